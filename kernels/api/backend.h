@@ -1,0 +1,40 @@
+// What the engine needs from a device: memory, copies, and a way to replay a list of operations.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "kernels/api/operations.h"
+
+namespace ag {
+
+// Uninitialised back-end memory, aligned for any vector.
+using Buffer = std::shared_ptr<void>;
+
+// Replays compiled operations in order. It may return before they finish.
+using Program = std::function<void()>;
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string name() const = 0;
+  virtual size_t available_memory() const = 0;
+  virtual Buffer allocate(size_t bytes) = 0;
+
+  // Memory that holds `host`'s bytes for as long as both live. A CPU shares them; a GPU copies.
+  virtual std::shared_ptr<const void> mirror(std::span<const std::byte> host) = 0;
+
+  // Copies take their turn among programs. The host memory is free again when they return.
+  virtual void upload(void* to, const void* from, size_t bytes) = 0;
+  virtual void download(void* to, const void* from, size_t bytes) = 0;
+
+  virtual Program compile(std::span<const Operation> operations) = 0;
+
+  // The seconds from the start of `work` until the device has finished all that it asked for.
+  virtual double time(const std::function<void()>& work) = 0;
+};
+
+}  // namespace ag

@@ -1,0 +1,197 @@
+// The closed set of operations that a back end implements. Every pointer is to that back end's memory.
+#pragma once
+
+#include <variant>
+
+#include "kernels/api/types.h"
+
+namespace ag {
+
+// Taps in order: z- z+ y- y+ x- x+, then the voxel itself.
+inline constexpr int kTaps = 7;
+inline constexpr int kSelfTap = 6;
+inline constexpr int kUnusedTap = -1;
+
+// Bit t says that tap t is present, and bit kWrapShift + t that it wraps. Zero outside the mask.
+using Link = uint16_t;
+inline constexpr int kWrapShift = 8;
+
+// Copies the sample's grid out of its volume. Targets outside the counted box become NaN.
+struct Crop {
+  const Sample* sample = nullptr;
+  Tensor input;
+  Tensor target;  // optional
+  uint8_t* mask = nullptr;
+};
+
+// Finds each voxel's taps.
+struct Connect {
+  const Grid* grid = nullptr;
+  const uint8_t* mask = nullptr;  // read if the grid is masked
+  int dilation = 1;
+  Link* links = nullptr;
+};
+
+// scale[v] = 1 / n or 1 / sqrt(n), where n counts those of `taps` that are present at v.
+struct Weigh {
+  const Grid* grid = nullptr;
+  const Link* links = nullptr;
+  unsigned taps = 0;
+  bool square_root = false;
+  Tensor scale;
+};
+
+// Tap t of voxel v, landing on u, has the coefficient here[t / 2][v] * there[t / 2][u]; a null plane is all
+// ones. Every norm factors like this, so kernels know nothing of norms, boundaries or masks.
+struct Stencil {
+  const Grid* grid = nullptr;
+  const Link* links = nullptr;
+  int dilation = 1;
+  int matrices = 0;
+  std::array<int, kTaps> matrix{};  // of each tap, or kUnusedTap
+  std::array<const float*, 4> here{};
+  std::array<const float*, 4> there{};
+};
+
+// The mask is a function of the sample's key, the stream and the element's index, so it is never stored.
+struct Dropout {
+  const uint64_t* key = nullptr;
+  uint32_t stream = 0;
+  float rate = 0;
+};
+
+// What becomes of each element s of a forward result. Every tensor is optional.
+struct ForwardTail {
+  Activation activation = Activation::none;
+  Tensor slope;   // activation'(s), for a backward pass that cannot tell it from the output
+  Tensor skip;    // read
+  Tensor output;  // activation(s) + skip
+  Dropout dropout;
+  Tensor dropped;  // output after dropout
+};
+
+// What becomes of each element g of a backward result. Outputs may overwrite `skip` and `saved`.
+struct BackwardTail {
+  Dropout dropout;
+  Tensor skip;   // optional, read
+  Tensor whole;  // optional: dropout(g) + skip
+  Activation activation = Activation::none;
+  Tensor saved;  // the activation's output or slope; absent without an activation
+  bool saved_is_slope = false;
+  Tensor gated;  // whole * activation'
+};
+
+// tail(bias + sum over taps of coefficient * input[u] @ weight[matrix]).
+struct Propagate {
+  Stencil stencil;
+  Tensor input;
+  const float* weight = nullptr;  // (matrices, input.channels, outputs)
+  const float* bias = nullptr;    // optional
+  int outputs = 0;
+  ForwardTail tail;
+};
+
+// All gradients of a Propagate, given the one before its activation. Without tail.gated the input needs none.
+// The tail may overwrite `input`.
+struct Backpropagate {
+  Stencil stencil;
+  Tensor input;
+  Tensor gradient;
+  const float* weight = nullptr;
+  float* weight_gradient = nullptr;
+  float* bias_gradient = nullptr;  // optional
+  BackwardTail tail;
+};
+
+// Replaces the output by the gradient of the summed loss. Accumulate turns sums into means.
+struct Loss {
+  enum Sum { total, terms, kSums };
+
+  const Grid* grid = nullptr;
+  LossKind kind = LossKind::cross_entropy;
+  Tensor output;
+  Tensor target;
+  double* sums = nullptr;
+};
+
+// Adds one sample's share to the batch's gradient and loss.
+struct Accumulate {
+  const Sample* sample = nullptr;
+  int64_t parameters = 0;  // padded
+  int batch = 1;
+  const double* loss_sums = nullptr;
+  Tensor sample_gradient;
+  Tensor gradient;
+  double* loss = nullptr;
+  double* sums = nullptr;  // one: the gradient's squared length
+};
+
+// All that differs between two updates.
+struct Step {
+  int64_t number = 0;  // from 1
+  float learning_rate = 0;
+  float first_correction = 1;   // Adam's 1 - beta1^number
+  float second_correction = 1;  // and 1 - beta2^number
+  float average_share = 1;      // of the new weights in their running average
+};
+
+inline constexpr double kAdamBeta1 = 0.9;
+inline constexpr double kAdamBeta2 = 0.999;
+inline constexpr int kLossHistory = 256;
+
+struct UpdateRule {
+  Optimizer optimizer = Optimizer::adamw;
+  float momentum = 0;
+  float weight_decay = 0;
+  float clip = 0;
+};
+
+// One optimiser step. From the first non-finite loss or gradient on it changes nothing and records NaN, so
+// the host may look at the history as late as it likes.
+struct Update {
+  const Step* step = nullptr;
+  UpdateRule rule;
+  int64_t parameters = 0;  // padded
+  const double* loss = nullptr;
+  const double* squared_norm = nullptr;
+  Tensor gradient;
+  Tensor weights;
+  Tensor last_good;  // the latest weights known to give a finite loss
+  Tensor first_moment;
+  Tensor second_moment;
+  Tensor average;             // optional
+  double* history = nullptr;  // the loss of step n is at n % kLossHistory
+};
+
+// Turns the last layer's output into predictions.
+struct Decode {
+  const Grid* grid = nullptr;
+  bool softmax = false;
+  Tensor output;
+  Tensor planes;  // optional: channel c starts at c * grid->padded_voxels()
+  Tensor labels;  // optional: the index of the largest channel
+};
+
+// The confusion matrix: counts[truth * classes + label].
+struct Tally {
+  const Grid* grid = nullptr;
+  int classes = 0;
+  Tensor labels;
+  Tensor target;
+  uint64_t* counts = nullptr;
+};
+
+// For each channel, the summed squared and absolute errors.
+struct SumErrors {
+  enum Sum { squared, absolute, kSums };
+
+  const Grid* grid = nullptr;
+  Tensor output;
+  Tensor target;
+  double* sums = nullptr;  // (channels, kSums)
+};
+
+using Operation = std::variant<Crop, Connect, Weigh, Propagate, Backpropagate, Loss, Accumulate, Update,
+                               Decode, Tally, SumErrors>;
+
+}  // namespace ag

@@ -1,0 +1,98 @@
+// Plain values and views that the plan and every back end share. All of them can be copied to a device.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define AG_INLINE __host__ __device__ __forceinline__
+#else
+#define AG_INLINE inline __attribute__((always_inline))
+#endif
+
+namespace ag {
+
+enum class Activation { none, relu, leaky_relu, gelu, tanh };
+enum class LossKind { cross_entropy, mse };
+enum class Optimizer { adamw, adam, sgd };
+enum class Element { fp32, bf16 };
+
+template <class T>
+AG_INLINE constexpr T ceil_div(T value, T step) {
+  return (value + step - 1) / step;
+}
+
+template <class T>
+AG_INLINE constexpr T round_up(T value, T step) {
+  return ceil_div(value, step) * step;
+}
+
+// One number for each of z, y, x.
+using Extent = std::array<int, 3>;
+
+AG_INLINE constexpr int64_t voxel_count(const Extent& extent) {
+  return int64_t{extent[0]} * extent[1] * extent[2];
+}
+
+// Tensors hold a whole number of chunks, so that kernels need no remainder loops.
+inline constexpr int kChunk = 48;
+inline constexpr int kChannelBlock = 16;
+
+AG_INLINE constexpr int64_t padded_count(int64_t voxels) { return round_up(voxels, int64_t{kChunk}); }
+
+// Elements from one voxel to the next. A voxel either divides a vector or fills whole vectors.
+constexpr int pitch_of(int channels) {
+  return channels < kChannelBlock ? static_cast<int>(std::bit_ceil(static_cast<unsigned>(channels)))
+                                  : round_up(channels, kChannelBlock);
+}
+
+// Channels last, x fastest among the axes. Padding channels are zero, and padding voxels are finite.
+struct Tensor {
+  void* data = nullptr;
+  int channels = 0;
+  int pitch = 0;
+  Element element = Element::fp32;
+
+  AG_INLINE explicit operator bool() const { return data != nullptr; }
+  AG_INLINE float* floats() const { return static_cast<float*>(data); }
+  AG_INLINE size_t voxel_bytes() const {
+    return static_cast<size_t>(pitch) * (element == Element::fp32 ? 4 : 2);
+  }
+};
+
+// Operations point at their grid and read it when they run, so one plan serves every shape that fits it.
+struct Grid {
+  Extent extent{};
+  std::array<bool, 3> periodic{};
+  bool masked = false;
+
+  AG_INLINE int64_t voxels() const { return voxel_count(extent); }
+  AG_INLINE int64_t padded_voxels() const { return padded_count(voxels()); }
+};
+
+struct Box {
+  Extent origin{};
+  Extent extent{};
+};
+
+// A whole volume in a back end's memory. Input and target are laid out as tensors, without padding voxels.
+struct VolumeView {
+  const float* input = nullptr;   // zero outside the mask
+  const float* target = nullptr;  // class indices or values, NaN where not counted
+  const uint8_t* mask = nullptr;
+  Extent extent{};
+};
+
+// All that differs between two runs of a plan.
+struct Sample {
+  VolumeView volume;
+  Extent origin{};  // of the grid within the volume; what lies outside the volume wraps around
+  Grid grid;
+  Box counted;  // the part of the grid whose targets count
+  uint64_t random_key = 0;
+  bool opens_batch = true;
+};
+
+}  // namespace ag

@@ -1,0 +1,18 @@
+// Each function turns an operation into a call of its kernel, for the instruction set that Highway has
+// chosen.
+#pragma once
+
+#include "kernels/api/backend.h"
+#include "kernels/cpu/team.h"
+
+namespace ag::cpu {
+
+using LayerOperation = std::variant<Propagate, Backpropagate>;
+using RowOperation = std::variant<Crop, Connect, Tally>;
+using MappedOperation = std::variant<Weigh, Loss, Accumulate, Update, Decode, SumErrors>;
+
+Program bind(const LayerOperation& operation, Team& team);
+Program bind(const RowOperation& operation, Team& team);
+Program bind(const MappedOperation& operation, Team& team);
+
+}  // namespace ag::cpu

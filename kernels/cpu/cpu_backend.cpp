@@ -1,0 +1,86 @@
+#include "kernels/cpu/cpu_backend.h"
+
+#include "kernels/cpu/targets.h"
+
+#include <hwy/targets.h>
+
+#include <chrono>
+#include <cstring>
+#include <stdexcept>
+
+#include "kernels/cpu/bind.h"
+#include "kernels/cpu/host_limits.h"
+
+namespace ag::cpu {
+namespace {
+
+std::string name_of(int64_t target) {
+  switch (target) {
+    case HWY_AVX3: return "avx512";
+    case HWY_AVX2: return "avx2";
+    case HWY_SSSE3: return "ssse3";
+    default: return "neon";
+  }
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(int threads, int64_t target) : team_(threads), target_(target) {}
+
+  std::string name() const override {
+    const int threads = team_.threads();
+    return "cpu (" + name_of(target_) + ", " + std::to_string(threads) +
+           (threads == 1 ? " thread)" : " threads)");
+  }
+
+  size_t available_memory() const override { return usable_memory(); }
+  Buffer allocate(size_t bytes) override { return allocate_pages(bytes); }
+
+  std::shared_ptr<const void> mirror(std::span<const std::byte> host) override {
+    return {std::shared_ptr<void>(), host.data()};
+  }
+
+  void upload(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
+  void download(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
+
+  Program compile(std::span<const Operation> operations) override {
+    // Better targets have lower bits. Binding fixes the choice, so back ends with other targets can coexist.
+    hwy::DisableTargets(target_ - 1);
+    std::vector<Program> kernels;
+    for (const Operation& operation : operations) {
+      kernels.push_back(std::visit([&](const auto& op) { return cpu::bind(op, team_); }, operation));
+    }
+    hwy::DisableTargets(0);
+    return [kernels = std::move(kernels)] {
+      for (const Program& kernel : kernels) kernel();
+    };
+  }
+
+  double time(const std::function<void()>& work) override {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+ private:
+  Team team_;
+  int64_t target_;
+};
+
+}  // namespace
+
+std::vector<std::string> instruction_sets() {
+  std::vector<std::string> names;
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) names.push_back(name_of(target));
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+std::unique_ptr<Backend> make_backend(int threads, const std::string& instruction_set) {
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    if (name_of(target) == instruction_set) return std::make_unique<CpuBackend>(threads, target);
+  }
+  throw std::invalid_argument("this processor has no " + instruction_set);
+}
+
+}  // namespace ag::cpu

@@ -1,0 +1,286 @@
+// The fused layer kernels. Each chunk of voxels is gathered into a panel in L1, multiplied, and finished by
+// the tail, so a tensor is read once and written once.
+//
+//   forward    result = gathered(input) @ W + bias
+//   backward   result = gathered(gradient) @ W^T,  dW^T += gathered(gradient)^T @ input,  with the adjoint
+//   taps
+//
+// Weight gradients are summed in registers over a chunk, in fp32 over a task, and then over tasks in order.
+#include "kernels/cpu/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/layer.cpp"
+#include <hwy/foreach_target.h>
+
+#include <cstring>
+#include <optional>
+
+#include "kernels/cpu/bind.h"
+#include "kernels/cpu/gather-inl.h"
+#include "kernels/cpu/product-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ag::cpu::HWY_NAMESPACE {
+namespace {
+
+// Larger outputs would leave the cache before they are read again, so they are written around it.
+constexpr int64_t kStreamingBytes = int64_t{16} << 20U;
+constexpr int64_t kMostPartialFloats = int64_t{4} << 20U;
+constexpr Extent kEveryAxis{2, 2, 2};
+
+// One voxel's channels, or as many voxels as fill a vector.
+int line_floats(int pitch) { return std::max(pitch, kLanes); }
+
+// Calls body(first voxel of the chunk, first voxel of the one after it).
+template <class Body>
+AG_INLINE void for_each_chunk(const Traversal& traversal, int64_t task, const Body& body) {
+  const Range strips = traversal.strips_of(task);
+  Range voxels = traversal.voxels_of(strips.begin);
+  for (int64_t strip = strips.begin; strip < strips.end; ++strip) {
+    const Range following = strip + 1 < strips.end ? traversal.voxels_of(strip + 1) : Range{0, 0};
+    for (int64_t first = voxels.begin; first < voxels.end; first += kChunk) {
+      const bool last = first + kChunk == voxels.end;
+      body(first, !last ? first + kChunk : following.begin < following.end ? following.begin : first);
+    }
+    voxels = following;
+  }
+}
+
+Lookahead lookahead(const float* chunk, int pitch) { return {chunk, chunk + kChunk * pitch}; }
+
+template <bool kStreaming, class Tail>
+AG_INLINE void finish_lines(const Tail tail, const float* result, const float* bias, int64_t first,
+                            int pitch) {
+  const int line = line_floats(pitch);
+  for (int i = 0, c = 0; i < kChunk * pitch; i += kLanes) {
+    Real sum = hn::Load(Floats(), result + i);
+    if constexpr (std::is_same_v<Tail, ForwardTail>) {
+      sum = sum + hn::Load(Floats(), bias + c);
+      c = c + kLanes == line ? 0 : c + kLanes;
+    }
+    finish(tail, first * pitch + i, sum, ElementIo<kStreaming>());
+  }
+}
+
+// The commonest tails are spelled out as constants, which lets the compiler drop their branches.
+template <bool kStreaming>
+HWY_NOINLINE void finish_chunk(const ForwardTail& tail, const float* result, const float* bias, int64_t first,
+                               int pitch) {
+  if (tail.activation == Activation::relu && !tail.slope && !tail.skip && !tail.dropped) {
+    finish_lines<kStreaming>(ForwardTail{.activation = Activation::relu, .output = tail.output}, result, bias,
+                             first, pitch);
+  } else {
+    finish_lines<kStreaming>(tail, result, bias, first, pitch);
+  }
+}
+
+HWY_NOINLINE void finish_chunk(const BackwardTail& tail, const float* result, int64_t first, int pitch) {
+  if (tail.activation == Activation::relu && !tail.saved_is_slope && !tail.skip && !tail.whole &&
+      !tail.dropout.key) {
+    finish_lines<false>(
+        BackwardTail{.activation = Activation::relu, .saved = tail.saved, .gated = tail.gated}, result,
+        nullptr, first, pitch);
+  } else {
+    finish_lines<false>(tail, result, nullptr, first, pitch);
+  }
+}
+
+// Calls body(panel column, channel of the other side, index into the weights), for the gathered side given.
+template <class Body>
+void for_each_weight(const PanelLayout& layout, int group, int inputs, int outputs, bool input_is_gathered,
+                     const Body& body) {
+  int index = layout.group(group).matrix * inputs * outputs;
+  for (int i = 0; i < inputs; ++i) {
+    for (int o = 0; o < outputs; ++o, ++index) {
+      body(layout.column(group, input_is_gathered ? i : o), input_is_gathered ? o : i, index);
+    }
+  }
+}
+
+Product pack_weights(const PanelLayout& layout, const float* weight, int inputs, int outputs, bool forward,
+                     const Team& team) {
+  const int pitch = pitch_of(forward ? outputs : inputs);
+  const Product product(layout, pitch, team.shared());
+  std::fill_n(team.shared(), layout.columns() * pitch, 0.0F);
+  team.run(layout.groups(), [&](int64_t group, float* /*scratch*/) {
+    for_each_weight(
+        layout, static_cast<int>(group), inputs, outputs, forward,
+        [&](int column, int channel, int index) { product.weight(column, channel) = weight[index]; });
+  });
+  return product;
+}
+
+// Narrow panels end in columns that no gather writes but a folded product reads.
+float* clear_panel(const PanelLayout& layout, float* scratch) {
+  if (layout.blocks() > 0)
+    std::fill_n(scratch + (layout.columns() - kChannelBlock) * kChunk, PanelLayout::kBlockFloats, 0.0F);
+  return scratch;
+}
+
+void run(const Propagate& op, const Team& team) {
+  const Grid& grid = *op.stencil.grid;
+  const int pitch = pitch_of(op.outputs);
+  const PanelLayout layout(op.stencil, op.input, grid.extent);
+  const Gather gather(op.stencil, op.input, layout);
+  const Product product = pack_weights(layout, op.weight, op.input.channels, op.outputs, true, team);
+  float* bias = team.shared() + layout.columns() * pitch;
+  for (int c = 0; c < line_floats(pitch); ++c)
+    bias[c] = op.bias && c % pitch < op.outputs ? op.bias[c % pitch] : 0.0F;
+
+  const bool streaming = grid.voxels() * pitch * int64_t{sizeof(float)} > kStreamingBytes;
+  const Traversal traversal(grid, op.stencil.dilation, op.input.voxel_bytes(), kMostTasks);
+  team.run(traversal.tasks(), [&](int64_t task, float* scratch) HWY_ATTR {
+    float* panel = clear_panel(layout, scratch);
+    float* result = panel + layout.columns() * kChunk;
+    for_each_chunk(traversal, task, [&](int64_t first, int64_t next) HWY_ATTR {
+      Lookahead ahead = lookahead(gather.leading_edge(next), op.input.pitch);
+      gather.fill(first, panel);
+      product.multiply(panel, result, ahead);
+      (streaming ? finish_chunk<true> : finish_chunk<false>)(op.tail, result, bias, first, pitch);
+    });
+    hwy::FlushStream();
+  });
+}
+
+// line[c] += the chunk's values in column c. A narrow tensor leaves one partial sum for each voxel of a
+// vector.
+void add_columns(const float* chunk, int pitch, float* line) {
+  constexpr int kChains = 3;
+  const int stride = line_floats(pitch);
+  for (int c = 0; c < stride; c += kLanes) {
+    Real sums[kChains] = {0.0F, 0.0F, 0.0F};
+    for (int i = c; i < kChunk * pitch; i += kChains * stride) {
+      for (int chain = 0; chain < kChains; ++chain)
+        sums[chain] = sums[chain] + hn::Load(Floats(), chunk + i + chain * stride);
+    }
+    hn::Store((sums[0] + sums[1] + sums[2] + hn::Load(Floats(), line + c)).raw, Floats(), line + c);
+  }
+}
+
+// Which tensor a backward pass gathers, and the partial sums that each of its tasks leaves.
+struct BackwardLayout {
+  BackwardLayout(const Backpropagate& op, const Extent& extent)
+      : gathers_input(math::gathers_input(op)),
+        stencil(gathers_input ? op.stencil : math::adjoint(op.stencil)),
+        source(gathers_input ? op.input : op.gradient),
+        other(gathers_input ? op.gradient : op.input),
+        panel(stencil, source, extent),
+        weight_floats(panel.columns() * other.pitch),
+        partial_floats(weight_floats + round_up(op.gradient.pitch, kChannelBlock)) {}
+
+  bool gathers_input;
+  Stencil stencil;
+  Tensor source;
+  Tensor other;
+  PanelLayout panel;
+  int weight_floats;
+  int partial_floats;  // the weight gradient, then the bias gradient
+};
+
+int64_t most_tasks(const Backpropagate& op) {
+  return std::clamp<int64_t>(kMostPartialFloats / BackwardLayout(op, kEveryAxis).partial_floats, 16,
+                             kMostTasks);
+}
+
+void collect_gradients(const Backpropagate& op, const BackwardLayout& layout, float* partials, int64_t tasks,
+                       const Team& team) {
+  const int64_t vectors = layout.partial_floats / kLanes;
+  const int64_t parts = std::min(vectors, task_count(vectors * tasks, 4096));
+  team.run(parts, [&](int64_t part, float* /*scratch*/) HWY_ATTR {
+    const Range range = part_of(vectors, parts, part);
+    for (int64_t task = 1; task < tasks; ++task) {
+      const float* partial = partials + task * layout.partial_floats;
+      for (int64_t i = range.begin * kLanes; i < range.end * kLanes; i += kLanes) {
+        hn::Store(hn::Add(hn::Load(Floats(), partials + i), hn::Load(Floats(), partial + i)), Floats(),
+                  partials + i);
+      }
+    }
+  });
+
+  const int inputs = op.input.channels;
+  const int outputs = op.gradient.channels;
+  std::fill_n(op.weight_gradient, op.stencil.matrices * inputs * outputs, 0.0F);
+  team.run(layout.panel.groups(), [&](int64_t group, float* /*scratch*/) {
+    for_each_weight(layout.panel, static_cast<int>(group), inputs, outputs, layout.gathers_input,
+                    [&](int column, int channel, int index) {
+                      op.weight_gradient[index] = partials[column * layout.other.pitch + channel];
+                    });
+  });
+  if (!op.bias_gradient) return;
+  for (int o = 0; o < outputs; ++o) {
+    op.bias_gradient[o] = 0;
+    for (int c = o; c < line_floats(op.gradient.pitch); c += op.gradient.pitch)
+      op.bias_gradient[o] += partials[layout.weight_floats + c];
+  }
+}
+
+void run(const Backpropagate& op, const Team& team) {
+  const Grid& grid = *op.stencil.grid;
+  const BackwardLayout layout(op, grid.extent);
+  const Gather gather(layout.stencil, layout.source, layout.panel);
+  std::optional<Product> product;
+  if (op.tail.gated)
+    product.emplace(
+        pack_weights(layout.panel, op.weight, op.input.channels, op.gradient.channels, false, team));
+  float* partials = team.shared() + layout.weight_floats;
+
+  const int pitch = layout.other.pitch;
+  const Traversal traversal(grid, op.stencil.dilation, layout.source.voxel_bytes(), most_tasks(op));
+  team.run(traversal.tasks(), [&](int64_t task, float* scratch) HWY_ATTR {
+    float* panel = clear_panel(layout.panel, scratch);
+    float* result = panel + layout.panel.columns() * kChunk;
+    float* partial = partials + task * layout.partial_floats;
+    std::fill_n(partial, layout.partial_floats, 0.0F);
+    for_each_chunk(traversal, task, [&](int64_t first, int64_t next) HWY_ATTR {
+      Lookahead source_ahead = lookahead(gather.leading_edge(next), layout.source.pitch);
+      Lookahead other_ahead = lookahead(layout.other.floats() + next * pitch, pitch);
+      gather.fill(first, panel);
+      add_outer_product(layout.panel, panel, layout.other.floats() + first * pitch, pitch, partial,
+                        other_ahead);
+      if (op.bias_gradient)
+        add_columns(op.gradient.floats() + first * op.gradient.pitch, op.gradient.pitch,
+                    partial + layout.weight_floats);
+      if (!product) return;
+      product->multiply(panel, result, source_ahead);
+      finish_chunk(op.tail, result, first, pitch);
+    });
+  });
+  collect_gradients(op, layout, partials, traversal.tasks(), team);
+}
+
+void reserve(const Propagate& op, Team& team) {
+  const auto columns = static_cast<size_t>(PanelLayout(op.stencil, op.input, kEveryAxis).columns());
+  const int pitch = pitch_of(op.outputs);
+  team.reserve(columns * pitch + line_floats(pitch), (columns + pitch) * kChunk);
+}
+
+void reserve(const Backpropagate& op, Team& team) {
+  const BackwardLayout layout(op, kEveryAxis);
+  team.reserve(layout.weight_floats + most_tasks(op) * layout.partial_floats,
+               size_t{kChunk} * (layout.panel.columns() + layout.other.pitch));
+}
+
+Program bind_layer(const LayerOperation& operation, Team& team) {
+  return std::visit(
+      [&](const auto& op) -> Program {
+        reserve(op, team);
+        return [op, &team] { run(op, team); };
+      },
+      operation);
+}
+
+}  // namespace
+}  // namespace ag::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ag::cpu {
+
+HWY_EXPORT(bind_layer);
+
+Program bind(const LayerOperation& operation, Team& team) {
+  return HWY_DYNAMIC_DISPATCH(bind_layer)(operation, team);
+}
+
+}  // namespace ag::cpu
+#endif

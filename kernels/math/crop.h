@@ -1,0 +1,27 @@
+// Where a sample's voxels come from.
+#pragma once
+
+#include "kernels/api/types.h"
+
+namespace ag::math {
+
+AG_INLINE int source_position(const Sample& sample, int axis, int position) {
+  const int length = sample.volume.extent[axis];
+  const int wrapped = (sample.origin[axis] + position) % length;
+  return wrapped < 0 ? wrapped + length : wrapped;
+}
+
+AG_INLINE int64_t flat_index(const Extent& extent, int z, int y, int x) {
+  return (int64_t{z} * extent[1] + y) * extent[2] + x;
+}
+
+AG_INLINE int64_t source_voxel(const Sample& sample, int z, int y, int x) {
+  return flat_index(sample.volume.extent, source_position(sample, 0, z), source_position(sample, 1, y),
+                    source_position(sample, 2, x));
+}
+
+AG_INLINE bool contains(const Box& box, int axis, int position) {
+  return position >= box.origin[axis] && position < box.origin[axis] + box.extent[axis];
+}
+
+}  // namespace ag::math

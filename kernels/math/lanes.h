@@ -1,0 +1,44 @@
+// The maths in the -inl.h files is written once, over lanes. A back end includes this header, opens a
+// namespace, defines the names below in it, and then includes "kernels/math/all-inl.h" there. scalar.h is the
+// smallest case.
+//
+//   Real, Bits, Flags   lanes of float, uint32_t and bool, with the usual operators; scalars convert to them
+//   select, fused, maximum, absolute, square_root, exponential, logarithm, hyperbolic_tangent, is_nan,
+//   to_real lane_numbers()      0, 1, 2, ... load_links(p)       consecutive links, as Bits
+//
+// Memory is reached through an `Io` object of the back end's:
+//
+//   io.load(tensor, i), io.store(tensor, i, value)   consecutive elements from flat index i
+//   io.row(tensor, v, slot)                          the channels of consecutive voxels from v, with get(c),
+//                                                    set(c, value) and commit(); each live row needs its own
+//                                                    slot
+//   io.add(k, value)                                 adds every lane to op.sums[k]; all lanes must call it
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "kernels/api/operations.h"
+#include "kernels/math/random.h"
+
+namespace ag::math {
+
+inline constexpr int kRowSlots = 2;
+
+// How many positions a mapped operation visits, and how many sums it leaves in op.sums.
+AG_INLINE int64_t positions(const Accumulate& op) { return op.parameters; }
+AG_INLINE int64_t positions(const Update& op) { return op.parameters; }
+template <class Op>
+AG_INLINE int64_t positions(const Op& op) {
+  return op.grid->padded_voxels();
+}
+
+AG_INLINE int sum_count(const Loss& /*op*/) { return Loss::kSums; }
+AG_INLINE int sum_count(const Accumulate& /*op*/) { return 1; }
+AG_INLINE int sum_count(const SumErrors& op) { return op.output.channels * SumErrors::kSums; }
+template <class Op>
+AG_INLINE int sum_count(const Op& /*op*/) {
+  return 0;
+}
+
+}  // namespace ag::math

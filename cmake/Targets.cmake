@@ -1,0 +1,37 @@
+# Settings that all of the project's targets share.
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+function(add_cxx_options)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${ARGN}>")
+endfunction()
+
+# Designated initialisers leave fields to their defaults on purpose.
+add_cxx_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 sees overlaps in every std::string concatenation.
+  add_cxx_options(-Wno-restrict)
+endif()
+if(ANISOGRID_WERROR)
+  add_cxx_options(-Werror)
+endif()
+if(ANISOGRID_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_cxx_options(${sanitizers} -D_GLIBCXX_ASSERTIONS)
+  add_link_options(${sanitizers})
+endif()
+
+# add_folder(NAME [PUBLIC ...] [PRIVATE ...]) makes the library ag_NAME of the sources in the folder NAME.
+function(add_folder name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(ag_${name} STATIC ${sources})
+  target_link_libraries(ag_${name} ${ARGN})
+endfunction()

@@ -1,0 +1,20 @@
+# Library headers take most of the time of compiling and linting, so each folder is one translation unit.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+# Each folder may include only what it links here.
+add_folder(base PUBLIC ag_api fmt::fmt)
+target_include_directories(ag_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
+add_folder(config PUBLIC ag_base PRIVATE tomlplusplus::tomlplusplus)
+add_folder(io PUBLIC ag_base PRIVATE HDF5::HDF5)
+add_folder(report PUBLIC ag_base)
+add_folder(data PUBLIC ag_config ag_io)
+add_folder(model PUBLIC ag_config)
+add_folder(selftest PUBLIC ag_model)
+add_folder(engine PUBLIC ag_data ag_model ag_report PRIVATE ag_cpu)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(anisogrid ${cli_sources})
+target_link_libraries(anisogrid PRIVATE ag_engine ag_selftest CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(anisogrid PRIVATE AG_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,16 @@
+// The largest inputs that the program accepts. docs/data.md lists them.
+#pragma once
+
+#include <cstdint>
+
+namespace ag {
+
+inline constexpr int kMostChannels = 4096;
+inline constexpr int kMostClasses = 1024;
+inline constexpr int kMostLayers = 1024;
+inline constexpr int kLongestAxis = 1 << 30;
+inline constexpr int64_t kMostVoxels = int64_t{1} << 40U;
+inline constexpr int64_t kMostParameters = int64_t{1} << 28U;
+inline constexpr int64_t kLargestConfigBytes = 16 << 20;
+
+}  // namespace ag

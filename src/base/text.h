@@ -1,0 +1,24 @@
+// Small pieces of wording that messages share.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "kernels/api/types.h"
+
+namespace ag {
+
+// "100x215x40"
+std::string describe(const Extent& extent);
+
+// "1.5 GB", in units of 1024.
+std::string describe_bytes(size_t bytes);
+
+// "1 file", "2 files"
+std::string count_of(size_t count, std::string_view noun);
+
+// The candidate that takes the fewest edits to reach.
+std::string nearest_name(std::string_view name, std::span<const std::string> candidates);
+
+}  // namespace ag

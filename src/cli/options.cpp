@@ -1,0 +1,87 @@
+#include "cli/options.h"
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+namespace ag::cli {
+namespace {
+
+size_t parse_size(const std::string& text) {
+  std::istringstream words(text);
+  double amount = 0;
+  std::string unit;
+  words >> amount >> unit;
+  std::ranges::transform(unit, unit.begin(), [](unsigned char letter) { return std::toupper(letter); });
+  for (const std::string prefix : {"K", "M", "G", "T"}) {
+    amount *= 1024;
+    if (amount >= 1 && words.eof() && (unit == prefix || unit == prefix + "B" || unit == prefix + "IB")) {
+      return static_cast<size_t>(std::min(amount, 0x1p62));
+    }
+  }
+  refuse("--memory {}: expected a size with its unit, such as 512M or 1.5G", text);
+}
+
+Extent parse_extent(const std::string& name, const std::string& text) {
+  std::istringstream words(text);
+  Extent extent{};
+  std::array<char, 2> between{};
+  words >> extent[0] >> between[0] >> extent[1] >> between[1] >> extent[2];
+  const bool separated = between == std::array{',', ','} || between == std::array{'x', 'x'};
+  if (words.fail() || !words.eof() || !separated || std::ranges::min(extent) < 1) {
+    refuse("{} {}: expected three lengths Z,Y,X, such as 100,215,40", name, text);
+  }
+  if (std::ranges::max(extent) > kLongestAxis || int64_t{extent[0]} * extent[1] > kMostVoxels / extent[2]) {
+    refuse("{} {}: the limits are {} along an axis and {} in all", name, text, kLongestAxis, kMostVoxels);
+  }
+  return extent;
+}
+
+}  // namespace
+
+void add_device_options(Command& command, DeviceOptions& options) {
+  command.text(
+      "--device", "DEVICE", [&](const std::string& text) { options.device = text; },
+      "auto (default), cpu, cuda or cuda:N");
+  command.number("--threads", options.threads, 1, 1024,
+                 "CPU threads (default: every core this process may use)");
+  command.text(
+      "--memory", "SIZE", [&](const std::string& text) { options.memory = parse_size(text); },
+      "The most memory to use, such as 512M (default: 80% of what there is)");
+  command.text(
+      "--simd", "SET", [&](const std::string& text) { options.simd = text; },
+      "avx512, avx2, ssse3 or neon (default: the best)");
+}
+
+void add_overrides(Command& command, std::vector<std::string>& overrides) {
+  command.text(
+      "--set", "KEY=VALUE", [&](const std::string& word) { overrides.push_back(word); },
+      "Override a config key; repeatable");
+}
+
+void add_model_options(Command& command, ModelRequest& request) {
+  command.path("MODEL", request.model, "A trained model, such as RUN/model.h5");
+  command.words("FILE", request.files, "HDF5 files, folders or globs");
+  add_extent(
+      command, "--tile", [&](Extent tile) { request.tile = tile; },
+      "Force a tile size (default: the largest that fits)");
+  add_overrides(command, request.overrides);
+  add_device_options(command, request.device);
+}
+
+void add_json_flag(Command& command, bool& json) { command.flag("--json", json, "Print the result as JSON"); }
+
+void add_overwrite_flag(Command& command, bool& overwrite) {
+  command.flag("--overwrite", overwrite, "Replace outputs that exist");
+}
+
+void add_extent(Command& command, const std::string& name, const std::function<void(Extent)>& take,
+                const std::string& help) {
+  command.text(
+      name, "Z,Y,X", [=](const std::string& text) { take(parse_extent(name, text)); }, help);
+}
+
+}  // namespace ag::cli

@@ -1,0 +1,31 @@
+// Each command's result on standard output, for people or as JSON.
+#pragma once
+
+#include <fmt/format.h>
+
+#include "engine/bench.h"
+#include "engine/evaluate.h"
+#include "engine/predict.h"
+#include "engine/train.h"
+#include "selftest/suite.h"
+
+namespace ag::cli {
+
+std::string as_text(const TrainSummary& summary);
+std::string as_text(const Evaluation& evaluation);
+std::string as_text(const std::vector<PredictedFile>& files);
+std::string as_text(const BenchResult& result);
+std::string as_text(const std::vector<selftest::Verdict>& verdicts);
+
+std::string as_json(const TrainSummary& summary);
+std::string as_json(const Evaluation& evaluation);
+std::string as_json(const std::vector<PredictedFile>& files);
+std::string as_json(const BenchResult& result);
+std::string as_json(const std::vector<selftest::Verdict>& verdicts);
+
+template <class Result>
+void print(const Result& result, bool json) {
+  fmt::print("{}", json ? as_json(result) : as_text(result));
+}
+
+}  // namespace ag::cli

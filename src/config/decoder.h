@@ -1,0 +1,120 @@
+// TOML values to the types of Config's fields.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <sstream>
+
+#include "base/text.h"
+#include "config/document.h"
+#include "config/names.h"
+#include "config/schema.h"
+
+namespace ag {
+
+class Decoder {
+ public:
+  Decoder(const Document& document, std::string key, const Bounds& bounds)
+      : document_(document), key_(std::move(key)), bounds_(bounds) {}
+
+  void read(const toml::node& node, bool& value) const {
+    if (!node.is_boolean()) expected("true or false", node);
+    value = node.ref<bool>();
+  }
+
+  void read(const toml::node& node, double& value) const {
+    if (!node.is_number()) expected("a number", node);
+    value = node.is_integer() ? static_cast<double>(node.ref<int64_t>()) : node.ref<double>();
+    if (!(std::abs(value) <= std::numeric_limits<float>::max())) expected("a finite number", node);
+    if (bounds_.excludes_low ? value <= bounds_.low : value < bounds_.low) {
+      expected(fmt::format("{} {}", bounds_.excludes_low ? "over" : "at least", bounds_.low), node);
+    }
+    if (bounds_.excludes_high ? value >= bounds_.high : value > bounds_.high) {
+      expected(fmt::format("{} {}", bounds_.excludes_high ? "under" : "at most", bounds_.high), node);
+    }
+  }
+
+  // 1e4 is a float in TOML, but people mean a count by it.
+  template <std::signed_integral Integer>
+  void read(const toml::node& node, Integer& value) const {
+    if (!node.is_number()) expected("a whole number", node);
+    double number = 0;
+    read(node, number);
+    if (!node.is_integer() && (number != std::trunc(number) || std::abs(number) > 0x1p53))
+      expected("a whole number", node);
+    value = static_cast<Integer>(node.is_integer() ? node.ref<int64_t>() : static_cast<int64_t>(number));
+  }
+
+  void read(const toml::node& node, std::string& value) const {
+    if (!node.is_string()) expected("a string", node);
+    value = node.ref<std::string>();
+  }
+
+  void read(const toml::node& node, PathSpec& value) const {
+    read(node, value.text);
+    if (value.text.empty()) expected("a path", node);
+    value.base = document_.find(key_)->base;
+    if (const char* home = std::getenv("HOME"); home && value.text.starts_with("~/"))
+      value = {home, value.text.substr(2)};
+  }
+
+  template <class Enum>
+  requires std::is_enum_v<Enum>
+  void read(const toml::node& node, Enum& value) const {
+    const auto list = names(value);
+    const std::vector<std::string> choices(list.begin(), list.end());
+    const std::string given = node.value_or(std::string());
+    const auto found = std::ranges::find(choices, given);
+    if (found == choices.end()) {
+      expected(fmt::format("one of \"{}\"", fmt::join(choices, "\", \"")), node,
+               node.is_string() ? fmt::format("; the nearest is \"{}\"", nearest_name(given, choices)) : "");
+    }
+    value = static_cast<Enum>(found - choices.begin());
+  }
+
+  template <class T>
+  void read(const toml::node& node, std::optional<T>& value) const {
+    read(node, value.emplace());
+  }
+
+  // One value stands for a list of one.
+  template <class T>
+  void read(const toml::node& node, std::vector<T>& values) const {
+    const toml::array* list = node.as_array();
+    values.assign(list ? list->size() : 1, T{});
+    for (size_t i = 0; i < values.size(); ++i) read(list ? (*list)[i] : node, values[i]);
+  }
+
+  // One value stands for the same on every axis.
+  template <class T>
+  void read(const toml::node& node, std::array<T, 3>& values) const {
+    if constexpr (std::is_same_v<T, int>) {
+      if (node.is_string()) {
+        if (node.ref<std::string>() != "whole") expected("\"whole\" or [z, y, x]", node);
+        values = kWholeVolume;
+        return;
+      }
+    }
+    const toml::array* list = node.as_array();
+    if (list && list->size() != 3) expected("one value, or three for z, y and x", node);
+    for (size_t axis = 0; axis < 3; ++axis) read(list ? (*list)[axis] : node, values[axis]);
+  }
+
+ private:
+  [[noreturn]] void expected(std::string_view what, const toml::node& node,
+                             std::string_view advice = "") const {
+    std::ostringstream given;
+    given << toml::toml_formatter(node, toml::format_flags::allow_unicode_strings);
+    document_.blame(key_, fmt::format("must be {}, not {:.80}{}", what,
+                                      node.is_table() ? "a table" : given.str(), advice));
+  }
+
+  const Document& document_;
+  std::string key_;
+  Bounds bounds_;
+};
+
+}  // namespace ag

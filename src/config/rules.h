@@ -1,0 +1,13 @@
+// The rules that tie keys to one another.
+#pragma once
+
+#include "config/config.h"
+#include "config/document.h"
+#include "config/reader.h"
+
+namespace ag {
+
+// Sets the defaults that depend on other keys, and refuses what is missing, contradictory or without effect.
+void apply_rules(Config& config, const Document& document, ConfigUse use);
+
+}  // namespace ag

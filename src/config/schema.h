@@ -1,0 +1,74 @@
+// Every config key, once: its name, its place in Config and the numbers that it accepts. Reading, writing and
+// the search for a misspelt name all walk this list.
+#pragma once
+
+#include <limits>
+
+#include "base/limits.h"
+#include "config/config.h"
+
+namespace ag {
+
+struct Bounds {
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+  bool excludes_low = false;
+  bool excludes_high = false;
+};
+
+template <class AnyConfig, class Visitor>
+void for_each_key(AnyConfig& config, const Visitor& key) {
+  constexpr Bounds kAny;
+  constexpr Bounds kPositive{.low = 0, .excludes_low = true};
+  constexpr Bounds kNotNegative{.low = 0};
+  constexpr Bounds kFraction{.low = 0, .high = 1, .excludes_high = true};
+  constexpr Bounds kLength{1, kLongestAxis};
+
+  auto& data = config.data;
+  key("data.task", data.task, kAny);
+  key("data.train", data.train, kAny);
+  key("data.validation", data.validation, kAny);
+  key("data.input", data.input, kAny);
+  key("data.target", data.target, kAny);
+  key("data.mask", data.mask, kAny);
+  key("data.axes", data.axes, kAny);
+  key("data.spacing", data.spacing, kPositive);
+  key("data.classes", data.classes, kAny);
+  key("data.background", data.background, kAny);
+  key("data.ignore_label", data.ignore_label, kAny);
+  key("data.normalize", data.normalize, kAny);
+  key("data.normalize_target", data.normalize_target, kAny);
+
+  auto& model = config.model;
+  key("model.architecture", model.architecture, kAny);
+  key("model.channels", model.channels, Bounds{1, kMostChannels});
+  key("model.weights", model.weights, kAny);
+  key("model.self", model.self, kAny);
+  key("model.norm", model.norm, kAny);
+  key("model.boundary", model.boundary, kAny);
+  key("model.activation", model.activation, kAny);
+  key("model.dilation", model.dilation, Bounds{1, 65536});
+  key("model.residual", model.residual, kAny);
+  key("model.bias", model.bias, kAny);
+  key("model.dropout", model.dropout, kFraction);
+
+  auto& train = config.train;
+  key("train.steps", train.steps, Bounds{0, 1e12});
+  key("train.max_seconds", train.max_seconds, kPositive);
+  key("train.patch", train.patch, kLength);
+  key("train.batch", train.batch, Bounds{1, 65536});
+  key("train.loss", train.loss, kAny);
+  key("train.optimizer", train.optimizer, kAny);
+  key("train.learning_rate", train.learning_rate, kNotNegative);
+  key("train.momentum", train.momentum, kFraction);
+  key("train.weight_decay", train.weight_decay, kNotNegative);
+  key("train.clip", train.clip, kNotNegative);
+  key("train.schedule", train.schedule, kAny);
+  key("train.average_weights", train.average_weights, kAny);
+  key("train.validate_every", train.validate_every, Bounds{1, 1e12});
+  key("train.seed", train.seed, kNotNegative);
+  key("train.start_from", train.start_from, kAny);
+  key("train.precision", train.precision, kAny);
+}
+
+}  // namespace ag

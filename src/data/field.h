@@ -1,0 +1,33 @@
+#pragma once
+
+#include "config/config.h"
+#include "io/input_file.h"
+
+namespace ag {
+
+// A dataset seen as channels on a z, y, x grid, whatever order its axes are stored in.
+class Field {
+ public:
+  // `axes` is data.axes, or empty for (c,) z, y, x.
+  Field(io::Dataset dataset, const std::string& axes);
+
+  const std::string& place() const { return dataset_.place(); }
+  std::string describe() const;
+  int channels() const { return channels_; }
+  const Extent& extent() const { return extent_; }
+  bool has_z_axis() const { return axes_.find('z') != std::string::npos; }
+  std::optional<Spacing> spacing() const;
+
+  // Sets out[voxel * pitch + channel]. NetCDF packing is undone, and missing values become NaN.
+  template <class T>
+  void read(T* out, int pitch) const;
+
+ private:
+  io::Dataset dataset_;
+  std::string axes_;
+  int channels_ = 1;
+  Extent extent_{1, 1, 1};
+  std::array<int64_t, 4> strides_{};  // of z, y, x and c in the file
+};
+
+}  // namespace ag

@@ -1,0 +1,102 @@
+#include "data/files.h"
+
+#include <glob.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+
+namespace ag {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> files_in(const fs::path& folder) {
+  const std::set<std::string> extensions{".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4", ".mat"};
+  std::error_code error;
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    std::string extension = entry.path().extension().string();
+    std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
+    if (extensions.contains(extension) && !entry.is_directory() &&
+        !entry.path().filename().string().starts_with('.')) {
+      files.push_back(entry.path());
+    }
+  }
+  if (error) refuse("cannot list the folder {}: {}", folder.string(), error.message());
+  return files;
+}
+
+std::vector<fs::path> files_matching(const PathSpec& spec) {
+  // Only what the user typed is a pattern: the config's own folder may have brackets in its name.
+  std::string base;
+  for (const char letter : spec.base.string()) {
+    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) base += '\\';
+    base += letter;
+  }
+  glob_t found{};
+  glob((fs::path(base) / spec.text).c_str(), 0, nullptr, &found);
+  std::vector<fs::path> files(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  std::erase_if(files, [](const fs::path& file) { return fs::is_directory(file); });
+  return files;
+}
+
+void drop_companions(std::vector<fs::path>& files, const DataConfig& data) {
+  std::vector<std::string> specs = data.input;
+  specs.insert(specs.end(), data.target.begin(), data.target.end());
+  specs.push_back(data.mask);
+  std::set<fs::path> companions;
+  for (const fs::path& file : files) {
+    for (const std::string& spec : specs) {
+      if (const fs::path other = DatasetAddress(file, spec).file; other != file)
+        companions.insert(other.lexically_normal());
+    }
+  }
+  std::erase_if(files, [&](const fs::path& file) {
+    return companions.contains(file.lexically_normal()) || file.string().ends_with(kPredictionsSuffix);
+  });
+}
+
+}  // namespace
+
+std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConfig& data,
+                                 std::string_view what) {
+  std::vector<fs::path> files;
+  std::set<fs::path> seen;
+  for (const PathSpec& spec : specs) {
+    std::error_code error;
+    const fs::file_status status = fs::status(spec.path(), error);
+    std::vector<fs::path> found{spec.path()};
+    if (!fs::is_regular_file(status)) {
+      found = fs::is_directory(status) ? files_in(spec.path()) : files_matching(spec);
+      drop_companions(found, data);
+      std::ranges::sort(found);
+    }
+    if (found.empty()) {
+      refuse("{}: {} {}", what, fs::is_directory(status) ? "there are no HDF5 files in" : "no file matches",
+             spec.path().string());
+    }
+    for (const fs::path& file : found) {
+      if (seen.insert(fs::absolute(file).lexically_normal()).second) files.push_back(file);
+    }
+  }
+  return files;
+}
+
+DatasetAddress::DatasetAddress(const fs::path& volume_file, const std::string& spec)
+    : file(volume_file), name(spec) {
+  const size_t colon = spec.find(":/");
+  if (colon == std::string::npos) return;
+  std::string other = spec.substr(0, colon);
+  const std::string stem = volume_file.stem().string();
+  constexpr std::string_view kStem = "{stem}";
+  for (size_t at = other.find(kStem); at != std::string::npos; at = other.find(kStem, at + stem.size())) {
+    other.replace(at, kStem.size(), stem);
+  }
+  file = volume_file.parent_path() / other;
+  name = spec.substr(colon + 1);
+}
+
+}  // namespace ag

@@ -1,0 +1,84 @@
+#include "engine/bench.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "config/reader.h"
+#include "engine/feeder.h"
+#include "model/plan.h"
+#include "model/training.h"
+#include "report/progress.h"
+
+namespace ag {
+namespace {
+
+Volume random_volume(const BenchRequest& request, bool classify) {
+  const int64_t voxels = voxel_count(request.shape);
+  Volume volume{.extent = request.shape,
+                .input = {voxels, request.inputs},
+                .target = {voxels, classify ? 1 : request.outputs}};
+  Random random{0};
+  const auto value = [&] { return static_cast<float>(random.uniform(-1.7, 1.7)); };
+  for (int64_t v = 0; v < voxels; ++v) {
+    std::generate_n(volume.input.at(v), request.inputs, value);
+    std::generate_n(volume.target.at(v), volume.target.count,
+                    [&] { return classify ? static_cast<float>(random.below(request.outputs)) : value(); });
+  }
+  return volume;
+}
+
+Timing measure(Backend& backend, double seconds, const std::function<void()>& work) {
+  constexpr size_t kWarmUps = 2;
+  constexpr size_t kLeastRuns = 5;
+  for (size_t i = 0; i < kWarmUps; ++i) backend.time(work);
+  std::vector<double> times;
+  for (const Stopwatch clock; times.size() < kLeastRuns || clock.seconds() < seconds;)
+    times.push_back(1e3 * backend.time(work));
+  std::ranges::sort(times);
+  return {times[times.size() / 2], times.front(), times.back(), times.size()};
+}
+
+}  // namespace
+
+BenchResult bench(const BenchRequest& request) {
+  const Config config = read_config(request.config, request.overrides, ConfigUse::bench);
+  const TrainConfig& train = config.train;
+  const Device device(request.device, train.precision);
+  Runtime runtime(device.backend(), Network(config.model, request.inputs, request.outputs), train.precision);
+  const int64_t voxels = voxel_count(request.shape);
+  const size_t host_bytes = voxels * (pitch_of(request.inputs) + pitch_of(request.outputs)) * sizeof(float);
+  const size_t needed = runtime.memory_needed([&](Runtime& trial) { Training(trial, voxels, train); });
+  if (needed > device.plan_memory(host_bytes)) {
+    refuse("--shape {} needs {} of memory, and {} is left", describe(request.shape), describe_bytes(needed),
+           describe_bytes(device.plan_memory(host_bytes)));
+  }
+
+  const Volume volume = random_volume(request, train.loss == LossKind::cross_entropy);
+  const Feeder feeder(runtime, {&volume, 1});
+  Sample sample = feeder.sample(0, {.extent = request.shape});
+  Training training(runtime, voxels, train);
+  training.start(runtime.network().initial_parameters(train.seed));
+  Plan plan(runtime, voxels, runtime.weights());
+  plan.crop(0);
+  plan.forward(false);
+  const Program forward = plan.compile();
+
+  BenchResult result{.device = device.backend().name(), .model = runtime.network().describe()};
+  result.forward = measure(device.backend(), request.seconds, [&] {
+    runtime.set_sample(sample);
+    forward();
+  });
+  result.step = measure(device.backend(), request.seconds, [&] {
+    for (int i = 0; i < train.batch; ++i) {
+      sample.opens_batch = i == 0;
+      ++sample.random_key;
+      training.add_sample(sample);
+    }
+    training.update(train.learning_rate);
+  });
+  return result;
+}
+
+}  // namespace ag

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "engine/feeder.h"
+#include "engine/inputs.h"
+#include "engine/metrics.h"
+#include "engine/tiled_plan.h"
+
+namespace ag {
+
+// Scores prepared volumes, tile by tile.
+class Scorer {
+ public:
+  Scorer(Runtime& runtime, const TiledPlan& plan, Task task, const Tensor& weights);
+
+  FileSums start(const Volume& volume) const;
+  Tallies tally(const Feeder& feeder, size_t volume, const Extent& extent);
+
+ private:
+  Tiling tiling_;
+  Task task_;
+  Scoring scoring_;
+};
+
+Evaluation evaluate(const ModelRequest& request);
+
+}  // namespace ag

@@ -1,0 +1,132 @@
+#include "engine/model_file.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "config/reader.h"
+#include "config/writer.h"
+#include "data/labels.h"
+#include "io/output_file.h"
+
+namespace ag {
+namespace {
+
+constexpr int64_t kFormatVersion = 1;
+constexpr io::Storage kChecked = io::Storage::checksummed;
+
+// Calls body(dataset name, shape, the part of the parameters that it holds).
+template <class Float, class Body>
+void for_each_array(const Network& network, std::span<Float> parameters, const Body& body) {
+  for (size_t i = 0; i < network.layers.size(); ++i) {
+    const Layer& layer = network.layers[i];
+    body(fmt::format("/layers/{}/weight", i), io::Shape{layer.matrices, layer.inputs, layer.outputs},
+         parameters.subspan(layer.weight_offset, layer.weight_count()));
+    body(fmt::format("/layers/{}/bias", i), io::Shape{layer.outputs},
+         parameters.subspan(layer.bias_offset(), layer.outputs));
+  }
+}
+
+template <class T>
+void add_list(io::OutputFile& file, const std::string& name, std::span<const T> values) {
+  if (!values.empty()) file.add(name, {std::ssize(values)}, values, kChecked);
+}
+
+void add_scaling(io::OutputFile& file, const std::string& name, const Scaling& scaling) {
+  add_list<double>(file, name + "_offset", scaling.offset);
+  add_list<double>(file, name + "_scale", scaling.scale);
+}
+
+template <class T>
+void read_array(const io::InputFile& file, const std::string& name, const io::Shape& shape,
+                std::span<T> values) {
+  const io::Dataset dataset = file.dataset(name);
+  if (dataset.shape() != shape) {
+    refuse("{}: it is {}, but the model needs {}", dataset.place(), io::describe(dataset.shape()),
+           io::describe(shape));
+  }
+  dataset.read(values);
+  if (!std::ranges::all_of(values, [](T value) { return std::isfinite(value); }))
+    refuse("{}: it holds NaN or infinity", dataset.place());
+}
+
+template <class T>
+std::vector<T> read_list(const io::InputFile& file, const std::string& name, int length) {
+  std::vector<T> values(length);
+  read_array<T>(file, name, {length}, values);
+  return values;
+}
+
+Scaling read_scaling(const io::InputFile& file, const std::string& name, int channels) {
+  return {read_list<double>(file, name + "_offset", channels),
+          read_list<double>(file, name + "_scale", channels)};
+}
+
+void check_version(const io::InputFile& file, const std::filesystem::path& path) {
+  const std::vector<double> version = file.attribute("format_version");
+  if (version.size() != 1 || !file.has("/config"))
+    refuse("{}: it is not an anisogrid model, such as RUN/model.h5", path.string());
+  if (version[0] != kFormatVersion) {
+    refuse("{}: it has model format {}, and this anisogrid reads format {}; use a newer release",
+           path.string(), version[0], kFormatVersion);
+  }
+}
+
+}  // namespace
+
+void Model::prepare(Volume& volume) const {
+  if (config.data.task == Task::classify && volume.target.count > 0) use_classes(volume, config.data.classes);
+  normalization.apply(volume);
+}
+
+void save_model(const Model& model, const std::filesystem::path& path) {
+  io::OutputFile::write(path, [&](io::OutputFile& file) {
+    const DataConfig& data = model.config.data;
+    file.set_attribute<int64_t>("/", "format_version", {&kFormatVersion, 1});
+    file.add_text("/config", format_config(model.config, path.parent_path()));
+    add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
+    add_list<int64_t>(file, "/classes", data.classes);
+    if (data.spacing) add_list<double>(file, "/spacing", *data.spacing);
+    add_scaling(file, "/normalization/input", model.normalization.input);
+    add_scaling(file, "/normalization/target", model.normalization.target);
+    for_each_array(model.network(), std::span(model.parameters),
+                   [&](const std::string& name, const io::Shape& shape, std::span<const float> values) {
+                     file.add(name, shape, values, kChecked);
+                   });
+  });
+}
+
+Model load_model(const std::filesystem::path& path, std::span<const std::string> overrides) {
+  const io::InputFile file(path);
+  check_version(file, path);
+  const io::Dataset text = file.dataset("/config");
+  const std::vector<int64_t> channels = read_list<int64_t>(file, "/channels", 2);
+  Model model{.config = parse_config(text.read_text(), text.place(), overrides, ConfigUse::apply),
+              .inputs = static_cast<int>(channels[0]),
+              .outputs = static_cast<int>(channels[1])};
+  const DataConfig& data = model.config.data;
+  const bool classes_fit =
+      data.task == Task::regress || (data.background && std::ssize(data.classes) == channels[1] &&
+                                     data.classes == read_list<int64_t>(file, "/classes", model.outputs));
+  if (std::ranges::min(channels) < 1 || std::ranges::max(channels) > kMostChannels || !classes_fit ||
+      !data.normalize) {
+    refuse("{}: its /config, /channels and /classes do not agree", path.string());
+  }
+
+  model.normalization.mode = *data.normalize;
+  if (data.normalize == Normalize::dataset)
+    model.normalization.input = read_scaling(file, "/normalization/input", model.inputs);
+  if (data.task == Task::regress && data.normalize_target) {
+    model.normalization.target = read_scaling(file, "/normalization/target", model.outputs);
+  }
+  const Network network = model.network();
+  model.parameters.resize(network.parameter_count());
+  for_each_array(network, std::span(model.parameters),
+                 [&](const std::string& name, const io::Shape& shape, std::span<float> values) {
+                   read_array(file, name, shape, values);
+                 });
+  return model;
+}
+
+}  // namespace ag

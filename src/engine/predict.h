@@ -1,0 +1,15 @@
+#pragma once
+
+#include "engine/inputs.h"
+
+namespace ag {
+
+struct PredictedFile {
+  std::filesystem::path input;
+  std::filesystem::path output;
+};
+
+std::vector<PredictedFile> predict(const ModelRequest& request, const std::filesystem::path& folder,
+                                   bool overwrite);
+
+}  // namespace ag

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "engine/device.h"
+#include "engine/metrics.h"
+
+namespace ag {
+
+struct TrainRequest {
+  std::filesystem::path config;
+  std::filesystem::path folder;
+  std::vector<std::string> overrides;
+  DeviceOptions device;
+  bool overwrite = false;
+};
+
+struct TrainSummary {
+  std::filesystem::path model;
+  Task task = Task::classify;
+  int64_t steps = 0;
+  int64_t saved_step = -1;  // whose weights the model has
+  double loss = NAN;        // of the last step
+  double seconds = 0;
+  double voxels_per_second = 0;
+  std::optional<Scores> validation;  // of the saved model
+};
+
+TrainSummary train(const TrainRequest& request);
+
+}  // namespace ag

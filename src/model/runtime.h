@@ -1,0 +1,53 @@
+#pragma once
+
+#include <span>
+
+#include "model/network.h"
+#include "model/workspace.h"
+
+namespace ag {
+
+// A network on a back end: its weights, the current sample, and the memory that its plans share.
+class Runtime {
+ public:
+  Runtime(Backend& backend, Network network, Element element);
+
+  Backend& backend() const { return backend_; }
+  const Network& network() const { return network_; }
+  Element element() const { return element_; }
+  Workspace& workspace() { return workspace_; }
+  const Tensor& weights() const { return weights_; }
+  const Sample* sample() const { return sample_; }
+
+  void set_sample(const Sample& sample) { backend_.upload(sample_, &sample, sizeof sample); }
+
+  // Arrays with one float for each parameter.
+  Tensor keep_parameters();
+  void write(const Tensor& parameters, std::span<const float> values);
+  std::vector<float> read(const Tensor& parameters) const {
+    return download(parameters.floats(), network_.parameter_count());
+  }
+
+  template <class T>
+  std::vector<T> download(const T* from, int64_t count) const {
+    std::vector<T> values(static_cast<size_t>(count));
+    backend_.download(values.data(), from, values.size() * sizeof(T));
+    return values;
+  }
+
+  // The bytes that a fresh runtime like this one would hold after `build`. Nothing is allocated or run.
+  size_t memory_needed(const std::function<void(Runtime&)>& build) const;
+
+ private:
+  Backend& backend_;
+  Network network_;
+  Element element_;
+  Workspace workspace_;
+  Tensor weights_;
+  Sample* sample_;
+};
+
+// The sample that covers `box` of a volume. A periodic axis wraps only if the box spans it.
+Sample sample_of(const VolumeView& volume, const Box& box, const std::array<bool, 3>& periodic);
+
+}  // namespace ag

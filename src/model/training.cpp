@@ -1,0 +1,80 @@
+#include "model/training.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/plan.h"
+
+namespace ag {
+
+Training::Training(Runtime& runtime, int64_t capacity, const TrainConfig& config)
+    : runtime_(runtime), step_(runtime.workspace().keep<Step>(1)) {
+  Workspace& workspace = runtime.workspace();
+  Plan plan(runtime, capacity, runtime.weights());
+  const Tensor target = plan.crop(config.loss == LossKind::cross_entropy ? 1 : runtime.network().outputs());
+  const Loss loss{.grid = plan.grid(),
+                  .kind = config.loss,
+                  .output = plan.forward(true),
+                  .target = target,
+                  .sums = workspace.keep<double>(Loss::kSums)};
+  plan.add(loss);
+  const Accumulate accumulate{.sample = runtime.sample(),
+                              .parameters = padded_count(runtime.network().parameter_count()),
+                              .batch = config.batch,
+                              .loss_sums = loss.sums,
+                              .sample_gradient = runtime.keep_parameters(),
+                              .gradient = runtime.keep_parameters(),
+                              .loss = workspace.keep<double>(1),
+                              .sums = workspace.keep<double>(1)};
+  plan.backward(loss.output, accumulate.sample_gradient);
+  plan.add(accumulate);
+  gradient_program_ = plan.compile();
+
+  update_ = {.step = step_,
+             .rule = {.optimizer = config.optimizer,
+                      .momentum = static_cast<float>(config.momentum),
+                      .weight_decay = static_cast<float>(config.weight_decay),
+                      .clip = static_cast<float>(config.clip)},
+             .parameters = accumulate.parameters,
+             .loss = accumulate.loss,
+             .squared_norm = accumulate.sums,
+             .gradient = accumulate.gradient,
+             .weights = runtime.weights(),
+             .last_good = runtime.keep_parameters(),
+             .first_moment = runtime.keep_parameters(),
+             .second_moment = runtime.keep_parameters(),
+             .average = config.average_weights ? runtime.keep_parameters() : Tensor{},
+             .history = workspace.keep<double>(kLossHistory)};
+  update_program_ = runtime.backend().compile(std::array<Operation, 1>{update_});
+}
+
+void Training::start(std::span<const float> parameters) {
+  for (const Tensor& copy : {update_.weights, update_.last_good, model_weights()})
+    runtime_.write(copy, parameters);
+}
+
+void Training::add_sample(const Sample& sample) {
+  runtime_.set_sample(sample);
+  gradient_program_();
+}
+
+void Training::update(double learning_rate) {
+  const auto number = static_cast<double>(++steps_);
+  // The average looks back over about a tenth of the steps so far, so it needs no setting for a run's length.
+  const Step step{.number = steps_,
+                  .learning_rate = static_cast<float>(learning_rate),
+                  .first_correction = static_cast<float>(1 - std::pow(kAdamBeta1, number)),
+                  .second_correction = static_cast<float>(1 - std::pow(kAdamBeta2, number)),
+                  .average_share = static_cast<float>(10 / (number + 9))};
+  runtime_.backend().upload(step_, &step, sizeof step);
+  update_program_();
+}
+
+std::vector<double> Training::take_losses() {
+  const std::vector<double> history = runtime_.download(update_.history, kLossHistory);
+  std::vector<double> losses;
+  while (reported_steps_ < steps_) losses.push_back(history[++reported_steps_ % kLossHistory]);
+  return losses;
+}
+
+}  // namespace ag

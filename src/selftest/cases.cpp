@@ -1,0 +1,101 @@
+#include "selftest/cases.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/random.h"
+#include "base/text.h"
+#include "config/names.h"
+#include "model/network.h"
+
+namespace ag::selftest {
+namespace {
+
+int random_width(Random& random) {
+  return random.chance(0.5) ? random.pick({1, 2, 3, 4, 8, 16, 32}) : 1 + random.below(50);
+}
+
+void draw_layers(ModelConfig& model, Random& random) {
+  model.channels.assign(random.below(4), random_width(random));
+  for (int& width : model.channels) {
+    if (random.chance(0.3)) width = random_width(random);
+  }
+  model.dilation.resize(model.channels.size() + 1);
+  for (int& dilation : model.dilation) dilation = random.pick({1, 1, 1, 2, 3, 6});
+  for (Boundary& boundary : model.boundary)
+    boundary = random.chance(0.35) ? Boundary::periodic : Boundary::open;
+  model.activation = static_cast<Activation>(random.below(names(Activation{}).size()));
+  model.residual = random.chance(0.5);
+  model.bias = random.chance(0.8);
+  model.dropout = random.chance(0.3) ? 0.25 : 0;
+}
+
+void draw_training(Config& config, Random& random) {
+  config.data.task = random.pick({Task::classify, Task::regress});
+  TrainConfig& train = config.train;
+  train.loss = config.data.task == Task::classify ? LossKind::cross_entropy : LossKind::mse;
+  train.optimizer = random.pick({Optimizer::adamw, Optimizer::adam, Optimizer::sgd});
+  train.learning_rate = 0.01;
+  train.momentum = train.optimizer == Optimizer::sgd ? random.pick({0.0, 0.9}) : 0;
+  train.weight_decay = random.pick({0.0, 0.1});
+  train.clip = random.pick({0.0, 0.05, 100.0});
+}
+
+Case draw_case(Random& random) {
+  Case drawn{.inputs = random_width(random),
+             .outputs = random_width(random),
+             .masked = random.chance(0.5),
+             .seed = random.bits()};
+  for (int& length : drawn.extent) length = random.pick({1, 2, 3, 4, 5, 7, 8, 11});
+  draw_layers(drawn.config.model, random);
+  draw_training(drawn.config, random);
+  if (drawn.config.data.task == Task::classify) drawn.outputs = std::max(drawn.outputs, 2);
+  return drawn;
+}
+
+// Among this many units, some rectifier would sit within rounding of its kink, so these use smooth
+// activations.
+Case large_case(Random& random, const Extent& extent, int inputs, const std::vector<int>& channels,
+                int outputs) {
+  Case drawn = draw_case(random);
+  drawn.extent = extent;
+  drawn.inputs = inputs;
+  drawn.outputs = outputs;
+  ModelConfig& model = drawn.config.model;
+  model.channels = channels;
+  model.dilation = {random.pick({1, 2})};
+  model.activation = random.pick({Activation::tanh, Activation::gelu});
+  return drawn;
+}
+
+}  // namespace
+
+std::string Case::describe() const {
+  return fmt::format("{} on {}{}, {}, {}", Network(config.model, inputs, outputs).describe(),
+                     ag::describe(extent), masked ? " masked" : "", name_of(config.train.loss),
+                     name_of(config.train.optimizer));
+}
+
+std::vector<Case> case_table(uint64_t seed, int rounds) {
+  Random random{seed};
+  std::vector<Case> cases;
+  for (int round = 0; round < rounds; ++round) {
+    for (const Weights weights : {Weights::shared, Weights::axis, Weights::direction}) {
+      for (const SelfTerm self : {SelfTerm::none, SelfTerm::loop, SelfTerm::root}) {
+        for (const Norm norm : {Norm::symmetric, Norm::mean, Norm::relation, Norm::none}) {
+          ModelConfig& model = cases.emplace_back(draw_case(random)).config.model;
+          model.weights = weights;
+          model.self = self;
+          model.norm = norm;
+        }
+      }
+    }
+  }
+  cases.push_back(large_case(random, {5, 61, 37}, 3, {18}, 2));
+  cases.push_back(large_case(random, {1, 1, 20011}, 1, {4, 4}, 3));
+  cases.push_back(large_case(random, {3, 4, 9}, 70, {130, 64}, 100));
+  return cases;
+}
+
+}  // namespace ag::selftest

@@ -1,0 +1,26 @@
+// The one table of cases that every back end must pass.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+
+namespace ag::selftest {
+
+struct Case {
+  Config config;
+  int inputs = 1;
+  int outputs = 2;
+  Extent extent{};
+  bool masked = false;
+  uint64_t seed = 0;
+
+  std::string describe() const;
+};
+
+// Every combination of weights, self and norm, `rounds` times over, with all else drawn from the seed. Then
+// come a few grids and widths large enough to be split into many tasks.
+std::vector<Case> case_table(uint64_t seed, int rounds);
+
+}  // namespace ag::selftest

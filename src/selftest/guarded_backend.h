@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/api/backend.h"
+
+namespace ag::selftest {
+
+// Wraps a back end so that every buffer starts as NaN and lies between two runs of NaN. Reading what was
+// never written then spoils the result, and writing out of bounds shows in intact().
+class GuardedBackend final : public Backend {
+ public:
+  explicit GuardedBackend(Backend& inner) : inner_(inner) {}
+
+  bool intact() const;
+
+  Buffer allocate(size_t bytes) override;
+  std::shared_ptr<const void> mirror(std::span<const std::byte> host) override;
+
+  std::string name() const override { return inner_.name(); }
+  size_t available_memory() const override { return inner_.available_memory(); }
+  void upload(void* to, const void* from, size_t bytes) override { inner_.upload(to, from, bytes); }
+  void download(void* to, const void* from, size_t bytes) override { inner_.download(to, from, bytes); }
+  Program compile(std::span<const Operation> operations) override { return inner_.compile(operations); }
+  double time(const std::function<void()>& work) override { return inner_.time(work); }
+
+ private:
+  Backend& inner_;
+  std::vector<std::pair<Buffer, size_t>> buffers_;
+};
+
+}  // namespace ag::selftest

@@ -1,0 +1,229 @@
+#include "selftest/trial.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/random.h"
+#include "kernels/math/scalar.h"
+#include "model/inference.h"
+#include "model/training.h"
+#include "selftest/guarded_backend.h"
+
+namespace ag::selftest {
+namespace {
+
+using reference::Values;
+
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+std::vector<float> with_pitch(const Values& values, size_t channels) {
+  const size_t pitch = pitch_of(static_cast<int>(channels));
+  std::vector<float> padded(values.size() / channels * pitch);
+  for (size_t i = 0; i < values.size(); ++i)
+    padded[i / channels * pitch + i % channels] = static_cast<float>(values[i]);
+  return padded;
+}
+
+template <class T>
+Values as_values(const std::vector<T>& numbers) {
+  return {numbers.begin(), numbers.end()};
+}
+
+double largest_magnitude(const Values& values) {
+  double largest = 0;
+  for (const double value : values) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+// The confusion matrix or error sums that follow from predictions.
+Values tally(const reference::Problem& problem, const Values& predictions,
+             const std::vector<float>& classes) {
+  const size_t outputs = problem.outputs;
+  Values sums(outputs * (classes.empty() ? size_t{SumErrors::kSums} : outputs));
+  for (size_t i = 0; i < problem.target.size(); ++i) {
+    const double truth = problem.target[i];
+    if (std::isnan(truth)) continue;
+    if (classes.empty()) {
+      sums[i % outputs * SumErrors::kSums + SumErrors::squared] += std::pow(predictions[i] - truth, 2);
+      sums[i % outputs * SumErrors::kSums + SumErrors::absolute] += std::abs(predictions[i] - truth);
+    } else {
+      sums[static_cast<size_t>(truth) * outputs + static_cast<size_t>(classes[i])] += 1;
+    }
+  }
+  return sums;
+}
+
+// Checks that need no reference solution report their relative error under a name that starts with this.
+constexpr std::string_view kResidual = "error of ";
+
+void add_residual(Results& results, std::string_view name, const Values& actual, const Values& expected) {
+  Values& errors = results[fmt::format("{}{}", kResidual, name)];
+  const double scale = std::max(largest_magnitude(expected), 1e-30);
+  for (size_t i = 0; i < actual.size(); ++i) errors.push_back((actual[i] - expected[i]) / scale);
+}
+
+}  // namespace
+
+Trial::Trial(Case tried)
+    : case_(std::move(tried)), network_(case_.config.model, case_.inputs, case_.outputs) {
+  // Within rounding of a rectifier's kink, either slope is right, so such data is drawn again.
+  for (uint64_t attempt = 0; attempt == 0 || solution_.nearest_kink < 1e-5; ++attempt) {
+    draw_data(attempt);
+    draw_dropout();
+    solution_ = reference::solve(problem_);
+  }
+}
+
+void Trial::draw_data(uint64_t attempt) {
+  Random random{case_.seed, attempt};
+  const auto normal = [&](double deviation) {
+    return static_cast<double>(static_cast<float>(deviation * random.normal()));
+  };
+  problem_ = {.model = case_.config.model,
+              .loss = case_.config.train.loss,
+              .domain = {.extent = case_.extent},
+              .inputs = case_.inputs,
+              .outputs = case_.outputs,
+              .parameters = as_values(network_.initial_parameters(random.bits()))};
+  for (const Layer& layer : network_.layers) {
+    if (problem_.model.bias)
+      std::generate_n(problem_.parameters.begin() + layer.bias_offset(), layer.outputs,
+                      [&] { return normal(0.3); });
+  }
+  const bool classify = case_.config.data.task == Task::classify;
+  for (int64_t voxel = 0; voxel < voxel_count(case_.extent); ++voxel) {
+    const bool exists = !case_.masked || random.chance(0.7);
+    problem_.domain.exists.push_back(exists);
+    for (int c = 0; c < case_.inputs; ++c) problem_.input.push_back(exists ? normal(1) : 0);
+    for (int c = 0; c < (classify ? 1 : case_.outputs); ++c) {
+      const double truth = classify ? random.below(case_.outputs) : normal(1);
+      problem_.target.push_back(exists && random.chance(0.9) ? truth : kNan);
+    }
+  }
+}
+
+// Which elements are dropped is data to the reference. Their statistics have a test of their own.
+void Trial::draw_dropout() {
+  for (const Layer& layer : network_.layers) {
+    const Dropout dropout{&case_.seed, static_cast<uint32_t>(problem_.dropout_factors.size()), layer.dropout};
+    Values& factors = problem_.dropout_factors.emplace_back();
+    for (int64_t voxel = 0; layer.dropout > 0 && voxel < voxel_count(case_.extent); ++voxel) {
+      for (int c = 0; c < layer.inputs; ++c)
+        factors.push_back(scalar::dropout_factor(dropout, voxel * pitch_of(layer.inputs) + c));
+    }
+  }
+}
+
+void Trial::add_gradients(Results& results, const Values& gradient) const {
+  for (size_t i = 0; i < network_.layers.size(); ++i) {
+    const Layer& layer = network_.layers[i];
+    results[fmt::format("gradient of layer {}", i)] = Values(
+        gradient.begin() + layer.weight_offset, gradient.begin() + layer.bias_offset() + layer.outputs);
+  }
+}
+
+Results Trial::expected() const {
+  reference::Problem without_dropout = problem_;
+  without_dropout.dropout_factors.clear();
+  Values output = problem_.model.dropout > 0 ? reference::solve(without_dropout).output : solution_.output;
+  if (case_.config.data.task == Task::classify) output = reference::softmax(output, case_.outputs);
+  for (size_t i = 0; i < output.size(); ++i)
+    output[i] = problem_.domain.exists[i / case_.outputs] ? output[i] : 0;
+  Results results{{"predictions", output}, {"loss", {solution_.loss}}};
+  add_gradients(results, solution_.gradient);
+  return results;
+}
+
+void Trial::run_inference(Runtime& runtime, const Sample& sample, Results& results) const {
+  const Task task = case_.config.data.task;
+  const auto voxels = static_cast<size_t>(sample.grid.voxels());
+  // Room to spare, as when a plan serves volumes of several sizes.
+  const int64_t capacity = sample.grid.voxels() + 100;
+  Prediction prediction(runtime, capacity, task);
+  prediction.run(sample);
+  Values& predictions = results["predictions"] = Values(voxels * case_.outputs);
+  Values largest(voxels);
+  std::vector<float> plane(voxels);
+  for (int c = 0; c < case_.outputs; ++c) {
+    prediction.read_channel(c, plane);
+    for (size_t v = 0; v < voxels; ++v) {
+      if (problem_.domain.exists[v]) predictions[v * case_.outputs + c] = plane[v];
+      largest[v] = std::max(largest[v], predictions[v * case_.outputs + c]);
+    }
+  }
+  std::vector<float> classes(task == Task::classify ? voxels : 0);
+  if (task == Task::classify) {
+    prediction.read_classes(classes);
+    Values chosen(voxels);
+    for (size_t v = 0; v < voxels; ++v)
+      chosen[v] = predictions.at(v * case_.outputs + static_cast<size_t>(classes[v]));
+    add_residual(results, "labels", chosen, largest);
+  }
+  const Tallies tallies = Scoring(runtime, capacity, task, runtime.weights()).run(sample);
+  add_residual(results, "scores", task == Task::classify ? as_values(tallies.confusion) : tallies.errors,
+               tally(problem_, predictions, classes));
+}
+
+void Trial::run_training(Runtime& runtime, const Sample& sample, Results& results) const {
+  const TrainConfig& config = case_.config.train;
+  Training training(runtime, sample.grid.voxels(), config);
+  training.start(with_pitch(problem_.parameters, 1));
+  // Adam turns the rounding of a tiny gradient into a whole step, so the reference is given the same
+  // gradients.
+  reference::Optimiser optimiser(config);
+  Values updated = problem_.parameters;
+  for (int step = 0; step < 2; ++step) {
+    training.add_sample(sample);
+    const Values gradient = as_values(runtime.read(training.gradient()));
+    if (step == 0) add_gradients(results, gradient);
+    optimiser.step(updated, gradient);
+    training.update(config.learning_rate);
+  }
+  results["loss"] = {training.take_losses().front()};
+  add_residual(results, "updated weights", as_values(runtime.read(runtime.weights())), updated);
+}
+
+Results Trial::run(Backend& backend, Element element) const {
+  GuardedBackend guarded(backend);
+  const auto input =
+      guarded.mirror(std::as_bytes(std::span<const float>(with_pitch(problem_.input, case_.inputs))));
+  const size_t target_channels = problem_.target.size() / problem_.domain.exists.size();
+  const auto target =
+      guarded.mirror(std::as_bytes(std::span<const float>(with_pitch(problem_.target, target_channels))));
+  const std::vector<uint8_t> exists(problem_.domain.exists.begin(), problem_.domain.exists.end());
+  const auto mask = guarded.mirror(std::as_bytes(std::span(exists)));
+  const VolumeView view{static_cast<const float*>(input.get()), static_cast<const float*>(target.get()),
+                        case_.masked ? static_cast<const uint8_t*>(mask.get()) : nullptr, case_.extent};
+  Sample sample = sample_of(view, {.extent = case_.extent}, network_.periodic());
+  sample.random_key = case_.seed;
+
+  Results results;
+  Runtime runtime(guarded, network_, element);
+  runtime.write(runtime.weights(), with_pitch(problem_.parameters, 1));
+  run_inference(runtime, sample, results);
+  run_training(runtime, sample, results);
+  add_residual(results, "guard bytes", {guarded.intact() ? 1.0 : 0.0}, {1.0});
+  return results;
+}
+
+std::string compare(const Results& actual, const Results& expected, Element element) {
+  constexpr double kFp32Tolerance = 2e-5;
+  constexpr double kBf16Tolerance = 6e-2;
+  for (const auto& [name, values] : actual) {
+    const bool residual = name.starts_with(kResidual);
+    const Values wanted = residual ? Values(values.size()) : expected.at(name);
+    const double tolerance = residual || element == Element::fp32 ? kFp32Tolerance : kBf16Tolerance;
+    // Every input is near 1, so a tiny result is what is left after larger terms have cancelled.
+    const double allowed = tolerance * (residual ? 1 : std::max(largest_magnitude(wanted), 1e-2));
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (!(std::abs(values[i] - wanted[i]) <= allowed)) {
+        return fmt::format("{}: element {} is {:.7g}, not {:.7g} within {:.2g}", name, i, values[i],
+                           wanted[i], allowed);
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace ag::selftest

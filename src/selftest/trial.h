@@ -1,0 +1,41 @@
+// One case with its random data, ready to run on any back end and in the reference.
+#pragma once
+
+#include <map>
+
+#include "kernels/api/backend.h"
+#include "model/runtime.h"
+#include "selftest/cases.h"
+#include "selftest/reference.h"
+
+namespace ag::selftest {
+
+// Named arrays: the predictions, the loss, each layer's gradients and so on.
+using Results = std::map<std::string, reference::Values>;
+
+class Trial {
+ public:
+  explicit Trial(Case tried);
+
+  const reference::Problem& problem() const { return problem_; }
+
+  Results expected() const;
+  Results run(Backend& backend, Element element) const;
+
+ private:
+  void draw_data(uint64_t attempt);
+  void draw_dropout();
+  void add_gradients(Results& results, const reference::Values& gradient) const;
+  void run_inference(Runtime& runtime, const Sample& sample, Results& results) const;
+  void run_training(Runtime& runtime, const Sample& sample, Results& results) const;
+
+  Case case_;
+  Network network_;
+  reference::Problem problem_;
+  reference::Solution solution_;
+};
+
+// What differs by more than the element type's rounding explains; empty if nothing does.
+std::string compare(const Results& actual, const Results& expected, Element element);
+
+}  // namespace ag::selftest

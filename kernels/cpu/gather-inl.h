@@ -2,8 +2,8 @@
 // source[u][c].
 //
 // Voxels are indexed flat, so a tap has one offset for the whole chunk and a zero coefficient where it is
-// absent. Taps that this cannot serve, because they wrap or because the shifted chunk would leave the tensor,
-// are added one by one afterwards.
+// absent. Stray taps, which wrap or whose shifted chunk would leave the tensor, are added one by one
+// afterwards.
 #if defined(AG_CPU_GATHER_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef AG_CPU_GATHER_INL_H
 #undef AG_CPU_GATHER_INL_H
@@ -11,12 +11,70 @@
 #define AG_CPU_GATHER_INL_H
 #endif
 
+#include <cstring>
+
 #include "kernels/cpu/lanes-inl.h"
 #include "kernels/cpu/layer_layout.h"
 #include "kernels/math/taps.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
+
+// One chunk's taps, in the layout's order. After the last comes one of zeros, which fills up an odd group.
+struct ChunkTaps {
+  HWY_ALIGN float coefficients[(kTaps + 1) * kChunk] = {};
+  const float* sources[kTaps + 1] = {};
+  unsigned stray = 0;  // the wrap bit of each tap that wraps somewhere, and the present bit of each left out
+};
+
+// Gathers kWidth channels of a group of up to kCount taps, one voxel after another.
+template <int kCount, int kWidth = kChannelBlock>
+class RowGather {
+ public:
+  AG_INLINE RowGather(const ChunkTaps& taps, const PanelLayout::Block& block, ptrdiff_t pitch, int row,
+                      float* out)
+      : coefficients_(&taps.coefficients[block.first_tap * kChunk + row]),
+        pitch_(pitch),
+        out_(out + row * kChannelBlock) {
+#pragma GCC unroll 7
+    for (int i = 0; i < kCount; ++i)
+      sources_[i] = taps.sources[block.first_tap + i] + row * pitch + block.first_channel;
+  }
+
+  // Rows count from the current one.
+  AG_INLINE float* place(int row, int channel) const { return out_ + row * kChannelBlock + channel; }
+
+  AG_INLINE Vector gathered(int row, int channel) const {
+    Real sum = Real(coefficients_[row]) * hn::Load(Floats(), sources_[0] + row * pitch_ + channel);
+#pragma GCC unroll 6
+    for (int i = 1; i < kCount; ++i)
+      sum = fused(coefficients_[i * kChunk + row], hn::Load(Floats(), sources_[i] + row * pitch_ + channel),
+                  sum);
+    return sum.raw;
+  }
+
+  template <int kRows>
+  AG_INLINE void advance() {
+#pragma GCC unroll 12
+    for (int row = 0; row < kRows; ++row) {
+      Vector values[kWidth / kLanes];
+#pragma GCC unroll 4
+      for (int c = 0; c < kWidth; c += kLanes) values[c / kLanes] = gathered(row, c);
+#pragma GCC unroll 4
+      for (int c = 0; c < kWidth; c += kLanes) hn::Store(values[c / kLanes], Floats(), place(row, c));
+    }
+#pragma GCC unroll 7
+    for (const float*& source : sources_) source += kRows * pitch_;
+    coefficients_ += kRows;
+    out_ += kRows * kChannelBlock;
+  }
+
+ private:
+  const float* sources_[kCount];
+  const float* coefficients_;
+  ptrdiff_t pitch_;
+  float* out_;
+};
 
 class Gather {
  public:
@@ -26,17 +84,57 @@ class Gather {
         offsets_(math::tap_offsets(*stencil.grid, stencil.dilation)),
         source_(source.floats()),
         pitch_(source.pitch),
-        last_chunk_(stencil.grid->padded_voxels() - kChunk) {
-    for (int g = 0; g < layout.groups(); ++g) sum_[g] = choose_sum(layout.group(g).count);
-    for (int tap = 0; tap < kSelfTap; ++tap) {
-      if (stencil.grid->periodic[math::axis_of(tap)]) wraps_ |= math::wrap_bit(tap);
+        last_chunk_(stencil.grid->padded_voxels() - kChunk),
+        periodic_(stencil.grid->periodic != std::array<bool, 3>{}) {
+    for (int i = 0; i < layout.taps(); ++i) {
+      const int tap = layout.tap(i);
+      taps_[i] = {offsets_.direct[tap], math::present_bit(tap), stencil.here[math::axis_of(tap)],
+                  stencil.there[math::axis_of(tap)]};
     }
   }
 
-  void fill(int64_t first, float* panel) const {
-    unsigned stray = wraps_;
-    for (int g = 0; g < layout_.groups(); ++g) stray |= (this->*sum_[g])(g, first, panel);
-    if (stray != 0) add_stray_taps(first, stray, panel);
+  HWY_NOINLINE void find_taps(int64_t first, ChunkTaps& taps) const {
+    constexpr int kVectors = kChunk / kLanes;
+    const Floats tag;
+    const Link* links = stencil_.links + first;
+    taps.sources[layout_.taps()] = source_ + first * pitch_;
+    taps.stray = 0;
+    for (int v = 0; periodic_ && v < kChunk; ++v) taps.stray |= links[v] >> kWrapShift << kWrapShift;
+    hn::Vec<Words> direct[kVectors];
+#pragma GCC unroll 12
+    for (int j = 0; j < kVectors; ++j) {
+      const Bits link = load_links(links + j * kLanes);
+      direct[j] = (link ^ (link >> kWrapShift)).raw;
+    }
+    for (int i = 0, count = layout_.taps(); i < count; ++i) {
+      const Tap& tap = taps_[i];
+      const int64_t shifted = first + tap.offset;
+      const bool inside = shifted >= 0 && shifted <= last_chunk_;
+      if (!inside && shifted > -kChunk && shifted < last_chunk_ + kChunk) taps.stray |= tap.bit;
+      const int64_t from = inside ? shifted : first;
+      taps.sources[i] = source_ + from * pitch_;
+      const Bits bit = inside ? tap.bit : 1U << 31U;
+      const float* here = tap.here ? tap.here + first : kOnes.data();
+      const float* there = tap.there ? tap.there + from : kOnes.data();
+#pragma GCC unroll 12
+      for (int j = 0; j < kVectors; ++j) {
+        const Vector value = hn::Mul(hn::Load(tag, here + j * kLanes), hn::LoadU(tag, there + j * kLanes));
+        const Flags present = hn::RebindMask(tag, hn::TestBit(direct[j], bit.raw));
+        hn::Store(hn::IfThenElseZero(present, value), tag, taps.coefficients + i * kChunk + j * kLanes);
+      }
+    }
+  }
+
+  HWY_NOINLINE void fill(int64_t first, const ChunkTaps& taps, float* panel) const {
+    with_power_of_two<kChannelBlock>(pitch_, [&](auto width) HWY_ATTR {
+      for (int g = 0; g < layout_.groups(); ++g) {
+        for (int c = 0; c < pitch_; c += width) {
+          const PanelLayout::Block block{layout_.group(g).first_tap, layout_.group(g).taps, c};
+          fill_block<width>(taps, block, panel + PanelLayout::offset_of(layout_.column(g, c)));
+        }
+      }
+    });
+    if (taps.stray != 0) add_stray_taps(first, taps.stray, panel);
   }
 
   // The part of the source that the chunk at `first` is the first to touch.
@@ -46,91 +144,73 @@ class Gather {
   }
 
  private:
-  using Sum = unsigned (Gather::*)(int, int64_t, float*) const;
+  struct Tap {
+    int64_t offset;
+    unsigned bit;
+    const float* here;
+    const float* there;
+  };
 
-  template <int kCount = 1>
-  Sum choose_sum(int count) const {
-    if constexpr (kCount < kTaps) {
-      if (count > kCount) return choose_sum<kCount + 1>(count);
-    }
-    Sum sum = nullptr;
-    with_power_of_two<2 * kChannelBlock>(
-        pitch_, [&](auto pitch) HWY_ATTR { sum = &Gather::sum_group<kCount, pitch>; });
-    return sum;
-  }
+  alignas(64) static constexpr std::array<float, kChunk> kOnes = [] {
+    std::array<float, kChunk> ones{};
+    ones.fill(1);
+    return ones;
+  }();
 
-  // Zero for the voxels at which the tap is absent or wraps.
-  AG_INLINE void find_coefficients(int tap, int64_t first, int64_t shifted, float* coefficients) const {
-    const float* here = stencil_.here[math::axis_of(tap)];
-    const float* there = stencil_.there[math::axis_of(tap)];
-    const Link* links = stencil_.links + first;
-    const Bits direct = math::present_bit(tap);
-    const Bits examined = math::present_bit(tap) | math::wrap_bit(tap);
-#pragma GCC unroll 3
-    for (int v = 0; v < kChunk; v += kLanes) {
-      Real value = here ? hn::Load(Floats(), here + first + v) : Real(1.0F);
-      if (there) value = value * hn::LoadU(Floats(), there + shifted + v);
-      const auto present = hn::Eq((load_links(links + v) & examined).raw, direct.raw);
-      hn::Store(hn::IfThenElseZero(hn::RebindMask(Floats(), present), value.raw), Floats(), coefficients + v);
-    }
-  }
-
-  // Returns the present bits of the taps that it left out. A kPitch above kChannelBlock stands for any such
-  // pitch.
-  template <int kCount, int kPitch>
-  unsigned sum_group(int group, int64_t first, float* panel) const {
-    HWY_ALIGN float coefficients[kCount][kChunk];
-    const float* sources[kCount];
-    unsigned left_out = 0;
-    for (int i = 0; i < kCount; ++i) {
-      const int tap = layout_.group(group).taps[i];
-      const int64_t shifted = first + offsets_.direct[tap];
-      const bool inside = shifted >= 0 && shifted <= last_chunk_;
-      sources[i] = source_ + (inside ? shifted : first) * pitch_;
-      if (inside) {
-        find_coefficients(tap, first, shifted, coefficients[i]);
-      } else {
-        std::fill_n(coefficients[i], kChunk, 0.0F);
-        if (shifted > -kChunk && shifted < last_chunk_ + kChunk) left_out |= math::present_bit(tap);
-      }
-    }
-
-    constexpr int kWidth = std::min(kPitch, kChannelBlock);
-    const hn::CappedTag<float, kWidth> tag;
-    const ptrdiff_t pitch = kPitch > kChannelBlock ? pitch_ : kPitch;
-    float* out = panel + PanelLayout::offset_of(layout_.column(group, 0));
-#pragma GCC unroll 4
-    for (ptrdiff_t v = 0; v < kChunk; ++v) {
-      hn::Vec<decltype(tag)> factors[kCount];
-#pragma GCC unroll 7
-      for (int i = 0; i < kCount; ++i) factors[i] = hn::Set(tag, coefficients[i][v]);
+  template <int kWidth, int kCount = 1>
+  AG_INLINE void fill_block(const ChunkTaps& taps, const PanelLayout::Block& block, float* out) const {
+    if constexpr (kWidth < kLanes) {
+      fill_narrow<kWidth>(taps, block, out);
+    } else if (block.taps <= kCount) {
+      RowGather<kCount, kWidth> rows(taps, block, pitch_, 0, out);
 #pragma GCC unroll 1
-      for (ptrdiff_t block = 0; block < pitch; block += kWidth) {
-#pragma GCC unroll 4
-        for (ptrdiff_t c = 0; c < kWidth; c += std::min(kWidth, kLanes)) {
-          auto sum = hn::Mul(factors[0], hn::Load(tag, sources[0] + v * pitch + block + c));
-#pragma GCC unroll 6
-          for (int i = 1; i < kCount; ++i)
-            sum = hn::MulAdd(factors[i], hn::Load(tag, sources[i] + v * pitch + block + c), sum);
-          hn::Store(sum, tag, out + block * kChunk + v * kChannelBlock + c);
+      for (int v = 0; v < kChunk; v += 4) rows.template advance<4>();
+    } else if constexpr (kCount < kTaps) {
+      fill_block<kWidth, kCount == 2 ? 4 : kCount == 4 ? 6 : kCount + 1>(taps, block, out);
+    }
+  }
+
+  // Several voxels share a vector here, so each coefficient is spread over its voxel's lanes.
+  template <int kWidth>
+  AG_INLINE static void fill_narrow(const ChunkTaps& taps, const PanelLayout::Block& block, float* out) {
+    const Floats tag;
+    constexpr int kVoxels = kLanes / kWidth;
+    const Bits voxel_of_lane = lane_numbers() >> std::countr_zero(unsigned{kWidth});
+    HWY_ALIGN float gathered[kChunk * kWidth];
+    for (int v = 0; v < kChunk; v += kLanes) {
+      Vector sums[kWidth];
+#pragma GCC unroll 8
+      for (Vector& sum : sums) sum = hn::Zero(tag);
+      for (int i = block.first_tap; i < block.first_tap + block.taps; ++i) {
+        const Vector coefficients = hn::Load(tag, taps.coefficients + i * kChunk + v);
+#pragma GCC unroll 8
+        for (int part = 0; part < kWidth; ++part) {
+          const auto lanes =
+              hn::IndicesFromVec(tag, (voxel_of_lane + static_cast<uint32_t>(part * kVoxels)).raw);
+          const Vector values = hn::LoadU(tag, taps.sources[i] + v * kWidth + part * kLanes);
+          sums[part] = hn::MulAdd(hn::TableLookupLanes(coefficients, lanes), values, sums[part]);
         }
       }
+#pragma GCC unroll 8
+      for (int part = 0; part < kWidth; ++part)
+        hn::Store(sums[part], tag, gathered + v * kWidth + part * kLanes);
     }
-    return left_out;
+#pragma GCC unroll 16
+    for (int v = 0; v < kChunk; ++v)
+      std::memcpy(out + v * kChannelBlock, gathered + v * kWidth, kWidth * sizeof(float));
   }
 
-  // `stray` has the wrap bit of each tap that may wrap, and the present bit of each that was left out.
   HWY_NOINLINE void add_stray_taps(int64_t first, unsigned stray, float* panel) const {
     for (int v = 0; v < kChunk; ++v) {
       const unsigned link = stencil_.links[first + v];
       if ((link & stray) == 0) continue;
-      for (int g = 0; g < layout_.groups(); ++g) {
-        for (const int tap : std::span(layout_.group(g).taps).first(layout_.group(g).count)) {
-          if ((link & stray & (math::present_bit(tap) | math::wrap_bit(tap))) == 0) continue;
-          const int64_t u = first + v + offsets_.of(link, tap);
-          add_scaled(source_ + u * pitch_, math::tap_coefficient(stencil_, tap, first + v, u),
-                     panel + PanelLayout::offset_of(layout_.column(g, 0)) + v * kChannelBlock);
-        }
+      for (int i = 0; i < layout_.taps(); ++i) {
+        const int tap = layout_.tap(i);
+        if ((link & stray & (math::present_bit(tap) | math::wrap_bit(tap))) == 0) continue;
+        const int64_t u = first + v + offsets_.of(link, tap);
+        add_scaled(
+            source_ + u * pitch_, math::tap_coefficient(stencil_, tap, first + v, u),
+            panel + PanelLayout::offset_of(layout_.column(layout_.group_of(i), 0)) + v * kChannelBlock);
       }
     }
   }
@@ -151,8 +231,8 @@ class Gather {
   const float* source_;
   int pitch_;
   int64_t last_chunk_;
-  unsigned wraps_ = 0;
-  std::array<Sum, kTaps> sum_{};
+  bool periodic_;
+  std::array<Tap, kTaps> taps_{};
 };
 
 }  // namespace ag::cpu::HWY_NAMESPACE

@@ -12,11 +12,10 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/layer.cpp"
 #include <hwy/foreach_target.h>
 
-#include <cstring>
 #include <optional>
 
 #include "kernels/cpu/bind.h"
-#include "kernels/cpu/gather-inl.h"
+#include "kernels/cpu/outer_product-inl.h"
 #include "kernels/cpu/product-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -49,39 +48,30 @@ AG_INLINE void for_each_chunk(const Traversal& traversal, int64_t task, const Bo
 Lookahead lookahead(const float* chunk, int pitch) { return {chunk, chunk + kChunk * pitch}; }
 
 template <bool kStreaming, class Tail>
-AG_INLINE void finish_lines(const Tail tail, const float* result, const float* bias, int64_t first,
-                            int pitch) {
-  const int line = line_floats(pitch);
-  for (int i = 0, c = 0; i < kChunk * pitch; i += kLanes) {
-    Real sum = hn::Load(Floats(), result + i);
-    if constexpr (std::is_same_v<Tail, ForwardTail>) {
-      sum = sum + hn::Load(Floats(), bias + c);
-      c = c + kLanes == line ? 0 : c + kLanes;
-    }
-    finish(tail, first * pitch + i, sum, ElementIo<kStreaming>());
-  }
+AG_INLINE void finish_all(const Tail tail, const float* result, int64_t index, int count) {
+#pragma GCC unroll 3
+  for (int i = 0; i < count; i += kLanes)
+    finish(tail, index + i, hn::Load(Floats(), result + i), ElementIo<kStreaming>());
 }
 
 // The commonest tails are spelled out as constants, which lets the compiler drop their branches.
 template <bool kStreaming>
-HWY_NOINLINE void finish_chunk(const ForwardTail& tail, const float* result, const float* bias, int64_t first,
-                               int pitch) {
+HWY_NOINLINE void finish_forward(const ForwardTail& tail, const float* result, int64_t index, int count) {
   if (tail.activation == Activation::relu && !tail.slope && !tail.skip && !tail.dropped) {
-    finish_lines<kStreaming>(ForwardTail{.activation = Activation::relu, .output = tail.output}, result, bias,
-                             first, pitch);
+    finish_all<kStreaming>(ForwardTail{.activation = Activation::relu, .output = tail.output}, result, index,
+                           count);
   } else {
-    finish_lines<kStreaming>(tail, result, bias, first, pitch);
+    finish_all<kStreaming>(tail, result, index, count);
   }
 }
 
-HWY_NOINLINE void finish_chunk(const BackwardTail& tail, const float* result, int64_t first, int pitch) {
+HWY_NOINLINE void finish_backward(const BackwardTail& tail, const float* result, int64_t index, int count) {
   if (tail.activation == Activation::relu && !tail.saved_is_slope && !tail.skip && !tail.whole &&
       !tail.dropout.key) {
-    finish_lines<false>(
-        BackwardTail{.activation = Activation::relu, .saved = tail.saved, .gated = tail.gated}, result,
-        nullptr, first, pitch);
+    finish_all<false>(BackwardTail{.activation = Activation::relu, .saved = tail.saved, .gated = tail.gated},
+                      result, index, count);
   } else {
-    finish_lines<false>(tail, result, nullptr, first, pitch);
+    finish_all<false>(tail, result, index, count);
   }
 }
 
@@ -101,7 +91,7 @@ Product pack_weights(const PanelLayout& layout, const float* weight, int inputs,
                      const Team& team) {
   const int pitch = pitch_of(forward ? outputs : inputs);
   const Product product(layout, pitch, team.shared());
-  std::fill_n(team.shared(), layout.columns() * pitch, 0.0F);
+  std::fill_n(team.shared(), Product::packed_floats(layout, pitch), 0.0F);
   team.run(layout.groups(), [&](int64_t group, float* /*scratch*/) {
     for_each_weight(
         layout, static_cast<int>(group), inputs, outputs, forward,
@@ -117,26 +107,27 @@ float* clear_panel(const PanelLayout& layout, float* scratch) {
   return scratch;
 }
 
-void run(const Propagate& op, const Team& team) {
+void run(const Propagate& op, PanelLayout& layout, const Team& team) {
   const Grid& grid = *op.stencil.grid;
   const int pitch = pitch_of(op.outputs);
-  const PanelLayout layout(op.stencil, op.input, grid.extent);
+  layout.arrange(op.stencil, op.input, grid.extent);
   const Gather gather(op.stencil, op.input, layout);
   const Product product = pack_weights(layout, op.weight, op.input.channels, op.outputs, true, team);
-  float* bias = team.shared() + layout.columns() * pitch;
-  for (int c = 0; c < line_floats(pitch); ++c)
-    bias[c] = op.bias && c % pitch < op.outputs ? op.bias[c % pitch] : 0.0F;
+  for (int c = 0; op.bias && c < op.outputs; ++c) product.bias(c) = op.bias[c];
 
   const bool streaming = grid.voxels() * pitch * int64_t{sizeof(float)} > kStreamingBytes;
   const Traversal traversal(grid, op.stencil.dilation, op.input.voxel_bytes(), kMostTasks);
   team.run(traversal.tasks(), [&](int64_t task, float* scratch) HWY_ATTR {
     float* panel = clear_panel(layout, scratch);
     float* result = panel + layout.columns() * kChunk;
+    ChunkTaps taps;
     for_each_chunk(traversal, task, [&](int64_t first, int64_t next) HWY_ATTR {
-      Lookahead ahead = lookahead(gather.leading_edge(next), op.input.pitch);
-      gather.fill(first, panel);
-      product.multiply(panel, result, ahead);
-      (streaming ? finish_chunk<true> : finish_chunk<false>)(op.tail, result, bias, first, pitch);
+      gather.find_taps(first, taps);
+      Product::Chunk chunk{taps, panel, result, lookahead(gather.leading_edge(next), op.input.pitch)};
+      product.multiply(gather, first, chunk, false, [&](int row, int rows) HWY_ATTR {
+        (streaming ? finish_forward<true> : finish_forward<false>)(op.tail, result + row * pitch,
+                                                                   (first + row) * pitch, rows * pitch);
+      });
     });
     hwy::FlushStream();
   });
@@ -159,28 +150,28 @@ void add_columns(const float* chunk, int pitch, float* line) {
 
 // Which tensor a backward pass gathers, and the partial sums that each of its tasks leaves.
 struct BackwardLayout {
-  BackwardLayout(const Backpropagate& op, const Extent& extent)
+  BackwardLayout(const Backpropagate& op, PanelLayout& layout, const Extent& extent)
       : gathers_input(math::gathers_input(op)),
         stencil(gathers_input ? op.stencil : math::adjoint(op.stencil)),
         source(gathers_input ? op.input : op.gradient),
         other(gathers_input ? op.gradient : op.input),
-        panel(stencil, source, extent),
-        weight_floats(panel.columns() * other.pitch),
-        partial_floats(weight_floats + round_up(op.gradient.pitch, kChannelBlock)) {}
+        panel(layout) {
+    layout.arrange(stencil, source, extent);
+    weight_floats = panel.columns() * other.pitch;
+    partial_floats = weight_floats + round_up(op.gradient.pitch, kChannelBlock);
+    const int64_t most_floats = int64_t{stencil.matrices + 1} * source.pitch * other.pitch;
+    most_tasks = std::clamp<int64_t>(kMostPartialFloats / most_floats, 16, kMostTasks);
+  }
 
   bool gathers_input;
   Stencil stencil;
   Tensor source;
   Tensor other;
-  PanelLayout panel;
+  const PanelLayout& panel;
   int weight_floats;
   int partial_floats;  // the weight gradient, then the bias gradient
+  int64_t most_tasks;
 };
-
-int64_t most_tasks(const Backpropagate& op) {
-  return std::clamp<int64_t>(kMostPartialFloats / BackwardLayout(op, kEveryAxis).partial_floats, 16,
-                             kMostTasks);
-}
 
 void collect_gradients(const Backpropagate& op, const BackwardLayout& layout, float* partials, int64_t tasks,
                        const Team& team) {
@@ -214,57 +205,64 @@ void collect_gradients(const Backpropagate& op, const BackwardLayout& layout, fl
   }
 }
 
-void run(const Backpropagate& op, const Team& team) {
+void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
   const Grid& grid = *op.stencil.grid;
-  const BackwardLayout layout(op, grid.extent);
+  const BackwardLayout layout(op, panel_layout, grid.extent);
   const Gather gather(layout.stencil, layout.source, layout.panel);
   std::optional<Product> product;
   if (op.tail.gated)
     product.emplace(
         pack_weights(layout.panel, op.weight, op.input.channels, op.gradient.channels, false, team));
-  float* partials = team.shared() + layout.weight_floats;
+  float* partials = team.shared() + Product::packed_floats(layout.panel, layout.other.pitch);
 
   const int pitch = layout.other.pitch;
-  const Traversal traversal(grid, op.stencil.dilation, layout.source.voxel_bytes(), most_tasks(op));
+  const Traversal traversal(grid, op.stencil.dilation, layout.source.voxel_bytes(), layout.most_tasks);
   team.run(traversal.tasks(), [&](int64_t task, float* scratch) HWY_ATTR {
     float* panel = clear_panel(layout.panel, scratch);
     float* result = panel + layout.panel.columns() * kChunk;
     float* partial = partials + task * layout.partial_floats;
     std::fill_n(partial, layout.partial_floats, 0.0F);
+    ChunkTaps taps;
     for_each_chunk(traversal, task, [&](int64_t first, int64_t next) HWY_ATTR {
-      Lookahead source_ahead = lookahead(gather.leading_edge(next), layout.source.pitch);
-      Lookahead other_ahead = lookahead(layout.other.floats() + next * pitch, pitch);
-      gather.fill(first, panel);
-      add_outer_product(layout.panel, panel, layout.other.floats() + first * pitch, pitch, partial,
-                        other_ahead);
+      gather.find_taps(first, taps);
+      Product::Chunk chunk{taps, panel, result, lookahead(gather.leading_edge(next), layout.source.pitch)};
+      if (product) {
+        product->multiply(gather, first, chunk, true, [](int /*row*/, int /*rows*/) {});
+      } else {
+        gather.fill(first, taps, panel);
+      }
+      Lookahead ahead = lookahead(layout.other.floats() + next * pitch, pitch);
+      add_outer_product(layout.panel, panel, layout.other.floats() + first * pitch, pitch, partial, ahead);
       if (op.bias_gradient)
         add_columns(op.gradient.floats() + first * op.gradient.pitch, op.gradient.pitch,
                     partial + layout.weight_floats);
-      if (!product) return;
-      product->multiply(panel, result, source_ahead);
-      finish_chunk(op.tail, result, first, pitch);
+      // Last, since it may overwrite the input that the outer product reads.
+      if (product) finish_backward(op.tail, result, first * pitch, kChunk * pitch);
     });
   });
   collect_gradients(op, layout, partials, traversal.tasks(), team);
 }
 
-void reserve(const Propagate& op, Team& team) {
-  const auto columns = static_cast<size_t>(PanelLayout(op.stencil, op.input, kEveryAxis).columns());
+void reserve(const Propagate& op, PanelLayout& layout, Team& team) {
+  layout.arrange(op.stencil, op.input, kEveryAxis);
+  const auto columns = static_cast<size_t>(layout.columns());
   const int pitch = pitch_of(op.outputs);
-  team.reserve(columns * pitch + line_floats(pitch), (columns + pitch) * kChunk);
+  team.reserve(Product::packed_floats(layout, pitch), (columns + pitch) * kChunk);
 }
 
-void reserve(const Backpropagate& op, Team& team) {
-  const BackwardLayout layout(op, kEveryAxis);
-  team.reserve(layout.weight_floats + most_tasks(op) * layout.partial_floats,
-               size_t{kChunk} * (layout.panel.columns() + layout.other.pitch));
+void reserve(const Backpropagate& op, PanelLayout& panel_layout, Team& team) {
+  const BackwardLayout layout(op, panel_layout, kEveryAxis);
+  team.reserve(
+      Product::packed_floats(layout.panel, layout.other.pitch) + layout.most_tasks * layout.partial_floats,
+      size_t{kChunk} * (layout.panel.columns() + layout.other.pitch));
 }
 
 Program bind_layer(const LayerOperation& operation, Team& team) {
   return std::visit(
       [&](const auto& op) -> Program {
-        reserve(op, team);
-        return [op, &team] { run(op, team); };
+        const auto layout = std::make_shared<PanelLayout>();
+        reserve(op, *layout, team);
+        return [op, layout, &team] { run(op, *layout, team); };
       },
       operation);
 }

@@ -4,15 +4,24 @@
 
 namespace ag::cpu {
 
-PanelLayout::PanelLayout(const Stencil& stencil, const Tensor& source, const Extent& extent)
-    : channels_(source.channels), pitch_(source.pitch) {
+void PanelLayout::arrange(const Stencil& stencil, const Tensor& source, const Extent& extent) {
+  pitch_ = source.pitch;
+  taps_ = groups_ = largest_group_ = 0;
   for (int matrix = 0; matrix < stencil.matrices; ++matrix) {
-    Group group{.matrix = matrix};
+    const int first = taps_;
     for (int tap = 0; tap < kTaps; ++tap) {
-      const bool possible = tap == kSelfTap || extent[math::axis_of(tap)] > 1;
-      if (possible && stencil.matrix[tap] == matrix) group.taps[group.count++] = tap;
+      if (stencil.matrix[tap] != matrix || (tap != kSelfTap && extent[math::axis_of(tap)] == 1)) continue;
+      group_of_[taps_] = groups_;
+      tap_[taps_++] = tap;
     }
-    if (group.count > 0) group_[groups_++] = group;
+    if (taps_ > first) group_[groups_++] = {matrix, first, taps_ - first};
+    largest_group_ = std::max(largest_group_, taps_ - first);
+  }
+  block_.clear();
+  for (int column = 0; column < groups_ * pitch_; column += kChannelBlock) {
+    const Group& group = group_[column / pitch_];
+    const int left = pitch_ < kChannelBlock ? groups_ * pitch_ - column : source.channels - column % pitch_;
+    block_.push_back({group.first_tap, group.taps, column % pitch_, std::min(left, kChannelBlock)});
   }
 }
 

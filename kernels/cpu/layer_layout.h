@@ -13,35 +13,46 @@ class PanelLayout {
  public:
   static constexpr int kBlockFloats = kChunk * kChannelBlock;
 
-  // The taps that are summed into one matrix's columns.
+  // A run of the layout's taps that is summed into one matrix's columns.
   struct Group {
-    int matrix = 0;
-    int count = 0;
-    std::array<int, kTaps> taps{};
+    int matrix;
+    int first_tap;
+    int taps;
   };
 
-  // Axes of length 1 have no taps, so their matrices cost nothing.
-  PanelLayout(const Stencil& stencil, const Tensor& source, const Extent& extent);
+  struct Block {
+    int first_tap;  // these three describe a block only where a voxel fills it
+    int taps;
+    int first_channel;
+    int depth;  // the leading columns that are not padding
+  };
 
+  // Axes of length 1 have no taps, so their matrices cost nothing. Nothing is allocated after the first call.
+  void arrange(const Stencil& stencil, const Tensor& source, const Extent& extent);
+
+  int source_pitch() const { return pitch_; }
+  int taps() const { return taps_; }
+  int tap(int index) const { return tap_[index]; }
+  int group_of(int index) const { return group_of_[index]; }
   int groups() const { return groups_; }
   const Group& group(int index) const { return group_[index]; }
-  int blocks() const { return ceil_div(groups_ * pitch_, kChannelBlock); }
+  int largest_group() const { return largest_group_; }
+  int blocks() const { return static_cast<int>(block_.size()); }
+  const Block& block(int index) const { return block_[index]; }
+
   int columns() const { return blocks() * kChannelBlock; }
   int column(int group, int channel) const { return group * pitch_ + channel; }
   static int offset_of(int column) { return column / kChannelBlock * kBlockFloats + column % kChannelBlock; }
 
-  // The leading columns of a block that are not padding.
-  int depth(int block) const {
-    const int first = block * kChannelBlock;
-    return std::min(kChannelBlock,
-                    pitch_ < kChannelBlock ? groups_ * pitch_ - first : channels_ - first % pitch_);
-  }
-
  private:
+  std::array<int, kTaps> tap_{};
+  std::array<int, kTaps> group_of_{};
   std::array<Group, kTaps> group_{};
+  std::vector<Block> block_;
+  int taps_ = 0;
   int groups_ = 0;
-  int channels_;
-  int pitch_;
+  int largest_group_ = 0;
+  int pitch_ = 0;
 };
 
 // Cuts each z plane into bands and follows a band down z, so that the planes above and below stay in L2.

@@ -1,4 +1,11 @@
-// The two register-tiled products on a chunk's panel: panel @ weights, and panel^T @ a tensor.
+// result = bias + panel @ weights for one chunk, in register tiles.
+//
+// Lanes run along the result's channels, in strips of two vectors. A narrower strip would waste lanes or
+// loads, so there each channel takes `fold` neighbouring lanes, which work on consecutive panel columns and
+// are added up at the end: two lanes for a strip of one vector, and a whole vector for anything less.
+//
+// The gather is bound by loads and the product by multiplies, so the two are interleaved where the source is
+// wide and its groups are small.
 #if defined(AG_CPU_PRODUCT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef AG_CPU_PRODUCT_INL_H
 #undef AG_CPU_PRODUCT_INL_H
@@ -6,210 +13,199 @@
 #define AG_CPU_PRODUCT_INL_H
 #endif
 
-#include "kernels/cpu/lanes-inl.h"
-#include "kernels/cpu/layer_layout.h"
+#include <numeric>
+
+#include "kernels/cpu/gather-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
 
-inline constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
-
-// Cache lines that the next chunk will need. The products ask for one in each turn of their inner loops,
-// which hides the wait for memory behind arithmetic.
-struct Lookahead {
-  static constexpr int kLineFloats = 16;
-
-  const float* next = nullptr;
-  const float* end = nullptr;
-
-  AG_INLINE void fetch_line() {
-    if (next < end) {
-      hwy::Prefetch(next);
-      next += kLineFloats;
-    }
-  }
-};
-
-// kFold consecutive floats, repeated across a vector.
-template <int kFold, class Tag>
-AG_INLINE hn::Vec<Tag> repeat(Tag tag, const float* values) {
-  if constexpr (kFold == 1) {
-    return hn::Set(tag, *values);
-  } else if constexpr (kFold == hn::MaxLanes(Tag())) {
-    return hn::Load(tag, values);
-  } else if constexpr (kFold == 2) {
-    double pair = 0;
-    std::memcpy(&pair, values, sizeof pair);
-    return hn::BitCast(tag, hn::Set(hn::Repartition<double, Tag>(), pair));
-  } else if constexpr (kFold == 4) {
-    return hn::LoadDup128(tag, values);
-  } else {
-    const auto half = hn::Load(hn::Half<Tag>(), values);
-    return hn::Combine(tag, half, half);
-  }
-}
-
-// result = panel @ weights, with vectors along the result's channels. A result narrower than a vector would
-// waste lanes, so there each channel takes `fold` neighbouring lanes, which work on consecutive panel columns
-// and are added at the end.
 class Product {
  public:
-  Product(const PanelLayout& layout, int pitch, float* weights)
-      : layout_(layout), pitch_(pitch), fold_(std::max(1, kLanes / pitch)), weights_(weights) {}
+  // `packed` has room for packed_floats() floats.
+  Product(const PanelLayout& layout, int pitch, float* packed)
+      : layout_(layout), pitch_(pitch), packed_(packed) {}
 
-  // Weights are packed in the order of use: in strips of kStrip result channels, column after column.
+  static int packed_floats(const PanelLayout& layout, int pitch) {
+    return (layout.columns() + kChannelBlock) * pitch;
+  }
+
+  // Weights are packed in the order of use: strip by strip, the bias first and then column after column.
   float& weight(int column, int channel) const {
     const int strip = channel / kStrip * kStrip;
     const int width = std::min(kStrip, pitch_ - strip);
-    const int folded = column & (fold_ - 1);
-    return weights_[strip * layout_.columns() + (column - folded) * width + (channel - strip) * fold_ +
-                    folded];
+    const int fold = fold_for(width);
+    const int folded = column & (fold - 1);
+    return weights_of(strip, width)[(column - folded) * width + (channel - strip) * fold + folded];
   }
 
-  void multiply(const float* panel, float* result, Lookahead& ahead) const {
-    if (fold_ > 1) {
-      return with_power_of_two<kLanes>(fold_, [&](auto fold) HWY_ATTR {
-        if constexpr (fold > 1)
-          multiply_strip<(kHas32Registers ? 16 : 8), 1, fold>(panel, weights_, result, ahead);
+  float& bias(int channel) const { return weight(-kChannelBlock, channel); }
+
+  struct Chunk {
+    const ChunkTaps& taps;
+    float* panel;
+    float* result;
+    Lookahead ahead;
+  };
+
+  // Gathers too, and calls done(first row, rows) as parts of the result are complete. The panel is left full
+  // only if `keeps_panel` asks for it.
+  template <class Done>
+  AG_INLINE void multiply(const Gather& gather, int64_t first, Chunk& chunk, bool keeps_panel,
+                          const Done& done) const {
+    const bool fused = layout_.source_pitch() >= kChannelBlock && layout_.largest_group() <= 2 &&
+                       chunk.taps.stray == 0 && (pitch_ >= kLanes || !keeps_panel);
+    if (!fused) gather.fill(first, chunk.taps, chunk.panel);
+    with_power_of_two<4>(fused ? 2 * layout_.largest_group() : 1, [&](auto twice_taps) HWY_ATTR {
+      constexpr int kTapCount = twice_taps / 2;
+      with_power_of_two<kStrip>(pitch_, [&](auto width) HWY_ATTR {
+        if constexpr (width < kLanes) {
+          multiply_narrow<width, kTapCount>(chunk);
+          done(0, kChunk);
+        } else {
+          for (int row = 0; row < kChunk; row += kTileRows) {
+            multiply_tile<width, kTapCount>(chunk, row, 0);
+            int strip = width;
+            for (; strip + kStrip <= pitch_; strip += kStrip) multiply_tile<kStrip, 0>(chunk, row, strip);
+            if (strip < pitch_) multiply_tile<kLanes, 0>(chunk, row, strip);
+            done(row, kTileRows);
+          }
+        }
       });
-    }
-    constexpr int kSums = kHas32Registers ? 24 : 12;
-    for (int strip = 0; strip < pitch_; strip += kStrip) {
-      const float* weights = weights_ + strip * layout_.columns();
-      if (pitch_ - strip >= kStrip) {
-        multiply_strip<kSums / 2, 2, 1>(panel, weights, result + strip, ahead);
-      } else {
-        multiply_strip<kSums, 1, 1>(panel, weights, result + strip, ahead);
-      }
-    }
+    });
   }
 
  private:
   static constexpr int kStrip = 2 * kLanes;
+  static constexpr int kTileRows = kHas32Registers ? 12 : 6;
 
-  template <int kRows, int kVectors, int kFold>
-  HWY_NOINLINE void multiply_strip(const float* panel, const float* weights, float* result,
-                                   Lookahead& lookahead) const {
-    const Floats tag;
-    Lookahead ahead = lookahead;
-    for (int first = 0; first < kChunk; first += kRows) {
-      Vector sums[kRows * kVectors];
-#pragma GCC unroll 24
-      for (Vector& sum : sums) sum = hn::Zero(tag);
-      for (int block = 0; block < layout_.blocks(); ++block) {
-        const float* rows = panel + block * PanelLayout::kBlockFloats + first * kChannelBlock;
-        const float* weight = weights + block * (kChannelBlock / kFold * kVectors * kLanes);
-        const float* const end = rows + layout_.depth(block);
-#pragma GCC unroll 1
-        do {
-          ahead.fetch_line();
-          Vector factors[kVectors];
-#pragma GCC unroll 2
-          for (int j = 0; j < kVectors; ++j) factors[j] = hn::Load(tag, weight + j * kLanes);
-#pragma GCC unroll 24
-          for (int row = 0; row < kRows; ++row) {
-            const Vector value = repeat<kFold>(tag, rows + row * kChannelBlock);
-#pragma GCC unroll 2
-            for (int j = 0; j < kVectors; ++j)
-              sums[row * kVectors + j] = hn::MulAdd(value, factors[j], sums[row * kVectors + j]);
-          }
-          weight += kVectors * kLanes;
-          rows += kFold;
-        } while (rows < end);
-      }
-      // Each round adds neighbouring lanes and packs two voxels' vectors into one.
+  static constexpr int fold_for(int width) { return width < kLanes ? kLanes : kStrip / width; }
+
+  float* weights_of(int strip, int width) const {
+    return packed_ + packed_floats(layout_, strip) + kChannelBlock * width;
+  }
+
+  template <int kTapCount>
+  AG_INLINE auto rows_of(const Chunk& chunk, int block, int row) const {
+    return RowGather<std::max(kTapCount, 1)>(chunk.taps, layout_.block(block), layout_.source_pitch(), row,
+                                             chunk.panel + block * PanelLayout::kBlockFloats);
+  }
+
+  // Each round adds neighbouring lanes and packs two vectors into one.
+  template <int kFold, int kCount>
+  AG_INLINE static void unfold(Vector (&sums)[kCount]) {
 #pragma GCC unroll 4
-      for (int count = kRows; count > kRows / kFold; count /= 2) {
-#pragma GCC unroll 8
-        for (int i = 0; i < count / 2; ++i) {
-          sums[i] = hn::Add(hn::ConcatEven(tag, sums[2 * i + 1], sums[2 * i]),
-                            hn::ConcatOdd(tag, sums[2 * i + 1], sums[2 * i]));
-        }
-      }
-      const ptrdiff_t stride = kFold > 1 ? kLanes : pitch_;
-      float* out = result + first * pitch_;
-#pragma GCC unroll 24
-      for (int row = 0; row < kRows / kFold; ++row, out += stride) {
-#pragma GCC unroll 2
-        for (int j = 0; j < kVectors; ++j) hn::Store(sums[row * kVectors + j], tag, out + j * kLanes);
+    for (int count = kCount; count > kCount / kFold; count /= 2) {
+#pragma GCC unroll 12
+      for (int i = 0; i < count / 2; ++i) {
+        sums[i] = hn::Add(hn::ConcatEven(Floats(), sums[2 * i + 1], sums[2 * i]),
+                          hn::ConcatOdd(Floats(), sums[2 * i + 1], sums[2 * i]));
       }
     }
-    lookahead = ahead;
+  }
+
+  // kFold consecutive floats, repeated across a vector.
+  template <int kFold>
+  AG_INLINE static Vector repeat(const float* values) {
+    std::conditional_t<kFold == 1, float, double> group = 0;
+    std::memcpy(&group, values, sizeof group);
+    return hn::BitCast(Floats(), hn::Set(hn::Repartition<decltype(group), Floats>(), group));
+  }
+
+  // kTapCount is the size of the groups to gather, or 0 if the panel is already full. Each block of the tile
+  // is gathered while the one before it is multiplied.
+  template <int kWidth, int kTapCount>
+  HWY_NOINLINE void multiply_tile(Chunk& chunk, int first_row, int strip) const {
+    constexpr int kFold = fold_for(kWidth);
+    constexpr int kTurns = std::gcd(kTileRows, 4);
+    constexpr int kTurnColumns = kChannelBlock / kTurns;
+    const Floats tag;
+    const int blocks = layout_.blocks();
+    if (kTapCount > 0 && first_row == 0) rows_of<kTapCount>(chunk, 0, 0).template advance<kTileRows>();
+
+    Lookahead ahead = chunk.ahead;
+    const float* weight = weights_of(strip, kWidth);
+    Vector sums[kTileRows * 2];
+#pragma GCC unroll 24
+    for (int i = 0; i < kTileRows * 2; ++i)
+      sums[i] = hn::Load(tag, weight - kChannelBlock * kWidth + i % 2 * kLanes);
+    for (int block = 0; block < blocks; ++block, weight += kChannelBlock * kWidth) {
+      const float* rows = chunk.panel + block * PanelLayout::kBlockFloats + first_row * kChannelBlock;
+      const int depth = layout_.block(block).depth;
+      const int next_row = block + 1 < blocks ? first_row : first_row + kTileRows;
+      auto next =
+          rows_of<kTapCount>(chunk, block + 1 < blocks ? block + 1 : 0, next_row < kChunk ? next_row : 0);
+#pragma GCC unroll 1
+      for (int column = 0; column < (kTapCount > 0 ? kChannelBlock : depth); column += kTurnColumns) {
+        ahead.fetch_line();
+        if (kTapCount > 0 && next_row < kChunk) next.template advance<kTileRows / kTurns>();
+        if (column >= depth) continue;
+#pragma GCC unroll 8
+        for (int k = column; k < column + kTurnColumns; k += kFold) {
+          const Vector left = hn::Load(tag, weight + k * kWidth);
+          const Vector right = hn::Load(tag, weight + k * kWidth + kLanes);
+#pragma GCC unroll 12
+          for (int row = 0; row < kTileRows; ++row) {
+            const Vector value = repeat<kFold>(rows + row * kChannelBlock + k);
+            sums[2 * row] = hn::MulAdd(value, left, sums[2 * row]);
+            sums[2 * row + 1] = hn::MulAdd(value, right, sums[2 * row + 1]);
+          }
+        }
+      }
+    }
+    chunk.ahead = ahead;
+
+    unfold<kFold>(sums);
+    constexpr int kPerRow = kWidth / kLanes;
+    const ptrdiff_t pitch = pitch_;
+    float* out = chunk.result + first_row * pitch + strip;
+#pragma GCC unroll 24
+    for (int i = 0; i < kTileRows * kPerRow; ++i)
+      hn::Store(sums[i], tag, out + i / kPerRow * pitch + i % kPerRow * kLanes);
+  }
+
+  // Here a gathered vector is multiplied whole, so it never has to pass through the panel.
+  template <int kWidth, int kTapCount>
+  HWY_NOINLINE void multiply_narrow(Chunk& chunk) const {
+    constexpr int kSums = kHas32Registers ? 16 : 8;
+    constexpr int kRows = kSums / kWidth;
+    const Floats tag;
+    const int blocks = layout_.blocks();
+    Lookahead ahead = chunk.ahead;
+    for (int first_row = 0; first_row < kChunk; first_row += kRows) {
+      const float* weight = weights_of(0, kWidth);
+      Vector sums[kSums];
+#pragma GCC unroll 16
+      for (int i = 0; i < kSums; ++i)
+        sums[i] = hn::Load(tag, weight - kChannelBlock * kWidth + i % kWidth * kLanes);
+      for (int block = 0; block < blocks; ++block) {
+        const auto rows = rows_of<kTapCount>(chunk, block, first_row);
+#pragma GCC unroll 8
+        for (int line = 0; line < (kRows + 2) / 3; ++line) ahead.fetch_line();
+#pragma GCC unroll 4
+        for (int k = 0; k < kChannelBlock; k += kLanes, weight += kLanes * kWidth) {
+#pragma GCC unroll 16
+          for (int row = 0; row < kRows; ++row) {
+            const Vector values = kTapCount > 0 ? rows.gathered(row, k) : hn::Load(tag, rows.place(row, k));
+#pragma GCC unroll 8
+            for (int c = 0; c < kWidth; ++c) {
+              sums[row * kWidth + c] =
+                  hn::MulAdd(values, hn::Load(tag, weight + c * kLanes), sums[row * kWidth + c]);
+            }
+          }
+        }
+      }
+      unfold<kLanes>(sums);
+#pragma GCC unroll 4
+      for (int i = 0; i < kSums / kLanes; ++i)
+        hn::Store(sums[i], tag, chunk.result + first_row * kWidth + i * kLanes);
+    }
   }
 
   const PanelLayout& layout_;
   int pitch_;
-  int fold_;
-  float* weights_;
+  float* packed_;
 };
-
-// sums[k][c] += sum over the chunk's voxels v of columns[v][k] * other[v][c], for one register tile.
-template <int kRows, int kVectors, int kWidth>
-HWY_NOINLINE void add_outer_tile(const float* columns, const float* other, ptrdiff_t pitch, float* totals,
-                                 Lookahead& lookahead) {
-  const hn::CappedTag<float, kWidth> tag;
-  using Part = hn::Vec<decltype(tag)>;
-  Lookahead ahead = lookahead;
-  Part sums[kRows * kVectors];
-#pragma GCC unroll 16
-  for (Part& sum : sums) sum = hn::Zero(tag);
-#pragma GCC unroll 1
-  for (int v = 0; v < kChunk; ++v, columns += kChannelBlock, other += pitch) {
-    ahead.fetch_line();
-    Part factors[kVectors];
-#pragma GCC unroll 2
-    for (int j = 0; j < kVectors; ++j) factors[j] = hn::Load(tag, other + j * kWidth);
-#pragma GCC unroll 16
-    for (int row = 0; row < kRows; ++row) {
-      const Part value = hn::Set(tag, columns[row]);
-#pragma GCC unroll 2
-      for (int j = 0; j < kVectors; ++j)
-        sums[row * kVectors + j] = hn::MulAdd(value, factors[j], sums[row * kVectors + j]);
-    }
-  }
-#pragma GCC unroll 16
-  for (int row = 0; row < kRows; ++row, totals += pitch) {
-#pragma GCC unroll 2
-    for (int j = 0; j < kVectors; ++j) {
-      hn::Store(hn::Add(hn::Load(tag, totals + j * kWidth), sums[row * kVectors + j]), tag,
-                totals + j * kWidth);
-    }
-  }
-  lookahead = ahead;
-}
-
-template <int kVectors, int kWidth>
-AG_INLINE void add_outer_strip(const PanelLayout& layout, const float* panel, const float* other, int pitch,
-                               float* totals, Lookahead& ahead) {
-  constexpr int kRows = (kHas32Registers ? 16 : 8) / kVectors;
-  for (int block = 0; block < layout.blocks(); ++block) {
-    const int depth = layout.depth(block);
-    for (int first = 0; first < depth; first += kRows) {
-      const float* columns = panel + block * PanelLayout::kBlockFloats + first;
-      float* tile = totals + (block * kChannelBlock + first) * pitch;
-      if (depth - first <= kRows / 2) {
-        add_outer_tile<kRows / 2, kVectors, kWidth>(columns, other, pitch, tile, ahead);
-      } else if (depth - first <= kRows * 3 / 4) {
-        add_outer_tile<kRows * 3 / 4, kVectors, kWidth>(columns, other, pitch, tile, ahead);
-      } else {
-        add_outer_tile<kRows, kVectors, kWidth>(columns, other, pitch, tile, ahead);
-      }
-    }
-  }
-}
-
-// totals (panel columns, pitch) += panel^T @ other (kChunk, pitch).
-inline void add_outer_product(const PanelLayout& layout, const float* panel, const float* other, int pitch,
-                              float* totals, Lookahead& ahead) {
-  int strip = 0;
-  for (; strip + 2 * kLanes <= pitch; strip += 2 * kLanes) {
-    add_outer_strip<2, kLanes>(layout, panel, other + strip, pitch, totals + strip, ahead);
-  }
-  if (strip == pitch) return;
-  with_power_of_two<kLanes>(pitch, [&](auto width) HWY_ATTR {
-    add_outer_strip<1, width>(layout, panel, other + strip, pitch, totals + strip, ahead);
-  });
-}
 
 }  // namespace ag::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

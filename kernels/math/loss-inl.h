@@ -1,19 +1,19 @@
 // Losses, each with its gradient in the same pass. A NaN target is not counted and has no gradient.
 
-struct Softmax {
-  Real largest;
-  Real sum;
-
-  AG_INLINE Real log_probability(Real logit) const { return logit - largest - logarithm(sum); }
-  AG_INLINE Real probability(Real logit) const { return exponential(logit - largest) * (1.0F / sum); }
-};
-
+// Replaces logits by probabilities. Returns the log of their summed exponentials.
 template <class Row>
-AG_INLINE Softmax softmax_of(const Row& logits, int classes) {
-  Softmax softmax{logits.get(0), 0.0F};
-  for (int c = 1; c < classes; ++c) softmax.largest = maximum(softmax.largest, logits.get(c));
-  for (int c = 0; c < classes; ++c) softmax.sum = softmax.sum + exponential(logits.get(c) - softmax.largest);
-  return softmax;
+AG_INLINE Real softmax(Row& row, int classes) {
+  Real largest = row.get(0);
+  for (int c = 1; c < classes; ++c) largest = maximum(largest, row.get(c));
+  Real sum = 0.0F;
+  for (int c = 0; c < classes; ++c) {
+    const Real weight = exponential(row.get(c) - largest);
+    row.set(c, weight);
+    sum = sum + weight;
+  }
+  const Real inverse = 1.0F / sum;
+  for (int c = 0; c < classes; ++c) row.set(c, row.get(c) * inverse);
+  return largest + logarithm(sum);
 }
 
 struct LossTerms {
@@ -28,18 +28,17 @@ struct LossTerms {
 
 template <class Row>
 AG_INLINE LossTerms cross_entropy(Row& logits, int classes, Real truth) {
-  const Softmax softmax = softmax_of(logits, classes);
-  const Flags left_out = is_nan(truth);
   Real true_logit = 0.0F;
-  for (int c = 0; c < classes; ++c) {
-    const Flags is_true = truth == static_cast<float>(c);
-    const Real logit = logits.get(c);
-    const Real probability = softmax.probability(logit);
-    true_logit = select(is_true, logit, true_logit);
-    logits.set(c, select(left_out, Real(0.0F), select(is_true, probability - 1.0F, probability)));
-  }
+  for (int c = 0; c < classes; ++c)
+    true_logit = select(truth == static_cast<float>(c), logits.get(c), true_logit);
+  const Flags left_out = is_nan(truth);
   LossTerms terms{0.0F, 0.0F};
-  terms.add(left_out, 0.0F - softmax.log_probability(true_logit));
+  terms.add(left_out, softmax(logits, classes) - true_logit);
+  for (int c = 0; c < classes; ++c) {
+    const Real probability = logits.get(c);
+    logits.set(c, select(left_out, Real(0.0F),
+                         select(truth == static_cast<float>(c), probability - 1.0F, probability)));
+  }
   return terms;
 }
 

@@ -13,15 +13,13 @@ AG_INLINE Real index_of_largest(const Row& row, int channels) {
 
 template <class Io>
 AG_INLINE void apply(const Decode& op, int64_t voxel, Io& io) {
-  const auto output = io.row(op.output, voxel, 0);
+  auto output = io.row(op.output, voxel, 0);
   const int channels = op.output.channels;
   if (op.labels) io.store(op.labels, voxel, index_of_largest(output, channels));
   if (!op.planes) return;
   const int64_t plane = op.grid->padded_voxels();
-  const Softmax softmax = op.softmax ? softmax_of(output, channels) : Softmax{0.0F, 1.0F};
-  for (int c = 0; c < channels; ++c) {
-    io.store(op.planes, c * plane + voxel, op.softmax ? softmax.probability(output.get(c)) : output.get(c));
-  }
+  if (op.softmax) softmax(output, channels);
+  for (int c = 0; c < channels; ++c) io.store(op.planes, c * plane + voxel, output.get(c));
 }
 
 template <class Io>

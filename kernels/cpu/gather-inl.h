@@ -93,6 +93,20 @@ class Gather {
     }
   }
 
+  // Bands are too short for the processor's own prefetcher to learn these small arrays.
+  AG_INLINE void prefetch_taps(int64_t first) const {
+    const auto prefetch = [](const auto* values) __attribute__((always_inline)) {
+      for (size_t i = 0; i < kChunk; i += 64 / sizeof *values) hwy::Prefetch(values + i);
+    };
+    prefetch(stencil_.links + first);
+    for (int i = 0; i < layout_.taps(); ++i) {
+      const Tap& tap = taps_[i];
+      if (tap.here && (i == 0 || tap.here != taps_[i - 1].here)) prefetch(tap.here + first);
+      if (tap.there && tap.offset > kChunk && first + tap.offset <= last_chunk_)
+        prefetch(tap.there + first + tap.offset);
+    }
+  }
+
   HWY_NOINLINE void find_taps(int64_t first, ChunkTaps& taps) const {
     constexpr int kVectors = kChunk / kLanes;
     const Floats tag;

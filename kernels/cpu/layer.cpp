@@ -123,6 +123,7 @@ void run(const Propagate& op, PanelLayout& layout, const Team& team) {
     ChunkTaps taps;
     for_each_chunk(traversal, task, [&](int64_t first, int64_t next) HWY_ATTR {
       gather.find_taps(first, taps);
+      gather.prefetch_taps(next);
       Product::Chunk chunk{taps, panel, result, lookahead(gather.leading_edge(next), op.input.pitch)};
       product.multiply(gather, first, chunk, false, [&](int row, int rows) HWY_ATTR {
         (streaming ? finish_forward<true> : finish_forward<false>)(op.tail, result + row * pitch,
@@ -225,6 +226,7 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
     ChunkTaps taps;
     for_each_chunk(traversal, task, [&](int64_t first, int64_t next) HWY_ATTR {
       gather.find_taps(first, taps);
+      gather.prefetch_taps(next);
       Product::Chunk chunk{taps, panel, result, lookahead(gather.leading_edge(next), layout.source.pitch)};
       if (product) {
         product->multiply(gather, first, chunk, true, [](int /*row*/, int /*rows*/) {});

@@ -93,18 +93,24 @@ class Gather {
     }
   }
 
-  // Bands are too short for the processor's own prefetcher to learn these small arrays.
-  AG_INLINE void prefetch_taps(int64_t first) const {
-    const auto prefetch = [](const auto* values) __attribute__((always_inline)) {
-      for (size_t i = 0; i < kChunk; i += 64 / sizeof *values) hwy::Prefetch(values + i);
-    };
-    prefetch(stencil_.links + first);
+  // Asks for what the next chunk needs and the processor cannot foresee: the small per-voxel arrays, and the
+  // rows beyond its strip. The bulk, the plane that it is the first to touch, is returned to be fetched bit
+  // by bit.
+  AG_INLINE Lookahead prefetch(const NextChunk& next) const {
+    prefetch_voxels(stencil_.links, 1, next.first, next.first + kChunk);
     for (int i = 0; i < layout_.taps(); ++i) {
       const Tap& tap = taps_[i];
-      if (tap.here && (i == 0 || tap.here != taps_[i - 1].here)) prefetch(tap.here + first);
-      if (tap.there && tap.offset > kChunk && first + tap.offset <= last_chunk_)
-        prefetch(tap.there + first + tap.offset);
+      const int64_t shifted = next.first + tap.offset;
+      if (tap.here && (i == 0 || tap.here != taps_[i - 1].here))
+        prefetch_voxels(tap.here, 1, next.first, next.first + kChunk);
+      if (tap.there && tap.offset > kChunk) prefetch_voxels(tap.there, 1, shifted, shifted + kChunk);
     }
+    const int64_t row = offsets_.direct[3];
+    const int64_t plane = offsets_.direct[1];
+    if (stencil_.grid->extent[0] == 1) return lookahead(next.first + row);
+    prefetch_voxels(source_, pitch_, next.first - row, std::min(next.strip.begin, next.first - row + kChunk));
+    prefetch_voxels(source_, pitch_, std::max(next.strip.end, next.first + row), next.first + row + kChunk);
+    return lookahead(next.first + plane);
   }
 
   HWY_NOINLINE void find_taps(int64_t first, ChunkTaps& taps) const {
@@ -151,12 +157,6 @@ class Gather {
     if (taps.stray != 0) add_stray_taps(first, taps.stray, panel);
   }
 
-  // The part of the source that the chunk at `first` is the first to touch.
-  const float* leading_edge(int64_t first) const {
-    const int64_t ahead = first + offsets_.direct[stencil_.grid->extent[0] > 1 ? 1 : 3];
-    return source_ + (ahead <= last_chunk_ ? ahead : first) * pitch_;
-  }
-
  private:
   struct Tap {
     int64_t offset;
@@ -170,6 +170,17 @@ class Gather {
     ones.fill(1);
     return ones;
   }();
+
+  template <class T>
+  AG_INLINE void prefetch_voxels(const T* values, int64_t pitch, int64_t begin, int64_t end) const {
+    constexpr int64_t kLine = 64 / sizeof(T);
+    end = std::min(end, last_chunk_) * pitch;
+    for (int64_t i = std::max<int64_t>(begin, 0) * pitch; i < end; i += kLine) hwy::Prefetch(values + i);
+  }
+
+  Lookahead lookahead(int64_t first) const {
+    return first <= last_chunk_ ? Lookahead(source_, pitch_, first) : Lookahead();
+  }
 
   template <int kWidth, int kCount = 1>
   AG_INLINE void fill_block(const ChunkTaps& taps, const PanelLayout::Block& block, float* out) const {

@@ -95,6 +95,10 @@ inline constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A
 struct Lookahead {
   static constexpr int kLineFloats = 16;
 
+  Lookahead() = default;
+  Lookahead(const float* tensor, int pitch, int64_t first)
+      : next(tensor + first * pitch), end(next + kChunk * pitch) {}
+
   const float* next = nullptr;
   const float* end = nullptr;
 

@@ -30,23 +30,6 @@ constexpr Extent kEveryAxis{2, 2, 2};
 // One voxel's channels, or as many voxels as fill a vector.
 int line_floats(int pitch) { return std::max(pitch, kLanes); }
 
-// Calls body(first voxel of the chunk, first voxel of the one after it).
-template <class Body>
-AG_INLINE void for_each_chunk(const Traversal& traversal, int64_t task, const Body& body) {
-  const Range strips = traversal.strips_of(task);
-  Range voxels = traversal.voxels_of(strips.begin);
-  for (int64_t strip = strips.begin; strip < strips.end; ++strip) {
-    const Range following = strip + 1 < strips.end ? traversal.voxels_of(strip + 1) : Range{0, 0};
-    for (int64_t first = voxels.begin; first < voxels.end; first += kChunk) {
-      const bool last = first + kChunk == voxels.end;
-      body(first, !last ? first + kChunk : following.begin < following.end ? following.begin : first);
-    }
-    voxels = following;
-  }
-}
-
-Lookahead lookahead(const float* chunk, int pitch) { return {chunk, chunk + kChunk * pitch}; }
-
 template <bool kStreaming, class Tail>
 AG_INLINE void finish_all(const Tail tail, const float* result, int64_t index, int count) {
 #pragma GCC unroll 3
@@ -121,10 +104,10 @@ void run(const Propagate& op, PanelLayout& layout, const Team& team) {
     float* panel = clear_panel(layout, scratch);
     float* result = panel + layout.columns() * kChunk;
     ChunkTaps taps;
-    for_each_chunk(traversal, task, [&](int64_t first, int64_t next) HWY_ATTR {
+    traversal.for_each_chunk(task, [&](int64_t first, const NextChunk& next) HWY_ATTR {
       gather.find_taps(first, taps);
-      gather.prefetch_taps(next);
-      Product::Chunk chunk{taps, panel, result, lookahead(gather.leading_edge(next), op.input.pitch)};
+
+      Product::Chunk chunk{taps, panel, result, gather.prefetch(next)};
       product.multiply(gather, first, chunk, false, [&](int row, int rows) HWY_ATTR {
         (streaming ? finish_forward<true> : finish_forward<false>)(op.tail, result + row * pitch,
                                                                    (first + row) * pitch, rows * pitch);
@@ -224,16 +207,16 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
     float* partial = partials + task * layout.partial_floats;
     std::fill_n(partial, layout.partial_floats, 0.0F);
     ChunkTaps taps;
-    for_each_chunk(traversal, task, [&](int64_t first, int64_t next) HWY_ATTR {
+    traversal.for_each_chunk(task, [&](int64_t first, const NextChunk& next) HWY_ATTR {
       gather.find_taps(first, taps);
-      gather.prefetch_taps(next);
-      Product::Chunk chunk{taps, panel, result, lookahead(gather.leading_edge(next), layout.source.pitch)};
+
+      Product::Chunk chunk{taps, panel, result, gather.prefetch(next)};
       if (product) {
         product->multiply(gather, first, chunk, true, [](int /*row*/, int /*rows*/) {});
       } else {
         gather.fill(first, taps, panel);
       }
-      Lookahead ahead = lookahead(layout.other.floats() + next * pitch, pitch);
+      Lookahead ahead(layout.other.floats(), pitch, next.first);
       add_outer_product(layout.panel, panel, layout.other.floats() + first * pitch, pitch, partial, ahead);
       if (op.bias_gradient)
         add_columns(op.gradient.floats() + first * op.gradient.pitch, op.gradient.pitch,

@@ -55,6 +55,11 @@ class PanelLayout {
   int pitch_ = 0;
 };
 
+struct NextChunk {
+  int64_t first;
+  Range strip;
+};
+
 // Cuts each z plane into bands and follows a band down z, so that the planes above and below stay in L2.
 // A strip is one band of one plane, and a task is a run of strips.
 class Traversal {
@@ -62,10 +67,27 @@ class Traversal {
   Traversal(const Grid& grid, int dilation, size_t voxel_bytes, int64_t most_tasks);
 
   int64_t tasks() const { return tasks_; }
-  Range strips_of(int64_t task) const { return part_of(bands_ * planes_, tasks_, task); }
-  Range voxels_of(int64_t strip) const;
+
+  // Calls body(a chunk's first voxel, the chunk that is likely to follow it).
+  template <class Body>
+  void for_each_chunk(int64_t task, const Body& body) const {
+    const Range strips = part_of(bands_ * planes_, tasks_, task);
+    Range strip = voxels_of(strips.begin);
+    for (int64_t index = strips.begin; index < strips.end; ++index) {
+      const Range following = voxels_of((index + 1) % (bands_ * planes_));
+      for (int64_t first = strip.begin; first < strip.end; first += kChunk) {
+        const bool last = first + kChunk == strip.end;
+        body(first, !last                             ? NextChunk{first + kChunk, strip}
+                    : following.begin < following.end ? NextChunk{following.begin, following}
+                                                      : NextChunk{first, strip});
+      }
+      strip = following;
+    }
+  }
 
  private:
+  Range voxels_of(int64_t strip) const;
+
   int64_t voxels_;
   int64_t period_;
   int64_t bands_;

@@ -23,6 +23,7 @@ class Plan {
   // Takes the output's gradient from the output's place, and writes the parameters' gradient.
   void backward(const Tensor& output, const Tensor& parameter_gradient);
 
+  std::span<const Operation> operations() const { return operations_; }
   Program compile() const { return runtime_.backend().compile(operations_); }
 
   const Grid* grid() const { return &runtime_.sample()->grid; }

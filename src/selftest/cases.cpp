@@ -54,6 +54,21 @@ Case draw_case(Random& random) {
   return drawn;
 }
 
+// The plan saves and reuses different buffers for each of these.
+void add_tail_cases(std::vector<Case>& cases, Random& random) {
+  for (size_t activation = 0; activation < names(Activation{}).size(); ++activation) {
+    for (const int options : {0, 1, 2, 3}) {
+      ModelConfig& model = cases.emplace_back(draw_case(random)).config.model;
+      const int width = random.pick({3, 8, 17});
+      model.channels = {width, width, width, 5};
+      model.dilation = {1};
+      model.activation = static_cast<Activation>(activation);
+      model.residual = options % 2 == 1;
+      model.dropout = options / 2 == 1 ? 0.25 : 0;
+    }
+  }
+}
+
 // Among this many units, some rectifier would sit within rounding of its kink, so these use smooth
 // activations.
 Case large_case(Random& random, const Extent& extent, int inputs, const std::vector<int>& channels,
@@ -92,6 +107,7 @@ std::vector<Case> case_table(uint64_t seed, int rounds) {
       }
     }
   }
+  add_tail_cases(cases, random);
   cases.push_back(large_case(random, {5, 61, 37}, 3, {18}, 2));
   cases.push_back(large_case(random, {1, 1, 20011}, 1, {4, 4}, 3));
   cases.push_back(large_case(random, {3, 4, 9}, 70, {130, 64}, 100));

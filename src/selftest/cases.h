@@ -20,7 +20,8 @@ struct Case {
 };
 
 // Every combination of weights, self and norm, `rounds` times over, with all else drawn from the seed. Then
-// come a few grids and widths large enough to be split into many tasks.
+// come each activation with and without skips and dropout, and a few grids and widths large enough for many
+// tasks.
 std::vector<Case> case_table(uint64_t seed, int rounds);
 
 }  // namespace ag::selftest

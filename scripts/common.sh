@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# What the other scripts share. Sourcing it moves to the top of the checkout.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+BUILD_PACKAGES=(g++ cmake ninja-build libhdf5-dev libcli11-dev libtomlplusplus-dev libhwy-dev libfmt-dev
+  nlohmann-json3-dev doctest-dev)
+
+# Installs those of the named Debian or Ubuntu packages that are missing.
+need_packages() {
+  local package missing=() as_root=()
+  for package in "$@"; do
+    dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing with apt-get: ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# need_python FOLDER PACKAGE...: a virtual environment with these packages from PyPI.
+need_python() {
+  local folder=$1
+  shift
+  [[ $(cat "$folder/packages" 2>/dev/null) != "$*" ]] || return 0
+  need_packages python3-venv
+  echo "Installing into $folder with pip: $*" >&2
+  /usr/bin/python3 -m venv "$folder"
+  "$folder/bin/pip" install -q "$@" >&2
+  echo "$*" >"$folder/packages"
+}
+
+# build FOLDER TARGET [CMAKE OPTION...]
+build() {
+  local folder=$1 target=$2 generator=(-G Ninja)
+  shift 2
+  need_packages "${BUILD_PACKAGES[@]}"
+  [[ ! -e $folder/CMakeCache.txt ]] || generator=()
+  cmake -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >&2
+  cmake --build "$folder" --target "$target" --parallel "$(nproc)" >&2
+}

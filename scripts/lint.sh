@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Checks the format of all code and lints it. Needs a configured build folder, which scripts/test.sh leaves.
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+need_packages git clang-format-14 clang-tidy-14 libomp-14-dev shellcheck
+need_python build/lint ruff==0.14.0 mypy==1.18.2 numpy==2.3.3
+
+files() { git ls-files -z --cached --others --exclude-standard "$@"; }
+
+files '*.cpp' '*.h' '*.cu' '*.cuh' | xargs -0 clang-format-14 --dry-run --Werror
+files '*.sh' .ci/run | xargs -0 shellcheck --external-sources
+build/lint/bin/ruff format --check .
+build/lint/bin/ruff check .
+build/lint/bin/mypy scripts
+run-clang-tidy-14 -quiet -p build -j "$(nproc)" -config="$(cat .clang-tidy)"

@@ -1,0 +1,78 @@
+"""The per-axis GCN (weights axis, self none, norm symmetric) in PyTorch, written in several ways."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+Shape = tuple[int, int, int]
+
+
+def grid_edges(shape: Shape) -> list[Tensor]:
+    """For each axis, the (2, edges) index of neighbours along it, in both directions."""
+    voxels = torch.arange(shape[0] * shape[1] * shape[2]).view(shape)
+    edges = []
+    for axis in range(3):
+        along = voxels.movedim(axis, 0)
+        upward = torch.stack([along[:-1].flatten(), along[1:].flatten()])
+        edges.append(torch.cat([upward, upward.flip(0)], dim=1))
+    return edges
+
+
+def both_neighbours(h: Tensor, axis: int) -> Tensor:
+    """h[v - 1] + h[v + 1] along one axis of a (z, y, x, channels) tensor, with zeros beyond its ends."""
+    padded = functional.pad(h, [0, 0] * (3 - axis) + [1, 1])
+    before = (slice(None),) * axis
+    return padded[(*before, slice(None, -2))] + padded[(*before, slice(2, None))]
+
+
+class AxisGcn(nn.Module):
+    """Takes and returns (z, y, x, channels). Each weight is (3, in, out), as in a model file."""
+
+    def __init__(self, widths: list[int], shape: Shape, form: str = "slices") -> None:
+        super().__init__()
+        self.weights = nn.ParameterList(torch.randn(3, i, o) * i**-0.5 for i, o in pairwise(widths))
+        self.biases = nn.ParameterList(torch.zeros(o) for o in widths[1:])
+        self.edges = grid_edges(shape)
+        degrees = torch.cat(self.edges, dim=1)[1].bincount(minlength=shape[0] * shape[1] * shape[2])
+        self.scale = degrees.clamp(min=1).rsqrt().view(*shape, 1)
+        line = torch.tensor([0.0, 1.0, 0.0])
+        crosses = [
+            torch.einsum("z,y,x->zyx", *(1 - line if a == axis else line for a in range(3)))
+            for axis in range(3)
+        ]
+        self.crosses = torch.stack(crosses)
+        self.propagate: Callable[[Tensor, Tensor], Tensor] = getattr(self, f"by_{form}")
+
+    def by_slices(self, h: Tensor, weight: Tensor) -> Tensor:
+        _, inputs, outputs = weight.shape
+        if inputs <= outputs:
+            return torch.cat([both_neighbours(h, axis) for axis in range(3)], dim=-1) @ weight.view(
+                -1, outputs
+            )
+        z, y, x = (h @ torch.cat(tuple(weight), dim=1)).split(outputs, dim=-1)
+        return both_neighbours(z, 0) + both_neighbours(y, 1) + both_neighbours(x, 2)
+
+    def by_conv3d(self, h: Tensor, weight: Tensor) -> Tensor:
+        kernel = torch.tensordot(weight.transpose(1, 2), self.crosses.to(h.dtype), dims=([0], [0]))
+        kernel = kernel.contiguous(memory_format=torch.channels_last_3d)
+        return functional.conv3d(h[None].movedim(-1, 1), kernel, padding=1).movedim(1, -1)[0]
+
+    def by_pyg(self, h: Tensor, weight: Tensor) -> Tensor:
+        from torch_geometric.nn import SimpleConv  # only this form needs PyG
+
+        nodes = h.flatten(0, 2)
+        z, y, x = (
+            SimpleConv()(nodes @ matrix, edges) for matrix, edges in zip(weight, self.edges, strict=True)
+        )
+        return (z + y + x).unflatten(0, h.shape[:3])
+
+    def forward(self, h: Tensor) -> Tensor:
+        scale = self.scale.to(h.dtype)
+        for i, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            h = self.propagate((h.relu() if i > 0 else h) * scale, weight.to(h.dtype)) * scale + bias.to(
+                h.dtype
+            )
+        return h.float()

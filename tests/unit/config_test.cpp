@@ -1,0 +1,105 @@
+#include "base/error.h"
+#include "config/reader.h"
+#include "config/writer.h"
+#include "support.h"
+
+namespace ag::test {
+namespace {
+
+constexpr std::string_view kLeast = "[data]\ntask = \"classify\"\ntrain = \"a.h5\"\n";
+
+Config config_from(const std::string& more, const std::vector<std::string>& overrides = {}) {
+  return parse_config(std::string(kLeast) + more, "/work/c.toml", overrides, ConfigUse::train);
+}
+
+std::string refusal_of(const std::string& more, const std::vector<std::string>& overrides = {}) {
+  try {
+    config_from(more, overrides);
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+}  // namespace
+
+TEST_CASE("paths are relative to the config, and to the working directory in --set") {
+  const Config config = config_from("", {"data.validation=v/#1 é.h5"});
+  CHECK(config.data.train.at(0).path() == "/work/a.h5");
+  CHECK(config.data.validation.at(0).path() == "v/#1 é.h5");
+}
+
+TEST_CASE("a config reads the same as people type and save it") {
+  const std::string clean =
+      format_config(config_from("[train]\nlearning_rate = 1.0\nsteps = 1000\n"), "/work");
+  const std::string saved =
+      "\xEF\xBB\xBF[data]\r\ntask='classify' # note\r\ntrain = [ 'a.h5', ]\r\n[train]\r\nlearning_rate = "
+      "1\r\nsteps = 1e3";
+  CHECK(format_config(parse_config(saved, "/work/c.toml", {}, ConfigUse::train), "/work") == clean);
+}
+
+TEST_CASE("a written config reads back unchanged") {
+  const Config config = config_from(R"(
+input = ["a", "{stem}_b.h5:/x \"y\""]
+spacing = [2, 0.5, 1e-7]
+classes = [4, -1, 9]
+background = 9
+normalize = "peak"
+[model]
+architecture = "gcn"
+channels = []
+boundary = ["open", "periodic", "open"]
+dilation = 3
+[train]
+patch = "whole"
+optimizer = "sgd"
+momentum = 0.9
+max_seconds = 60
+)");
+  const std::string text = format_config(config, "/work/run");
+  const Config again = parse_config(text, "/work/run/config.toml", {}, ConfigUse::train);
+  CHECK(format_config(again, "/work/run") == text);
+  CHECK(again.data.train.at(0).path().lexically_normal() == "/work/a.h5");
+  CHECK(again.data.input == config.data.input);
+  CHECK(again.data.spacing == Spacing{2, 0.5, 1e-7});
+  CHECK(again.model.channels.empty());
+  CHECK(again.model.boundary[1] == Boundary::periodic);
+  CHECK(again.train.patch == kWholeVolume);
+  CHECK_FALSE(again.train.steps);
+}
+
+TEST_CASE("a bad config is refused with its place, key and cause") {
+  const std::string gcn = "[model]\narchitecture = \"gcn\"\n";
+  const std::vector<std::pair<std::string, std::string>> refusals{
+      {"[train]\nlearningrate = 1",
+       "c.toml:5: unknown key train.learningrate; the nearest valid key is train.learning_rate"},
+      {"[model]\nsteps = 1", "the nearest valid key is train.steps"},
+      {"[modle]\nnorm = 'mean'", "the nearest valid key is model.norm"},
+      {"[train]\nsteps = \"ten\"", "c.toml:5: train.steps must be a whole number, not \"ten\""},
+      {"[train]\nsteps = 1.5", "must be a whole number"},
+      {"[train]\nsteps = -1", "must be at least 0"},
+      {"[train]\nclip = nan", "must be a finite number"},
+      {"[train]\npatch = [1, 2]", "three for z, y and x"},
+      {"[train]\nmomentum = 0.9", "train.momentum has no effect unless train.optimizer is \"sgd\""},
+      {"[train]\nloss = 'mse'", "train.loss must be"},
+      {"[model]\nweights = 'axes'", "the nearest is \"axis\""},
+      {"[model]\ndropout = 1", "must be under 1"},
+      {"[model]\nchannels = [8]", "needs model.architecture"},
+      {gcn + "channels = [8, 0]", "must be at least 1"},
+      {gcn + "channels = [8, 9]\nresidual = true", "model.residual has no effect"},
+      {gcn + "channels = []\ndropout = 0.1", "model.dropout has no effect"},
+      {gcn + "dilation = [1, 2]", "one for each of the model's 3 layers"},
+      {"normalize_target = false", "data.normalize_target has no effect"},
+      {"classes = [1, 1]", "lists a label twice"},
+      {"axes = 'zzx'", "data.axes must be"},
+      {"task = 'regress'", "c.toml:4: not valid TOML"}};
+  for (const auto& refusal : refusals) {
+    const std::string message = refusal_of(refusal.first);
+    CHECK_MESSAGE(message.find(refusal.second) != std::string::npos, message);
+  }
+  CHECK(refusal_of("", {"train.step=3"}) ==
+        "--set: unknown key train.step; the nearest valid key is train.steps");
+  CHECK(refusal_of("", {"train.steps"}).find("expected key=value") != std::string::npos);
+}
+
+}  // namespace ag::test

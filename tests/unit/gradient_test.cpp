@@ -1,0 +1,89 @@
+#include <numeric>
+
+#include "engine/feeder.h"
+#include "model/plan.h"
+#include "model/training.h"
+#include "selftest/trial.h"
+#include "support.h"
+
+namespace ag::test {
+
+// The kernels' gradient along a random direction, against central differences of the reference's loss in
+// fp64.
+TEST_CASE("gradients match finite differences") {
+  const auto cpu = best_cpu();
+  Random random{2};
+  for (const selftest::Case& tried : selftest::case_table(2, 1)) {
+    if (voxel_count(tried.extent) * tried.inputs > 5000) continue;
+    INFO(tried.describe());
+    const selftest::Trial trial(tried);
+    const selftest::Results results = trial.run(*cpu, Element::fp32);
+    const Network network(tried.config.model, tried.inputs, tried.outputs);
+    for (size_t i = 0; i < network.layers.size(); ++i) {
+      const Layer& layer = network.layers[i];
+      const reference::Values& gradient = results.at("gradient of layer " + std::to_string(i));
+      reference::Values direction(layer.weight_count() + (network.config.bias ? layer.outputs : 0));
+      std::ranges::generate(direction, [&] { return random.normal(); });
+      const auto loss_at = [&](double distance) {
+        reference::Problem moved = trial.problem();
+        for (size_t k = 0; k < direction.size(); ++k)
+          moved.parameters[layer.weight_offset + k] += distance * direction[k];
+        return reference::solve(moved).loss;
+      };
+      constexpr double kDistance = 1e-8;
+      const double slope = (loss_at(kDistance) - loss_at(-kDistance)) / (2 * kDistance);
+      const double length =
+          std::sqrt(std::inner_product(gradient.begin(), gradient.end(), gradient.begin(), 0.0));
+      CHECK(std::abs(std::inner_product(direction.begin(), direction.end(), gradient.begin(), 0.0) - slope) <=
+            2e-5 * length + 1e-6);
+    }
+  }
+}
+
+// For a linear layer A without bias, <A x, y> = <x, A^T y>, where A^T is the backward kernel.
+TEST_CASE("the backward kernel is the adjoint of the forward kernel") {
+  Random random{3};
+  for (const auto& backend : every_backend()) {
+    for (selftest::Case tried : selftest::case_table(3, 1)) {
+      for (const Boundary boundary : {Boundary::open, Boundary::periodic}) {
+        ModelConfig& model = tried.config.model;
+        model.channels.clear();
+        model.boundary.fill(boundary);
+        tried.config.data.task = Task::regress;
+        INFO(backend->name(), ": ", tried.describe());
+        Volume volume = random_volume(tried, random);
+        std::ranges::replace_if(
+            volume.target.values, [](float value) { return std::isnan(value); }, 0.0F);
+
+        Runtime runtime(*backend, Network(model, tried.inputs, tried.outputs), Element::fp32);
+        runtime.write(runtime.weights(), runtime.network().initial_parameters(1));
+        Plan plan(runtime, volume.voxels(), runtime.weights());
+        plan.crop(0);
+        const Tensor y{runtime.workspace().keep<float>(padded_count(volume.voxels()) * volume.target.pitch),
+                       tried.outputs, volume.target.pitch};
+        runtime.write(y, volume.target.values);
+        const Tensor input_gradient = plan.take(tried.inputs);
+        const Tensor output = plan.forward(true);
+        const auto forward = std::get<Propagate>(plan.operations().back());
+        plan.add(Backpropagate{.stencil = forward.stencil,
+                               .input = forward.input,
+                               .gradient = y,
+                               .weight = forward.weight,
+                               .weight_gradient = runtime.keep_parameters().floats(),
+                               .tail = {.gated = input_gradient}});
+        const Feeder feeder(runtime, {&volume, 1});
+        runtime.set_sample(feeder.sample(0, {.extent = volume.extent}));
+        plan.compile()();
+
+        const auto dot = [&](const Tensor& computed, const Channels& given) {
+          const std::vector<float> values = runtime.download(computed.floats(), std::ssize(given.values));
+          return std::inner_product(values.begin(), values.end(), given.values.begin(), 0.0);
+        };
+        const double size = std::sqrt(static_cast<double>(volume.target.values.size()));
+        CHECK(std::abs(dot(output, volume.target) - dot(input_gradient, volume.input)) <= 1e-5 * size);
+      }
+    }
+  }
+}
+
+}  // namespace ag::test

@@ -20,7 +20,7 @@ import torch
 from anisogrid_cli import run, write_config
 from torch_forms import AxisGcn, Shape
 
-# PyTorch frees and maps large buffers in every step. Huge pages and a heap that never shrinks spare it that cost.
+# PyTorch maps large buffers afresh in every step. Huge pages and a heap that never shrinks spare it that.
 MALLOC_SETTINGS = f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={1 << 36}"
 FORMS = ["pyg", "slices", "conv3d", "slices+compile", "conv3d+compile"]
 MEASURES = ("forward", "step")
@@ -105,7 +105,7 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
     print(
-        f"| shape | widths | precision | pass | anisogrid ms | PyTorch {torch.__version__} ms (form) | speed-up |"
+        f"| shape | widths | precision | pass | anisogrid ms | PyTorch {torch.__version__} ms (form) | gain |"
     )
     print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:

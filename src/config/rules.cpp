@@ -106,7 +106,7 @@ void check_train(Config& config, const Rules& rules) {
   if (!train.steps && !train.max_seconds) train.steps = kDefaultSteps;
   rules.require(
       train.loss == natural || !rules.given("data.task"), "train.loss",
-      fmt::format("must be \"{}\" when data.task is \"{}\"", name_of(natural), name_of(config.data.task)));
+      fmt::format(R"(must be "{}" when data.task is "{}")", name_of(natural), name_of(config.data.task)));
   rules.no_effect(train.momentum > 0 && train.optimizer != Optimizer::sgd, "train.momentum",
                   "unless train.optimizer is \"sgd\"");
   rules.no_effect(train.validate_every && config.data.validation.empty(), "train.validate_every",

@@ -71,9 +71,9 @@ int Network::reach() const {
   // The symmetric norm also looks at the taps of the voxel that a tap lands on.
   int distance = 0;
   int farthest = 0;
-  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
-    distance += layer->dilation;
-    farthest = std::max(farthest, distance + (config.norm == Norm::symmetric ? layer->dilation : 0));
+  for (size_t i = layers.size(); i-- > 0;) {
+    distance += layers[i].dilation;
+    farthest = std::max(farthest, distance + (config.norm == Norm::symmetric ? layers[i].dilation : 0));
   }
   return farthest;
 }

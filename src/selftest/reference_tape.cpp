@@ -54,7 +54,7 @@ Variable& Tape::add(Variable& a, Variable& b) {
 }
 
 void Tape::rewind() {
-  for (auto step = backward_.rbegin(); step != backward_.rend(); ++step) (*step)();
+  for (; !backward_.empty(); backward_.pop_back()) backward_.back()();
 }
 
 }  // namespace ag::reference

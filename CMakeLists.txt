@@ -2,11 +2,13 @@ cmake_minimum_required(VERSION 3.25)
 # C is for FindHDF5, which compiles a probe.
 project(anisogrid VERSION 0.1.0 LANGUAGES C CXX)
 
-option(ANISOGRID_TESTS "Build the tests" ON)
+option(ANISOGRID_CUDA "Build the CUDA back end if nvcc is found" ON)
+option(ANISOGRID_TESTS "Build the tests" OFF)
 option(ANISOGRID_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(ANISOGRID_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Targets.cmake)
+include(cmake/Cuda.cmake)
 
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)

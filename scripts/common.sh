@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 BUILD_PACKAGES=(g++ cmake ninja-build libhdf5-dev libcli11-dev libtomlplusplus-dev libhwy-dev libfmt-dev
-  nlohmann-json3-dev doctest-dev)
+  nlohmann-json3-dev)
 
 # Installs those of the named Debian or Ubuntu packages that are missing.
 need_packages() {

@@ -2,11 +2,12 @@
 """Times anisogrid beside the fastest PyTorch form of the same per-axis GCN, in alternating rounds.
 
 A step is forward, cross-entropy, backward and Adam on the whole grid. Each figure is the best of the rounds'
-medians, for both sides, since a shared machine only ever slows a round down. Needs torch, and torch_geometric
-for the form pyg.
+medians, for both sides, since a shared machine only ever slows a round down. Needs torch. The form pyg is
+tried if torch_geometric is installed.
 """
 
 import argparse
+import importlib.util
 import os
 import statistics
 import sys
@@ -92,10 +93,11 @@ def main() -> None:
         os.execve(
             sys.executable, [sys.executable, *sys.argv], os.environ | {"GLIBC_TUNABLES": MALLOC_SETTINGS}
         )
+    has_pyg = importlib.util.find_spec("torch_geometric") is not None
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--widths", type=numbers, nargs="+", default=[[4, 16, 16, 4], [4, 32, 32, 32, 4]])
     parser.add_argument("--shapes", type=numbers, nargs="+", default=[[100, 215, 40]])
-    parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS)
+    parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS if has_pyg else FORMS[1:])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
     parser.add_argument("--rounds", type=int, default=3)

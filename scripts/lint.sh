@@ -13,4 +13,5 @@ files '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 build/lint/bin/ruff format --check .
 build/lint/bin/ruff check .
 build/lint/bin/mypy scripts
-run-clang-tidy-14 -quiet -p build -j "$(nproc)" -config="$(cat .clang-tidy)"
+# clang-tidy cannot parse CUDA's own headers, so it sees the .cu files through their build for the stand-in.
+run-clang-tidy-14 -quiet -p build -j "$(nproc)" -config="$(cat .clang-tidy)" '\.(cpp|cxx)$'

@@ -4,6 +4,8 @@
 source "$(dirname "$0")/common.sh"
 
 .ci/run
+# Every GPU architecture, without warnings or register spills.
+build build-release anisogrid -DANISOGRID_WERROR=ON
 scripts/quickstart.sh
 build/anisogrid selftest --rounds 60 --seed "$RANDOM"
 

@@ -1,16 +1,42 @@
 find_package(doctest REQUIRED)
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
-add_executable(anisogrid_tests ${unit_sources})
-target_link_libraries(anisogrid_tests PRIVATE ag_engine ag_selftest ag_cpu doctest::doctest)
-set_target_properties(anisogrid_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+add_library(ag_unit_tests OBJECT ${unit_sources})
+target_link_libraries(ag_unit_tests PUBLIC ag_engine ag_cpu doctest::doctest)
+set_target_properties(ag_unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-add_test(NAME unit COMMAND anisogrid_tests)
+
+add_executable(anisogrid_tests)
+target_link_libraries(anisogrid_tests PRIVATE ag_unit_tests ag_cuda)
+
+# The same tests and the same program, with the CUDA sources running on the host.
+add_library(ag_standin OBJECT standin/kernels.cpp standin/runtime.cpp standin/threads.cpp)
+target_include_directories(ag_standin PRIVATE standin standin/include)
+target_link_libraries(ag_standin PUBLIC ag_api Boost::context)
+# As under nvcc, vector accesses may alias anything.
+target_compile_options(ag_standin PRIVATE -Wno-unknown-pragmas -fno-strict-aliasing $<$<CONFIG:Release>:-O2>)
+
+add_executable(standin_tests standin/standin_test.cpp)
+target_link_libraries(standin_tests PRIVATE ag_unit_tests ag_standin)
+add_executable(standin_anisogrid)
+target_link_libraries(standin_anisogrid PRIVATE ag_cli ag_standin)
+set_target_properties(standin_tests standin_anisogrid PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# ctest runs tests side by side, and a thread that spins while it waits would starve the others'.
+function(add_check name environment)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "OMP_WAIT_POLICY=passive;${environment}" SKIP_RETURN_CODE 77)
+endfunction()
+
+add_check(cpu "" anisogrid_tests)
+add_check(cuda "" anisogrid_tests --device=cuda)
+add_check(cuda_standin_forward "" standin_tests --device=cuda --test-suite=backend,stand-in)
+# The oldest GPU has no bf16 and little shared memory, which changes the kernels chosen.
+add_check(cuda_standin_reverse ANISOGRID_STANDIN_ORDER=reverse standin_tests --device=cuda)
+add_check(cuda_standin_oldest ANISOGRID_STANDIN_MAJOR=7 standin_tests --device=cuda "--test-case=*wide layers*")
 
 # The command-line tests write and read their files with h5py, as users do.
 set(ANISOGRID_TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with pytest, NumPy and h5py")
-add_test(NAME cli COMMAND ${ANISOGRID_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)
-set_tests_properties(cli PROPERTIES ENVIRONMENT "ANISOGRID=$<TARGET_FILE:anisogrid>;PYTHONDONTWRITEBYTECODE=1")
-
-# ctest runs the two side by side, and a thread that spins while it waits would starve the other's.
-set_property(TEST unit cli APPEND PROPERTY ENVIRONMENT OMP_WAIT_POLICY=passive)
+add_check(cli "ANISOGRID=$<TARGET_FILE:anisogrid>;ANISOGRID_STANDIN=$<TARGET_FILE:standin_anisogrid>"
+          ${ANISOGRID_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)

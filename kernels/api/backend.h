@@ -16,16 +16,22 @@ using Buffer = std::shared_ptr<void>;
 // Replays compiled operations in order. It may return before they finish.
 using Program = std::function<void()>;
 
+// Has `fill` write `bytes` on the host, and returns where the back end will find them. They stay there for
+// the programs that are run before the next call.
+using Stager = std::function<const std::byte*(size_t bytes, const std::function<void(std::byte*)>& fill)>;
+
 class Backend {
  public:
   virtual ~Backend() = default;
 
   virtual std::string name() const = 0;
+  virtual bool shares_host_memory() const = 0;
+  virtual bool computes_in(Element element) const = 0;
   virtual size_t available_memory() const = 0;
   virtual Buffer allocate(size_t bytes) = 0;
 
-  // Memory that holds `host`'s bytes for as long as both live. A CPU shares them; a GPU copies.
-  virtual std::shared_ptr<const void> mirror(std::span<const std::byte> host) = 0;
+  // For data that is not kept on the device. A GPU takes twice the capacity, and copies while it computes.
+  virtual Stager make_stager(size_t capacity) = 0;
 
   // Copies take their turn among programs. The host memory is free again when they return.
   virtual void upload(void* to, const void* from, size_t bytes) = 0;

@@ -194,4 +194,9 @@ struct SumErrors {
 using Operation = std::variant<Crop, Connect, Weigh, Propagate, Backpropagate, Loss, Accumulate, Update,
                                Decode, Tally, SumErrors>;
 
+// The kinds of loop that a back end needs: tiled products, walks over positions, and a generic map with sums.
+using LayerOperation = std::variant<Propagate, Backpropagate>;
+using GridOperation = std::variant<Crop, Connect, Tally>;
+using MappedOperation = std::variant<Weigh, Loss, Accumulate, Update, Decode, SumErrors>;
+
 }  // namespace ag

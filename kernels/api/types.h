@@ -40,6 +40,9 @@ AG_INLINE constexpr int64_t voxel_count(const Extent& extent) {
 inline constexpr int kChunk = 48;
 inline constexpr int kChannelBlock = 16;
 
+// A voxel's index within one grid fits 32 bits. Element offsets, and indices into whole volumes, take 64.
+inline constexpr int64_t kMostGridVoxels = int64_t{1} << 30U;
+
 AG_INLINE constexpr int64_t padded_count(int64_t voxels) { return round_up(voxels, int64_t{kChunk}); }
 
 // Elements from one voxel to the next. A voxel either divides a vector or fills whole vectors.

@@ -7,12 +7,8 @@
 
 namespace ag::cpu {
 
-using LayerOperation = std::variant<Propagate, Backpropagate>;
-using RowOperation = std::variant<Crop, Connect, Tally>;
-using MappedOperation = std::variant<Weigh, Loss, Accumulate, Update, Decode, SumErrors>;
-
 Program bind(const LayerOperation& operation, Team& team);
-Program bind(const RowOperation& operation, Team& team);
+Program bind(const GridOperation& operation, Team& team);
 Program bind(const MappedOperation& operation, Team& team);
 
 }  // namespace ag::cpu

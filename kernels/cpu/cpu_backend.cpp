@@ -33,11 +33,17 @@ class CpuBackend final : public Backend {
            (threads == 1 ? " thread)" : " threads)");
   }
 
+  bool shares_host_memory() const override { return true; }
+  bool computes_in(Element element) const override { return element == Element::fp32; }
   size_t available_memory() const override { return usable_memory(); }
   Buffer allocate(size_t bytes) override { return allocate_pages(bytes); }
 
-  std::shared_ptr<const void> mirror(std::span<const std::byte> host) override {
-    return {std::shared_ptr<void>(), host.data()};
+  Stager make_stager(size_t capacity) override {
+    return [buffer = allocate(capacity)](size_t /*bytes*/, const auto& fill) {
+      auto* bytes = static_cast<std::byte*>(buffer.get());
+      fill(bytes);
+      return bytes;
+    };
   }
 
   void upload(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }

@@ -133,13 +133,9 @@ void add_columns(const float* chunk, int pitch, float* line) {
 }
 
 // Which tensor a backward pass gathers, and the partial sums that each of its tasks leaves.
-struct BackwardLayout {
+struct BackwardLayout : math::BackwardSides {
   BackwardLayout(const Backpropagate& op, PanelLayout& layout, const Extent& extent)
-      : gathers_input(math::gathers_input(op)),
-        stencil(gathers_input ? op.stencil : math::adjoint(op.stencil)),
-        source(gathers_input ? op.input : op.gradient),
-        other(gathers_input ? op.gradient : op.input),
-        panel(layout) {
+      : BackwardSides(math::sides_of(op)), panel(layout) {
     layout.arrange(stencil, source, extent);
     weight_floats = panel.columns() * other.pitch;
     partial_floats = weight_floats + round_up(op.gradient.pitch, kChannelBlock);
@@ -147,10 +143,6 @@ struct BackwardLayout {
     most_tasks = std::clamp<int64_t>(kMostPartialFloats / most_floats, 16, kMostTasks);
   }
 
-  bool gathers_input;
-  Stencil stencil;
-  Tensor source;
-  Tensor other;
   const PanelLayout& panel;
   int weight_floats;
   int partial_floats;  // the weight gradient, then the bias gradient

@@ -1,6 +1,8 @@
 // Where a sample's voxels come from.
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/api/types.h"
 
 namespace ag::math {
@@ -18,6 +20,17 @@ AG_INLINE int64_t flat_index(const Extent& extent, int z, int y, int x) {
 AG_INLINE int64_t source_voxel(const Sample& sample, int z, int y, int x) {
   return flat_index(sample.volume.extent, source_position(sample, 0, z), source_position(sample, 1, y),
                     source_position(sample, 2, x));
+}
+
+// Calls body(first source voxel, x, count) for each stretch of a row that is contiguous in the volume.
+template <class Body>
+void for_each_run(const Sample& sample, int z, int y, const Body& body) {
+  for (int x = 0; x < sample.grid.extent[2];) {
+    const int count =
+        std::min(sample.grid.extent[2] - x, sample.volume.extent[2] - source_position(sample, 2, x));
+    body(source_voxel(sample, z, y, x), x, count);
+    x += count;
+  }
 }
 
 AG_INLINE bool contains(const Box& box, int axis, int position) {

@@ -41,4 +41,12 @@ AG_INLINE int sum_count(const Op& /*op*/) {
   return 0;
 }
 
+// Where a voxel counts in the confusion matrix; negative if it does not.
+AG_INLINE int confusion_cell(const Tally& op, int64_t voxel) {
+  const float truth = op.target.floats()[voxel];
+  return std::isnan(truth)
+             ? -1
+             : static_cast<int>(truth) * op.classes + static_cast<int>(op.labels.floats()[voxel]);
+}
+
 }  // namespace ag::math

@@ -80,8 +80,16 @@ inline Stencil adjoint(const Stencil& stencil) {
 
 // The weight gradient is gathered(input)^T gradient, and equally input^T gathered(gradient). The second
 // gather also gives the input gradient; where that is not needed, the narrower tensor is gathered.
-inline bool gathers_input(const Backpropagate& op) {
-  return !op.tail.gated && op.input.pitch < op.gradient.pitch;
+struct BackwardSides {
+  bool gathers_input;
+  Stencil stencil;
+  Tensor source;  // gathered
+  Tensor other;
+};
+
+inline BackwardSides sides_of(const Backpropagate& op) {
+  if (!op.tail.gated && op.input.pitch < op.gradient.pitch) return {true, op.stencil, op.input, op.gradient};
+  return {false, adjoint(op.stencil), op.gradient, op.input};
 }
 
 }  // namespace ag::math

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/results.h"
+#include "config/names.h"
 
 namespace ag::cli {
 namespace {
@@ -64,7 +65,7 @@ std::string as_json(const std::vector<PredictedFile>& files) {
 }
 
 std::string as_json(const BenchResult& result) {
-  Json json{{"device", result.device}, {"model", result.model}};
+  Json json{{"device", result.device}, {"precision", name_of(result.precision)}, {"model", result.model}};
   for (const auto& [name, timing] :
        {std::pair<std::string, Timing>{"forward", result.forward}, {"step", result.step}}) {
     json[name + "_ms"] = timing.median_ms;
@@ -78,8 +79,10 @@ std::string as_json(const BenchResult& result) {
 std::string as_json(const std::vector<selftest::Verdict>& verdicts) {
   Json json;
   for (const selftest::Verdict& verdict : verdicts) {
-    json["devices"].push_back(
-        {{"device", verdict.device}, {"passed", verdict.passed}, {"failures", verdict.failures}});
+    json["devices"].push_back({{"device", verdict.device},
+                               {"passed", verdict.passed},
+                               {"failures", verdict.failures},
+                               {"skipped", verdict.skipped.empty() ? Json() : Json(verdict.skipped)}});
   }
   return dump(json);
 }

@@ -73,7 +73,7 @@ std::string as_text(const BenchResult& result) {
     return TableRow{name, format_score(timing.median_ms), format_score(timing.least_ms),
                     format_score(timing.most_ms), std::to_string(timing.runs)};
   };
-  return fmt::format("device: {}\nmodel: {}\n\n{}", result.device, result.model,
+  return fmt::format("model: {}\n\n{}", result.model,
                      format_table({{"", "median ms", "least", "most", "runs"},
                                    row("forward", result.forward),
                                    row("step", result.step)}));
@@ -82,8 +82,9 @@ std::string as_text(const BenchResult& result) {
 std::string as_text(const std::vector<selftest::Verdict>& verdicts) {
   std::string text;
   for (const selftest::Verdict& verdict : verdicts) {
-    text +=
-        fmt::format("{}: {} passed, {} failed\n", verdict.device, verdict.passed, verdict.failures.size());
+    text += verdict.skipped.empty() ? fmt::format("{}: {} passed, {} failed\n", verdict.device,
+                                                  verdict.passed, verdict.failures.size())
+                                    : fmt::format("{}: skipped, since {}\n", verdict.device, verdict.skipped);
     for (const std::string& failure : verdict.failures) text += "  " + failure + "\n";
   }
   return text;

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/results.h"
+#include "kernels/cuda/cuda_backend.h"
 
 namespace ag::cli {
 
@@ -21,8 +22,12 @@ void add_selftest(Command& program) {
   add_device_options(command, options->device);
   add_json_flag(command, options->json);
   command.on_run([options] {
-    const auto verdicts = selftest::run_suite(all_backends(options->device),
-                                              selftest::case_table(options->seed, options->rounds));
+    auto verdicts = selftest::run_suite(all_backends(options->device),
+                                        selftest::case_table(options->seed, options->rounds));
+    if (const cuda::Census census = cuda::find_devices();
+        options->device.device == "auto" && census.devices == 0) {
+      verdicts.push_back({.device = "cuda", .skipped = census.why_none});
+    }
     print(verdicts, options->json);
     for (const selftest::Verdict& verdict : verdicts) {
       if (!verdict.failures.empty())

@@ -43,21 +43,26 @@ Timing measure(Backend& backend, double seconds, const std::function<void()>& wo
 }  // namespace
 
 BenchResult bench(const BenchRequest& request) {
-  const Config config = read_config(request.config, request.overrides, ConfigUse::bench);
+  Config config = read_config(request.config, request.overrides, ConfigUse::bench);
+  config.data.task = config.train.loss == LossKind::cross_entropy ? Task::classify : Task::regress;
   const TrainConfig& train = config.train;
-  const Device device(request.device, train.precision);
-  Runtime runtime(device.backend(), Network(config.model, request.inputs, request.outputs), train.precision);
+  const Device device(request.device);
+  Runtime runtime(device.backend(), Network(config.model, request.inputs, request.outputs),
+                  device.admit(config, request.inputs, request.outputs));
   const int64_t voxels = voxel_count(request.shape);
   const size_t host_bytes = voxels * (pitch_of(request.inputs) + pitch_of(request.outputs)) * sizeof(float);
-  const size_t needed = runtime.memory_needed([&](Runtime& trial) { Training(trial, voxels, train); });
-  if (needed > device.plan_memory(host_bytes)) {
-    refuse("--shape {} needs {} of memory, and {} is left", describe(request.shape), describe_bytes(needed),
-           describe_bytes(device.plan_memory(host_bytes)));
+  const size_t needed =
+      host_bytes + runtime.memory_needed([&](Runtime& trial) { Training(trial, voxels, train); });
+  if (needed > device.plan_memory(0)) {
+    refuse("--shape {} needs {} of memory, and there is {}", describe(request.shape), describe_bytes(needed),
+           describe_bytes(device.plan_memory(0)));
   }
 
-  const Volume volume = random_volume(request, train.loss == LossKind::cross_entropy);
-  const Feeder feeder(runtime, {&volume, 1});
-  Sample sample = feeder.sample(0, {.extent = request.shape});
+  const Volume volume = random_volume(request, config.data.task == Task::classify);
+  Feeder feeder(runtime, voxels, volume.target.count);
+  size_t counted_above = SIZE_MAX;
+  feeder.make_resident({&volume, 1}, counted_above);
+  Sample sample = feeder.sample(volume, {.extent = request.shape});
   Training training(runtime, voxels, train);
   training.start(runtime.network().initial_parameters(train.seed));
   Plan plan(runtime, voxels, runtime.weights());
@@ -65,7 +70,9 @@ BenchResult bench(const BenchRequest& request) {
   plan.forward(false);
   const Program forward = plan.compile();
 
-  BenchResult result{.device = device.backend().name(), .model = runtime.network().describe()};
+  BenchResult result{.device = device.backend().name(),
+                     .precision = runtime.element(),
+                     .model = runtime.network().describe()};
   result.forward = measure(device.backend(), request.seconds, [&] {
     runtime.set_sample(sample);
     forward();

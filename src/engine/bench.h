@@ -25,6 +25,7 @@ struct Timing {
 
 struct BenchResult {
   std::string device;
+  Element precision;
   std::string model;
   Timing forward;  // from the volume to the last layer's output
   Timing

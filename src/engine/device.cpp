@@ -1,11 +1,16 @@
 #include "engine/device.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "config/names.h"
 #include "kernels/cpu/cpu_backend.h"
 #include "kernels/cpu/host_limits.h"
+#include "kernels/cuda/cuda_backend.h"
+#include "report/progress.h"
+#include "selftest/suite.h"
 
 namespace ag {
 namespace {
@@ -20,19 +25,61 @@ std::vector<std::string> chosen_instruction_sets(const DeviceOptions& options) {
 }
 
 std::unique_ptr<Backend> open_cpu(const DeviceOptions& options, const std::string& instruction_set) {
-  if (options.device.starts_with("cuda"))
-    refuse("--device {}: this build has no CUDA back end", options.device);
-  if (options.device != "auto" && options.device != "cpu")
-    refuse("--device {}: expected auto, cpu, cuda or cuda:N", options.device);
   return cpu::make_backend(options.threads > 0 ? options.threads : cpu::usable_cores(), instruction_set);
+}
+
+int gpu_index(const std::string& name) {
+  if (name == "auto" || name == "cuda") return 0;
+  constexpr std::string_view kPrefix = "cuda:";
+  int index = -1;
+  const char* end = name.data() + name.size();
+  if (!name.starts_with(kPrefix) || std::from_chars(name.data() + kPrefix.size(), end, index).ptr != end ||
+      index < 0) {
+    refuse("--device {}: expected auto, cpu, cuda or cuda:N", name);
+  }
+  return index;
+}
+
+// Null where the CPU is asked for, or is all that "auto" finds.
+std::unique_ptr<Backend> open_gpu(const std::string& name) {
+  if (name == "cpu") return nullptr;
+  const int index = gpu_index(name);
+  const cuda::Census census = cuda::find_devices();
+  if (index >= census.devices) {
+    if (name == "auto") return nullptr;
+    refuse("--device {}: {}", name,
+           census.devices == 0 ? census.why_none : "this machine has " + count_of(census.devices, "GPU"));
+  }
+  try {
+    return cuda::make_backend(index);
+  } catch (const cuda::UnusableDevice& error) {
+    if (name != "auto") refuse("--device {}: {}", name, error.what());
+    note(error.what());
+    return nullptr;
+  }
 }
 
 }  // namespace
 
-Device::Device(const DeviceOptions& options, Element precision)
-    : backend_(open_cpu(options, chosen_instruction_sets(options).front())),
+Device::Device(const DeviceOptions& options)
+    : cpu_(open_cpu(options, chosen_instruction_sets(options).front())),
+      gpu_(open_gpu(options.device)),
       host_memory_(options.memory > 0 ? options.memory : cpu::usable_memory() / 10 * 8) {
-  if (precision == Element::bf16) refuse("train.precision: the CPU computes in \"fp32\" only");
+  if (gpu_) gpu_memory_ = std::min(gpu_->available_memory(), options.memory > 0 ? options.memory : SIZE_MAX);
+}
+
+Element Device::admit(const Config& config, int inputs, int outputs) const {
+  const Element asked = config.train.precision;
+  const Element precision = backend().computes_in(asked) ? asked : Element::fp32;
+  note(fmt::format("device: {}, {}{}", backend().name(), name_of(precision),
+                   precision == asked ? "" : ", since it has no bf16"));
+  if (!gpu_) return precision;
+  const std::string difference =
+      selftest::spot_check(*gpu_, *cpu_, {.config = config, .inputs = inputs, .outputs = outputs}, precision);
+  if (difference.empty()) return precision;
+  throw std::runtime_error(
+      fmt::format("{} does not compute what the CPU does ({}); use --device cpu, and run selftest",
+                  gpu_->name(), difference));
 }
 
 void Device::require_host_memory(size_t bytes, std::string_view what) const {
@@ -42,12 +89,16 @@ void Device::require_host_memory(size_t bytes, std::string_view what) const {
 }
 
 size_t Device::plan_memory(size_t host_bytes) const {
-  return host_memory_ - std::min(host_bytes, host_memory_);
+  return gpu_ ? gpu_memory_ : host_memory_ - std::min(host_bytes, host_memory_);
 }
 
 std::vector<std::unique_ptr<Backend>> all_backends(const DeviceOptions& options) {
   std::vector<std::unique_ptr<Backend>> backends;
-  for (const std::string& set : chosen_instruction_sets(options)) backends.push_back(open_cpu(options, set));
+  if (!options.device.starts_with("cuda")) {
+    for (const std::string& set : chosen_instruction_sets(options))
+      backends.push_back(open_cpu(options, set));
+  }
+  if (std::unique_ptr<Backend> gpu = open_gpu(options.device)) backends.push_back(std::move(gpu));
   return backends;
 }
 

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "config/config.h"
 #include "kernels/api/backend.h"
 
 namespace ag {
@@ -16,19 +17,25 @@ struct DeviceOptions {
 
 class Device {
  public:
-  Device(const DeviceOptions& options, Element precision);
+  explicit Device(const DeviceOptions& options);
 
-  Backend& backend() const { return *backend_; }
+  Backend& backend() const { return gpu_ ? *gpu_ : *cpu_; }
+
+  // Says which device this is, and returns the precision that it will run this model in. A GPU first runs the
+  // model's kernels on a small grid, and it is an error if the CPU disagrees.
+  Element admit(const Config& config, int inputs, int outputs) const;
 
   // Refuses if `bytes` of host data, which `what` describes, are more than the command may use.
   void require_host_memory(size_t bytes, std::string_view what) const;
 
-  // What is left for plans while the host holds `host_bytes` of data.
+  // What is left on the device while the host holds `host_bytes` of data.
   size_t plan_memory(size_t host_bytes) const;
 
  private:
-  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Backend> cpu_;
+  std::unique_ptr<Backend> gpu_;
   size_t host_memory_;
+  size_t gpu_memory_ = 0;
 };
 
 // Every back end that the options allow on this machine, with the CPU once for each instruction set.

@@ -16,9 +16,9 @@ FileSums Scorer::start(const Volume& volume) const {
           .targets = task_ == Task::regress ? moments_of(volume, volume.target) : std::vector<Moments>()};
 }
 
-Tallies Scorer::tally(const Feeder& feeder, size_t volume, const Extent& extent) {
+Tallies Scorer::tally(Feeder& feeder, const Volume& volume) {
   Tallies tallies;
-  for (const Tile& tile : tiling_.tiles(extent)) {
+  for (const Tile& tile : tiling_.tiles(volume.extent)) {
     Sample sample = feeder.sample(volume, tile.window);
     sample.counted = tile.kept;
     tallies += scoring_.run(sample);
@@ -30,18 +30,17 @@ Evaluation evaluate(const ModelRequest& request) {
   const Model model = load_model(request.model, request.overrides);
   const DataConfig& data = model.config.data;
   const CheckedFiles files = check_files(request, model, true);
-  const Element precision = model.config.train.precision;
-  const Device device(request.device, precision);
+  const Device device(request.device);
   const size_t host_bytes = std::ranges::max(files.bytes);
   device.require_host_memory(host_bytes, "the largest volume");
 
-  Runtime runtime(device.backend(), model.network(), precision);
+  Runtime runtime(device.backend(), model.network(), device.admit(model.config, model.inputs, model.outputs));
   runtime.write(runtime.weights(), model.parameters);
   const TiledPlan plan = fit_tiles(
-      runtime, files.extents, request.tile, device.plan_memory(host_bytes),
+      runtime, files.extents, request.tile, device.plan_memory(host_bytes), model.target_channels(),
       [&](Runtime& trial, int64_t capacity) { Scoring(trial, capacity, data.task, trial.weights()); });
   Scorer scorer(runtime, plan, data.task, runtime.weights());
-  note("device: " + device.backend().name());
+  Feeder feeder(runtime, plan.capacity, model.target_channels());
 
   Progress progress;
   double voxels = 0;
@@ -50,7 +49,7 @@ Evaluation evaluate(const ModelRequest& request) {
     Volume volume = read_volume(file, data, true);
     model.prepare(volume);
     sums.push_back(scorer.start(volume));
-    sums.back().tallies = scorer.tally(Feeder(runtime, {&volume, 1}), 0, volume.extent);
+    sums.back().tallies = scorer.tally(feeder, volume);
     voxels += static_cast<double>(volume.voxels());
     progress.show_files(sums.size(), files.paths.size(), voxels);
   }

@@ -13,7 +13,7 @@ class Scorer {
   Scorer(Runtime& runtime, const TiledPlan& plan, Task task, const Tensor& weights);
 
   FileSums start(const Volume& volume) const;
-  Tallies tally(const Feeder& feeder, size_t volume, const Extent& extent);
+  Tallies tally(Feeder& feeder, const Volume& volume);
 
  private:
   Tiling tiling_;

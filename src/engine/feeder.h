@@ -1,21 +1,38 @@
 #pragma once
 
+#include <map>
+
 #include "data/volume.h"
 #include "model/runtime.h"
 
 namespace ag {
 
-// Makes host volumes readable by a back end, as samples.
+// Makes boxes of host volumes readable by a back end, as samples. A GPU reads volumes that were made resident
+// where they are, and is sent each box of any other volume while it works on the box before.
 class Feeder {
  public:
-  Feeder(const Runtime& runtime, std::span<const Volume> volumes);
+  // No box has more than `capacity` voxels.
+  Feeder(const Runtime& runtime, int64_t capacity, int target_channels);
 
-  Sample sample(size_t volume, const Box& box) const;
+  // The device memory that sending boxes takes.
+  size_t staging_bytes() const;
+
+  // Copies the volumes to the device if they fit in `memory`, which it lowers, and says whether they did.
+  // They must outlive this.
+  bool make_resident(std::span<const Volume> volumes, size_t& memory);
+
+  // Valid until the next call.
+  Sample sample(const Volume& volume, const Box& box);
 
  private:
+  Sample send(const Volume& volume, const Sample& on_host);
+
+  Backend& backend_;
   std::array<bool, 3> periodic_;
-  std::vector<std::shared_ptr<const void>> mirrors_;
-  std::vector<VolumeView> views_;
+  size_t box_bytes_;
+  std::vector<Buffer> mirrors_;
+  std::map<const Volume*, VolumeView> resident_;
+  Stager stager_;
 };
 
 }  // namespace ag

@@ -52,17 +52,16 @@ void paste(std::span<const float> window, const Tile& tile, const Volume& volume
   }
 }
 
-Predicted predict_volume(const Volume& volume, const Model& model, const Runtime& runtime,
-                         Prediction& prediction, const Tiling& tiling) {
+Predicted predict_volume(const Volume& volume, const Model& model, Feeder& feeder, Prediction& prediction,
+                         const Tiling& tiling) {
   const bool classify = model.config.data.task == Task::classify;
   const Scaling& units = model.normalization.target;
   Predicted predicted{std::vector<float>(volume.voxels() * model.outputs),
                       std::vector<float>(classify ? volume.voxels() : 0)};
-  const Feeder feeder(runtime, {&volume, 1});
   std::vector<float> window;
   for (const Tile& tile : tiling.tiles(volume.extent)) {
     stop_if_interrupted();
-    prediction.run(feeder.sample(0, tile.window));
+    prediction.run(feeder.sample(volume, tile.window));
     window.resize(voxel_count(tile.window.extent));
     for (int c = 0; c < model.outputs; ++c) {
       prediction.read_channel(c, window);
@@ -84,8 +83,7 @@ std::vector<PredictedFile> predict(const ModelRequest& request, const fs::path& 
   const DataConfig& data = model.config.data;
   const CheckedFiles files = check_files(request, model, false);
   std::vector<PredictedFile> named = name_outputs(files, folder, overwrite);
-  const Element precision = model.config.train.precision;
-  const Device device(request.device, precision);
+  const Device device(request.device);
   size_t host_bytes = 0;
   for (size_t i = 0; i < files.paths.size(); ++i) {
     host_bytes = std::max(
@@ -93,13 +91,13 @@ std::vector<PredictedFile> predict(const ModelRequest& request, const fs::path& 
   }
   device.require_host_memory(host_bytes, "the largest volume and its predictions");
 
-  Runtime runtime(device.backend(), model.network(), precision);
+  Runtime runtime(device.backend(), model.network(), device.admit(model.config, model.inputs, model.outputs));
   runtime.write(runtime.weights(), model.parameters);
   const TiledPlan plan =
-      fit_tiles(runtime, files.extents, request.tile, device.plan_memory(host_bytes),
+      fit_tiles(runtime, files.extents, request.tile, device.plan_memory(host_bytes), 0,
                 [&](Runtime& trial, int64_t capacity) { Prediction(trial, capacity, data.task); });
   Prediction prediction(runtime, plan.capacity, data.task);
-  note("device: " + device.backend().name());
+  Feeder feeder(runtime, plan.capacity, 0);
 
   catch_interrupts();
   Progress progress;
@@ -107,7 +105,7 @@ std::vector<PredictedFile> predict(const ModelRequest& request, const fs::path& 
   for (size_t i = 0; i < named.size(); ++i) {
     Volume volume = read_volume(named[i].input, data, false);
     model.prepare(volume);
-    const Predicted predicted = predict_volume(volume, model, runtime, prediction, plan.tiling);
+    const Predicted predicted = predict_volume(volume, model, feeder, prediction, plan.tiling);
     make_output_folder(folder);
     save_predictions(predicted, volume, data.classes, named[i].output);
     voxels += static_cast<double>(volume.voxels());

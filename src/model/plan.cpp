@@ -1,5 +1,6 @@
 #include "model/plan.h"
 
+#include "base/error.h"
 #include "kernels/math/taps.h"
 
 namespace ag {
@@ -18,6 +19,9 @@ bool needs_slope(const Layer& layer, const Layer& next) {
 
 Plan::Plan(Runtime& runtime, int64_t capacity, const Tensor& weights)
     : runtime_(runtime), network_(runtime.network()), capacity_(capacity), weights_(weights.floats()) {
+  if (capacity > kMostGridVoxels)
+    refuse("a grid of {} voxels is over the limit of {}; lower train.patch, --tile or --shape", capacity,
+           kMostGridVoxels);
   runtime.workspace().give_back_all();
 }
 

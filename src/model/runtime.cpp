@@ -6,6 +6,8 @@ namespace {
 class CountingBackend final : public Backend {
  public:
   std::string name() const override { return "none"; }
+  bool shares_host_memory() const override { return true; }
+  bool computes_in(Element /*element*/) const override { return true; }
   size_t available_memory() const override { return 0; }
 
   // Plans tell buffers apart by address, so each gets a byte.
@@ -14,7 +16,7 @@ class CountingBackend final : public Backend {
     return std::make_shared<std::byte>();
   }
 
-  std::shared_ptr<const void> mirror(std::span<const std::byte> /*host*/) override { return {}; }
+  Stager make_stager(size_t /*capacity*/) override { return {}; }
   void upload(void* /*to*/, const void* /*from*/, size_t /*bytes*/) override {}
   void download(void* /*to*/, const void* /*from*/, size_t /*bytes*/) override {}
   Program compile(std::span<const Operation> /*operations*/) override { return {}; }

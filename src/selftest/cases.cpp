@@ -92,6 +92,16 @@ std::string Case::describe() const {
                      name_of(config.train.optimizer));
 }
 
+bool Case::has_kinks() const {
+  return config.model.activation == Activation::relu || config.model.activation == Activation::leaky_relu;
+}
+
+Case Case::smoothed() const {
+  Case smooth = *this;
+  if (has_kinks()) smooth.config.model.activation = Activation::gelu;
+  return smooth;
+}
+
 std::vector<Case> case_table(uint64_t seed, int rounds) {
   Random random{seed};
   std::vector<Case> cases;

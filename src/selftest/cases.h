@@ -17,6 +17,11 @@ struct Case {
   uint64_t seed = 0;
 
   std::string describe() const;
+
+  bool has_kinks() const;
+
+  // The same with gelu for a rectifier, for comparisons in which rounding would carry units across the kink.
+  Case smoothed() const;
 };
 
 // Every combination of weights, self and norm, `rounds` times over, with all else drawn from the seed. Then

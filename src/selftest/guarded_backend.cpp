@@ -18,12 +18,6 @@ Buffer GuardedBackend::allocate(size_t bytes) {
   return {whole, static_cast<std::byte*>(whole.get()) + kGuardBytes};
 }
 
-std::shared_ptr<const void> GuardedBackend::mirror(std::span<const std::byte> host) {
-  Buffer copy = allocate(host.size());
-  upload(copy.get(), host.data(), host.size());
-  return copy;
-}
-
 bool GuardedBackend::intact() const {
   std::vector<std::byte> guard(kGuardBytes);
   for (const auto& [buffer, bytes] : buffers_) {

@@ -14,10 +14,20 @@ class GuardedBackend final : public Backend {
 
   bool intact() const;
 
+  // A copy that lives as long as this does.
+  template <class T>
+  const T* copy_of(const std::vector<T>& values) {
+    void* copy = allocate(values.size() * sizeof(T)).get();
+    upload(copy, values.data(), values.size() * sizeof(T));
+    return static_cast<const T*>(copy);
+  }
+
   Buffer allocate(size_t bytes) override;
-  std::shared_ptr<const void> mirror(std::span<const std::byte> host) override;
 
   std::string name() const override { return inner_.name(); }
+  bool shares_host_memory() const override { return inner_.shares_host_memory(); }
+  bool computes_in(Element element) const override { return inner_.computes_in(element); }
+  Stager make_stager(size_t capacity) override { return inner_.make_stager(capacity); }
   size_t available_memory() const override { return inner_.available_memory(); }
   void upload(void* to, const void* from, size_t bytes) override { inner_.upload(to, from, bytes); }
   void download(void* to, const void* from, size_t bytes) override { inner_.download(to, from, bytes); }

@@ -68,11 +68,11 @@ void add_residual(Results& results, std::string_view name, const Values& actual,
 Trial::Trial(Case tried)
     : case_(std::move(tried)), network_(case_.config.model, case_.inputs, case_.outputs) {
   // Within rounding of a rectifier's kink, either slope is right, so such data is drawn again.
-  for (uint64_t attempt = 0; attempt == 0 || solution_.nearest_kink < 1e-5; ++attempt) {
-    draw_data(attempt);
+  uint64_t attempt = 0;
+  do {
+    draw_data(attempt++);
     draw_dropout();
-    solution_ = reference::solve(problem_);
-  }
+  } while (case_.has_kinks() && reference::solve(problem_).nearest_kink < 1e-5);
 }
 
 void Trial::draw_data(uint64_t attempt) {
@@ -124,14 +124,15 @@ void Trial::add_gradients(Results& results, const Values& gradient) const {
 }
 
 Results Trial::expected() const {
+  const reference::Solution solution = reference::solve(problem_);
   reference::Problem without_dropout = problem_;
   without_dropout.dropout_factors.clear();
-  Values output = problem_.model.dropout > 0 ? reference::solve(without_dropout).output : solution_.output;
+  Values output = problem_.model.dropout > 0 ? reference::solve(without_dropout).output : solution.output;
   if (case_.config.data.task == Task::classify) output = reference::softmax(output, case_.outputs);
   for (size_t i = 0; i < output.size(); ++i)
     output[i] = problem_.domain.exists[i / case_.outputs] ? output[i] : 0;
-  Results results{{"predictions", output}, {"loss", {solution_.loss}}};
-  add_gradients(results, solution_.gradient);
+  Results results{{"predictions", output}, {"loss", {solution.loss}}};
+  add_gradients(results, solution.gradient);
   return results;
 }
 
@@ -186,15 +187,11 @@ void Trial::run_training(Runtime& runtime, const Sample& sample, Results& result
 
 Results Trial::run(Backend& backend, Element element) const {
   GuardedBackend guarded(backend);
-  const auto input =
-      guarded.mirror(std::as_bytes(std::span<const float>(with_pitch(problem_.input, case_.inputs))));
   const size_t target_channels = problem_.target.size() / problem_.domain.exists.size();
-  const auto target =
-      guarded.mirror(std::as_bytes(std::span<const float>(with_pitch(problem_.target, target_channels))));
   const std::vector<uint8_t> exists(problem_.domain.exists.begin(), problem_.domain.exists.end());
-  const auto mask = guarded.mirror(std::as_bytes(std::span(exists)));
-  const VolumeView view{static_cast<const float*>(input.get()), static_cast<const float*>(target.get()),
-                        case_.masked ? static_cast<const uint8_t*>(mask.get()) : nullptr, case_.extent};
+  const VolumeView view{guarded.copy_of(with_pitch(problem_.input, case_.inputs)),
+                        guarded.copy_of(with_pitch(problem_.target, target_channels)),
+                        case_.masked ? guarded.copy_of(exists) : nullptr, case_.extent};
   Sample sample = sample_of(view, {.extent = case_.extent}, network_.periodic());
   sample.random_key = case_.seed;
 
@@ -207,7 +204,7 @@ Results Trial::run(Backend& backend, Element element) const {
   return results;
 }
 
-std::string compare(const Results& actual, const Results& expected, Element element) {
+std::string compare(const Results& actual, const Results& expected, Element element, double slack) {
   constexpr double kFp32Tolerance = 2e-5;
   constexpr double kBf16Tolerance = 6e-2;
   for (const auto& [name, values] : actual) {
@@ -215,7 +212,7 @@ std::string compare(const Results& actual, const Results& expected, Element elem
     const Values wanted = residual ? Values(values.size()) : expected.at(name);
     const double tolerance = residual || element == Element::fp32 ? kFp32Tolerance : kBf16Tolerance;
     // Every input is near 1, so a tiny result is what is left after larger terms have cancelled.
-    const double allowed = tolerance * (residual ? 1 : std::max(largest_magnitude(wanted), 1e-2));
+    const double allowed = slack * tolerance * (residual ? 1 : std::max(largest_magnitude(wanted), 1e-2));
     for (size_t i = 0; i < values.size(); ++i) {
       if (!(std::abs(values[i] - wanted[i]) <= allowed)) {
         return fmt::format("{}: element {} is {:.7g}, not {:.7g} within {:.2g}", name, i, values[i],

@@ -32,10 +32,9 @@ class Trial {
   Case case_;
   Network network_;
   reference::Problem problem_;
-  reference::Solution solution_;
 };
 
-// What differs by more than the element type's rounding explains; empty if nothing does.
-std::string compare(const Results& actual, const Results& expected, Element element);
+// What differs by more than `slack` times what the element type's rounding explains; empty if nothing does.
+std::string compare(const Results& actual, const Results& expected, Element element, double slack = 1);
 
 }  // namespace ag::selftest

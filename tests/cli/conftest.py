@@ -15,6 +15,7 @@ class Desk:
 
     def __init__(self, folder):
         self.folder = folder
+        self.program = PROGRAM
         self.random = np.random.default_rng(0)
 
     def __truediv__(self, name):
@@ -22,7 +23,7 @@ class Desk:
 
     def start(self, *words, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        return subprocess.Popen([PROGRAM, *map(str, words)], cwd=self.folder, text=True, **pipes)
+        return subprocess.Popen([self.program, *map(str, words)], cwd=self.folder, text=True, **pipes)
 
     def run(self, *words, status=0, **options):
         process = self.start(*words, **options)
@@ -87,5 +88,6 @@ class Desk:
 
 
 @pytest.fixture
-def desk(tmp_path):
+def desk(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     return Desk(tmp_path)

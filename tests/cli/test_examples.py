@@ -25,6 +25,7 @@ def test_bench_needs_no_data(desk):
 
 
 def test_selftest_reports_each_device(desk):
-    devices = desk.json("selftest", "--rounds", 1)["devices"]
+    *devices, gpu = desk.json("selftest", "--rounds", 1)["devices"]
+    assert gpu["device"] == "cuda" and gpu["skipped"] and gpu["passed"] == 0
     assert devices
     assert all(device["passed"] > 36 and not device["failures"] for device in devices)

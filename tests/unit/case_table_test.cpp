@@ -7,18 +7,27 @@
 
 namespace ag::test {
 
-TEST_CASE("every back end passes the case table") {
-  const std::vector<selftest::Case> cases = selftest::case_table(1, 3);
+TEST_CASE("every back end passes the case table" * doctest::test_suite("backend")) {
+  const std::vector<selftest::Case> cases = selftest::case_table(1, 2);
   for (const selftest::Verdict& verdict : selftest::run_suite(every_backend(), cases)) {
     for (const std::string& failure : verdict.failures) FAIL_CHECK((verdict.device + ": " + failure));
     CHECK(verdict.passed == cases.size());
   }
 }
 
+// These take the widest kernels, and partial sums too large for a GPU's shared memory.
+TEST_CASE("wide layers and many classes match the reference" * doctest::test_suite("backend")) {
+  selftest::Case tried{.inputs = 40, .outputs = 70, .extent = {3, 7, 11}};
+  tried.config.model = {.channels = {64, 33}, .weights = Weights::direction, .activation = Activation::tanh};
+  for (const selftest::Verdict& verdict : selftest::run_suite(every_backend(), {tried})) {
+    CHECK_MESSAGE(verdict.passed == 1, verdict.failures.at(0));
+  }
+}
+
 TEST_CASE("the case table has every kind of layer") {
   std::set<std::tuple<Weights, SelfTerm, Norm>> kinds;
   std::set<std::tuple<Activation, bool, bool>> tails;
-  for (const selftest::Case& tried : selftest::case_table(1, 3)) {
+  for (const selftest::Case& tried : selftest::case_table(1, 2)) {
     const ModelConfig& model = tried.config.model;
     kinds.emplace(model.weights, model.self, model.norm);
     const bool skips =

@@ -41,7 +41,7 @@ TEST_CASE("gradients match finite differences") {
 }
 
 // For a linear layer A without bias, <A x, y> = <x, A^T y>, where A^T is the backward kernel.
-TEST_CASE("the backward kernel is the adjoint of the forward kernel") {
+TEST_CASE("the backward kernel is the adjoint of the forward kernel" * doctest::test_suite("backend")) {
   Random random{3};
   for (const auto& backend : every_backend()) {
     for (selftest::Case tried : selftest::case_table(3, 1)) {
@@ -71,8 +71,8 @@ TEST_CASE("the backward kernel is the adjoint of the forward kernel") {
                                .weight = forward.weight,
                                .weight_gradient = runtime.keep_parameters().floats(),
                                .tail = {.gated = input_gradient}});
-        const Feeder feeder(runtime, {&volume, 1});
-        runtime.set_sample(feeder.sample(0, {.extent = volume.extent}));
+        Feeder feeder(runtime, volume.voxels(), tried.outputs);
+        runtime.set_sample(feeder.sample(volume, {.extent = volume.extent}));
         plan.compile()();
 
         const auto dot = [&](const Tensor& computed, const Channels& given) {

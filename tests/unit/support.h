@@ -17,8 +17,12 @@ inline std::unique_ptr<Backend> best_cpu(int threads = 2) {
   return cpu::make_backend(threads, cpu::instruction_sets().front());
 }
 
-// Everything that must pass the same tests.
-inline std::vector<std::unique_ptr<Backend>> every_backend() { return all_backends({.threads = 2}); }
+inline std::string tested_device = "cpu";
+
+// What the tests of the suite "backend" run on.
+inline std::vector<std::unique_ptr<Backend>> every_backend() {
+  return all_backends({.device = tested_device, .threads = 2});
+}
 
 inline Volume random_volume(const selftest::Case& tried, Random& random) {
   const int64_t voxels = voxel_count(tried.extent);

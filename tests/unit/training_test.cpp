@@ -1,48 +1,9 @@
-#include "model/training.h"
-
 #include "data/sampler.h"
-#include "engine/feeder.h"
 #include "engine/schedule.h"
 #include "kernels/math/scalar.h"
-#include "support.h"
+#include "rig.h"
 
 namespace ag::test {
-namespace {
-
-// A network in training on some volumes.
-struct Rig {
-  Rig(Backend& backend, const selftest::Case& tried, std::span<const Volume> data, int64_t capacity)
-      : volumes(data),
-        runtime(backend, Network(tried.config.model, tried.inputs, tried.outputs), Element::fp32),
-        feeder(runtime, data),
-        training(runtime, capacity, tried.config.train) {
-    training.start(runtime.network().initial_parameters(5));
-  }
-
-  void add(size_t volume, bool opens_batch = true) {
-    Sample sample = feeder.sample(volume, {.extent = volumes[volume].extent});
-    sample.opens_batch = opens_batch;
-    training.add_sample(sample);
-  }
-
-  std::vector<float> gradient_of(size_t volume) {
-    add(volume);
-    return runtime.read(training.gradient());
-  }
-
-  std::span<const Volume> volumes;
-  Runtime runtime;
-  Feeder feeder;
-  Training training;
-};
-
-selftest::Case busy_case(const Extent& extent) {
-  selftest::Case tried{.inputs = 3, .outputs = 5, .extent = extent, .masked = true};
-  tried.config.model = {.channels = {24, 24}, .self = SelfTerm::root, .residual = true, .dropout = 0.1};
-  return tried;
-}
-
-}  // namespace
 
 TEST_CASE("the thread count never changes a bit") {
   Random random{4};
@@ -62,7 +23,8 @@ TEST_CASE("the thread count never changes a bit") {
   }
 }
 
-TEST_CASE("one plan serves volumes of many shapes, and a batch is their mean") {
+TEST_CASE("one plan serves volumes of many shapes, and a batch is their mean" *
+          doctest::test_suite("backend")) {
   Random random{5};
   std::vector<Volume> volumes;
   for (const Extent& extent : {Extent{7, 9, 8}, Extent{1, 5, 3}, Extent{4, 1, 30}}) {
@@ -86,7 +48,7 @@ TEST_CASE("one plan serves volumes of many shapes, and a batch is their mean") {
   }
 }
 
-TEST_CASE("nothing changes after a non-finite loss") {
+TEST_CASE("nothing changes after a non-finite loss" * doctest::test_suite("backend")) {
   Random random{6};
   const selftest::Case tried = busy_case({3, 4, 5});
   std::vector volumes{random_volume(tried, random), random_volume(tried, random)};
@@ -106,7 +68,7 @@ TEST_CASE("nothing changes after a non-finite loss") {
   }
 }
 
-TEST_CASE("a sample with nothing counted has no loss and no gradient") {
+TEST_CASE("a sample with nothing counted has no loss and no gradient" * doctest::test_suite("backend")) {
   Random random{7};
   const selftest::Case tried = busy_case({3, 4, 5});
   Volume volume = random_volume(tried, random);

@@ -3,7 +3,7 @@
 #include "kernels/cpu/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/rows.cpp"
+#define HWY_TARGET_INCLUDE "kernels/cpu/grid.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -13,6 +13,7 @@
 
 #include "kernels/cpu/bind.h"
 #include "kernels/math/crop.h"
+#include "kernels/math/lanes.h"
 #include "kernels/math/taps.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -58,11 +59,8 @@ void copy_voxels(const Crop& op, int64_t from, int64_t to, int64_t count) {
 void crop_row(const Crop& op, int z, int y, int64_t row) {
   const Sample& sample = *op.sample;
   const int length = sample.grid.extent[2];
-  for (int x = 0; x < length;) {
-    const int run = std::min(length - x, sample.volume.extent[2] - math::source_position(sample, 2, x));
-    copy_voxels(op, math::source_voxel(sample, z, y, x), row + x, run);
-    x += run;
-  }
+  math::for_each_run(sample, z, y,
+                     [&](int64_t from, int x, int count) { copy_voxels(op, from, row + x, count); });
   if (!op.target) return;
   const Box& box = sample.counted;
   const bool counted = math::contains(box, 0, z) && math::contains(box, 1, y);
@@ -129,9 +127,7 @@ void run(const Tally& op, const Team& team) {
     std::fill_n(counts, cells, 0);
     const Range part = part_of(voxels, tasks, task);
     for (int64_t v = part.begin; v < part.end; ++v) {
-      const float truth = op.target.floats()[v];
-      if (!std::isnan(truth))
-        ++counts[static_cast<int>(truth) * op.classes + static_cast<int>(op.labels.floats()[v])];
+      if (const int cell = math::confusion_cell(op, v); cell >= 0) ++counts[cell];
     }
     for (int cell = 0; cell < cells; ++cell) {
       if (counts[cell] != 0) std::atomic_ref(op.counts[cell]) += counts[cell];
@@ -139,7 +135,7 @@ void run(const Tally& op, const Team& team) {
   });
 }
 
-Program bind_rows(const RowOperation& operation, Team& team) {
+Program bind_grid(const GridOperation& operation, Team& team) {
   if (const auto* tally = std::get_if<Tally>(&operation))
     team.reserve(0, size_t{2} * tally->classes * tally->classes);
   return std::visit([&](const auto& op) -> Program { return [op, &team] { run(op, team); }; }, operation);
@@ -152,10 +148,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ag::cpu {
 
-HWY_EXPORT(bind_rows);
+HWY_EXPORT(bind_grid);
 
-Program bind(const RowOperation& operation, Team& team) {
-  return HWY_DYNAMIC_DISPATCH(bind_rows)(operation, team);
+Program bind(const GridOperation& operation, Team& team) {
+  return HWY_DYNAMIC_DISPATCH(bind_grid)(operation, team);
 }
 
 }  // namespace ag::cpu

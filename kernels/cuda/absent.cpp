@@ -1,0 +1,12 @@
+// What a build without nvcc links.
+#include "kernels/cuda/cuda_backend.h"
+
+namespace ag::cuda {
+
+Census find_devices() {
+  return {0, "this build has no CUDA back end, since nvcc was not found or not wanted"};
+}
+
+std::unique_ptr<Backend> make_backend(int /*device*/) { throw UnusableDevice(find_devices().why_none); }
+
+}  // namespace ag::cuda

@@ -1,0 +1,159 @@
+// Everything runs on one stream, and a compiled program is one CUDA graph.
+#include "kernels/cuda/cuda_backend.h"
+
+#include <array>
+#include <vector>
+
+#include "kernels/cuda/bind.cuh"
+
+namespace ag::cuda {
+namespace {
+
+// Kept back for kernels' scratch memory, graphs and the driver's own needs.
+constexpr size_t kReservedBytes = size_t{512} << 20U;
+
+// While the device computes on one slot, the host fills the other and a second stream copies it across.
+class DoubleBuffer {
+ public:
+  DoubleBuffer(size_t capacity, cudaStream_t compute) : compute_(compute) {
+    for (Slot& slot : slots_) {
+      slot = {allocate_pinned(capacity), allocate_on_device(capacity), make_event(cudaEventDisableTiming),
+              make_event(cudaEventDisableTiming)};
+    }
+  }
+
+  const std::byte* stage(size_t bytes, const std::function<void(std::byte*)>& fill) {
+    // All that reads the last slot has been enqueued by now.
+    AG_CUDA(cudaEventRecord(slots_[current_].used.get(), compute_));
+    current_ = 1 - current_;
+    const Slot& slot = slots_[current_];
+    AG_CUDA(cudaEventSynchronize(slot.copied.get()));
+    fill(static_cast<std::byte*>(slot.host.get()));
+    AG_CUDA(cudaStreamWaitEvent(copy_.get(), slot.used.get(), 0));
+    AG_CUDA(cudaMemcpyAsync(slot.device.get(), slot.host.get(), bytes, cudaMemcpyHostToDevice, copy_.get()));
+    AG_CUDA(cudaEventRecord(slot.copied.get(), copy_.get()));
+    AG_CUDA(cudaStreamWaitEvent(compute_, slot.copied.get(), 0));
+    return static_cast<const std::byte*>(slot.device.get());
+  }
+
+ private:
+  struct Slot {
+    PinnedMemory host;
+    DeviceMemory device;
+    Event copied;
+    Event used;
+  };
+
+  cudaStream_t compute_;
+  Stream copy_ = make_stream();
+  std::array<Slot, 2> slots_;
+  int current_ = 0;
+};
+
+struct Graph {
+  DeviceMemory scratch;
+  Owned<cudaGraphExec_t, cudaGraphExecDestroy> executable;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(int device, const cudaDeviceProp& properties)
+      : name_("cuda:" + std::to_string(device) + " (" + properties.name + ")"),
+        gpu_{properties.multiProcessorCount, properties.sharedMemPerBlockOptin},
+        has_bf16_(properties.major >= 8) {}
+
+  std::string name() const override { return name_; }
+  bool shares_host_memory() const override { return false; }
+  bool computes_in(Element element) const override { return element == Element::fp32 || has_bf16_; }
+
+  size_t available_memory() const override {
+    size_t free = 0;
+    size_t total = 0;
+    AG_CUDA(cudaMemGetInfo(&free, &total));
+    return free - std::min(free / 2, kReservedBytes);
+  }
+
+  Buffer allocate(size_t bytes) override { return allocate_on_device(bytes); }
+
+  Stager make_stager(size_t capacity) override {
+    return [buffers = std::make_shared<DoubleBuffer>(capacity, stream_.get())](
+               size_t bytes, const auto& fill) { return buffers->stage(bytes, fill); };
+  }
+
+  void upload(void* to, const void* from, size_t bytes) override {
+    if (bytes <= kMostPokeBytes) return poke(to, from, bytes, stream_.get());
+    AG_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_.get()));
+    AG_CUDA(cudaStreamSynchronize(stream_.get()));
+  }
+
+  void download(void* to, const void* from, size_t bytes) override {
+    AG_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_.get()));
+    AG_CUDA(cudaStreamSynchronize(stream_.get()));
+  }
+
+  Program compile(std::span<const Operation> operations) override {
+    std::vector<Bound> launches;
+    size_t scratch_bytes = 0;
+    for (const Operation& operation : operations) {
+      launches.push_back(std::visit([&](const auto& op) { return cuda::bind(op, gpu_); }, operation));
+      scratch_bytes = std::max(scratch_bytes, launches.back().scratch_bytes);
+    }
+    const auto graph = std::make_shared<Graph>();
+    graph->scratch = allocate_on_device(scratch_bytes);
+
+    cudaGraph_t captured = nullptr;
+    AG_CUDA(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal));
+    for (const Bound& bound : launches) bound.enqueue(stream_.get(), graph->scratch.get());
+    AG_CUDA(cudaStreamEndCapture(stream_.get(), &captured));
+    const Owned<cudaGraph_t, cudaGraphDestroy> description(captured);
+    cudaGraphExec_t executable = nullptr;
+    AG_CUDA(cudaGraphInstantiateWithFlags(&executable, captured, 0));
+    graph->executable.reset(executable);
+    return [graph, stream = stream_.get()] { AG_CUDA(cudaGraphLaunch(graph->executable.get(), stream)); };
+  }
+
+  double time(const std::function<void()>& work) override {
+    AG_CUDA(cudaEventRecord(start_.get(), stream_.get()));
+    work();
+    AG_CUDA(cudaEventRecord(stop_.get(), stream_.get()));
+    AG_CUDA(cudaEventSynchronize(stop_.get()));
+    float milliseconds = 0;
+    AG_CUDA(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()));
+    return milliseconds / 1e3;
+  }
+
+ private:
+  std::string name_;
+  Gpu gpu_;
+  bool has_bf16_;
+  Stream stream_ = make_stream();
+  Event start_ = make_event(cudaEventDefault);
+  Event stop_ = make_event(cudaEventDefault);
+};
+
+}  // namespace
+
+Census find_devices() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaErrorInsufficientDriver)
+    return {0, "there is no NVIDIA driver, or it is older than this build's CUDA"};
+  if (status != cudaSuccess || count == 0)
+    return {0, cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status)};
+  return {count, {}};
+}
+
+std::unique_ptr<Backend> make_backend(int device) {
+  cudaDeviceProp properties{};
+  cudaError_t status = cudaGetDeviceProperties(&properties, device);
+  if (status == cudaSuccess) status = cudaSetDevice(device);
+  if (status == cudaSuccess) status = probe_kernels();
+  if (status != cudaSuccess) {
+    throw UnusableDevice(std::string(properties.name) + " (sm_" +
+                         std::to_string(10 * properties.major + properties.minor) +
+                         ") cannot be used: " + cudaGetErrorString(status));
+  }
+  return std::make_unique<CudaBackend>(device, properties);
+}
+
+}  // namespace ag::cuda

@@ -1,0 +1,28 @@
+// Links against either the CUDA back end or absent.cpp, and needs no CUDA header itself.
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "kernels/api/backend.h"
+
+namespace ag::cuda {
+
+struct Census {
+  int devices = 0;
+  std::string why_none;
+};
+
+// Never throws, even on a machine with no driver.
+Census find_devices();
+
+class UnusableDevice : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Throws UnusableDevice for a GPU that is too old for this build, or that will not start.
+std::unique_ptr<Backend> make_backend(int device);
+
+}  // namespace ag::cuda

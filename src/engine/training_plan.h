@@ -1,0 +1,48 @@
+#pragma once
+
+#include "data/sampler.h"
+#include "engine/evaluate.h"
+#include "engine/training_set.h"
+#include "model/training.h"
+
+namespace ag {
+
+// A run's model, data and compiled programs on its device. Making one refuses a run that would not fit.
+class TrainingPlan {
+ public:
+  TrainingPlan(const TrainingSet& set, const Device& device);
+
+  Training& training() { return training_; }
+  std::vector<float> read(const Tensor& weights) const { return runtime_.read(weights); }
+  bool streams() const { return streams_; }
+
+  // Enqueues the next step, and returns how many voxels it has.
+  int64_t step(double learning_rate);
+
+  Scores validate();
+
+  // In training steps' worth of time.
+  double validation_cost() const;
+
+ private:
+  struct Sizes {
+    int64_t patch_capacity;
+    TiledPlan validation;
+    size_t spare_memory;
+  };
+
+  Sizes fit(size_t memory) const;
+
+  const TrainingSet& set_;
+  const TrainConfig& config_;
+  Sampler sampler_;
+  Runtime runtime_;
+  Sizes sizes_;
+  Training training_;
+  Feeder feeder_;
+  std::optional<Scorer> scorer_;
+  std::vector<FileSums> sums_;
+  bool streams_ = false;
+};
+
+}  // namespace ag

@@ -12,7 +12,7 @@ include(cmake/Cuda.cmake)
 
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
-find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(HDF5 REQUIRED COMPONENTS C HL)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Checks and times anisogrid on a GPU, from the folder that scripts/gpu_bundle.sh packs, and prints one table.
+"""Checks and times anisogrid on a GPU, from the bundle that gpu_bundle.sh packs, and prints one table.
 
-With --device cpu it rehearses the same steps. Every step has a share of the time, so the table always comes.
+With --device cpu it rehearses the same steps. Steps have time limits, so the table always comes.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -50,6 +51,8 @@ class Checks:
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
             return name, "TIMED OUT", ""
+        if "Device not supported" in out + err:
+            return name, "skipped", "the tool does not support this device"
         if process.returncode != 0:
             print(out, err, file=sys.stderr)
             return name, "FAILED", (err or out or "?").strip().splitlines()[-1][:100]
@@ -69,7 +72,7 @@ class Checks:
                 yield name, "skipped", "needs a GPU and compute-sanitizer"
                 continue
             # The slower tools get the few cases that reach every kernel.
-            cases = self.selftest(1) if tool == "memcheck" else [*unit_tests, "--test-case=*wide layers*"]
+            cases = self.selftest(1) if tool == "memcheck" else [*unit_tests, "--test-case=*each kernel*"]
             words = [sanitizer, "--tool", tool, "--error-exitcode", 1, *cases]
             yield self.step(name, 50, words, lambda out: out.splitlines()[-1].strip("= "))
 
@@ -98,31 +101,23 @@ class Checks:
                 f"{name} {ours} ms, PyTorch {theirs}: {gain}" for name, ours, theirs, gain in cells
             )
 
-        # Compiling is most of PyTorch's time here, so only the headline shape tries every form.
+        # Compiling is most of PyTorch's time here, so only the headline shape tries the compiled forms.
         eager = ["--forms", "slices", "conv3d"]
-        shapes = [("100,215,40", []), ("35,50,35", eager)]
+        runs = [
+            ("100,215,40", "gcn", [*eager, "slices+compile", "conv3d+compile"]),
+            ("35,50,35", "gcn", eager),
+            ("48,48,48", "multigrid", []),
+        ]
         if self.device != "cpu":
-            shapes.append(("256,256,256", eager))
-        for shape, forms in shapes:
-            for precision in self.precisions:
-                words: list[object] = [
-                    sys.executable,
-                    HERE / "compare_speed.py",
-                    "--device",
-                    self.device,
-                    *forms,
-                ]
-                words += [
-                    "--shapes",
-                    shape,
-                    "--widths",
-                    HEADLINE_WIDTHS,
-                    "--precision",
-                    precision,
-                    "--rounds",
-                    1,
-                ]
-                yield self.step(f"speed, {shape}, {precision}", 150, words, describe)
+            runs.append(("256,256,256", "gcn", eager))
+        # The quick ones go first, and leave what they do not use to the rest.
+        pending = list(product(reversed(runs), self.precisions))
+        for done, ((shape, model, forms), precision) in enumerate(pending):
+            words: list[object] = [sys.executable, HERE / "compare_speed.py", "--device", self.device, *forms]
+            words += ["--model", model, "--shapes", shape, "--precision", precision, "--rounds", 1]
+            words += ["--widths", HEADLINE_WIDTHS] if model == "gcn" else []
+            share = (self.deadline - time.monotonic()) / (len(pending) - done)
+            yield self.step(f"{model}, {shape}, {precision}", share, words, describe)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The per-axis GCN (weights axis, self none, norm symmetric) in PyTorch, written in several ways."""
+"""The peers in PyTorch: the per-axis GCN (axis, none, symmetric), written in several ways, and a U-Net."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -76,3 +76,32 @@ class AxisGcn(nn.Module):
                 h.dtype
             )
         return h.float()
+
+
+class UNet(nn.Module):
+    """A usual 3-D U-Net, with two normalised 3x3x3 convolutions a level. Takes (z, y, x, channels)."""
+
+    def __init__(self, inputs: int, classes: int, bf16: bool, maps: tuple[int, ...] = (16, 32, 64)) -> None:
+        super().__init__()
+
+        def block(first: int, middle: int, last: int) -> nn.Module:
+            layers: list[nn.Module] = []
+            for i, o in ((first, middle), (middle, last)):
+                layers += [nn.GroupNorm(8 if i % 8 == 0 else 1, i), nn.Conv3d(i, o, 3, padding=1), nn.ReLU()]
+            return nn.Sequential(*layers)
+
+        self.down = nn.ModuleList(block(i, o // 2, o) for i, o in pairwise((inputs, *maps)))
+        self.up = nn.ModuleList(block(fine + coarse, fine, fine) for fine, coarse in pairwise(maps))
+        self.head = nn.Conv3d(maps[0], classes, 1)
+        self.bf16 = bf16
+        self.to(memory_format=torch.channels_last_3d)
+
+    def forward(self, h: Tensor) -> Tensor:
+        with torch.autocast(h.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False):
+            levels = [self.down[0](h[None].movedim(-1, 1))]
+            for block in self.down[1:]:
+                levels.append(block(functional.max_pool3d(levels[-1], 2)))
+            h = levels.pop()
+            for block, skip in zip(reversed(self.up), reversed(levels), strict=True):
+                h = block(torch.cat([skip, functional.interpolate(h, skip.shape[2:])], dim=1))
+            return self.head(h).movedim(1, -1)[0].float()

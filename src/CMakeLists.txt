@@ -7,7 +7,7 @@ add_folder(base PUBLIC ag_api fmt::fmt)
 target_include_directories(ag_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 add_folder(config PUBLIC ag_base PRIVATE tomlplusplus::tomlplusplus)
-add_folder(io PUBLIC ag_base PRIVATE HDF5::HDF5)
+add_folder(io PUBLIC ag_base PRIVATE hdf5::hdf5 hdf5::hdf5_hl)
 add_folder(report PUBLIC ag_base)
 add_folder(data PUBLIC ag_config ag_io)
 add_folder(model PUBLIC ag_config)

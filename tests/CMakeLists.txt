@@ -34,9 +34,9 @@ add_check(cuda "" anisogrid_tests --device=cuda)
 add_check(cuda_standin_forward "" standin_tests --device=cuda --test-suite=backend,stand-in)
 # The oldest GPU has no bf16 and little shared memory, which changes the kernels chosen.
 add_check(cuda_standin_reverse ANISOGRID_STANDIN_ORDER=reverse standin_tests --device=cuda)
-add_check(cuda_standin_oldest ANISOGRID_STANDIN_MAJOR=7 standin_tests --device=cuda "--test-case=*wide layers*")
+add_check(cuda_standin_oldest ANISOGRID_STANDIN_MAJOR=7 standin_tests --device=cuda "--test-case=*each kernel*")
 
 # The command-line tests write and read their files with h5py, as users do.
-set(ANISOGRID_TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with pytest, NumPy and h5py")
+set(ANISOGRID_TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with pytest, h5py, nibabel and tifffile")
 add_check(cli "ANISOGRID=$<TARGET_FILE:anisogrid>;ANISOGRID_STANDIN=$<TARGET_FILE:standin_anisogrid>"
           ${ANISOGRID_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)

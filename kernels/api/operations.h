@@ -24,6 +24,36 @@ struct Crop {
   uint8_t* mask = nullptr;
 };
 
+// Crop for training with spatial augmentation. What the sample's warp takes outside the volume is outside the
+// mask.
+struct Resample {
+  const Sample* sample = nullptr;
+  const Grid* grid = nullptr;
+  Tensor input;
+  Tensor target;
+  bool target_is_labels = false;  // which are never blended
+  uint8_t* mask = nullptr;
+};
+
+// Applies the sample's change of intensity.
+struct Perturb {
+  const Sample* sample = nullptr;
+  const Grid* grid = nullptr;
+  const Link* links = nullptr;
+  Tensor input;
+  Tensor output;
+};
+
+// A coarse voxel exists if any of its children does, and each of those has an equal share in it.
+struct Coarsen {
+  const Grid* grid = nullptr;
+  const Grid* fine = nullptr;
+  Extent factor{};
+  const uint8_t* fine_mask = nullptr;  // read if the fine grid is masked
+  uint8_t* mask = nullptr;
+  float* share = nullptr;  // for each fine voxel
+};
+
 // Finds each voxel's taps.
 struct Connect {
   const Grid* grid = nullptr;
@@ -63,21 +93,27 @@ struct Dropout {
 // What becomes of each element s of a forward result. Every tensor is optional.
 struct ForwardTail {
   Activation activation = Activation::none;
-  Tensor slope;   // activation'(s), for a backward pass that cannot tell it from the output
+  // For a backward pass that cannot tell activation'(s) from the output: itself, or for a rectifier whether s
+  // > 0.
+  Tensor slope;
+  uint8_t* signs = nullptr;
+
   Tensor skip;    // read
   Tensor output;  // activation(s) + skip
   Dropout dropout;
   Tensor dropped;  // output after dropout
 };
 
-// What becomes of each element g of a backward result. Outputs may overwrite `skip` and `saved`.
+// What becomes of each element g of a backward result. Outputs may overwrite what it reads.
 struct BackwardTail {
   Dropout dropout;
   Tensor skip;   // optional, read
   Tensor whole;  // optional: dropout(g) + skip
   Activation activation = Activation::none;
-  Tensor saved;  // the activation's output or slope; absent without an activation
-  bool saved_is_slope = false;
+  // Unless there is no activation, one of these three tells its slope.
+  Tensor output;
+  Tensor slope;
+  const uint8_t* signs = nullptr;
   Tensor gated;  // whole * activation'
 };
 
@@ -103,6 +139,32 @@ struct Backpropagate {
   BackwardTail tail;
 };
 
+// To the coarser level, tail(sum over children u of share[u] * input[u]); to the finer, tail(share[v] *
+// input[parent]). With shares, these are restriction and its gradient. Without, they are prolongation's
+// gradient and itself.
+template <class Tail>
+struct Transfer {
+  const Grid* grid = nullptr;
+  const Grid* from = nullptr;
+  Extent factor{};
+  bool to_coarse = false;
+  const float* share = nullptr;
+  Tensor input;
+  Tail tail;
+};
+
+// What the Dice loss must know of the whole sample: first the summed class weights, then two sums for each
+// class.
+struct SumDice {
+  enum Sum { overlap, sizes, kSums };
+
+  const Grid* grid = nullptr;
+  Tensor output;
+  Tensor target;
+  const float* class_weights = nullptr;
+  double* sums = nullptr;
+};
+
 // Replaces the output by the gradient of the summed loss. Accumulate turns sums into means.
 struct Loss {
   enum Sum { total, terms, kSums };
@@ -111,6 +173,11 @@ struct Loss {
   LossKind kind = LossKind::cross_entropy;
   Tensor output;
   Tensor target;
+  const float* class_weights = nullptr;  // optional
+  const double* dice_sums = nullptr;     // if the loss has a Dice term
+  int background = 0;                    // the class that Dice leaves out
+  float focal_gamma = 0;
+  float huber_delta = 0;
   double* sums = nullptr;
 };
 
@@ -166,7 +233,7 @@ struct Update {
 // Turns the last layer's output into predictions.
 struct Decode {
   const Grid* grid = nullptr;
-  bool softmax = false;
+  Head head = Head::linear;
   Tensor output;
   Tensor planes;  // optional: channel c starts at c * grid->padded_voxels()
   Tensor labels;  // optional: the index of the largest channel
@@ -191,12 +258,23 @@ struct SumErrors {
   double* sums = nullptr;  // (channels, kSums)
 };
 
-using Operation = std::variant<Crop, Connect, Weigh, Propagate, Backpropagate, Loss, Accumulate, Update,
-                               Decode, Tally, SumErrors>;
+// For several labels at once: each channel's confusion matrix of absent and present.
+struct TallyLabels {
+  static constexpr int kSums = 4;
 
-// The kinds of loop that a back end needs: tiled products, walks over positions, and a generic map with sums.
+  const Grid* grid = nullptr;
+  Tensor output;
+  Tensor target;
+  double* sums = nullptr;  // (channels, truth, label)
+};
+
+// The kinds of loop that a back end needs: tiled products, sums between levels, walks over positions, and a
+// generic map with sums.
 using LayerOperation = std::variant<Propagate, Backpropagate>;
-using GridOperation = std::variant<Crop, Connect, Tally>;
-using MappedOperation = std::variant<Weigh, Loss, Accumulate, Update, Decode, SumErrors>;
+using TransferOperation = std::variant<Transfer<ForwardTail>, Transfer<BackwardTail>>;
+using GridOperation = std::variant<Crop, Resample, Perturb, Coarsen, Connect, Tally>;
+using MappedOperation =
+    std::variant<Weigh, SumDice, Loss, Accumulate, Update, Decode, SumErrors, TallyLabels>;
+using Operation = std::variant<LayerOperation, TransferOperation, GridOperation, MappedOperation>;
 
 }  // namespace ag

@@ -15,9 +15,18 @@
 namespace ag {
 
 enum class Activation { none, relu, leaky_relu, gelu, tanh };
-enum class LossKind { cross_entropy, mse };
+enum class LossKind { cross_entropy, dice, cross_entropy_dice, focal, bce, mse, mae, huber };
 enum class Optimizer { adamw, adam, sgd };
 enum class Element { fp32, bf16 };
+
+// What the last layer's output means: one class of several, several labels at once, or values.
+enum class Head { softmax, sigmoid, linear };
+
+AG_INLINE constexpr Head head_of(LossKind loss) {
+  return loss < LossKind::bce ? Head::softmax : loss == LossKind::bce ? Head::sigmoid : Head::linear;
+}
+
+constexpr int target_channels(Head head, int outputs) { return head == Head::softmax ? 1 : outputs; }
 
 template <class T>
 AG_INLINE constexpr T ceil_div(T value, T step) {
@@ -88,14 +97,43 @@ struct VolumeView {
   Extent extent{};
 };
 
+inline constexpr int kKnots = 4;
+
+// Takes a position in the grid to a point in a box of the volume, which starts at the sample's origin.
+struct Warp {
+  Extent source{};  // the box's extent
+  std::array<std::array<float, 3>, 3> matrix{};
+  std::array<float, 3> shift{};
+  bool interpolates = false;  // else every point is a voxel
+  bool bends = false;
+  std::array<std::array<float, 3>, size_t{kKnots} * kKnots * kKnots> knots{};  // further shifts
+};
+
+// In the order in which they apply.
+struct Intensity {
+  float blur = 0;   // the share that each neighbour gets
+  float gamma = 1;  // within the volume's range of values
+  float low = 0;
+  float span = 1;
+  float gain = 1;
+  float offset = 0;
+  float noise = 0;  // standard deviation
+};
+
+inline constexpr int kMostLevels = 8;
+
 // All that differs between two runs of a plan.
 struct Sample {
+  AG_INLINE const Grid& grid() const { return levels[0]; }
+
   VolumeView volume;
   Extent origin{};  // of the grid within the volume; what lies outside the volume wraps around
-  Grid grid;
+  std::array<Grid, kMostLevels> levels{};
   Box counted;  // the part of the grid whose targets count
   uint64_t random_key = 0;
   bool opens_batch = true;
+  Intensity intensity;
+  Warp warp;
 };
 
 }  // namespace ag

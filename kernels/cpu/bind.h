@@ -8,6 +8,7 @@
 namespace ag::cpu {
 
 Program bind(const LayerOperation& operation, Team& team);
+Program bind(const TransferOperation& operation, Team& team);
 Program bind(const GridOperation& operation, Team& team);
 Program bind(const MappedOperation& operation, Team& team);
 

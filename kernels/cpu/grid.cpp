@@ -12,15 +12,14 @@
 #include <limits>
 
 #include "kernels/cpu/bind.h"
-#include "kernels/math/crop.h"
-#include "kernels/math/lanes.h"
-#include "kernels/math/taps.h"
+#include "kernels/math/augment.h"
+#include "kernels/math/transfer.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kVoxelsPerTask = 8192;
+constexpr int64_t kVoxelsPerTask = 2048;
 constexpr float kNotCounted = std::numeric_limits<float>::quiet_NaN();
 
 // Calls body(z, y, index of the row's first voxel).
@@ -58,7 +57,7 @@ void copy_voxels(const Crop& op, int64_t from, int64_t to, int64_t count) {
 
 void crop_row(const Crop& op, int z, int y, int64_t row) {
   const Sample& sample = *op.sample;
-  const int length = sample.grid.extent[2];
+  const int length = sample.grid().extent[2];
   math::for_each_run(sample, z, y,
                      [&](int64_t from, int x, int count) { copy_voxels(op, from, row + x, count); });
   if (!op.target) return;
@@ -70,7 +69,7 @@ void crop_row(const Crop& op, int z, int y, int64_t row) {
 
 void run(const Crop& op, const Team& team) {
   const Sample& sample = *op.sample;
-  const Grid& grid = sample.grid;
+  const Grid& grid = sample.grid();
   if (sample.origin == Extent{} && grid.extent == sample.volume.extent &&
       sample.counted.extent == grid.extent) {
     const int64_t tasks = task_count(grid.voxels(), kVoxelsPerTask);
@@ -133,6 +132,22 @@ void run(const Tally& op, const Team& team) {
       if (counts[cell] != 0) std::atomic_ref(op.counts[cell]) += counts[cell];
     }
   });
+}
+
+struct FloatIo {
+  static float load(const Tensor& tensor, int64_t index) { return tensor.floats()[index]; }
+  static void store(const Tensor& tensor, int64_t index, float value) { tensor.floats()[index] = value; }
+};
+
+// The operations that math::at_voxel describes.
+template <class Op>
+void run(const Op& op, const Team& team) {
+  const Grid& grid = *op.grid;
+  for_each_row(grid, team, [&](int z, int y, int64_t row) HWY_ATTR {
+    for (int x = 0; x < grid.extent[2]; ++x) math::at_voxel(op, {z, y, x}, row + x, FloatIo());
+  });
+  for (int64_t voxel = grid.voxels(); voxel < grid.padded_voxels(); ++voxel)
+    math::at_padding(op, voxel, FloatIo());
 }
 
 Program bind_grid(const GridOperation& operation, Team& team) {

@@ -75,6 +75,18 @@ AG_INLINE Bits load_links(const Link* links) {
 // Element access for the lane maths. Streaming stores bypass the cache, and need hwy::FlushStream afterwards.
 template <bool kStreaming>
 struct ElementIo {
+  using Bytes = hn::Rebind<uint8_t, Floats>;
+
+  AG_INLINE Flags load_signs(const uint8_t* signs) const {
+    return hn::RebindMask(Floats(),
+                          hn::Ne(hn::PromoteTo(Words(), hn::LoadU(Bytes(), signs)), hn::Zero(Words())));
+  }
+
+  AG_INLINE void store_signs(uint8_t* signs, Flags positive) const {
+    hn::StoreU(hn::TruncateTo(Bytes(), hn::VecFromMask(Words(), hn::RebindMask(Words(), positive))), Bytes(),
+               signs);
+  }
+
   AG_INLINE Real load(const Tensor& tensor, int64_t index) const {
     return hn::Load(Floats(), tensor.floats() + index);
   }

@@ -15,6 +15,7 @@
 #include <optional>
 
 #include "kernels/cpu/bind.h"
+#include "kernels/cpu/finish-inl.h"
 #include "kernels/cpu/outer_product-inl.h"
 #include "kernels/cpu/product-inl.h"
 
@@ -22,41 +23,11 @@ HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
 namespace {
 
-// Larger outputs would leave the cache before they are read again, so they are written around it.
-constexpr int64_t kStreamingBytes = int64_t{16} << 20U;
 constexpr int64_t kMostPartialFloats = int64_t{4} << 20U;
 constexpr Extent kEveryAxis{2, 2, 2};
 
 // One voxel's channels, or as many voxels as fill a vector.
 int line_floats(int pitch) { return std::max(pitch, kLanes); }
-
-template <bool kStreaming, class Tail>
-AG_INLINE void finish_all(const Tail tail, const float* result, int64_t index, int count) {
-#pragma GCC unroll 3
-  for (int i = 0; i < count; i += kLanes)
-    finish(tail, index + i, hn::Load(Floats(), result + i), ElementIo<kStreaming>());
-}
-
-// The commonest tails are spelled out as constants, which lets the compiler drop their branches.
-template <bool kStreaming>
-HWY_NOINLINE void finish_forward(const ForwardTail& tail, const float* result, int64_t index, int count) {
-  if (tail.activation == Activation::relu && !tail.slope && !tail.skip && !tail.dropped) {
-    finish_all<kStreaming>(ForwardTail{.activation = Activation::relu, .output = tail.output}, result, index,
-                           count);
-  } else {
-    finish_all<kStreaming>(tail, result, index, count);
-  }
-}
-
-HWY_NOINLINE void finish_backward(const BackwardTail& tail, const float* result, int64_t index, int count) {
-  if (tail.activation == Activation::relu && !tail.saved_is_slope && !tail.skip && !tail.whole &&
-      !tail.dropout.key) {
-    finish_all<false>(BackwardTail{.activation = Activation::relu, .saved = tail.saved, .gated = tail.gated},
-                      result, index, count);
-  } else {
-    finish_all<false>(tail, result, index, count);
-  }
-}
 
 // Calls body(panel column, channel of the other side, index into the weights), for the gathered side given.
 template <class Body>
@@ -98,7 +69,7 @@ void run(const Propagate& op, PanelLayout& layout, const Team& team) {
   const Product product = pack_weights(layout, op.weight, op.input.channels, op.outputs, true, team);
   for (int c = 0; op.bias && c < op.outputs; ++c) product.bias(c) = op.bias[c];
 
-  const bool streaming = grid.voxels() * pitch * int64_t{sizeof(float)} > kStreamingBytes;
+  const bool streaming = streams(grid, pitch);
   const Traversal traversal(grid, op.stencil.dilation, op.input.voxel_bytes(), kMostTasks);
   team.run(traversal.tasks(), [&](int64_t task, float* scratch) HWY_ATTR {
     float* panel = clear_panel(layout, scratch);
@@ -109,8 +80,9 @@ void run(const Propagate& op, PanelLayout& layout, const Team& team) {
 
       Product::Chunk chunk{taps, panel, result, gather.prefetch(next)};
       product.multiply(gather, first, chunk, false, [&](int row, int rows) HWY_ATTR {
-        (streaming ? finish_forward<true> : finish_forward<false>)(op.tail, result + row * pitch,
-                                                                   (first + row) * pitch, rows * pitch);
+        if (streaming)
+          return finish_run<true>(op.tail, result + row * pitch, (first + row) * pitch, rows * pitch);
+        finish_run<false>(op.tail, result + row * pitch, (first + row) * pitch, rows * pitch);
       });
     });
     hwy::FlushStream();
@@ -214,7 +186,7 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
         add_columns(op.gradient.floats() + first * op.gradient.pitch, op.gradient.pitch,
                     partial + layout.weight_floats);
       // Last, since it may overwrite the input that the outer product reads.
-      if (product) finish_backward(op.tail, result, first * pitch, kChunk * pitch);
+      if (product) finish_run<false>(op.tail, result, first * pitch, kChunk * pitch);
     });
   });
   collect_gradients(op, layout, partials, traversal.tasks(), team);

@@ -7,6 +7,8 @@ Census find_devices() {
   return {0, "this build has no CUDA back end, since nvcc was not found or not wanted"};
 }
 
-std::unique_ptr<Backend> make_backend(int /*device*/) { throw UnusableDevice(find_devices().why_none); }
+std::unique_ptr<Backend> make_backend(int /*device*/, bool /*one_multiprocessor*/) {
+  throw UnusableDevice(find_devices().why_none);
+}
 
 }  // namespace ag::cuda

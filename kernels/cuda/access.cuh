@@ -72,6 +72,8 @@ AG_INLINE void add_scaled(Floats<kCount>& sums, float factor, const Floats<kCoun
 
 // Element access for the scalar lane maths.
 struct ScalarIo {
+  AG_INLINE bool load_signs(const uint8_t* signs) const { return *signs != 0; }
+  AG_INLINE void store_signs(uint8_t* signs, bool positive) const { *signs = positive ? 1 : 0; }
   AG_INLINE float load(const Tensor& tensor, int64_t index) const {
     return load_floats<1>(tensor, index).at[0];
   }

@@ -58,7 +58,8 @@ struct Graph {
 class CudaBackend final : public Backend {
  public:
   CudaBackend(int device, const cudaDeviceProp& properties)
-      : name_("cuda:" + std::to_string(device) + " (" + properties.name + ")"),
+      : name_("cuda:" + std::to_string(device) + " (" + properties.name + ", " +
+              std::to_string(properties.multiProcessorCount) + " SM)"),
         gpu_{properties.multiProcessorCount, properties.sharedMemPerBlockOptin},
         has_bf16_(properties.major >= 8) {}
 
@@ -101,13 +102,11 @@ class CudaBackend final : public Backend {
     const auto graph = std::make_shared<Graph>();
     graph->scratch = allocate_on_device(scratch_bytes);
 
-    cudaGraph_t captured = nullptr;
-    AG_CUDA(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal));
-    for (const Bound& bound : launches) bound.enqueue(stream_.get(), graph->scratch.get());
-    AG_CUDA(cudaStreamEndCapture(stream_.get(), &captured));
-    const Owned<cudaGraph_t, cudaGraphDestroy> description(captured);
+    const auto description = capture([&] {
+      for (const Bound& bound : launches) bound.enqueue(stream_.get(), graph->scratch.get());
+    });
     cudaGraphExec_t executable = nullptr;
-    AG_CUDA(cudaGraphInstantiateWithFlags(&executable, captured, 0));
+    AG_CUDA(cudaGraphInstantiateWithFlags(&executable, description.get(), 0));
     graph->executable.reset(executable);
     return [graph, stream = stream_.get()] { AG_CUDA(cudaGraphLaunch(graph->executable.get(), stream)); };
   }
@@ -123,6 +122,23 @@ class CudaBackend final : public Backend {
   }
 
  private:
+  // The capture ends even if `enqueue` throws, since nothing can be freed while it lasts.
+  Owned<cudaGraph_t, cudaGraphDestroy> capture(const std::function<void()>& enqueue) const {
+    AG_CUDA(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal));
+    std::exception_ptr failure;
+    try {
+      enqueue();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    cudaGraph_t captured = nullptr;
+    const cudaError_t ended = cudaStreamEndCapture(stream_.get(), &captured);
+    Owned<cudaGraph_t, cudaGraphDestroy> description(captured);
+    if (failure) std::rethrow_exception(failure);
+    check(ended, "cudaStreamEndCapture");
+    return description;
+  }
+
   std::string name_;
   Gpu gpu_;
   bool has_bf16_;
@@ -143,7 +159,7 @@ Census find_devices() {
   return {count, {}};
 }
 
-std::unique_ptr<Backend> make_backend(int device) {
+std::unique_ptr<Backend> make_backend(int device, bool one_multiprocessor) {
   cudaDeviceProp properties{};
   cudaError_t status = cudaGetDeviceProperties(&properties, device);
   if (status == cudaSuccess) status = cudaSetDevice(device);
@@ -153,6 +169,7 @@ std::unique_ptr<Backend> make_backend(int device) {
                          std::to_string(10 * properties.major + properties.minor) +
                          ") cannot be used: " + cudaGetErrorString(status));
   }
+  if (one_multiprocessor) properties.multiProcessorCount = 1;
   return std::make_unique<CudaBackend>(device, properties);
 }
 

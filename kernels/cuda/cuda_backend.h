@@ -23,6 +23,8 @@ class UnusableDevice : public std::runtime_error {
 };
 
 // Throws UnusableDevice for a GPU that is too old for this build, or that will not start.
-std::unique_ptr<Backend> make_backend(int device);
+// With `one_multiprocessor` it launches so few blocks that each loops even on a small grid, which is for
+// tests.
+std::unique_ptr<Backend> make_backend(int device, bool one_multiprocessor = false);
 
 }  // namespace ag::cuda

@@ -9,18 +9,22 @@ namespace ag::cuda {
 
 using TileTaps = TileTap[kTaps][kTileVoxels];
 
-// A thread for each voxel.
-AG_DEVICE void find_taps(const Stencil& stencil, Tile tile, TileTaps& taps) {
+// A thread for each voxel. Every coefficient is read, present or not, so that the loads overlap.
+AG_DEVICE void find_taps(const Stencil& stencil, const Grid& grid, Tile tile, TileTaps& taps) {
   const bool inside = thread_index() < tile.voxels;
   const int voxel = tile.first + (inside ? thread_index() : 0);
   const unsigned link = inside ? stencil.links[voxel] : 0;
-  const math::TapOffsets offsets = math::tap_offsets(*stencil.grid, stencil.dilation);
+  const math::TapOffsets offsets = math::tap_offsets(grid, stencil.dilation);
+  TileTap found[kTaps];
 #pragma unroll
   for (int tap = 0; tap < kTaps; ++tap) {
-    const bool present = (link & math::present_bit(tap)) != 0;
-    const int64_t landing = present ? voxel + offsets.of(link, tap) : voxel;
-    taps[tap][thread_index()] = {present ? math::tap_coefficient(stencil, tap, voxel, landing) : 0.0F,
-                                 static_cast<int>(landing)};
+    const int64_t landing = link & math::present_bit(tap) ? voxel + offsets.of(link, tap) : voxel;
+    found[tap] = {math::tap_coefficient(stencil, tap, voxel, landing), static_cast<int>(landing)};
+  }
+#pragma unroll
+  for (int tap = 0; tap < kTaps; ++tap) {
+    taps[tap][thread_index()] = {link & math::present_bit(tap) ? found[tap].coefficient : 0.0F,
+                                 found[tap].voxel};
   }
 }
 

@@ -3,22 +3,14 @@
 
 #include "kernels/cuda/access.cuh"
 #include "kernels/cuda/bind.cuh"
-#include "kernels/math/crop.h"
-#include "kernels/math/scalar.h"
-#include "kernels/math/taps.h"
+#include "kernels/math/augment.h"
+#include "kernels/math/transfer.h"
 
 namespace ag::cuda {
 namespace {
 
 constexpr int kGridThreads = 256;
 constexpr int kMostSharedCells = 4096;
-
-// A grid has fewer than 2^31 voxels, and 32-bit division is far cheaper.
-AG_DEVICE Extent position_of(const Grid& grid, int64_t voxel) {
-  const auto index = static_cast<int>(voxel);
-  const int row = index / grid.extent[2];
-  return {row / grid.extent[1], row % grid.extent[1], index % grid.extent[2]};
-}
 
 // Without a source, every element becomes `fill`.
 AG_DEVICE void copy_voxel(const float* source, float fill, const Tensor& tensor, int64_t voxel) {
@@ -36,9 +28,9 @@ AG_DEVICE void copy_voxel(const float* source, float fill, const Tensor& tensor,
 __global__ void __launch_bounds__(kGridThreads) crop_kernel(const __grid_constant__ Crop op) {
   const Sample& sample = *op.sample;
   const VolumeView& volume = sample.volume;
-  for (int64_t v = first_item(); v < sample.grid.padded_voxels(); v += item_stride()) {
-    const bool inside = v < sample.grid.voxels();
-    const auto [z, y, x] = position_of(sample.grid, v);
+  for (int64_t v = first_item(); v < sample.grid().padded_voxels(); v += item_stride()) {
+    const bool inside = v < sample.grid().voxels();
+    const auto [z, y, x] = math::position_of(sample.grid().extent, v);
     const int64_t from = math::source_voxel(sample, z, y, x);
     copy_voxel(inside ? volume.input + from * op.input.pitch : nullptr, 0, op.input, v);
     if (inside && volume.mask) op.mask[v] = volume.mask[from];
@@ -56,7 +48,7 @@ __global__ void __launch_bounds__(kGridThreads) connect_kernel(const __grid_cons
   for (int64_t v = first_item(); v < grid.padded_voxels(); v += item_stride()) {
     unsigned link = 0;
     if (v < grid.voxels()) {
-      const Extent position = position_of(grid, v);
+      const Extent position = math::position_of(grid.extent, v);
       link = math::present_bit(kSelfTap);
 #pragma unroll
       for (int axis = 0; axis < 3; ++axis) link |= math::axis_link(grid, axis, position[axis], op.dilation);
@@ -89,10 +81,28 @@ __global__ void __launch_bounds__(kGridThreads)
   }
 }
 
+// The operations that math::at_voxel describes.
+template <class Op>
+__global__ void __launch_bounds__(kGridThreads, 2) voxel_kernel(const __grid_constant__ Op op) {
+  const Grid grid = *op.grid;
+  for (int64_t v = first_item(); v < grid.padded_voxels(); v += item_stride()) {
+    if (v < grid.voxels()) {
+      math::at_voxel(op, math::position_of(grid.extent, v), v, ScalarIo());
+    } else {
+      math::at_padding(op, v, ScalarIo());
+    }
+  }
+}
+
 using PokedBytes = Pack<unsigned char, kMostPokeBytes>;
 
 __global__ void poke_kernel(unsigned char* to, const __grid_constant__ PokedBytes from, int bytes) {
   for (int i = thread_index(); i < bytes; i += static_cast<int>(blockDim.x)) to[i] = from.at[i];
+}
+
+template <class Op>
+void enqueue(const Op& op, const Launch& shape, cudaStream_t stream) {
+  launch(voxel_kernel<Op>, shape, stream, op);
 }
 
 void enqueue(const Crop& op, const Launch& shape, cudaStream_t stream) {
@@ -102,12 +112,12 @@ void enqueue(const Connect& op, const Launch& shape, cudaStream_t stream) {
   launch(connect_kernel, shape, stream, op);
 }
 
-void enqueue(const Tally& op, Launch shape, cudaStream_t stream) {
+void enqueue(const Tally& op, const Launch& shape, cudaStream_t stream) {
   const int cells = op.classes * op.classes;
   const int shared_cells = cells <= kMostSharedCells ? cells : 0;
-  shape.shared_bytes = sizeof(unsigned) * shared_cells;
   AG_CUDA(cudaMemsetAsync(op.counts, 0, sizeof(uint64_t) * cells, stream));
-  launch(tally_kernel, shape, stream, op, shared_cells);
+  launch(tally_kernel, {shape.blocks, shape.threads, sizeof(unsigned) * shared_cells}, stream, op,
+         shared_cells);
 }
 
 }  // namespace
@@ -122,7 +132,7 @@ Bound bind(const GridOperation& operation, const Gpu& gpu) {
 void poke(void* to, const void* from, size_t bytes, cudaStream_t stream) {
   PokedBytes argument{};
   std::memcpy(argument.at, from, bytes);
-  launch(poke_kernel, {dim3(1), kWarp}, stream, static_cast<unsigned char*>(to), argument,
+  launch(poke_kernel, {dim3(1), kGridThreads}, stream, static_cast<unsigned char*>(to), argument,
          static_cast<int>(bytes));
 }
 

@@ -91,18 +91,15 @@ AG_DEVICE void finish_tile(const LayerJob<Tail>& job, Tile tile, const TileMemor
     constexpr int kCount = decltype(count)::value;
     Floats<kCount> sums = load_floats<kCount>(&memory.result[row][channel]);
     if (job.bias) add_scaled(sums, 1.0F, load_floats<kCount>(job.bias + blockIdx.y * kWidth + channel));
-    if constexpr (kCount == 4) {
-      quad::finish(job.tail, index, quad::as_lanes(sums), quad::Io());
-    } else {
-      scalar::finish(job.tail, index, sums.at[0], ScalarIo());
-    }
+    finish_run(job.tail, index, sums);
   });
 }
 
 template <class Tail, class T, int kWidth>
-AG_DEVICE void run_tile(const LayerJob<Tail>& job, Tile tile, TileMemory<T, kWidth>& memory, float* partial) {
+AG_DEVICE void run_tile(const LayerJob<Tail>& job, const Grid& grid, Tile tile, TileMemory<T, kWidth>& memory,
+                        float* partial) {
   constexpr bool kBackward = std::is_same_v<Tail, BackwardTail>;
-  find_taps(job.stencil, tile, memory.taps);
+  find_taps(job.stencil, grid, tile, memory.taps);
   if constexpr (kBackward) {
     stage_other(job.other, tile, memory);
     if (job.summed && blockIdx.y == 0) {
@@ -143,7 +140,8 @@ __global__ void __launch_bounds__(kLayerThreads, kWidth == 64 ? 2 : 3)
     layer_kernel(const __grid_constant__ LayerJob<Tail> job) {
   if constexpr (std::is_same_v<T, float> || kHasBf16) {
     constexpr bool kBackward = std::is_same_v<Tail, BackwardTail>;
-    const March march(*job.stencil.grid, job.stencil.dilation);
+    const Grid grid = *job.stencil.grid;
+    const March march(grid, job.stencil.dilation);
     const int block = static_cast<int>(blockIdx.x);
     const int busy = march.busy_blocks(static_cast<int>(gridDim.x));
     if (block >= busy) return;
@@ -161,7 +159,7 @@ __global__ void __launch_bounds__(kLayerThreads, kWidth == 64 ? 2 : 3)
     }
     for (int index = march.first_tile(block, busy), end = march.first_tile(block + 1, busy); index < end;
          ++index) {
-      if (const Tile tile = march.tile(index); tile.voxels > 0) run_tile(job, tile, *memory, partial);
+      if (const Tile tile = march.tile(index); tile.voxels > 0) run_tile(job, grid, tile, *memory, partial);
     }
     if constexpr (kBackward) {
       for (int i = 4 * thread_index(); partial != home && i < job.partial.floats(); i += 4 * kLayerThreads) {

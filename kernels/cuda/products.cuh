@@ -137,7 +137,8 @@ class Product<__nv_bfloat16, kWidth> {
 #pragma unroll
     for (int i = 0; i < 2 * kAcross; ++i) {
       float* corner = &memory.result[warp_row() + i / kAcross * kSquare][i % kAcross * kSquare];
-      wmma::store_matrix_sync(corner, sums_[i / kAcross][i % kAcross], kWidth + 4, wmma::mem_row_major);
+      wmma::store_matrix_sync(corner, sums_[i / kAcross][i % kAcross], kWidth + Memory::kPad,
+                              wmma::mem_row_major);
     }
   }
 

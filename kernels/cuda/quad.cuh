@@ -48,11 +48,18 @@ AG_INLINE Bits lane_numbers() { return {0, 1, 2, 3}; }
 #include "kernels/math/activation-inl.h"
 #include "kernels/math/tail-inl.h"
 
-AG_INLINE Real as_lanes(const Floats<4>& values) {
+template <class T>
+AG_INLINE Lanes<T> as_lanes(const Pack<T, 4>& values) {
   return {values.at[0], values.at[1], values.at[2], values.at[3]};
 }
 
 struct Io {
+  AG_INLINE Flags load_signs(const uint8_t* signs) const {
+    return as_lanes(Pack<bool, 4>(*reinterpret_cast<const Pack<bool, 4>*>(signs)));
+  }
+  AG_INLINE void store_signs(uint8_t* signs, Flags positive) const {
+    *reinterpret_cast<Pack<bool, 4>*>(signs) = positive;
+  }
   AG_INLINE Real load(const Tensor& tensor, int64_t index) const {
     return as_lanes(load_floats<4>(tensor, index));
   }
@@ -62,3 +69,17 @@ struct Io {
 };
 
 }  // namespace ag::cuda::quad
+
+namespace ag::cuda {
+
+// Applies a tail to one element or four.
+template <class Tail, int kCount>
+AG_DEVICE void finish_run(const Tail& tail, int64_t index, const Floats<kCount>& sums) {
+  if constexpr (kCount == 4) {
+    quad::finish(tail, index, quad::as_lanes(sums), quad::Io());
+  } else {
+    scalar::finish(tail, index, sums.at[0], ScalarIo());
+  }
+}
+
+}  // namespace ag::cuda

@@ -71,7 +71,7 @@ struct TileMemory {
   alignas(32) T weights[kSlab][kWidth + kPad];
   union alignas(32) {
     T panel[kTileVoxels][kSlab + kPad];
-    float result[kTileVoxels][kWidth + 4];
+    float result[kTileVoxels][kWidth + kPad];
   };
   alignas(32) T other[kTileVoxels][kWidth + kPad];  // last, since only the backward pass has room for it
 };

@@ -21,11 +21,15 @@ AG_INLINE Activated gelu(Real x) {
   return {x * below, fused(x * 0.3989422804F, bell, below)};
 }
 
+AG_INLINE Real rectifier_slope(Activation kind, Flags positive) {
+  return select(positive, Real(1.0F), Real(kind == Activation::relu ? 0.0F : kLeakySlope));
+}
+
 // For every activation but gelu, the output tells the slope.
 AG_INLINE Real slope_at_output(Activation kind, Real output) {
   switch (kind) {
-    case Activation::relu: return select(0.0F < output, Real(1.0F), Real(0.0F));
-    case Activation::leaky_relu: return select(0.0F < output, Real(1.0F), Real(kLeakySlope));
+    case Activation::relu:
+    case Activation::leaky_relu: return rectifier_slope(kind, 0.0F < output);
     case Activation::tanh: return 1.0F - output * output;
     default: return 1.0F;
   }

@@ -9,6 +9,7 @@
 // Memory is reached through an `Io` object of the back end's:
 //
 //   io.load(tensor, i), io.store(tensor, i, value)   consecutive elements from flat index i
+//   io.load_signs(p), io.store_signs(p, flags)       consecutive Flags, a byte each
 //   io.row(tensor, v, slot)                          the channels of consecutive voxels from v, with get(c),
 //                                                    set(c, value) and commit(); each live row needs its own
 //                                                    slot
@@ -34,6 +35,8 @@ AG_INLINE int64_t positions(const Op& op) {
 }
 
 AG_INLINE int sum_count(const Loss& /*op*/) { return Loss::kSums; }
+AG_INLINE int sum_count(const SumDice& op) { return 1 + op.output.channels * SumDice::kSums; }
+AG_INLINE int sum_count(const TallyLabels& op) { return op.output.channels * TallyLabels::kSums; }
 AG_INLINE int sum_count(const Accumulate& /*op*/) { return 1; }
 AG_INLINE int sum_count(const SumErrors& op) { return op.output.channels * SumErrors::kSums; }
 template <class Op>

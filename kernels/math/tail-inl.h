@@ -21,6 +21,7 @@ AG_INLINE void finish(const ForwardTail& tail, int64_t index, Real sum, const Io
   const Activated activated = activate(tail.activation, sum);
   const Real value = tail.skip ? activated.value + io.load(tail.skip, index) : activated.value;
   if (tail.slope) io.store(tail.slope, index, activated.slope);
+  if (tail.signs) io.store_signs(tail.signs + index, 0.0F < sum);
   if (tail.output) io.store(tail.output, index, value);
   if (tail.dropped) io.store(tail.dropped, index, value * dropout_factor(tail.dropout, index));
 }
@@ -30,10 +31,9 @@ AG_INLINE void finish(const BackwardTail& tail, int64_t index, Real gradient, co
   if (tail.dropout.key) gradient = gradient * dropout_factor(tail.dropout, index);
   if (tail.skip) gradient = gradient + io.load(tail.skip, index);
   Real gated = gradient;
-  if (tail.saved) {
-    const Real saved = io.load(tail.saved, index);
-    gated = gated * (tail.saved_is_slope ? saved : slope_at_output(tail.activation, saved));
-  }
+  if (tail.output) gated = gated * slope_at_output(tail.activation, io.load(tail.output, index));
+  if (tail.slope) gated = gated * io.load(tail.slope, index);
+  if (tail.signs) gated = gated * rectifier_slope(tail.activation, io.load_signs(tail.signs + index));
   if (tail.whole) io.store(tail.whole, index, gradient);
   io.store(tail.gated, index, gated);
 }

@@ -41,6 +41,12 @@ std::string count_of(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string list_some(std::span<const std::string> names) {
+  constexpr size_t kMostListed = 12;
+  if (names.size() <= kMostListed) return fmt::format("{}", fmt::join(names, ", "));
+  return fmt::format("{} and {} more", fmt::join(names.first(kMostListed), ", "), names.size() - kMostListed);
+}
+
 std::string nearest_name(std::string_view name, std::span<const std::string> candidates) {
   return std::ranges::min(candidates, {},
                           [&](const std::string& other) { return edit_distance(name, other); });

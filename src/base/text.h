@@ -18,6 +18,9 @@ std::string describe_bytes(size_t bytes);
 // "1 file", "2 files"
 std::string count_of(size_t count, std::string_view noun);
 
+// "a, b, c", or the first dozen and how many more.
+std::string list_some(std::span<const std::string> names);
+
 // The candidate that takes the fewest edits to reach.
 std::string nearest_name(std::string_view name, std::span<const std::string> candidates);
 

@@ -25,6 +25,13 @@ size_t parse_size(const std::string& text) {
   refuse("--memory {}: expected a size with its unit, such as 512M or 1.5G", text);
 }
 
+std::array<bool, 3> parse_axes(const std::string& text) {
+  if (text.empty() || text.find_first_not_of("zyx,") != std::string::npos)
+    refuse("--flip {}: expected some of the axes z, y and x, such as yx", text);
+  const auto has = [&](char axis) { return text.find(axis) != std::string::npos; };
+  return {has('z'), has('y'), has('x')};
+}
+
 Extent parse_extent(const std::string& name, const std::string& text) {
   std::istringstream words(text);
   Extent extent{};
@@ -68,6 +75,12 @@ void add_model_options(Command& command, ModelRequest& request) {
   add_extent(
       command, "--tile", [&](Extent tile) { request.tile = tile; },
       "Force a tile size (default: the largest that fits)");
+  command.text(
+      "--ensemble", "MODEL", [&](const std::string& path) { request.ensemble.emplace_back(path); },
+      "Average with this model too; repeatable");
+  command.text(
+      "--flip", "AXES", [&](const std::string& text) { request.flips = parse_axes(text); },
+      "Average over mirrorings of these axes, such as zyx or x");
   add_overrides(command, request.overrides);
   add_device_options(command, request.device);
 }

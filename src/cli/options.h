@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "engine/inputs.h"
+#include "engine/predictor.h"
 
 namespace ag::cli {
 

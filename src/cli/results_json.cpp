@@ -11,26 +11,21 @@ using Json = nlohmann::ordered_json;
 // NaN becomes null. File names need not be valid UTF-8.
 std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
-Json json_of(const ChannelScores& scores) {
-  return {{"rmse", scores.rmse}, {"mae", scores.mae}, {"r2", scores.r2}};
+Json with_figures(Json json, double voxels, const Figures& figures) {
+  json["voxels"] = static_cast<int64_t>(voxels);
+  for (const Figure& figure : figures) json[figure.key] = figure.value;
+  return json;
 }
 
 Json json_of(const Scores& scores) {
-  Json json{{"voxels", static_cast<int64_t>(scores.voxels)}};
-  if (scores.classes.empty()) {
-    json.update(json_of(scores.mean));
-    for (const ChannelScores& channel : scores.channels) json["channels"].push_back(json_of(channel));
-    return json;
+  Json json = with_figures({}, scores.voxels, scores.figures);
+  const bool regress = scores.head == Head::linear;
+  for (const PartScores& part : scores.parts) {
+    json[regress ? "channels" : "classes"].push_back(
+        with_figures({{regress ? "channel" : "label", part.label}}, part.voxels, part.figures));
   }
-  json.update(
-      {{"accuracy", scores.accuracy}, {"mean_dice", scores.mean_dice}, {"mean_iou", scores.mean_iou}});
-  const auto count = std::ssize(scores.classes);
-  auto row = scores.confusion.begin();
-  for (const ClassScores& c : scores.classes) {
-    json["classes"].push_back(
-        {{"label", c.label}, {"voxels", static_cast<int64_t>(c.voxels)}, {"dice", c.dice}, {"iou", c.iou}});
-    json["confusion"].push_back(std::vector(row, row + count));
-    row += count;
+  for (auto row = scores.confusion.begin(); row != scores.confusion.end(); row += std::ssize(scores.parts)) {
+    json["confusion"].push_back(std::vector<int64_t>(row, row + std::ssize(scores.parts)));
   }
   return json;
 }
@@ -49,7 +44,7 @@ std::string as_json(const TrainSummary& summary) {
 
 std::string as_json(const Evaluation& evaluation) {
   Json json = json_of(evaluation.overall);
-  for (const Scores& scores : evaluation.files) {
+  for (const Scores& scores : evaluation.volumes) {
     Json file{{"file", scores.name}};
     file.update(json_of(scores));
     json["files"].push_back(file);

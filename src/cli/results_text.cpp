@@ -6,31 +6,35 @@
 namespace ag::cli {
 namespace {
 
-std::string class_tables(const Scores& scores) {
+TableRow with_headings(TableRow row, const Figures& figures) {
+  for (const Figure& figure : figures) row.emplace_back(figure.heading);
+  return row;
+}
+
+TableRow with_values(TableRow row, const Figures& figures) {
+  for (const Figure& figure : figures) row.push_back(format_score(figure.value));
+  return row;
+}
+
+std::string part_table(const Scores& scores) {
+  std::vector<TableRow> rows{with_headings({scores.head == Head::softmax ? "class" : "channel", "voxels"},
+                                           scores.parts.front().figures)};
+  for (const PartScores& part : scores.parts)
+    rows.push_back(
+        with_values({std::to_string(part.label), fmt::format("{:.0f}", part.voxels)}, part.figures));
+  return format_table(rows);
+}
+
+std::string confusion_table(const Scores& scores) {
   constexpr size_t kWidestMatrix = 20;
-  std::vector<TableRow> classes{{"class", "voxels", "Dice", "IoU"}};
-  std::vector<TableRow> confusion{{"true \\ predicted"}};
+  if (scores.parts.size() > kWidestMatrix) return "The confusion matrix is in the --json output.\n";
+  std::vector<TableRow> rows{{"true \\ predicted"}};
   auto count = scores.confusion.begin();
-  for (const ClassScores& c : scores.classes) {
-    const std::string label = std::to_string(c.label);
-    classes.push_back({label, fmt::format("{:.0f}", c.voxels), format_score(c.dice), format_score(c.iou)});
-    confusion.front().push_back(label);
-    confusion.push_back({label});
-    for (size_t i = 0; i < scores.classes.size(); ++i) confusion.back().push_back(std::to_string(*count++));
+  for (const PartScores& part : scores.parts) {
+    rows.front().push_back(std::to_string(part.label));
+    rows.push_back({std::to_string(part.label)});
+    for (size_t i = 0; i < scores.parts.size(); ++i) rows.back().push_back(fmt::format("{:.0f}", *count++));
   }
-  return format_table(classes) + "\n" +
-         (scores.classes.size() <= kWidestMatrix ? format_table(confusion)
-                                                 : "The confusion matrix is in the --json output.\n");
-}
-
-TableRow error_row(const std::string& name, const ChannelScores& scores) {
-  return {name, format_score(scores.rmse), format_score(scores.mae), format_score(scores.r2)};
-}
-
-std::string channel_table(const Scores& scores) {
-  std::vector<TableRow> rows{{"channel", "RMSE", "MAE", "R2"}};
-  for (const ChannelScores& channel : scores.channels)
-    rows.push_back(error_row(std::to_string(rows.size() - 1), channel));
   return format_table(rows);
 }
 
@@ -42,24 +46,17 @@ std::string as_text(const TrainSummary& summary) {
     text += fmt::format(", {:.3g} Mvoxels/s, last loss {}", summary.voxels_per_second / 1e6,
                         format_score(summary.loss));
   text += fmt::format("\n{}: step {}", summary.model.string(), summary.saved_step);
-  if (summary.validation) text += ", validation " + describe_headline(*summary.validation, summary.task);
+  if (summary.validation) text += ", validation " + describe_headline(*summary.validation);
   return text + "\n";
 }
 
 std::string as_text(const Evaluation& evaluation) {
   const Scores& overall = evaluation.overall;
-  const bool classify = !overall.classes.empty();
-  std::vector<TableRow> rows{classify ? TableRow{"file", "accuracy", "mean Dice", "mean IoU"}
-                                      : TableRow{"file", "RMSE", "MAE", "R2"}};
-  const auto add = [&](const Scores& s) {
-    rows.push_back(classify ? TableRow{s.name, format_score(s.accuracy), format_score(s.mean_dice),
-                                       format_score(s.mean_iou)}
-                            : error_row(s.name, s.mean));
-  };
-  for (const Scores& file : evaluation.files) add(file);
-  add(overall);
-  if (classify) return format_table(rows) + "\n" + class_tables(overall);
-  return format_table(rows) + (overall.channels.size() > 1 ? "\n" + channel_table(overall) : "");
+  std::vector<TableRow> rows{with_headings({"file"}, overall.figures)};
+  for (const Scores& volume : evaluation.volumes) rows.push_back(with_values({volume.name}, volume.figures));
+  rows.push_back(with_values({overall.name}, overall.figures));
+  return format_table(rows) + (overall.parts.size() > 1 ? "\n" + part_table(overall) : "") +
+         (overall.confusion.empty() ? "" : "\n" + confusion_table(overall));
 }
 
 std::string as_text(const std::vector<PredictedFile>& files) {

@@ -1,6 +1,7 @@
 // A validated config as plain structs. docs/config.md describes every key.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -12,12 +13,15 @@ namespace ag {
 
 enum class Task { classify, regress };
 enum class Normalize { volume, dataset, percentile, none, peak };
-enum class Architecture { gcn };
+enum class TargetTransform { none, foreground, boundaries };
+enum class Architecture { gcn, multigrid };
 enum class Weights { shared, axis, direction };
 enum class SelfTerm { none, loop, root };
 enum class Norm { symmetric, mean, relation, none };
 enum class Boundary { open, periodic };
 enum class Schedule { constant, cosine, polynomial };
+// From flip_z to elastic they warp a patch, and from gain on they change its values.
+enum class Augment { shift, flip_z, flip_y, flip_x, turn, rotate, scale, elastic, gain, gamma, noise, blur };
 
 using Spacing = std::array<double, 3>;
 
@@ -32,26 +36,41 @@ struct PathSpec {
 // A patch of this size covers any volume.
 inline constexpr Extent kWholeVolume{INT32_MAX, INT32_MAX, INT32_MAX};
 
+struct ClassWeights {
+  bool balanced = false;       // until resolved
+  std::vector<double> values;  // in the order of the classes; empty for equal weights
+};
+
 // An optional whose comment says "resolved" gets its value from the data when training starts.
 struct DataConfig {
   Task task = Task::classify;
   std::vector<PathSpec> train;
   std::vector<PathSpec> validation;
+  double validation_fraction = 0;
   std::vector<std::string> input{"raw"};
   std::vector<std::string> target{"label"};
   std::string mask;
   std::string axes;
+  int lead = 0;
   std::optional<Spacing> spacing;
   std::vector<int64_t> classes;       // resolved
   std::optional<int64_t> background;  // resolved
   std::optional<int64_t> ignore_label;
+  TargetTransform target_transform = TargetTransform::none;
   std::optional<Normalize> normalize;  // resolved
   bool normalize_target = true;
+
+  int background_index() const {
+    return background ? static_cast<int>(std::ranges::find(classes, *background) - classes.begin()) : 0;
+  }
 };
 
+// The values here and in TrainConfig are the gcn's defaults. defaults.cpp has those of multigrid.
 struct ModelConfig {
   Architecture architecture = Architecture::gcn;
   std::vector<int> channels{16, 16};
+  int depth = 2;
+  std::vector<Extent> coarsening;  // from each level to the next; resolved
   Weights weights = Weights::axis;
   SelfTerm self = SelfTerm::none;
   Norm norm = Norm::symmetric;
@@ -61,31 +80,51 @@ struct ModelConfig {
   bool residual = false;
   bool bias = true;
   double dropout = 0;
+
+  std::array<bool, 3> periodic() const {
+    return {boundary[0] == Boundary::periodic, boundary[1] == Boundary::periodic,
+            boundary[2] == Boundary::periodic};
+  }
 };
 
 struct TrainConfig {
   std::optional<int64_t> steps;  // absent only when max_seconds is given
   std::optional<double> max_seconds;
   std::optional<Extent> patch;  // resolved
+  double foreground = 0;
   int batch = 1;
   LossKind loss = LossKind::cross_entropy;
+  ClassWeights class_weights;
+  double focal_gamma = 2;
+  double huber_delta = 1;
   Optimizer optimizer = Optimizer::adamw;
   double learning_rate = 1e-2;
   double momentum = 0;
   double weight_decay = 0;
   double clip = 0;
   Schedule schedule = Schedule::cosine;
+  std::vector<Augment> augment;
   bool average_weights = false;
   std::optional<int64_t> validate_every;  // resolved
+  std::optional<int64_t> patience;
   int64_t seed = 0;
   std::optional<PathSpec> start_from;
   Element precision = Element::fp32;
+
+  bool augments(Augment kind) const { return std::ranges::find(augment, kind) != augment.end(); }
+  bool warps() const {
+    return std::ranges::any_of(augment,
+                               [](Augment kind) { return kind > Augment::shift && kind < Augment::gain; });
+  }
+  bool perturbs() const { return !augment.empty() && std::ranges::max(augment) >= Augment::gain; }
 };
 
 struct Config {
   DataConfig data;
   ModelConfig model;
   TrainConfig train;
+
+  Head head() const { return head_of(train.loss); }
 };
 
 }  // namespace ag

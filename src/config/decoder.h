@@ -80,6 +80,13 @@ class Decoder {
     read(node, value.emplace());
   }
 
+  void read(const toml::node& node, ClassWeights& weights) const {
+    weights.balanced = node.value_or(std::string()) == "balanced";
+    if (weights.balanced) return;
+    if (!node.is_array()) expected("\"balanced\", or a list with a weight for each class", node);
+    read(node, weights.values);
+  }
+
   // One value stands for a list of one.
   template <class T>
   void read(const toml::node& node, std::vector<T>& values) const {
@@ -92,7 +99,7 @@ class Decoder {
   template <class T>
   void read(const toml::node& node, std::array<T, 3>& values) const {
     if constexpr (std::is_same_v<T, int>) {
-      if (node.is_string()) {
+      if (node.is_string() && key_ == "train.patch") {
         if (node.ref<std::string>() != "whole") expected("\"whole\" or [z, y, x]", node);
         values = kWholeVolume;
         return;

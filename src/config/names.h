@@ -12,14 +12,21 @@ constexpr auto names(Task /*kind*/) { return std::array{"classify", "regress"}; 
 constexpr auto names(Normalize /*kind*/) {
   return std::array{"volume", "dataset", "percentile", "none", "peak"};
 }
-constexpr auto names(Architecture /*kind*/) { return std::array{"gcn"}; }
+constexpr auto names(Architecture /*kind*/) { return std::array{"gcn", "multigrid"}; }
+constexpr auto names(TargetTransform /*kind*/) { return std::array{"none", "foreground", "boundaries"}; }
+constexpr auto names(Augment /*kind*/) {
+  return std::array{"shift", "flip_z",  "flip_y", "flip_x", "turn",  "rotate",
+                    "scale", "elastic", "gain",   "gamma",  "noise", "blur"};
+}
 constexpr auto names(Weights /*kind*/) { return std::array{"shared", "axis", "direction"}; }
 constexpr auto names(SelfTerm /*kind*/) { return std::array{"none", "loop", "root"}; }
 constexpr auto names(Norm /*kind*/) { return std::array{"symmetric", "mean", "relation", "none"}; }
 constexpr auto names(Boundary /*kind*/) { return std::array{"open", "periodic"}; }
 constexpr auto names(Schedule /*kind*/) { return std::array{"constant", "cosine", "polynomial"}; }
 constexpr auto names(Activation /*kind*/) { return std::array{"none", "relu", "leaky_relu", "gelu", "tanh"}; }
-constexpr auto names(LossKind /*kind*/) { return std::array{"cross_entropy", "mse"}; }
+constexpr auto names(LossKind /*kind*/) {
+  return std::array{"cross_entropy", "dice", "cross_entropy_dice", "focal", "bce", "mse", "mae", "huber"};
+}
 constexpr auto names(Optimizer /*kind*/) { return std::array{"adamw", "adam", "sgd"}; }
 constexpr auto names(Element /*kind*/) { return std::array{"fp32", "bf16"}; }
 

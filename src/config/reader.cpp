@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "config/decoder.h"
+#include "config/defaults.h"
 #include "config/rules.h"
 
 namespace ag {
@@ -12,11 +13,15 @@ namespace ag {
 Config parse_config(std::string_view text, const std::filesystem::path& file,
                     std::span<const std::string> overrides, ConfigUse use) {
   const Document document(text, file, overrides);
-  Config config;
-  for_each_key(config, [&](const std::string& key, auto& value, const Bounds& bounds) {
-    if (const Document::Entry* entry = document.find(key))
-      Decoder(document, key, bounds).read(*entry->value, value);
-  });
+  const auto read_over = [&](Config config) {
+    for_each_key(config, [&](const std::string& key, auto& value, const Bounds& bounds) {
+      if (const Document::Entry* entry = document.find(key))
+        Decoder(document, key, bounds).read(*entry->value, value);
+    });
+    return config;
+  };
+  // The first reading tells which defaults apply.
+  Config config = read_over(defaults_for(read_over({}), document));
   apply_rules(config, document, use);
   return config;
 }

@@ -12,8 +12,6 @@
 namespace ag {
 namespace {
 
-constexpr int64_t kDefaultSteps = 1000;
-
 class Rules {
  public:
   explicit Rules(const Document& document) : document_(document) {}
@@ -38,9 +36,10 @@ bool all_differ(const Range& values) {
 }
 
 void check_overrides_of_model(const Document& document) {
-  const std::vector<std::string> changeable{"data.input",        "data.target",    "data.mask",
-                                            "data.axes",         "data.spacing",   "data.background",
-                                            "data.ignore_label", "model.boundary", "train.precision"};
+  const std::vector<std::string> changeable{"data.input",        "data.target",           "data.mask",
+                                            "data.axes",         "data.spacing",          "data.background",
+                                            "data.ignore_label", "data.target_transform", "model.boundary",
+                                            "train.precision"};
   for (const auto& [key, entry] : document.entries()) {
     if (entry.overridden && std::ranges::find(changeable, key) == changeable.end()) {
       document.blame(key, fmt::format("cannot be changed in a trained model; these keys can: {}",
@@ -49,10 +48,16 @@ void check_overrides_of_model(const Document& document) {
   }
 }
 
-void check_labels(const DataConfig& data, const Rules& rules) {
+void check_labels(const DataConfig& data, Head head, const Rules& rules) {
   rules.no_effect(!data.normalize_target, "data.normalize_target", "when data.task is \"classify\"");
+  if (head == Head::sigmoid) {
+    const char* reason = "when train.loss is \"bce\", where each channel of the target is a label of its own";
+    rules.no_effect(!data.classes.empty(), "data.classes", reason);
+    rules.no_effect(data.background.has_value(), "data.background", reason);
+    return;
+  }
   rules.require(data.target.size() == 1, "data.target",
-                "must be one dataset of labels when data.task is \"classify\"");
+                "must be one dataset of labels, unless train.loss is \"bce\"");
   rules.require(!data.background || data.background != data.ignore_label, "data.background",
                 "cannot be data.ignore_label");
   if (data.classes.empty()) return;
@@ -66,25 +71,45 @@ void check_labels(const DataConfig& data, const Rules& rules) {
                 fmt::format("must be one of the classes: {}", fmt::join(data.classes, ", ")));
 }
 
-void check_data(const DataConfig& data, const Rules& rules) {
+void check_data(const Config& config, const Rules& rules) {
+  const DataConfig& data = config.data;
   const auto named = [](const std::vector<std::string>& names) {
     return !names.empty() && std::ranges::none_of(names, &std::string::empty);
   };
   rules.require(named(data.input), "data.input", "must name a dataset");
   rules.require(named(data.target), "data.target", "must name a dataset");
-  rules.require(data.axes.find_first_not_of("czyx") == std::string::npos && all_differ(data.axes),
+  rules.require(data.axes.find_first_not_of("tczyx") == std::string::npos && all_differ(data.axes),
                 "data.axes",
-                "must be made of the letters c, z, y and x, each at most once, such as \"zyxc\"");
-  if (data.task == Task::classify) return check_labels(data, rules);
+                "must be made of the letters t, c, z, y and x, each at most once, such as \"zyxc\"");
+
+  rules.no_effect(data.validation_fraction > 0 && !data.validation.empty(), "data.validation_fraction",
+                  "when data.validation is given");
+  if (data.task == Task::classify) return check_labels(data, config.head(), rules);
   const char* reason = "when data.task is \"regress\"";
   rules.no_effect(!data.classes.empty(), "data.classes", reason);
   rules.no_effect(data.background.has_value(), "data.background", reason);
   rules.no_effect(data.ignore_label.has_value(), "data.ignore_label", reason);
+  rules.no_effect(data.target_transform != TargetTransform::none, "data.target_transform", reason);
+}
+
+void check_multigrid(const ModelConfig& model, const Rules& rules) {
+  const size_t levels = model.channels.size();
+  rules.require(levels >= 1 && levels <= kMostLevels, "model.channels",
+                fmt::format("must have a width for each of 1 to {} levels", kMostLevels));
+  rules.require(model.coarsening.empty() || model.coarsening.size() + 1 == levels, "model.coarsening",
+                fmt::format("must have a [z, y, x] for each level but the last, which makes {}", levels - 1));
+  const char* reason = "in a multigrid model, whose layers are residual and not dilated";
+  rules.no_effect(model.dilation != std::vector{1}, "model.dilation", reason);
+  rules.no_effect(model.residual, "model.residual", reason);
 }
 
 void check_model(const ModelConfig& model, const Rules& rules) {
   rules.require(!rules.given("model.channels") || rules.given("model.architecture"), "model.channels",
                 "needs model.architecture, which says what the widths mean");
+  if (model.architecture == Architecture::multigrid) return check_multigrid(model, rules);
+  rules.no_effect(model.depth != ModelConfig().depth, "model.depth",
+                  "in a gcn, whose layers model.channels lists");
+  rules.no_effect(!model.coarsening.empty(), "model.coarsening", "in a gcn");
   const size_t layers = model.channels.size() + 1;
   rules.require(layers <= kMostLayers, "model.channels",
                 fmt::format("makes more than {} layers", kMostLayers));
@@ -99,30 +124,47 @@ void check_model(const ModelConfig& model, const Rules& rules) {
                   "model.residual", "unless two neighbouring widths in model.channels are equal");
 }
 
-void check_train(Config& config, const Rules& rules) {
-  TrainConfig& train = config.train;
-  const LossKind natural = config.data.task == Task::classify ? LossKind::cross_entropy : LossKind::mse;
-  if (!rules.given("train.loss")) train.loss = natural;
-  if (!train.steps && !train.max_seconds) train.steps = kDefaultSteps;
-  rules.require(
-      train.loss == natural || !rules.given("data.task"), "train.loss",
-      fmt::format(R"(must be "{}" when data.task is "{}")", name_of(natural), name_of(config.data.task)));
+void check_loss(const Config& config, const Rules& rules) {
+  const TrainConfig& train = config.train;
+  const bool classify = config.data.task == Task::classify;
+  rules.require(classify == (config.head() != Head::linear) || !rules.given("data.task"), "train.loss",
+                classify ? "must be cross_entropy, dice, cross_entropy_dice, focal or bce to classify"
+                         : "must be mse, mae or huber to regress");
+  const std::vector<double>& weights = train.class_weights.values;
+  rules.no_effect((train.class_weights.balanced || !weights.empty()) &&
+                      (config.head() != Head::softmax || train.loss == LossKind::dice),
+                  "train.class_weights", "unless train.loss is cross_entropy, cross_entropy_dice or focal");
+  rules.require(weights.empty() || std::ranges::max(weights) > 0, "train.class_weights",
+                "cannot all be zero");
+  rules.no_effect(train.focal_gamma != TrainConfig().focal_gamma && train.loss != LossKind::focal,
+                  "train.focal_gamma", "unless train.loss is focal");
+  rules.no_effect(train.huber_delta != TrainConfig().huber_delta && train.loss != LossKind::huber,
+                  "train.huber_delta", "unless train.loss is huber");
+}
+
+void check_train(const Config& config, const Rules& rules) {
+  const TrainConfig& train = config.train;
+  check_loss(config, rules);
   rules.no_effect(train.momentum > 0 && train.optimizer != Optimizer::sgd, "train.momentum",
                   "unless train.optimizer is \"sgd\"");
-  rules.no_effect(train.validate_every && config.data.validation.empty(), "train.validate_every",
-                  "without data.validation");
+  rules.no_effect(train.foreground > 0 && config.data.task == Task::regress, "train.foreground",
+                  "when data.task is \"regress\"");
+  const bool validates = !config.data.validation.empty() || config.data.validation_fraction > 0;
+  const char* reason = "without data.validation or data.validation_fraction";
+  rules.no_effect(train.validate_every && !validates, "train.validate_every", reason);
+  rules.no_effect(train.patience && !validates, "train.patience", reason);
 }
 
 }  // namespace
 
-void apply_rules(Config& config, const Document& document, ConfigUse use) {
+void apply_rules(const Config& config, const Document& document, ConfigUse use) {
   const Rules rules(document);
   if (use == ConfigUse::apply) check_overrides_of_model(document);
   if (use == ConfigUse::train) {
     rules.require(rules.given("data.task"), "data.task", R"(is missing; set it to "classify" or "regress")");
     rules.require(!config.data.train.empty(), "data.train", "is missing; set it to a file, folder or glob");
   }
-  check_data(config.data, rules);
+  check_data(config, rules);
   check_model(config.model, rules);
   check_train(config, rules);
 }

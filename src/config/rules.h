@@ -7,7 +7,7 @@
 
 namespace ag {
 
-// Sets the defaults that depend on other keys, and refuses what is missing, contradictory or without effect.
-void apply_rules(Config& config, const Document& document, ConfigUse use);
+// Refuses what is missing, contradictory or without effect.
+void apply_rules(const Config& config, const Document& document, ConfigUse use);
 
 }  // namespace ag

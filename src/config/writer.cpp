@@ -43,6 +43,10 @@ struct Encoder {
     return patch == kWholeVolume ? "\"whole\"" : list(patch);
   }
 
+  std::string operator()(const ClassWeights& weights) const {
+    return weights.balanced ? "\"balanced\"" : (*this)(weights.values);
+  }
+
   template <class Enum>
   requires std::is_enum_v<Enum> std::string operator()(Enum value) const { return (*this)(name_of(value)); }
 
@@ -58,8 +62,9 @@ struct Encoder {
 
   template <class T>
   std::string operator()(const std::vector<T>& values) const {
-    // An empty list of widths is a model of one layer; other empty lists mean that nothing was given.
-    return values.empty() && !std::is_same_v<T, int> ? std::string() : list(values);
+    // No widths and no augmentation are choices. Other empty lists mean that nothing was given.
+    return values.empty() && !std::is_same_v<T, int> && !std::is_same_v<T, Augment> ? std::string()
+                                                                                    : list(values);
   }
 
   template <class Range>

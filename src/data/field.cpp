@@ -6,18 +6,21 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "data/spacing.h"
 
 namespace ag {
 namespace {
 
-// Labels and masks have no channel axis, and a mask may lack z too, so data.axes is shortened to fit them.
+// Labels and masks have no channel axis, a constant field has no t, and a mask may lack z too, so data.axes
+// is shortened to fit them.
 std::string axes_for(const io::Dataset& dataset, const std::string& given) {
   const size_t rank = dataset.shape().size();
   std::string axes = given.empty() ? "czyx" : given;
-  for (const char optional : std::string_view(given.empty() ? "czy" : "cz")) {
+  for (const char optional : std::string_view(given.empty() ? "czy" : "ctz")) {
     if (axes.size() > rank) std::erase(axes, optional);
   }
-  if (axes.size() + 1 == rank && axes.find('c') == std::string::npos) axes.insert(0, "c");
+  if (axes.size() + 1 == rank && axes.find('c') == std::string::npos)
+    axes.insert(axes.starts_with('t') ? 1 : 0, "c");
   if (axes.size() != rank) {
     refuse("{}: it is {}, which does not fit the axes {}", dataset.place(), io::describe(dataset.shape()),
            given.empty() ? "(c,) z, y, x" : fmt::format("\"{}\" (data.axes)", given));
@@ -50,7 +53,7 @@ Field::Field(io::Dataset dataset, const std::string& axes)
   const io::Shape& shape = dataset_.shape();
   int64_t stride = 1;
   for (size_t i = shape.size(); i-- > 0;) {
-    const size_t axis = std::string_view("zyxc").find(axes_[i]);
+    const size_t axis = std::string_view("zyxct").find(axes_[i]);
     if (shape[i] == 0) refuse("{}: it is empty ({})", place(), io::describe(shape));
     if (axis == 3 && shape[i] > kMostChannels) {
       refuse(
@@ -60,6 +63,10 @@ Field::Field(io::Dataset dataset, const std::string& axes)
     if (shape[i] < 0 || shape[i] > kLongestAxis || shape[i] > kMostVoxels / stride) {
       refuse("{}: it is {}, and the limits are {} along an axis and {} in all", place(), io::describe(shape),
              kLongestAxis, kMostVoxels);
+    }
+    if (axis == 4) {
+      frames_ = static_cast<int>(shape[i]);
+      continue;
     }
     (axis == 3 ? channels_ : extent_[axis]) = static_cast<int>(shape[i]);
     strides_[axis] = stride;
@@ -72,18 +79,13 @@ std::string Field::describe() const {
                      ag::describe(extent_), io::describe(dataset_.shape()), axes_);
 }
 
-std::optional<Spacing> Field::spacing() const {
-  const std::vector<double> sizes = dataset_.attribute("element_size_um");
-  if (sizes.size() != 3 ||
-      !std::ranges::all_of(sizes, [](double size) { return size > 0 && std::isfinite(size); }))
-    return {};
-  return Spacing{sizes[0], sizes[1], sizes[2]};
-}
+std::optional<Spacing> Field::spacing() const { return spacing_in_file(dataset_, axes_); }
 
 template <class T>
-void Field::read(T* out, int pitch) const {
+void Field::read(T* out, int pitch, int frame) const {
   std::vector<T> stored(voxel_count(extent_) * channels_);
-  dataset_.read(std::span(stored));
+  dataset_.read(std::span(stored),
+                frames_ > 0 ? std::optional(io::Slice{axes_.find('t'), frame}) : std::nullopt);
   unpack(dataset_, stored);
   for (int z = 0; z < extent_[0]; ++z) {
     for (int y = 0; y < extent_[1]; ++y, out += int64_t{extent_[2]} * pitch) {
@@ -95,7 +97,7 @@ void Field::read(T* out, int pitch) const {
   }
 }
 
-template void Field::read(float*, int) const;
-template void Field::read(double*, int) const;
+template void Field::read(float*, int, int) const;
+template void Field::read(double*, int, int) const;
 
 }  // namespace ag

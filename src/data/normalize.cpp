@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/statistics.h"
+
 namespace ag {
 namespace {
 
@@ -23,15 +25,6 @@ void for_each_value(const Volume& volume, AnyChannels& channels, const Body& bod
 void add_channel(Scaling& scaling, double offset, double spread) {
   scaling.offset.push_back(offset);
   scaling.scale.push_back(spread > 1e-12 * std::abs(offset) ? spread : 1);
-}
-
-// NumPy's default: linear between the two nearest values.
-double percentile(std::vector<float>& values, double percent) {
-  const double position = percent / 100 * static_cast<double>(values.size() - 1);
-  const auto below = values.begin() + static_cast<ptrdiff_t>(position);
-  std::nth_element(values.begin(), below, values.end());
-  const double above = below + 1 == values.end() ? *below : *std::min_element(below + 1, values.end());
-  return *below + (above - *below) * (position - std::floor(position));
 }
 
 Scaling percentile_scaling(const Volume& volume) {
@@ -107,8 +100,7 @@ Scaling standardising(std::span<const Volume> volumes, Channels Volume::*channel
     for (size_t c = 0; c < total.size(); ++c) total[c] += moments[c];
   }
   Scaling scaling;
-  for (const Moments& channel : total)
-    add_channel(scaling, channel.mean, std::sqrt(channel.squares / std::max(channel.count, 1.0)));
+  for (const Moments& channel : total) add_channel(scaling, channel.mean, channel.deviation());
   return scaling;
 }
 

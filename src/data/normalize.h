@@ -10,6 +10,8 @@ struct Moments {
   double mean = 0;
   double squares = 0;
 
+  double deviation() const { return std::sqrt(squares / std::max(count, 1.0)); }
+
   Moments& operator+=(const Moments& other);
 };
 

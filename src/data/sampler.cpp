@@ -2,38 +2,128 @@
 
 #include <algorithm>
 
-#include "base/random.h"
 #include "data/tiles.h"
 
 namespace ag {
 namespace {
 
-enum Stream : uint64_t { order = 1, position };
+enum Stream : uint64_t { order = 1, position, anchor };
+
+// Keeps a uniform sample of what it is offered.
+class Reservoir {
+ public:
+  void offer(int64_t voxel, Random& random) {
+    constexpr int64_t kSize = 8192;
+    if (++offered_ <= kSize) return kept_.push_back(voxel);
+    if (const int64_t place = random.below(offered_); place < kSize) kept_[place] = voxel;
+  }
+
+  int64_t offered() const { return offered_; }
+  const std::vector<int64_t>& kept() const { return kept_; }
+
+ private:
+  std::vector<int64_t> kept_;
+  int64_t offered_ = 0;
+};
 
 }  // namespace
 
-Sampler::Draw Sampler::draw(int64_t number) {
-  const auto index = static_cast<uint64_t>(number);
-  if (index / volumes_.size() != epoch_) {
-    epoch_ = index / volumes_.size();
-    order_ = Random{seed_, Stream::order, epoch_}.permutation(volumes_.size());
+Sampler::Sampler(std::span<const Volume> volumes, const Config& config, const Extent& cell)
+    : volumes_(volumes), config_(config), patch_(*config.train.patch), cell_(cell) {
+  for (size_t i = 0; i < volumes.size(); ++i) {
+    if (volumes[i].has_target()) usable_.push_back(i);
+    anchors_.push_back(clipped(patch_, volumes[i].extent) == volumes[i].extent ? Anchors{}
+                                                                               : find_anchors(volumes[i]));
   }
-  Random random{seed_, Stream::position, index};
-  Draw drawn{.volume = order_[index % volumes_.size()], .random_key = random.bits()};
-  const Volume& volume = volumes_[drawn.volume];
-  drawn.box.extent = clipped(patch_, volume.extent);
-  // Drawing the centre, rather than the origin, keeps the volume's edges from being rare.
-  for (int axis = 0; axis < 3; ++axis) {
-    const int length = drawn.box.extent[axis];
-    drawn.box.origin[axis] =
-        std::clamp(random.below(volume.extent[axis]) - length / 2, 0, volume.extent[axis] - length);
-  }
-  return drawn;
 }
 
-int64_t Sampler::most_voxels() const {
+Sampler::Anchors Sampler::find_anchors(const Volume& volume) const {
+  const Head head = config_.head();
+  const int background = head == Head::softmax ? config_.data.background_index() : -1;
+  Random random{static_cast<uint64_t>(config_.train.seed), Stream::anchor};
+  Reservoir counted;
+  std::vector<Reservoir> classes(head == Head::softmax   ? volume.labels.size()
+                                 : head == Head::sigmoid ? volume.target.count
+                                                         : 0);
+  const bool all_counted =
+      std::ranges::none_of(volume.target.values, [](float value) { return std::isnan(value); });
+  for (int64_t v = 0; v < volume.voxels(); ++v) {
+    if (!volume.is_counted(v)) continue;
+    if (!all_counted) counted.offer(v, random);
+    const float* target = volume.target.at(v);
+    if (head == Head::softmax && static_cast<int>(*target) != background)
+      classes[static_cast<size_t>(*target)].offer(v, random);
+    for (int c = 0; head == Head::sigmoid && c < volume.target.count; ++c) {
+      if (target[c] == 1) classes[c].offer(v, random);
+    }
+  }
+  Anchors anchors{.counted = counted.kept()};
+  for (const Reservoir& found : classes) {
+    if (found.offered() > 0) anchors.foreground.push_back(found.kept());
+  }
+  return anchors;
+}
+
+Extent Sampler::draw_centre(size_t volume, Random& random) const {
+  const Anchors& anchors = anchors_[volume];
+  const Extent& extent = volumes_[volume].extent;
+  const bool foreground = !anchors.foreground.empty() && random.chance(config_.train.foreground);
+  const std::vector<int64_t>& voxels =
+      foreground ? anchors.foreground[random.below(anchors.foreground.size())] : anchors.counted;
+  const int64_t voxel =
+      voxels.empty() ? random.below(voxel_count(extent)) : voxels[random.below(voxels.size())];
+  return {static_cast<int>(voxel / extent[2] / extent[1]), static_cast<int>(voxel / extent[2] % extent[1]),
+          static_cast<int>(voxel % extent[2])};
+}
+
+// Drawing the centre, rather than the origin, keeps the volume's edges from being rare.
+Box Sampler::box_around(const Extent& centre, const Volume& volume, Random& random) const {
+  Box box{.extent = clipped(patch_, volume.extent)};
+  for (int axis = 0; axis < 3; ++axis) {
+    const int length = volume.extent[axis];
+    const int cell = cell_[axis];
+    int& origin = box.origin[axis] =
+        std::clamp(centre[axis] - box.extent[axis] / 2, 0, length - box.extent[axis]);
+    if (!config_.train.augments(Augment::shift)) {
+      // Rounding up where the patch ends with the volume keeps the last voxels in it.
+      origin = std::min(origin + box.extent[axis] == length ? round_up(origin, cell) : origin, length - 1) /
+               cell * cell;
+    } else if (origin == 0 && config_.model.boundary[axis] == Boundary::open && length >= 4 * cell) {
+      origin = random.below(cell);
+    }
+    box.extent[axis] = std::min(box.extent[axis], length - origin);
+  }
+  return box;
+}
+
+Sampler::Draw Sampler::draw(int64_t number) {
+  const auto seed = static_cast<uint64_t>(config_.train.seed);
+  const auto index = static_cast<uint64_t>(number);
+  if (index / usable_.size() != epoch_) {
+    epoch_ = index / usable_.size();
+    order_ = Random{seed, Stream::order, epoch_}.permutation(usable_.size());
+  }
+  Random random{seed, Stream::position, index};
+  const size_t chosen = usable_[order_[index % usable_.size()]];
+  const Volume& volume = volumes_[chosen];
+  const Box box = box_around(draw_centre(chosen, random), volume, random);
+  const std::array<bool, 3> periodic = config_.model.periodic();
+  return {chosen, augmented(volume, box, volume.grid_of(box, periodic), periodic, config_.train, random),
+          random.bits()};
+}
+
+std::vector<Extent> Sampler::largest_grids() const {
+  std::vector<Extent> grids;
+  for (const Volume& volume : volumes_) {
+    std::ranges::copy(turned_grids(clipped(patch_, volume.extent), config_.train), std::back_inserter(grids));
+  }
+  return grids;
+}
+
+int64_t Sampler::most_source_voxels() const {
   int64_t most = 0;
-  for (const Volume& volume : volumes_) most = std::max(most, voxel_count(clipped(patch_, volume.extent)));
+  for (const Volume& volume : volumes_)
+    most = std::max(most, voxel_count(largest_source(volume, clipped(patch_, volume.extent), config_.train)));
   return most;
 }
 
@@ -43,11 +133,26 @@ int64_t Sampler::mean_voxels() const {
   return total / std::ssize(volumes_);
 }
 
-Extent default_patch(std::span<const Volume> volumes) {
-  constexpr int64_t kMostPatchVoxels = 1 << 20;
+Extent default_patch(std::span<const Volume> volumes, const ModelConfig& model,
+                     const std::optional<Spacing>& spacing) {
+  const int64_t most_voxels = model.architecture == Architecture::gcn ? 1 << 20 : 48 * 48 * 48;
   const std::vector<Extent> extents = extents_of(volumes);
-  const Extent patch = patch_within(extents, kMostPatchVoxels);
-  return patch == enclosing(extents) ? kWholeVolume : patch;
+  Extent patch = enclosing(extents);
+  const auto too_large = [&](const Extent& volume) {
+    return voxel_count(clipped(patch, volume)) > most_voxels;
+  };
+  if (std::ranges::none_of(extents, too_large)) return kWholeVolume;
+  // Trims the axis that is longest in space, so that the patch sees about as far in every direction.
+  constexpr int kStep = 8;
+  const Spacing sizes = spacing.value_or(Spacing{1, 1, 1});
+  for (const Extent& volume : extents) {
+    while (too_large(volume)) {
+      const int axis = std::ranges::max(
+          std::array{0, 1, 2}, {}, [&](int a) { return patch[a] > 2 * kStep ? patch[a] * sizes[a] : 0; });
+      patch[axis] = (patch[axis] - 1 - patch[axis] / 16) / kStep * kStep;
+    }
+  }
+  return patch;
 }
 
 }  // namespace ag

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/volume.h"
+#include "data/augment.h"
 
 namespace ag {
 
@@ -9,28 +9,44 @@ class Sampler {
  public:
   struct Draw {
     size_t volume;
-    Box box;
+    Patch patch;
     uint64_t random_key;
   };
 
-  Sampler(std::span<const Volume> volumes, const Extent& patch, uint64_t seed)
-      : volumes_(volumes), patch_(patch), seed_(seed) {}
+  // Patches start at multiples of `cell`. The config's patch and classes must have been resolved.
+  Sampler(std::span<const Volume> volumes, const Config& config, const Extent& cell);
 
   Draw draw(int64_t number);
 
-  // Of the largest draw, and of the average one.
-  int64_t most_voxels() const;
+  // No grid is larger than one of these on every axis, and no source box has more voxels than this.
+  std::vector<Extent> largest_grids() const;
+  int64_t most_source_voxels() const;
+
   int64_t mean_voxels() const;
 
  private:
+  // Some of a volume's voxels, evenly spread, to centre patches on.
+  struct Anchors {
+    std::vector<int64_t> counted;
+    std::vector<std::vector<int64_t>> foreground;  // for each class that is there
+  };
+
+  Anchors find_anchors(const Volume& volume) const;
+  Extent draw_centre(size_t volume, Random& random) const;
+  Box box_around(const Extent& centre, const Volume& volume, Random& random) const;
+
   std::span<const Volume> volumes_;
+  const Config& config_;
   Extent patch_;
-  uint64_t seed_;
+  Extent cell_;
+  std::vector<size_t> usable_;  // the volumes that have a target
+  std::vector<Anchors> anchors_;
   uint64_t epoch_ = UINT64_MAX;
   std::vector<size_t> order_;
 };
 
 // Whole volumes where they are small, else patches small enough to keep steps frequent.
-Extent default_patch(std::span<const Volume> volumes);
+Extent default_patch(std::span<const Volume> volumes, const ModelConfig& model,
+                     const std::optional<Spacing>& spacing);
 
 }  // namespace ag

@@ -16,13 +16,19 @@ struct Span {
 std::vector<Span> spans_along(const Tiling& tiling, int axis, int length) {
   const int64_t size = std::min(tiling.size[axis], length);
   const int64_t halo = tiling.halo[axis];
+  const int64_t cell = tiling.cell[axis];
   const bool wraps = tiling.periodic[axis];
-  if (wraps && size + 2 * halo >= length) return {{0, length, 0, length}};
+  // A window can pass the edge only if the coarse cells fit the axis exactly, and only if it is shorter than
+  // it.
+  if (size == length ||
+      (wraps && (length % cell != 0 || size + 2 * (round_up(halo, cell) + cell - 1) >= length)))
+    return {{0, length, 0, length}};
   std::vector<Span> spans;
   for (int64_t first = 0; first < length; first += size) {
     const int64_t last = std::min<int64_t>(first + size, length);
-    const int64_t begin = wraps ? first - halo : std::max<int64_t>(first - halo, 0);
-    const int64_t end = wraps ? last + halo : std::min<int64_t>(last + halo, length);
+    int64_t begin = first / cell * cell - round_up(halo, cell);
+    int64_t end = round_up(last, cell) + round_up(halo, cell);
+    if (!wraps) std::tie(begin, end) = std::pair(std::max<int64_t>(begin, 0), std::min<int64_t>(end, length));
     spans.push_back({static_cast<int>(begin), static_cast<int>(end - begin), static_cast<int>(first - begin),
                      static_cast<int>(last - first)});
   }
@@ -46,11 +52,12 @@ std::vector<Tile> Tiling::tiles(const Extent& volume) const {
   return tiles;
 }
 
-int64_t Tiling::capacity(const Extent& volume) const {
-  int64_t voxels = 1;
+Extent Tiling::largest_window(const Extent& volume) const {
+  Extent largest{};
   for (int axis = 0; axis < 3; ++axis)
-    voxels *= std::min<int64_t>(volume[axis], size[axis] + int64_t{2} * halo[axis]);
-  return voxels;
+    largest[axis] =
+        std::ranges::max(spans_along(*this, axis, volume[axis]), {}, &Span::window_length).window_length;
+  return largest;
 }
 
 Extent enclosing(std::span<const Extent> volumes) {

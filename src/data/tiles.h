@@ -16,12 +16,13 @@ struct Tile {
 struct Tiling {
   Extent size;  // of the kept part
   Extent halo;
+  Extent cell;  // windows are cut at its multiples
   std::array<bool, 3> periodic;
 
   std::vector<Tile> tiles(const Extent& volume) const;
 
-  // No window of that volume has more voxels.
-  int64_t capacity(const Extent& volume) const;
+  // No window of that volume is longer on any axis.
+  Extent largest_window(const Extent& volume) const;
 };
 
 // The least extent that holds each of the volumes.

@@ -18,11 +18,11 @@ int channels_of(std::span<const Field> fields) {
   return channels;
 }
 
-Channels read_stacked(std::span<const Field> fields) {
+Channels read_stacked(std::span<const Field> fields, int frame) {
   Channels stack(voxel_count(fields.front().extent()), channels_of(fields));
   int first = 0;
   for (const Field& field : fields) {
-    field.read(stack.values.data() + first, stack.pitch);
+    field.read(stack.values.data() + first, stack.pitch, frame);
     first += field.channels();
   }
   return stack;
@@ -43,41 +43,64 @@ void mask_missing_inputs(Volume& volume) {
   }
 }
 
-void leave_out_missing_values(Volume& volume) {
+void leave_out_missing_values(Channels& target, const Volume& volume) {
   for (int64_t v = 0; v < volume.voxels(); ++v) {
-    for (float& value : std::span(volume.target.at(v), volume.target.count)) {
+    for (float& value : std::span(target.at(v), target.count)) {
       if (!volume.exists(v) || !finite(value)) value = NAN;
     }
   }
 }
 
+// A voxel that the earlier target lacks counts as wrong for labels, and is left out for values.
+std::vector<double> persistence_errors(const Channels& target, const Channels& earlier, Head head) {
+  std::vector<double> errors(target.count);
+  for (size_t i = 0; i < target.values.size(); i += target.pitch) {
+    for (int c = 0; c < target.count; ++c) {
+      const double change = target.values[i + c] - earlier.values[i + c];
+      if (std::isnan(head == Head::linear ? change : target.values[i + c])) continue;
+      errors[c] += head == Head::linear ? change * change : change == 0 ? 0 : 1;
+    }
+  }
+  return errors;
+}
+
 }  // namespace
 
-VolumeSource::VolumeSource(const std::filesystem::path& file, const DataConfig& data, bool with_target)
-    : file_(file), data_(data) {
-  const io::InputFile own_file(file);
-  const auto open = [&](const std::string& spec, const std::string& key) {
-    const DatasetAddress address(file, spec);
-    Field field((address.file == file ? own_file : io::InputFile(address.file)).dataset(address.name, key),
-                data.axes);
-    if (inputs_.empty()) return field;
-    Extent extent = field.extent();
-    if (key == "data.mask" && !field.has_z_axis()) extent[0] = this->extent()[0];
-    if (extent != this->extent()) {
-      refuse("{} has {}, but {} has {}; if the axes are in another order, set data.axes", field.place(),
-             field.describe(), inputs_.front().place(), inputs_.front().describe());
-    }
-    if (field.channels() > 1 &&
-        (key == "data.mask" || (key == "data.target" && data.task == Task::classify))) {
-      refuse("{} has {}, but {} must be one number for each voxel", field.place(), field.describe(), key);
-    }
-    return field;
-  };
-  for (const std::string& spec : data.input) inputs_.push_back(open(spec, "data.input"));
-  if (with_target) {
-    for (const std::string& spec : data.target) targets_.push_back(open(spec, "data.target"));
+Field VolumeSource::open(const io::InputFile& own_file, const std::string& spec, const std::string& key) {
+  const DatasetAddress address(file_, spec);
+  Field field((address.file == file_ ? own_file : io::InputFile(address.file)).dataset(address.name, key),
+              data_.axes);
+  if (field.frames() > 0 && frames_ > 0 && field.frames() != frames_) {
+    refuse("{} has {}, but other datasets of {} have {}", field.place(),
+           count_of(field.frames(), "time step"), file_.string(), frames_);
   }
-  if (!data.mask.empty()) mask_ = open(data.mask, "data.mask");
+  frames_ = std::max(frames_, field.frames());
+  if (inputs_.empty()) return field;
+  Extent covered = field.extent();
+  if (key == "data.mask" && !field.has_z_axis()) covered[0] = extent()[0];
+  if (covered != extent()) {
+    refuse("{} has {}, but {} has {}; if the axes are in another order, set data.axes", field.place(),
+           field.describe(), inputs_.front().place(), inputs_.front().describe());
+  }
+  if (field.channels() > 1 && (key == "data.mask" || (key == "data.target" && head_ == Head::softmax))) {
+    refuse("{} has {}, but {} must be one number for each voxel{}", field.place(), field.describe(), key,
+           key == "data.mask" ? "" : "; for several labels at once, set train.loss = \"bce\"");
+  }
+  if (key == "data.target" && data_.lead > 0 && field.frames() <= data_.lead) {
+    refuse("{} has {}, too few for data.lead = {}; data.axes says which axis is t", field.place(),
+           count_of(field.frames(), "time step"), data_.lead);
+  }
+  return field;
+}
+
+VolumeSource::VolumeSource(const std::filesystem::path& file, const Config& config, bool with_target)
+    : file_(file), data_(config.data), head_(config.head()) {
+  const io::InputFile own_file(file);
+  for (const std::string& spec : data_.input) inputs_.push_back(open(own_file, spec, "data.input"));
+  if (with_target) {
+    for (const std::string& spec : data_.target) targets_.push_back(open(own_file, spec, "data.target"));
+  }
+  if (!data_.mask.empty()) mask_ = open(own_file, data_.mask, "data.mask");
   if (const int most = std::max(input_channels(), target_channels()); most > kMostChannels) {
     refuse("{}: its datasets stack up to {} channels, and the limit is {}", file.string(), most,
            kMostChannels);
@@ -103,32 +126,45 @@ size_t VolumeSource::bytes() const {
   return voxel_count(extent()) * (floats * sizeof(float) + 1);
 }
 
-void VolumeSource::read_mask(Volume& volume) const {
+void VolumeSource::read_mask(Volume& volume, int frame) const {
   if (!mask_) return;
-  const Channels values = read_stacked({&*mask_, 1});
+  const Channels values = read_stacked({&*mask_, 1}, frame);
   volume.mask.resize(volume.voxels());
   for (auto plane = volume.mask.begin(); plane != volume.mask.end(); plane += std::ssize(values.values)) {
     std::ranges::transform(values.values, plane, [](float value) { return value > 0.5F; });
   }
 }
 
-Volume VolumeSource::read() const {
+Channels VolumeSource::read_target(Volume& volume, int frame) const {
+  if (head_ == Head::linear) {
+    Channels values = read_stacked(targets_, frame);
+    leave_out_missing_values(values, volume);
+    return values;
+  }
+  const int channels = target_channels();
+  std::vector<double> labels(volume.voxels() * channels);
+  for (int first = 0; const Field& field : targets_) {
+    field.read(labels.data() + first, channels, frame);
+    first += field.channels();
+  }
+  transform_labels(labels, volume.extent, data_);
+  return head_ == Head::softmax ? index_labels(labels, volume) : flag_labels(labels, volume);
+}
+
+Volume VolumeSource::read(int index) const {
   Volume volume{.file = file_,
+                .name = has_frames() ? fmt::format("{}[t={}]", file_.string(), index) : file_.string(),
                 .extent = extent(),
-                .spacing = data_.spacing ? data_.spacing : inputs_.front().spacing(),
-                .input = read_stacked(inputs_)};
-  read_mask(volume);
+                .stored_spacing = inputs_.front().spacing(),
+                .input = read_stacked(inputs_, index)};
+  volume.spacing = data_.spacing ? data_.spacing : volume.stored_spacing;
+  read_mask(volume, index);
   mask_missing_inputs(volume);
   if (targets_.empty()) return volume;
   volume.target_place = targets_.front().place();
-  if (data_.task == Task::classify) {
-    std::vector<double> labels(volume.voxels());
-    targets_.front().read(labels.data(), 1);
-    set_labels(volume, labels, data_.ignore_label);
-  } else {
-    volume.target = read_stacked(targets_);
-    leave_out_missing_values(volume);
-  }
+  volume.target = read_target(volume, index + data_.lead);
+  if (data_.lead > 0)
+    volume.persistence = persistence_errors(volume.target, read_target(volume, index), head_);
   return volume;
 }
 

@@ -98,7 +98,11 @@ std::vector<std::unique_ptr<Backend>> all_backends(const DeviceOptions& options)
     for (const std::string& set : chosen_instruction_sets(options))
       backends.push_back(open_cpu(options, set));
   }
-  if (std::unique_ptr<Backend> gpu = open_gpu(options.device)) backends.push_back(std::move(gpu));
+  if (std::unique_ptr<Backend> gpu = open_gpu(options.device)) {
+    std::unique_ptr<Backend> narrowed = cuda::make_backend(gpu_index(options.device), true);
+    if (narrowed->name() != gpu->name()) backends.push_back(std::move(narrowed));
+    backends.push_back(std::move(gpu));
+  }
   return backends;
 }
 

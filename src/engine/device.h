@@ -38,7 +38,8 @@ class Device {
   size_t gpu_memory_ = 0;
 };
 
-// Every back end that the options allow on this machine, with the CPU once for each instruction set.
+// Every back end that the options allow on this machine, with the CPU once for each instruction set. A GPU
+// also comes with one multiprocessor, so that small cases make its blocks loop as large grids do.
 std::vector<std::unique_ptr<Backend>> all_backends(const DeviceOptions& options);
 
 }  // namespace ag

@@ -29,7 +29,7 @@ VolumeView view_of(const Volume& volume, const Place& place) {
 
 Feeder::Feeder(const Runtime& runtime, int64_t capacity, int target_channels)
     : backend_(runtime.backend()),
-      periodic_(runtime.network().periodic()),
+      periodic_(runtime.network().config.periodic()),
       box_bytes_(BoxLayout(capacity, pitch_of(runtime.network().inputs()), pitch_of(target_channels)).bytes) {
 }
 
@@ -59,17 +59,26 @@ bool Feeder::make_resident(std::span<const Volume> volumes, size_t& memory) {
 }
 
 Sample Feeder::sample(const Volume& volume, const Box& box) {
-  if (const auto found = resident_.find(&volume); found != resident_.end())
-    return sample_of(found->second, box, periodic_);
-  const VolumeView host =
-      view_of(volume, [](std::span<const std::byte> part) -> const void* { return part.data(); });
-  const Sample on_host = sample_of(host, box, periodic_);
-  return backend_.shares_host_memory() ? on_host : send(volume, on_host);
+  const auto found = resident_.find(&volume);
+  const auto in_place = [](std::span<const std::byte> part) -> const void* { return part.data(); };
+  const Sample sample{.volume = found != resident_.end() ? found->second : view_of(volume, in_place),
+                      .origin = box.origin,
+                      .levels = {volume.grid_of(box, periodic_)},
+                      .counted = {.extent = box.extent}};
+  return found != resident_.end() || backend_.shares_host_memory() ? sample : send(volume, sample);
+}
+
+Sample Feeder::sample(const Volume& volume, const Patch& patch) {
+  Sample warped = sample(volume, patch.source);
+  warped.levels = {patch.grid};
+  warped.intensity = patch.intensity;
+  warped.warp = patch.warp;
+  return warped;
 }
 
 Sample Feeder::send(const Volume& volume, const Sample& on_host) {
   if (!stager_) stager_ = backend_.make_stager(box_bytes_);
-  const Extent& extent = on_host.grid.extent;
+  const Extent& extent = on_host.grid().extent;
   const BoxLayout layout(voxel_count(extent), volume.input.pitch, volume.target.pitch);
   const std::byte* sent = stager_(layout.bytes, [&](std::byte* bytes) {
     for (int z = 0; z < extent[0]; ++z) {

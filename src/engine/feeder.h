@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "data/volume.h"
+#include "data/augment.h"
 #include "model/runtime.h"
 
 namespace ag {
@@ -23,6 +23,7 @@ class Feeder {
 
   // Valid until the next call.
   Sample sample(const Volume& volume, const Box& box);
+  Sample sample(const Volume& volume, const Patch& patch);
 
  private:
   Sample send(const Volume& volume, const Sample& on_host);

@@ -1,111 +1,151 @@
 #include "engine/metrics.h"
 
+#include <numeric>
+
 namespace ag {
 namespace {
 
-// The mean of those values that are defined.
-class Mean {
- public:
-  void add(double value) {
-    if (std::isnan(value)) return;
-    sum_ += value;
-    count_ += 1;
-  }
-
-  double value() const { return count_ > 0 ? sum_ / count_ : NAN; }
-
- private:
-  double sum_ = 0;
-  double count_ = 0;
-};
-
-template <class Range, class Figure>
-double mean_of(const Range& items, const Figure& figure) {
-  Mean mean;
-  for (const auto& item : items) mean.add(std::invoke(figure, item));
-  return mean.value();
-}
-
 double ratio(double numerator, double denominator) { return denominator > 0 ? numerator / denominator : NAN; }
 
-void score_classes(Scores& scores, const std::vector<uint64_t>& confusion, const DataConfig& data) {
-  const size_t count = data.classes.size();
-  double right = 0;
-  for (size_t c = 0; c < count; ++c) {
-    double actual = 0;
-    double predicted = 0;
-    for (size_t other = 0; other < count; ++other) {
-      actual += static_cast<double>(confusion[c * count + other]);
-      predicted += static_cast<double>(confusion[other * count + c]);
+// The mean of those values that are defined.
+template <class Range, class Value>
+double mean_of(const Range& items, const Value& value_of) {
+  double sum = 0;
+  double count = 0;
+  for (const auto& item : items) {
+    if (const double value = value_of(item); !std::isnan(value)) {
+      sum += value;
+      count += 1;
     }
-    const auto both = static_cast<double>(confusion[c * count + c]);
-    scores.classes.push_back({data.classes[c], actual, ratio(2 * both, actual + predicted),
-                              ratio(both, actual + predicted - both)});
-    scores.voxels += actual;
-    right += both;
   }
-  const auto foreground_mean = [&](double ClassScores::*figure) {
-    return mean_of(scores.classes, [&](const ClassScores& c) {
-      return c.label == data.background || c.label == data.ignore_label ? NAN : c.*figure;
+  return ratio(sum, count);
+}
+
+// One minus the model's error as a share of the error of forecasting no change.
+Figure skill(double error, double persistence) { return {"skill", "skill", 1 - ratio(error, persistence)}; }
+
+// Of one class against all others.
+struct Outcomes {
+  double both = 0;
+  double actual = 0;
+  double predicted = 0;
+};
+
+Outcomes outcomes_of(const Tallies& tallies, size_t c, size_t count, Head head) {
+  if (head == Head::sigmoid) {
+    const double* cells = &tallies[c * TallyLabels::kSums];
+    return {cells[3], cells[2] + cells[3], cells[1] + cells[3]};
+  }
+  Outcomes outcomes{.both = tallies[c * count + c]};
+  for (size_t other = 0; other < count; ++other) {
+    outcomes.actual += tallies[c * count + other];
+    outcomes.predicted += tallies[other * count + c];
+  }
+  return outcomes;
+}
+
+void score_classes(Scores& scores, const VolumeSums& sums, const DataConfig& data) {
+  const bool exclusive = scores.head == Head::softmax;
+  const size_t count = exclusive ? data.classes.size() : sums.tallies.size() / TallyLabels::kSums;
+  const double decisions = std::accumulate(sums.tallies.begin(), sums.tallies.end(), 0.0);
+  double wrong = 0;
+  for (size_t c = 0; c < count; ++c) {
+    const auto [both, actual, predicted] = outcomes_of(sums.tallies, c, count, scores.head);
+    scores.parts.push_back({exclusive ? data.classes[c] : static_cast<int64_t>(c),
+                            actual,
+                            {{"dice", "Dice", ratio(2 * both, actual + predicted)},
+                             {"iou", "IoU", ratio(both, actual + predicted - both)},
+                             {"precision", "precision", ratio(both, predicted)},
+                             {"recall", "recall", ratio(both, actual)},
+                             {"hd95", "HD95", sums.distances.empty() ? NAN : sums.distances[c]}}});
+    wrong += actual - both + (exclusive ? 0 : predicted - both);
+  }
+  const auto foreground_mean = [&](std::string_view key) {
+    return mean_of(scores.parts, [&](const PartScores& part) {
+      return exclusive && (part.label == data.background || part.label == data.ignore_label)
+                 ? NAN
+                 : figure(part.figures, key);
     });
   };
-  scores.confusion = confusion;
-  scores.accuracy = ratio(right, scores.voxels);
-  scores.mean_dice = foreground_mean(&ClassScores::dice);
-  scores.mean_iou = foreground_mean(&ClassScores::iou);
+  scores.voxels = exclusive ? decisions : decisions / static_cast<double>(count);
+  scores.figures = {{"mean_dice", "mean Dice", foreground_mean("dice")},
+                    {"mean_iou", "mean IoU", foreground_mean("iou")},
+                    {"mean_hd95", "mean HD95", foreground_mean("hd95")},
+                    {"accuracy", "accuracy", 1 - ratio(wrong, decisions)}};
+  if (data.lead > 0)
+    scores.figures.push_back(
+        skill(wrong, std::accumulate(sums.persistence.begin(), sums.persistence.end(), 0.0)));
+  if (exclusive) scores.confusion = sums.tallies;
 }
 
-void score_channels(Scores& scores, const FileSums& sums, const Scaling& scaling) {
-  double squared_total = 0;
-  double terms = 0;
+void score_channels(Scores& scores, const VolumeSums& sums, const DataConfig& data) {
   for (size_t c = 0; c < sums.targets.size(); ++c) {
     const Moments& target = sums.targets[c];
-    const double squared = sums.tallies.errors[c * SumErrors::kSums + SumErrors::squared];
-    const double absolute = sums.tallies.errors[c * SumErrors::kSums + SumErrors::absolute];
-    const double unit = scaling.scale.empty() ? 1 : scaling.scale[c];
-    scores.channels.push_back({unit * std::sqrt(ratio(squared, target.count)),
-                               unit * ratio(absolute, target.count), 1 - ratio(squared, target.squares)});
+    const double squared = sums.tallies[c * SumErrors::kSums + SumErrors::squared];
+    const double absolute = sums.tallies[c * SumErrors::kSums + SumErrors::absolute];
+    Figures figures{{"rmse", "RMSE", std::sqrt(ratio(squared, target.count))},
+                    {"mae", "MAE", ratio(absolute, target.count)},
+                    {"r2", "R2", 1 - ratio(squared, target.squares)},
+                    {"relative_l2", "relative L2",
+                     std::sqrt(ratio(squared, target.squares + target.count * target.mean * target.mean))}};
+    if (data.lead > 0) figures.push_back(skill(squared, sums.persistence.empty() ? 0 : sums.persistence[c]));
+    scores.parts.push_back({static_cast<int64_t>(c), target.count, figures});
     scores.voxels = std::max(scores.voxels, target.count);
-    squared_total += squared;
-    terms += target.count;
   }
-  scores.mean = {mean_of(scores.channels, &ChannelScores::rmse),
-                 mean_of(scores.channels, &ChannelScores::mae), mean_of(scores.channels, &ChannelScores::r2)};
-  scores.badness = ratio(squared_total, terms);
+  scores.figures = scores.parts.front().figures;
+  for (Figure& mean : scores.figures)
+    mean.value =
+        mean_of(scores.parts, [&](const PartScores& part) { return figure(part.figures, mean.key); });
 }
 
-void average_over_files(Scores& overall, const std::vector<Scores>& files) {
-  overall.mean_dice = mean_of(files, &Scores::mean_dice);
-  overall.mean_iou = mean_of(files, &Scores::mean_iou);
-  overall.badness = -overall.mean_dice;
-  for (size_t c = 0; c < overall.classes.size(); ++c) {
-    overall.classes[c].dice = mean_of(files, [&](const Scores& file) { return file.classes[c].dice; });
-    overall.classes[c].iou = mean_of(files, [&](const Scores& file) { return file.classes[c].iou; });
+void average_over_volumes(Scores& overall, const std::vector<Scores>& volumes) {
+  for (Figure& mean : overall.figures) {
+    if (!std::string_view(mean.key).starts_with("mean_")) continue;
+    mean.value = mean_of(volumes, [&](const Scores& volume) { return figure(volume.figures, mean.key); });
+  }
+  for (size_t c = 0; c < overall.parts.size(); ++c) {
+    for (Figure& mean : overall.parts[c].figures) {
+      mean.value =
+          mean_of(volumes, [&](const Scores& volume) { return figure(volume.parts[c].figures, mean.key); });
+    }
   }
 }
 
 }  // namespace
 
-Evaluation evaluation_of(std::span<const FileSums> files, const DataConfig& data,
-                         const Scaling& target_scaling) {
-  const auto scores_of = [&](const FileSums& sums) {
-    Scores scores{.name = sums.name};
-    if (data.task == Task::classify) {
-      score_classes(scores, sums.tallies.confusion, data);
-    } else {
-      score_channels(scores, sums, target_scaling);
-    }
+double figure(const Figures& figures, std::string_view key) {
+  const auto found = std::ranges::find(figures, key, &Figure::key);
+  return found == figures.end() ? NAN : found->value;
+}
+
+// R2 puts channels of different units on one footing, but a constant target has none.
+double Scores::badness() const {
+  if (head != Head::linear) return -figure(figures, "mean_dice");
+  return std::isnan(figure(figures, "r2")) ? figure(figures, "rmse") : -figure(figures, "r2");
+}
+
+VolumeSums::VolumeSums(const Volume& volume, Head head) : name(volume.name), persistence(volume.persistence) {
+  if (head == Head::linear) targets = moments_of(volume, volume.target);
+}
+
+Evaluation evaluation_of(std::span<const VolumeSums> volumes, const Config& config) {
+  const auto scores_of = [&](const VolumeSums& sums) {
+    Scores scores{.name = sums.name, .head = config.head()};
+    (scores.head == Head::linear ? score_channels : score_classes)(scores, sums, config.data);
     return scores;
   };
   Evaluation evaluation;
-  FileSums pooled{.name = "overall", .targets = std::vector<Moments>(files.front().targets.size())};
-  for (const FileSums& file : files) {
-    evaluation.files.push_back(scores_of(file));
-    pooled.tallies += file.tallies;
-    for (size_t c = 0; c < file.targets.size(); ++c) pooled.targets[c] += file.targets[c];
+  VolumeSums pooled;
+  pooled.name = "overall";
+  pooled.targets.resize(volumes.front().targets.size());
+  for (const VolumeSums& volume : volumes) {
+    evaluation.volumes.push_back(scores_of(volume));
+    add_tallies(pooled.tallies, volume.tallies);
+    add_tallies(pooled.persistence, volume.persistence);
+    for (size_t c = 0; c < volume.targets.size(); ++c) pooled.targets[c] += volume.targets[c];
   }
   evaluation.overall = scores_of(pooled);
-  if (data.task == Task::classify) average_over_files(evaluation.overall, evaluation.files);
+  if (config.head() != Head::linear) average_over_volumes(evaluation.overall, evaluation.volumes);
   return evaluation;
 }
 

@@ -8,51 +8,54 @@
 
 namespace ag {
 
-struct ClassScores {
-  int64_t label;
-  double voxels;  // that truly have it
-  double dice;
-  double iou;
+struct Figure {
+  const char* key;
+  const char* heading;
+  double value;
 };
 
-struct ChannelScores {
-  double rmse;
-  double mae;
-  double r2;
+// Which there are depends on the task alone, so all lists of one kind line up.
+using Figures = std::vector<Figure>;
+
+double figure(const Figures& figures, std::string_view key);
+
+// A class, a label or a regressed channel.
+struct PartScores {
+  int64_t label;
+  double voxels;  // that truly have the class, or have a value
+  Figures figures;
 };
 
 struct Scores {
   std::string name;
+  Head head = Head::softmax;
   double voxels = 0;
+  Figures figures;
+  std::vector<PartScores> parts;
+  std::vector<double> confusion;  // for one of several classes
 
-  // To classify.
-  double accuracy = NAN;
-  double mean_dice = NAN;
-  double mean_iou = NAN;
-  std::vector<ClassScores> classes;
-  std::vector<uint64_t> confusion;
-
-  // To regress, in the file's units.
-  ChannelScores mean{NAN, NAN, NAN};
-  std::vector<ChannelScores> channels;
-
-  // Lower is better: the negated mean Dice, or the mean squared error as the loss sees it.
-  double badness = NAN;
+  // Lower is better.
+  double badness() const;
 };
 
-// All that is needed to score one file.
-struct FileSums {
+// All that is needed to score one volume, in the file's units.
+struct VolumeSums {
+  // Starts from a volume whose target has not been scaled.
+  VolumeSums(const Volume& volume, Head head);
+  VolumeSums() = default;
+
   std::string name;
   Tallies tallies;
   std::vector<Moments> targets;  // to regress
+  std::vector<double> persistence;
+  std::vector<double> distances;  // each class's 95% Hausdorff distance, where that was measured
 };
 
 struct Evaluation {
-  std::vector<Scores> files;
-  Scores overall;  // Dice and IoU are means over files; all else is pooled over voxels
+  std::vector<Scores> volumes;
+  Scores overall;  // a class's figures are means over volumes; all else is pooled over voxels
 };
 
-Evaluation evaluation_of(std::span<const FileSums> files, const DataConfig& data,
-                         const Scaling& target_scaling);
+Evaluation evaluation_of(std::span<const VolumeSums> volumes, const Config& config);
 
 }  // namespace ag

@@ -9,6 +9,7 @@
 #include "config/writer.h"
 #include "data/labels.h"
 #include "io/output_file.h"
+#include "report/progress.h"
 
 namespace ag {
 namespace {
@@ -19,8 +20,9 @@ constexpr io::Storage kChecked = io::Storage::checksummed;
 // Calls body(dataset name, shape, the part of the parameters that it holds).
 template <class Float, class Body>
 void for_each_array(const Network& network, std::span<Float> parameters, const Body& body) {
-  for (size_t i = 0; i < network.layers.size(); ++i) {
-    const Layer& layer = network.layers[i];
+  const std::vector<Layer> layers = network.learning_layers();
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const Layer& layer = layers[i];
     body(fmt::format("/layers/{}/weight", i), io::Shape{layer.matrices, layer.inputs, layer.outputs},
          parameters.subspan(layer.weight_offset, layer.weight_count()));
     body(fmt::format("/layers/{}/bias", i), io::Shape{layer.outputs},
@@ -76,8 +78,17 @@ void check_version(const io::InputFile& file, const std::filesystem::path& path)
 }  // namespace
 
 void Model::prepare(Volume& volume) const {
-  if (config.data.task == Task::classify && volume.target.count > 0) use_classes(volume, config.data.classes);
+  if (config.head() == Head::softmax && volume.target.count > 0) use_classes(volume, config.data.classes);
   normalization.apply(volume);
+}
+
+void Model::warn_if_unfamiliar(const Volume& volume) const {
+  const bool comparable = spacing && volume.stored_spacing;
+  for (const std::string& objection :
+       {comparable ? spacing_objection(*volume.stored_spacing, *spacing, !config.data.spacing) : "",
+        familiar.objection(volume)}) {
+    if (!objection.empty()) note(fmt::format("warning: {}: {}", volume.name, objection));
+  }
 }
 
 void save_model(const Model& model, const std::filesystem::path& path) {
@@ -87,7 +98,8 @@ void save_model(const Model& model, const std::filesystem::path& path) {
     file.add_text("/config", format_config(model.config, path.parent_path()));
     add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
     add_list<int64_t>(file, "/classes", data.classes);
-    if (data.spacing) add_list<double>(file, "/spacing", *data.spacing);
+    if (model.spacing) add_list<double>(file, "/spacing", *model.spacing);
+    file.add<double>("/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds, kChecked);
     add_scaling(file, "/normalization/input", model.normalization.input);
     add_scaling(file, "/normalization/target", model.normalization.target);
     for_each_array(model.network(), std::span(model.parameters),
@@ -106,14 +118,20 @@ Model load_model(const std::filesystem::path& path, std::span<const std::string>
               .inputs = static_cast<int>(channels[0]),
               .outputs = static_cast<int>(channels[1])};
   const DataConfig& data = model.config.data;
-  const bool classes_fit =
-      data.task == Task::regress || (data.background && std::ssize(data.classes) == channels[1] &&
-                                     data.classes == read_list<int64_t>(file, "/classes", model.outputs));
+  const bool classes_fit = model.config.head() != Head::softmax ||
+                           (data.background && std::ssize(data.classes) == channels[1] &&
+                            data.classes == read_list<int64_t>(file, "/classes", model.outputs));
+  const ModelConfig& layers = model.config.model;
+  const bool levels_fit =
+      layers.architecture == Architecture::gcn || layers.coarsening.size() + 1 == layers.channels.size();
   if (std::ranges::min(channels) < 1 || std::ranges::max(channels) > kMostChannels || !classes_fit ||
-      !data.normalize) {
+      !data.normalize || !levels_fit) {
     refuse("{}: its /config, /channels and /classes do not agree", path.string());
   }
 
+  if (file.has("/spacing")) read_array<double>(file, "/spacing", {3}, model.spacing.emplace());
+  model.familiar.bounds.resize(static_cast<size_t>(model.inputs) * Familiar::kBounds);
+  read_array<double>(file, "/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds);
   model.normalization.mode = *data.normalize;
   if (data.normalize == Normalize::dataset)
     model.normalization.input = read_scaling(file, "/normalization/input", model.inputs);

@@ -1,6 +1,7 @@
 // A trained model and its file. docs/files.md gives the format.
 #pragma once
 
+#include "data/familiar.h"
 #include "data/normalize.h"
 #include "model/network.h"
 
@@ -8,15 +9,20 @@ namespace ag {
 
 struct Model {
   Network network() const { return {config.model, inputs, outputs}; }
-  int target_channels() const { return config.data.task == Task::classify ? 1 : outputs; }
+  int target_channels() const { return ag::target_channels(config.head(), outputs); }
 
   // Turns a volume as it was read into what the network sees.
   void prepare(Volume& volume) const;
+
+  // Says so if a prepared volume is far from the training data in spacing or intensity.
+  void warn_if_unfamiliar(const Volume& volume) const;
 
   Config config;  // resolved
   int inputs = 0;
   int outputs = 0;
   Normalization normalization;
+  std::optional<Spacing> spacing;  // of the training data
+  Familiar familiar;
   std::vector<float> parameters;
 };
 

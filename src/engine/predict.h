@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/inputs.h"
+#include "engine/predictor.h"
 
 namespace ag {
 

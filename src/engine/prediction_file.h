@@ -1,16 +1,17 @@
 #pragma once
 
-#include "data/volume.h"
+#include "engine/predictor.h"
 
 namespace ag {
 
-// A model's answer for a whole volume, NaN outside the mask.
+// The predictions for one file.
 struct Predicted {
-  std::vector<float> planes;   // (channel, z, y, x): probabilities, or values in the file's units
-  std::vector<float> classes;  // to classify: indices into the model's classes
+  Planes planes;   // of one volume after another
+  int frames = 0;  // 0 if the input has no t axis
+  Extent extent{};
+  std::optional<Spacing> spacing;  // in micrometres
 };
 
-void save_predictions(const Predicted& predicted, const Volume& volume, std::span<const int64_t> classes,
-                      const std::filesystem::path& path);
+void save_predictions(const Predicted& predicted, const Model& model, const std::filesystem::path& path);
 
 }  // namespace ag

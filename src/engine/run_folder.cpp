@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/atomic_file.h"
+#include "base/text.h"
 #include "config/writer.h"
 #include "report/table.h"
 
@@ -12,6 +13,10 @@ namespace {
 constexpr const char* kModelName = "model.h5";
 constexpr const char* kMetricsName = "metrics.csv";
 
+std::vector<const char*> headline_keys(Head head) {
+  return head == Head::linear ? std::vector{"rmse", "mae", "r2"} : std::vector{"mean_dice", "accuracy"};
+}
+
 }  // namespace
 
 void RunFolder::require_free(const std::filesystem::path& folder) {
@@ -20,19 +25,20 @@ void RunFolder::require_free(const std::filesystem::path& folder) {
 }
 
 RunFolder::RunFolder(std::filesystem::path folder, const Config& config)
-    : folder_(std::move(folder)), task_(config.data.task) {
+    : folder_(std::move(folder)), head_(config.head()) {
   make_output_folder(folder_);
   write_text(folder_ / "config.toml", format_config(config, folder_));
   metrics_.open(folder_ / kMetricsName);
   metrics_ << "step,learning_rate,loss";
-  for (const auto& [name, value] : headline_figures({}, task_)) metrics_ << ",validation_" << name;
+  for (const char* key : headline_keys(head_)) metrics_ << ",validation_" << key;
   metrics_ << '\n';
   flush();
 }
 
 void RunFolder::record(int64_t step, double learning_rate, double loss, const Scores* validation) {
   metrics_ << fmt::format("{},{:.7g},{:.9g}", step, learning_rate, loss);
-  for (const auto& [name, value] : headline_figures(validation ? *validation : Scores{}, task_)) {
+  for (const char* key : headline_keys(head_)) {
+    const double value = validation ? figure(validation->figures, key) : NAN;
     metrics_ << (std::isnan(value) ? "," : fmt::format(",{:.9g}", value));
   }
   metrics_ << '\n';
@@ -46,16 +52,11 @@ void RunFolder::flush() {
 
 std::filesystem::path RunFolder::model_path() const { return folder_ / kModelName; }
 
-std::vector<std::pair<std::string, double>> headline_figures(const Scores& scores, Task task) {
-  if (task == Task::classify) return {{"mean_dice", scores.mean_dice}, {"accuracy", scores.accuracy}};
-  return {{"rmse", scores.mean.rmse}, {"mae", scores.mean.mae}, {"r2", scores.mean.r2}};
-}
-
-std::string describe_headline(const Scores& scores, Task task) {
-  std::string text;
-  for (const auto& [name, value] : headline_figures(scores, task))
-    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name, format_score(value));
-  return text;
+std::string describe_headline(const Scores& scores) {
+  std::vector<std::string> parts;
+  for (const char* key : headline_keys(scores.head))
+    parts.push_back(fmt::format("{} {}", key, format_score(figure(scores.figures, key))));
+  return list_some(parts);
 }
 
 }  // namespace ag

@@ -23,12 +23,11 @@ class RunFolder {
 
  private:
   std::filesystem::path folder_;
-  Task task_;
+  Head head_;
   std::ofstream metrics_;
 };
 
-// The figures of a validation that are shown and recorded, by name.
-std::vector<std::pair<std::string, double>> headline_figures(const Scores& scores, Task task);
-std::string describe_headline(const Scores& scores, Task task);
+// The figures of a validation that are shown as it goes.
+std::string describe_headline(const Scores& scores);
 
 }  // namespace ag

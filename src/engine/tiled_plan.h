@@ -11,15 +11,13 @@ namespace ag {
 
 struct TiledPlan {
   Tiling tiling;
-  int64_t capacity;
+  Capacity capacity;
 };
 
 TiledPlan tiles_of(const Network& network, std::span<const Extent> volumes, const Extent& size);
 
-// The largest tiles, or else the forced ones, for which what `build` makes of their capacity fits in
-// `memory`.
-TiledPlan fit_tiles(const Runtime& runtime, std::span<const Extent> volumes,
-                    const std::optional<Extent>& forced, size_t memory, int target_channels,
-                    const std::function<void(Runtime&, int64_t)>& build);
+// The largest tiles, or else the forced ones, with which a Prediction fits in `memory`.
+TiledPlan fit_tiles(const Runtime& runtime, Head head, std::span<const Extent> volumes,
+                    const std::optional<Extent>& forced, size_t memory);
 
 }  // namespace ag

@@ -26,12 +26,12 @@ class Trainer {
         config_(model.config.train),
         folder_(folder),
         pace_(config_, clock, 1.5 * plan.validation_cost()),
-        summary_{.model = folder.model_path(), .task = model.config.data.task} {}
+        summary_{.model = folder.model_path()} {}
 
   TrainSummary run() {
     Progress progress;
     double voxels = 0;
-    for (double done = pace_.done(); done < 1 && !interrupted();) {
+    for (double done = pace_.done(); done < 1 && !interrupted() && stale_ != config_.patience;) {
       voxels += static_cast<double>(
           plan_.step(rates_.emplace_back(learning_rate_at(config_, done, done + pace_.stride()))));
       pace_.count_step();
@@ -44,6 +44,8 @@ class Trainer {
     }
     report(config_.validate_every && summary_.saved_step < 0 && !interrupted());
     if (summary_.saved_step < 0) save();
+    if (stale_ == config_.patience)
+      note(fmt::format("stopped early, after {} without a gain", count_of(stale_, "validation")));
     if (interrupted()) note(fmt::format("stopped after step {}; {}", training_.steps(), what_is_saved()));
     stop_if_interrupted();
     summary_.steps = training_.steps();
@@ -72,13 +74,15 @@ class Trainer {
   Scores validate() {
     Scores scores = plan_.validate();
     // A later model wins a tie, and also when there is no figure to go by.
-    const bool best = !summary_.validation || std::isnan(summary_.validation->badness) ||
-                      scores.badness <= summary_.validation->badness;
+    const bool best = !summary_.validation || std::isnan(summary_.validation->badness()) ||
+                      scores.badness() <= summary_.validation->badness();
+    stale_ =
+        best && !(summary_.validation && scores.badness() == summary_.validation->badness()) ? 0 : stale_ + 1;
     if (best) {
       save();
       summary_.validation = scores;
     }
-    note(fmt::format("step {}: validation {}{}", training_.steps(), describe_headline(scores, summary_.task),
+    note(fmt::format("step {}: validation {}{}", training_.steps(), describe_headline(scores),
                      best ? " (saved)" : ""));
     return scores;
   }
@@ -121,26 +125,29 @@ class Trainer {
   RunFolder& folder_;
   Pace pace_;
   TrainSummary summary_;
+  int64_t stale_ = 0;          // validations since the last gain
   std::vector<double> rates_;  // of the steps not yet recorded
 };
 
-// Up to twenty validations, in no more than about a tenth of the time.
+// Up to twenty validations, in no more than about a twenty-fifth of the time.
 int64_t validation_interval(const TrainConfig& config, double cost) {
-  return std::max(static_cast<int64_t>(std::ceil(10 * cost)), config.steps ? *config.steps / 20 : 100);
+  return std::max(static_cast<int64_t>(std::ceil(25 * cost)), config.steps ? *config.steps / 20 : 100);
 }
 
 void introduce(const TrainingSet& set, const TrainingPlan& plan) {
   const Config& config = set.model.config;
-  note(fmt::format(
-      "data: {} to train on and {} to validate{}, normalize {}{}", count_of(set.train.size(), "volume"),
-      set.validation.size(), plan.streams() ? ", streamed from the host" : "",
-      name_of(*config.data.normalize),
-      config.data.classes.empty() ? "" : fmt::format(", classes {}", fmt::join(config.data.classes, " "))));
+  note(fmt::format("data: {} to train on and {} to validate{}, normalize {}",
+                   count_of(set.train.size(), "volume"), set.validation.size(),
+                   plan.streams() ? ", streamed from the host" : "", name_of(*config.data.normalize)));
+  for (const std::string& remark : set.remarks) note(remark);
+  std::vector<std::string> augment;
+  for (const Augment kind : config.train.augment) augment.push_back(name_of(kind));
   note("model: " + set.model.network().describe());
-  note(fmt::format("training: {}, {} at {}, {} schedule, batch {}, patch {}", name_of(config.train.loss),
-                   name_of(config.train.optimizer), config.train.learning_rate,
+  note(fmt::format("training: {}, {} at {}, {} schedule, batch {}, patch {}, augment [{}]",
+                   name_of(config.train.loss), name_of(config.train.optimizer), config.train.learning_rate,
                    name_of(config.train.schedule), config.train.batch,
-                   config.train.patch == kWholeVolume ? "whole" : describe(*config.train.patch)));
+                   config.train.patch == kWholeVolume ? "whole" : describe(*config.train.patch),
+                   list_some(augment)));
 }
 
 }  // namespace

@@ -15,7 +15,6 @@ struct TrainRequest {
 
 struct TrainSummary {
   std::filesystem::path model;
-  Task task = Task::classify;
   int64_t steps = 0;
   int64_t saved_step = -1;  // whose weights the model has
   double loss = NAN;        // of the last step

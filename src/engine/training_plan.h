@@ -1,7 +1,8 @@
 #pragma once
 
 #include "data/sampler.h"
-#include "engine/evaluate.h"
+#include "engine/feeder.h"
+#include "engine/tiled_plan.h"
 #include "engine/training_set.h"
 #include "model/training.h"
 
@@ -26,12 +27,14 @@ class TrainingPlan {
 
  private:
   struct Sizes {
-    int64_t patch_capacity;
+    Capacity patch;
     TiledPlan validation;
+    int64_t largest_box;
     size_t spare_memory;
   };
 
   Sizes fit(size_t memory) const;
+  Tallies tally(const Volume& volume);
 
   const TrainingSet& set_;
   const TrainConfig& config_;
@@ -40,8 +43,7 @@ class TrainingPlan {
   Sizes sizes_;
   Training training_;
   Feeder feeder_;
-  std::optional<Scorer> scorer_;
-  std::vector<FileSums> sums_;
+  std::optional<Scoring> scoring_;
   bool streams_ = false;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/device.h"
+#include "engine/metrics.h"
 #include "engine/model_file.h"
 
 namespace ag {
@@ -13,7 +14,15 @@ struct TrainingSet {
   Model model;
   std::vector<Volume> train;
   std::vector<Volume> validation;
+  std::vector<VolumeSums> validation_sums;  // without their tallies
   size_t bytes = 0;
+  std::vector<std::string> remarks;  // for the user, a line each
+
+ private:
+  void read(const Device& device);
+  void choose_validation();
+  void resolve_shapes(const Model* start);
+  void weigh_classes();
 };
 
 }  // namespace ag

@@ -1,9 +1,12 @@
 #include "io/input_file.h"
 
+#include <hdf5_hl.h>
+
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 #include "io/handle.h"
 
 namespace ag::io {
@@ -47,21 +50,29 @@ Dataset::Dataset(std::shared_ptr<const Handle> handle, std::string place)
 }
 
 template <class T>
-void Dataset::read(std::span<T> values) const {
+void Dataset::read(std::span<T> values, std::optional<Slice> slice) const {
   const H5T_class_t kind = H5Tget_class(*Handle(H5Dget_type(**handle_)));
   if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM)
     refuse("{}: it does not hold plain numbers", place_);
   require_filters(**handle_, place_);
-  if (H5Sget_simple_extent_npoints(*Handle(H5Dget_space(**handle_))) != std::ssize(values))
-    refuse("{}: it is empty", place_);
-  if (H5Dread(**handle_, native_type<T>(), H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()) < 0) {
+  const Handle stored(H5Dget_space(**handle_));
+  std::vector<hsize_t> counts(shape_.begin(), shape_.end());
+  if (slice) {
+    std::vector<hsize_t> start(counts.size());
+    start[slice->dimension] = slice->index;
+    counts[slice->dimension] = 1;
+    H5Sselect_hyperslab(*stored, H5S_SELECT_SET, start.data(), nullptr, counts.data(), nullptr);
+  }
+  if (H5Sget_select_npoints(*stored) != std::ssize(values)) refuse("{}: it is empty", place_);
+  const Handle memory(H5Screate_simple(static_cast<int>(counts.size()), counts.data(), nullptr));
+  if (H5Dread(**handle_, native_type<T>(), *memory, *stored, H5P_DEFAULT, values.data()) < 0) {
     refuse("{}: it cannot be read, and may be damaged: {}", place_, last_error());
   }
 }
 
-template void Dataset::read(std::span<float>) const;
-template void Dataset::read(std::span<double>) const;
-template void Dataset::read(std::span<int64_t>) const;
+template void Dataset::read(std::span<float>, std::optional<Slice>) const;
+template void Dataset::read(std::span<double>, std::optional<Slice>) const;
+template void Dataset::read(std::span<int64_t>, std::optional<Slice>) const;
 
 std::string Dataset::read_text() const {
   const Handle type(H5Dget_type(**handle_));
@@ -79,6 +90,38 @@ std::string Dataset::read_text() const {
 
 std::vector<double> Dataset::attribute(const std::string& name) const {
   return numeric_attribute(**handle_, name);
+}
+
+std::string Dataset::text_attribute(const std::string& name) const {
+  if (H5Aexists(**handle_, name.c_str()) <= 0) return {};
+  const Handle attribute(H5Aopen(**handle_, name.c_str(), H5P_DEFAULT));
+  const Handle type(H5Aget_type(*attribute));
+  if (H5Tget_class(*type) != H5T_STRING ||
+      H5Sget_simple_extent_npoints(*Handle(H5Aget_space(*attribute))) != 1)
+    return {};
+  if (H5Tis_variable_str(*type) > 0) {
+    char* stored = nullptr;
+    H5Aread(*attribute, *type, &stored);
+    std::string text = stored ? stored : "";
+    H5free_memory(stored);
+    return text;
+  }
+  std::string text(H5Tget_size(*type), '\0');
+  H5Aread(*attribute, *type, text.data());
+  return text.substr(0, text.find('\0'));
+}
+
+std::optional<Dataset> Dataset::scale(size_t dimension) const {
+  if (H5Aexists(**handle_, "DIMENSION_LIST") <= 0) return {};
+  Handle first;
+  const auto keep = [](hid_t /*dataset*/, unsigned /*dimension*/, hid_t scale, void* kept) -> herr_t {
+    *static_cast<Handle*>(kept) = Handle(H5Oopen(scale, ".", H5P_DEFAULT));
+    return 1;
+  };
+  H5DSiterate_scales(**handle_, static_cast<unsigned>(dimension), nullptr, keep, &first);
+  if (!first.valid()) return {};
+  return Dataset(std::make_shared<Handle>(std::move(first)),
+                 fmt::format("{}, scale of dimension {}", place_, dimension));
 }
 
 InputFile::InputFile(std::filesystem::path path) : path_(std::move(path)) {
@@ -99,15 +142,9 @@ bool InputFile::has(const std::string& name) const {
 Dataset InputFile::dataset(const std::string& name, const std::string& key) const {
   Handle dataset(H5Dopen2(**handle_, name.c_str(), H5P_DEFAULT));
   if (!dataset.valid()) {
-    constexpr size_t kMostListed = 12;
-    std::vector<std::string> names = dataset_names();
-    if (names.size() > kMostListed) {
-      names.resize(kMostListed);
-      names.emplace_back("...");
-    }
+    const std::vector<std::string> names = dataset_names();
     refuse("{}: there is no dataset \"{}\"{}; the file has {}", path_.string(), name,
-           key.empty() ? "" : " (" + key + ")",
-           names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", ")));
+           key.empty() ? "" : " (" + key + ")", names.empty() ? "none" : list_some(names));
   }
   return {std::make_shared<Handle>(std::move(dataset)),
           fmt::format("{}:{}{}", path_.string(), name.starts_with('/') ? "" : "/", name)};

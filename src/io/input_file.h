@@ -17,6 +17,12 @@ using Shape = std::vector<int64_t>;
 // "3x100x215", or "a scalar"
 std::string describe(const Shape& shape);
 
+// One position along one dimension, and everything along the others.
+struct Slice {
+  size_t dimension;
+  int64_t index;
+};
+
 class Dataset {
  public:
   Dataset(std::shared_ptr<const Handle> handle, std::string place);
@@ -27,12 +33,16 @@ class Dataset {
 
   // Converts any integer, floating-point, boolean or enum type. T is float, double or int64_t.
   template <class T>
-  void read(std::span<T> values) const;
+  void read(std::span<T> values, std::optional<Slice> slice = {}) const;
 
   std::string read_text() const;
 
-  // Empty if the attribute is absent or not numeric.
+  // Empty if the attribute is absent or of the other kind.
   std::vector<double> attribute(const std::string& name) const;
+  std::string text_attribute(const std::string& name) const;
+
+  // The first dimension scale that is attached there.
+  std::optional<Dataset> scale(size_t dimension) const;
 
  private:
   std::shared_ptr<const Handle> handle_;

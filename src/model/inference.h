@@ -7,39 +7,39 @@ namespace ag {
 
 class Prediction {
  public:
-  Prediction(Runtime& runtime, int64_t capacity, Task task);
+  Prediction(Runtime& runtime, const Capacity& capacity, Head head);
 
   void run(const Sample& sample);
 
-  // Of the last run, over its whole grid: one channel's probabilities or values, and the likeliest classes.
+  // Of the last run, over its whole grid: one channel's probabilities or values.
   void read_channel(int channel, std::span<float> values) const;
-  void read_classes(std::span<float> indices) const;
 
  private:
   Runtime& runtime_;
-  Decode decode_;
+  Tensor planes_;
   Program program_;
   int64_t voxels_ = 0;
 };
 
-// Sums over counted voxels. They add up over tiles and files.
-struct Tallies {
-  std::vector<uint64_t> confusion;  // to classify: (true class, predicted class)
-  std::vector<double> errors;       // to regress: (channel, SumErrors::Sum), in standardised units
+// Sums over counted voxels, which add up over tiles and files. By head, they are:
+//   softmax   the confusion matrix, (true class, predicted class)
+//   sigmoid   one for each channel, (channel, truly present, predicted present)
+//   linear    (channel, SumErrors::Sum), in standardised units
+using Tallies = std::vector<double>;
 
-  Tallies& operator+=(const Tallies& other);
-};
+void add_tallies(Tallies& sums, const Tallies& terms);
 
 class Scoring {
  public:
-  Scoring(Runtime& runtime, int64_t capacity, Task task, const Tensor& weights);
+  Scoring(Runtime& runtime, const Capacity& capacity, Head head, const Tensor& weights);
 
   Tallies run(const Sample& sample);
 
  private:
   Runtime& runtime_;
+  int64_t count_ = 0;
   uint64_t* confusion_ = nullptr;
-  double* errors_ = nullptr;
+  double* sums_ = nullptr;
   Program program_;
 };
 

@@ -5,23 +5,13 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/random.h"
+#include "base/text.h"
 #include "config/names.h"
 #include "kernels/math/taps.h"
+#include "model/architectures.h"
 
 namespace ag {
 namespace {
-
-void assign_matrices(Layer& layer, const ModelConfig& model) {
-  const int taps_per_matrix = model.weights == Weights::shared ? 6 : model.weights == Weights::axis ? 2 : 1;
-  for (int tap = 0; tap < kSelfTap; ++tap) layer.matrix[tap] = tap / taps_per_matrix;
-  layer.matrices = kSelfTap / taps_per_matrix;
-  if (model.self == SelfTerm::none) {
-    layer.matrix[kSelfTap] = kUnusedTap;
-  } else {
-    layer.matrix[kSelfTap] =
-        model.self == SelfTerm::loop && model.weights == Weights::shared ? 0 : layer.matrices++;
-  }
-}
 
 // The variance that the layer gives to a smooth input of variance 1, with weights of variance 1.
 double smooth_gain(const Network& network, const Layer& layer) {
@@ -36,29 +26,22 @@ double smooth_gain(const Network& network, const Layer& layer) {
 
 }  // namespace
 
-Network::Network(const ModelConfig& model, int inputs, int outputs) : config(model) {
-  const size_t count = model.channels.size() + 1;
-  for (size_t i = 0; i < count; ++i) {
-    const bool first = i == 0;
-    const bool last = i + 1 == count;
-    Layer layer{.inputs = first ? inputs : model.channels[i - 1],
-                .outputs = last ? outputs : model.channels[i],
-                .dilation = model.dilation[model.dilation.size() == 1 ? 0 : i],
-                .activation = last ? Activation::none : model.activation,
-                .dropout = first ? 0 : static_cast<float>(model.dropout),
-                .weight_offset = first ? 0 : parameter_count()};
-    layer.residual = model.residual && !first && !last && layer.inputs == layer.outputs;
-    assign_matrices(layer, model);
-    layers.push_back(layer);
-  }
+Network::Network(ModelConfig model, int inputs, int outputs)
+    : config(std::move(model)), layers(layers_of(config, inputs, outputs)) {
   if (parameter_count() > kMostParameters) {
     refuse("model.channels makes {} parameters, and the limit is {}", parameter_count(), kMostParameters);
   }
 }
 
+std::vector<Layer> Network::learning_layers() const {
+  std::vector<Layer> learning;
+  std::ranges::copy_if(layers, std::back_inserter(learning), &Layer::learns);
+  return learning;
+}
+
 unsigned Network::counted_taps(const Layer& layer, int tap) const {
   const auto normalised = [&](int other) { return other != kSelfTap || config.self == SelfTerm::loop; };
-  if (config.norm == Norm::none || !normalised(tap)) return 0;
+  if (layer.kind != LayerKind::stencil || config.norm == Norm::none || !normalised(tap)) return 0;
   unsigned taps = 0;
   for (int other = 0; other < kTaps; ++other) {
     const bool related = config.norm != Norm::relation || layer.matrix[other] == layer.matrix[tap];
@@ -67,27 +50,56 @@ unsigned Network::counted_taps(const Layer& layer, int tap) const {
   return std::popcount(taps) > 1 ? taps : 0;
 }
 
-int Network::reach() const {
-  // The symmetric norm also looks at the taps of the voxel that a tap lands on.
-  int distance = 0;
-  int farthest = 0;
-  for (size_t i = layers.size(); i-- > 0;) {
-    distance += layers[i].dilation;
-    farthest = std::max(farthest, distance + (config.norm == Norm::symmetric ? layers[i].dilation : 0));
+std::array<Grid, kMostLevels> Network::levels(const Grid& finest) const {
+  std::array<Grid, kMostLevels> grids{finest};
+  for (size_t level = 0; level < config.coarsening.size(); ++level) {
+    Grid& coarse = grids[level + 1] = grids[level];
+    for (int axis = 0; axis < 3; ++axis)
+      coarse.extent[axis] = ceil_div(coarse.extent[axis], config.coarsening[level][axis]);
   }
-  return farthest;
+  return grids;
 }
 
-std::array<bool, 3> Network::periodic() const {
-  std::array<bool, 3> periodic{};
-  for (int axis = 0; axis < 3; ++axis) periodic[axis] = config.boundary[axis] == Boundary::periodic;
-  return periodic;
+Capacity Network::capacity(std::span<const Extent> grids) const {
+  Capacity most{};
+  for (const Extent& extent : grids) {
+    const auto of_levels = levels({.extent = extent});
+    for (size_t level = 0; level < most.size(); ++level)
+      most[level] = std::max(most[level], of_levels[level].voxels());
+  }
+  return most;
+}
+
+Extent Network::cell() const {
+  Extent cell{1, 1, 1};
+  for (const Extent& factor : config.coarsening) {
+    for (int axis = 0; axis < 3; ++axis) cell[axis] *= factor[axis];
+  }
+  return cell;
+}
+
+Extent Network::reach() const {
+  // Follows the margin that a cut has spoilt through the layers, in voxels of the current level. A
+  // prolongation's skip is never spoilt further than what came up from below.
+  Extent margin{};
+  for (const Layer& layer : layers) {
+    for (int axis = 0; axis < 3; ++axis) {
+      int& spoilt = margin[axis];
+      if (layer.kind == LayerKind::restriction)
+        spoilt = ceil_div(spoilt, config.coarsening[layer.level - 1][axis]);
+      if (layer.kind == LayerKind::prolongation) spoilt *= config.coarsening[layer.level][axis];
+      if (layer.kind != LayerKind::stencil) continue;
+      // The symmetric norm also looks at the taps of the voxel that a tap lands on.
+      spoilt = std::max(spoilt, config.norm == Norm::symmetric ? layer.dilation : 0) + layer.dilation;
+    }
+  }
+  return margin;
 }
 
 std::vector<float> Network::initial_parameters(uint64_t seed) const {
   std::vector<float> parameters(parameter_count());
   Random random{seed};
-  for (const Layer& layer : layers) {
+  for (const Layer& layer : learning_layers()) {
     // He's rule, damped on residual branches so that a deep stack starts near the identity.
     const bool rectified = layer.activation != Activation::none && layer.activation != Activation::tanh;
     const double deviation =
@@ -104,15 +116,19 @@ std::string Network::describe() const {
   text += fmt::format("-{}, weights {}, self {}, norm {}", outputs(), name_of(config.weights),
                       name_of(config.self), name_of(config.norm));
   if (layers.size() > 1) text += ", " + name_of(config.activation);
+  if (config.architecture == Architecture::multigrid) text += fmt::format(", depth {}", config.depth);
+  for (size_t i = 0; i < config.coarsening.size(); ++i)
+    text += (i == 0 ? ", coarsening " : "/") + ag::describe(config.coarsening[i]);
   if (config.residual) text += ", residual";
   if (config.dropout > 0) text += fmt::format(", dropout {}", config.dropout);
   if (std::ranges::max(config.dilation) > 1)
     text += fmt::format(", dilation {}", fmt::join(config.dilation, "/"));
   for (int axis = 0; axis < 3; ++axis) {
-    if (periodic()[axis]) text += fmt::format(", periodic in {}", "zyx"[axis]);
+    if (config.periodic()[axis]) text += fmt::format(", periodic in {}", "zyx"[axis]);
   }
   int64_t learned = 0;
-  for (const Layer& layer : layers) learned += layer.weight_count() + (config.bias ? layer.outputs : 0);
+  for (const Layer& layer : learning_layers())
+    learned += layer.weight_count() + (config.bias ? layer.outputs : 0);
   return text + fmt::format(", {} parameters", learned);
 }
 

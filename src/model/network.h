@@ -1,6 +1,7 @@
-// An architecture as a list of layers over one flat array of parameters.
+// An architecture as a chain of layers over one flat array of parameters.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "config/config.h"
@@ -8,7 +9,12 @@
 
 namespace ag {
 
+// Each takes the output of the one before. A prolongation also adds what the matching restriction took.
+enum class LayerKind { stencil, pointwise, restriction, prolongation };
+
 struct Layer {
+  LayerKind kind = LayerKind::stencil;
+  int level = 0;  // of the output
   int inputs = 0;
   int outputs = 0;
   int dilation = 1;
@@ -19,26 +25,41 @@ struct Layer {
   std::array<int, kTaps> matrix{};  // of each tap, or kUnusedTap
   int64_t weight_offset = 0;        // of (matrices, inputs, outputs), which the bias follows
 
+  bool learns() const { return matrices > 0; }
   int64_t weight_count() const { return int64_t{matrices} * inputs * outputs; }
   int64_t bias_offset() const { return weight_offset + weight_count(); }
+  int64_t end_offset() const { return bias_offset() + (learns() ? outputs : 0); }
 };
 
+// The most voxels that a plan's grids may have, level by level.
+using Capacity = std::array<int64_t, kMostLevels>;
+
 struct Network {
-  Network(const ModelConfig& model, int inputs, int outputs);
+  // A multigrid model's coarsening must have been resolved.
+  Network(ModelConfig model, int inputs, int outputs);
 
   int inputs() const { return layers.front().inputs; }
   int outputs() const { return layers.back().outputs; }
 
   // Without config.bias, the biases keep their places and stay zero.
-  int64_t parameter_count() const { return layers.back().bias_offset() + outputs(); }
+  int64_t parameter_count() const { return layers.back().end_offset(); }
+
+  // In order. The model file numbers these.
+  std::vector<Layer> learning_layers() const;
 
   // The taps, as link bits, whose count at a voxel normalises this tap; zero if it is not normalised.
   unsigned counted_taps(const Layer& layer, int tap) const;
 
-  // How far from a voxel the inputs and mask can change its output.
-  int reach() const;
+  // The grid of each level, given the finest.
+  std::array<Grid, kMostLevels> levels(const Grid& finest) const;
+  Capacity capacity(std::span<const Extent> grids) const;
 
-  std::array<bool, 3> periodic() const;
+  // The voxels along each axis of one cell of the coarsest level. Patches and tiles start at its multiples.
+  Extent cell() const;
+
+  // How far from a cut through the volume, between two such cells, the output can differ.
+  Extent reach() const;
+
   std::vector<float> initial_parameters(uint64_t seed) const;
 
   // "gcn 4-16-16-4, weights axis, ..."
@@ -47,5 +68,8 @@ struct Network {
   ModelConfig config;
   std::vector<Layer> layers;
 };
+
+// Fills in a multigrid model's coarsening, unless it is given, for volumes of about this extent and spacing.
+void resolve_coarsening(ModelConfig& model, Extent extent, const std::optional<Spacing>& spacing);
 
 }  // namespace ag

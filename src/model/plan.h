@@ -6,14 +6,18 @@
 
 namespace ag {
 
-// Lays a network out as a flat list of operations with their buffers assigned, for grids of up to `capacity`
-// voxels. Call the members in the order in which they are declared.
+// Lays a network out as a flat list of operations with their buffers assigned, for any grid within
+// `capacity`. Call the members in the order in which they are declared.
 class Plan {
  public:
-  Plan(Runtime& runtime, int64_t capacity, const Tensor& weights);
+  Plan(Runtime& runtime, const Capacity& capacity, const Tensor& weights);
 
-  // Loads the current sample. Returns its target, unless that has no channels.
+  // Loads the current sample, straight or through its warp. Returns its target, unless that has no channels.
   Tensor crop(int target_channels);
+  Tensor resample(int target_channels, bool target_is_labels);
+
+  // Applies the sample's change of intensity.
+  void perturb();
 
   // Returns the last layer's output, in fp32. Training adds dropout and saves what backward() needs.
   Tensor forward(bool training);
@@ -26,28 +30,43 @@ class Plan {
   std::span<const Operation> operations() const { return operations_; }
   Program compile() const { return runtime_.backend().compile(operations_); }
 
-  const Grid* grid() const { return &runtime_.sample()->grid; }
-  Tensor take(int channels, Element element = Element::fp32);
+  const Tensor& input() const { return input_; }
+  const Grid* grid(int level = 0) const { return &runtime_.sample()->levels[level]; }
+  Tensor take(int channels, Element element = Element::fp32, int level = 0);
 
  private:
-  struct Saved {
-    Tensor input;  // after dropout
-    Tensor slope;
+  struct Level {
+    uint8_t* mask = nullptr;
+    const float* share = nullptr;      // of each voxel of the level above in its parent here
+    std::map<int, const Link*> links;  // by dilation
+    std::map<std::pair<int, unsigned>, const float*> scales;  // by dilation and counted taps
   };
 
-  const Link* links(int dilation);
-  const float* scale(int dilation, unsigned taps);
+  struct Saved {
+    Tensor input;  // after dropout; absent unless the layer learns
+    ForwardTail tail;
+  };
+
+  void take_sample_buffers();
+  Tensor take_hidden(int channels, int level) { return take(channels, runtime_.element(), level); }
+  const Link* links(int level, int dilation);
+  const float* scale(const Layer& layer, unsigned taps);
+  const float* share(int level);
   Stencil stencil(const Layer& layer);
   Dropout dropout(size_t layer) const;
+  ForwardTail forward_tail(size_t index, bool training);
+  BackwardTail backward_tail(size_t index, const Tensor& skip);
+
+  template <class Tail>
+  void add_transfer(int from, int to, bool with_shares, const Tensor& input, const Tail& tail);
 
   Runtime& runtime_;
+  Workspace& workspace_;
   const Network& network_;
-  int64_t capacity_;
+  Capacity capacity_;
   const float* weights_;
   Tensor input_;
-  uint8_t* mask_ = nullptr;
-  std::map<int, const Link*> links_;
-  std::map<std::pair<int, unsigned>, const float*> scales_;
+  std::array<Level, kMostLevels> levels_;
   std::vector<Saved> saved_;
   std::vector<Operation> operations_;
 };

@@ -47,15 +47,9 @@ void Runtime::write(const Tensor& parameters, std::span<const float> values) {
   backend_.upload(parameters.data, values.data(), values.size_bytes());
 }
 
-Sample sample_of(const VolumeView& volume, const Box& box, const std::array<bool, 3>& periodic) {
-  Sample sample{.volume = volume,
-                .origin = box.origin,
-                .grid = {.extent = box.extent, .masked = volume.mask != nullptr},
-                .counted = {.extent = box.extent}};
-  for (int axis = 0; axis < 3; ++axis) {
-    sample.grid.periodic[axis] = periodic[axis] && box.extent[axis] == volume.extent[axis];
-  }
-  return sample;
+void Runtime::set_sample(Sample sample) {
+  sample.levels = network_.levels(sample.grid());
+  backend_.upload(sample_, &sample, sizeof sample);
 }
 
 size_t Runtime::memory_needed(const std::function<void(Runtime&)>& build) const {

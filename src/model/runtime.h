@@ -19,7 +19,8 @@ class Runtime {
   const Tensor& weights() const { return weights_; }
   const Sample* sample() const { return sample_; }
 
-  void set_sample(const Sample& sample) { backend_.upload(sample_, &sample, sizeof sample); }
+  // Only the finest level's grid needs to be given.
+  void set_sample(Sample sample);
 
   // Arrays with one float for each parameter.
   Tensor keep_parameters();
@@ -46,8 +47,5 @@ class Runtime {
   Tensor weights_;
   Sample* sample_;
 };
-
-// The sample that covers `box` of a volume. A periodic axis wraps only if the box spans it.
-Sample sample_of(const VolumeView& volume, const Box& box, const std::array<bool, 3>& periodic);
 
 }  // namespace ag

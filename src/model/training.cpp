@@ -7,20 +7,55 @@
 
 namespace ag {
 
-Training::Training(Runtime& runtime, int64_t capacity, const TrainConfig& config)
+namespace {
+
+Tensor add_loading(Plan& plan, const TrainConfig& config, int outputs) {
+  const Head head = head_of(config.loss);
+  const int channels = target_channels(head, outputs);
+  const Tensor target = config.warps() ? plan.resample(channels, head != Head::linear) : plan.crop(channels);
+  if (config.perturbs()) plan.perturb();
+  return target;
+}
+
+Loss add_loss(Plan& plan, Runtime& runtime, const Config& config, const Tensor& output,
+              const Tensor& target) {
+  const TrainConfig& train = config.train;
+  Workspace& workspace = runtime.workspace();
+  Loss loss{.grid = plan.grid(),
+            .kind = train.loss,
+            .output = output,
+            .target = target,
+            .focal_gamma = static_cast<float>(train.focal_gamma),
+            .huber_delta = static_cast<float>(train.huber_delta),
+            .sums = workspace.keep<double>(Loss::kSums)};
+  if (const std::vector<double>& given = train.class_weights.values; !given.empty()) {
+    const Tensor weights{workspace.keep<float>(std::ssize(given))};
+    runtime.write(weights, std::vector<float>(given.begin(), given.end()));
+    loss.class_weights = weights.floats();
+  }
+  if (train.loss == LossKind::dice || train.loss == LossKind::cross_entropy_dice) {
+    const SumDice dice{plan.grid(), output, target, loss.class_weights,
+                       workspace.keep<double>(1 + output.channels * SumDice::kSums)};
+    plan.add(dice);
+    loss.dice_sums = dice.sums;
+    loss.background = config.data.background_index();
+  }
+  plan.add(loss);
+  return loss;
+}
+
+}  // namespace
+
+Training::Training(Runtime& runtime, const Capacity& capacity, const Config& config)
     : runtime_(runtime), step_(runtime.workspace().keep<Step>(1)) {
+  const TrainConfig& train = config.train;
   Workspace& workspace = runtime.workspace();
   Plan plan(runtime, capacity, runtime.weights());
-  const Tensor target = plan.crop(config.loss == LossKind::cross_entropy ? 1 : runtime.network().outputs());
-  const Loss loss{.grid = plan.grid(),
-                  .kind = config.loss,
-                  .output = plan.forward(true),
-                  .target = target,
-                  .sums = workspace.keep<double>(Loss::kSums)};
-  plan.add(loss);
+  const Tensor target = add_loading(plan, train, runtime.network().outputs());
+  const Loss loss = add_loss(plan, runtime, config, plan.forward(true), target);
   const Accumulate accumulate{.sample = runtime.sample(),
                               .parameters = padded_count(runtime.network().parameter_count()),
-                              .batch = config.batch,
+                              .batch = train.batch,
                               .loss_sums = loss.sums,
                               .sample_gradient = runtime.keep_parameters(),
                               .gradient = runtime.keep_parameters(),
@@ -31,10 +66,10 @@ Training::Training(Runtime& runtime, int64_t capacity, const TrainConfig& config
   gradient_program_ = plan.compile();
 
   update_ = {.step = step_,
-             .rule = {.optimizer = config.optimizer,
-                      .momentum = static_cast<float>(config.momentum),
-                      .weight_decay = static_cast<float>(config.weight_decay),
-                      .clip = static_cast<float>(config.clip)},
+             .rule = {.optimizer = train.optimizer,
+                      .momentum = static_cast<float>(train.momentum),
+                      .weight_decay = static_cast<float>(train.weight_decay),
+                      .clip = static_cast<float>(train.clip)},
              .parameters = accumulate.parameters,
              .loss = accumulate.loss,
              .squared_norm = accumulate.sums,
@@ -43,7 +78,7 @@ Training::Training(Runtime& runtime, int64_t capacity, const TrainConfig& config
              .last_good = runtime.keep_parameters(),
              .first_moment = runtime.keep_parameters(),
              .second_moment = runtime.keep_parameters(),
-             .average = config.average_weights ? runtime.keep_parameters() : Tensor{},
+             .average = train.average_weights ? runtime.keep_parameters() : Tensor{},
              .history = workspace.keep<double>(kLossHistory)};
   update_program_ = runtime.backend().compile(std::array<Operation, 1>{update_});
 }

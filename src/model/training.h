@@ -7,9 +7,10 @@ namespace ag {
 // The compiled training step: one gradient plan for each sample of a batch, then one update.
 class Training {
  public:
-  Training(Runtime& runtime, int64_t capacity, const TrainConfig& config);
+  // Class weights, if any, must have been resolved.
+  Training(Runtime& runtime, const Capacity& capacity, const Config& config);
 
-  // Sets the weights, and forgets nothing else: call it before the first step.
+  // Sets the weights, before the first step.
   void start(std::span<const float> parameters);
 
   // Adds a sample to the batch. The first one must have opens_batch set.

@@ -24,9 +24,9 @@ void* Workspace::keep_bytes(size_t bytes) {
   return memory;
 }
 
-void Workspace::give_back(const Tensor& tensor) {
+void Workspace::give_back(const void* memory) {
   for (Slot& slot : slots_) {
-    if (slot.buffer.get() == tensor.data) slot.taken = false;
+    if (slot.buffer.get() == memory) slot.taken = false;
   }
 }
 

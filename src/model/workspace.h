@@ -18,7 +18,7 @@ class Workspace {
   }
 
   Tensor take_tensor(int64_t voxels, int channels, Element element = Element::fp32);
-  void give_back(const Tensor& tensor);
+  void give_back(const void* memory);
   void give_back_all();
 
   // Memory that starts as zeros and keeps its contents between runs.

@@ -31,10 +31,27 @@ void draw_layers(ModelConfig& model, Random& random) {
   model.dropout = random.chance(0.3) ? 0.25 : 0;
 }
 
-void draw_training(Config& config, Random& random) {
-  config.data.task = random.pick({Task::classify, Task::regress});
-  TrainConfig& train = config.train;
-  train.loss = config.data.task == Task::classify ? LossKind::cross_entropy : LossKind::mse;
+void draw_loss(Case& drawn, LossKind loss, Random& random) {
+  DataConfig& data = drawn.config.data;
+  TrainConfig& train = drawn.config.train;
+  train.loss = loss;
+  train.focal_gamma = random.pick({0.5, 2.0});
+  train.huber_delta = random.pick({0.3, 1.0});
+  train.class_weights = {};
+  data = {};
+  if (head_of(loss) != Head::softmax) return;
+  drawn.outputs = std::max(drawn.outputs, 2);
+  const bool weighted = loss != LossKind::dice && random.chance(0.5);
+  for (int c = 0; c < drawn.outputs; ++c) {
+    data.classes.push_back(c);
+    if (weighted) train.class_weights.values.push_back(random.pick({0.25, 1.0, 3.0}));
+  }
+  data.background = random.below(drawn.outputs);
+}
+
+LossKind random_loss(Random& random) { return static_cast<LossKind>(random.below(names(LossKind{}).size())); }
+
+void draw_training(TrainConfig& train, Random& random) {
   train.optimizer = random.pick({Optimizer::adamw, Optimizer::adam, Optimizer::sgd});
   train.learning_rate = 0.01;
   train.momentum = train.optimizer == Optimizer::sgd ? random.pick({0.0, 0.9}) : 0;
@@ -49,8 +66,8 @@ Case draw_case(Random& random) {
              .seed = random.bits()};
   for (int& length : drawn.extent) length = random.pick({1, 2, 3, 4, 5, 7, 8, 11});
   draw_layers(drawn.config.model, random);
-  draw_training(drawn.config, random);
-  if (drawn.config.data.task == Task::classify) drawn.outputs = std::max(drawn.outputs, 2);
+  draw_training(drawn.config.train, random);
+  draw_loss(drawn, random_loss(random), random);
   return drawn;
 }
 
@@ -69,6 +86,27 @@ void add_tail_cases(std::vector<Case>& cases, Random& random) {
   }
 }
 
+// One for each loss.
+void add_multigrid_cases(std::vector<Case>& cases, Random& random) {
+  for (size_t loss = 0; loss < names(LossKind{}).size(); ++loss) {
+    Case& drawn = cases.emplace_back(draw_case(random));
+    draw_loss(drawn, static_cast<LossKind>(loss), random);
+    ModelConfig& model = drawn.config.model;
+    model.architecture = Architecture::multigrid;
+    model.weights = random.pick({Weights::shared, Weights::axis, Weights::direction, Weights::direction});
+    model.self = random.pick({SelfTerm::loop, SelfTerm::root});
+    model.norm = random.pick({Norm::symmetric, Norm::mean, Norm::none, Norm::none});
+    model.dilation = {1};
+    model.residual = false;
+    model.depth = 1 + random.below(2);
+    model.channels.resize(1 + (loss + 1) % 3);
+    for (int& width : model.channels) width = random.pick({2, 3, 8, 16, 20});
+    model.coarsening.resize(model.channels.size() - 1);
+    for (Extent& factor : model.coarsening)
+      std::ranges::generate(factor, [&] { return random.pick({1, 2, 2}); });
+  }
+}
+
 // Among this many units, some rectifier would sit within rounding of its kink, so these use smooth
 // activations.
 Case large_case(Random& random, const Extent& extent, int inputs, const std::vector<int>& channels,
@@ -77,6 +115,7 @@ Case large_case(Random& random, const Extent& extent, int inputs, const std::vec
   drawn.extent = extent;
   drawn.inputs = inputs;
   drawn.outputs = outputs;
+  draw_loss(drawn, LossKind::cross_entropy_dice, random);
   ModelConfig& model = drawn.config.model;
   model.channels = channels;
   model.dilation = {random.pick({1, 2})};
@@ -99,6 +138,7 @@ bool Case::has_kinks() const {
 Case Case::smoothed() const {
   Case smooth = *this;
   if (has_kinks()) smooth.config.model.activation = Activation::gelu;
+  if (config.train.loss == LossKind::mae) smooth.config.train.loss = LossKind::huber;
   return smooth;
 }
 
@@ -116,6 +156,7 @@ std::vector<Case> case_table(uint64_t seed, int rounds) {
         }
       }
     }
+    add_multigrid_cases(cases, random);
   }
   add_tail_cases(cases, random);
   cases.push_back(large_case(random, {5, 61, 37}, 3, {18}, 2));

@@ -20,13 +20,14 @@ struct Case {
 
   bool has_kinks() const;
 
-  // The same with gelu for a rectifier, for comparisons in which rounding would carry units across the kink.
+  // The same with gelu for a rectifier and Huber for mae, for comparisons in which rounding would carry units
+  // across the kink.
   Case smoothed() const;
 };
 
-// Every combination of weights, self and norm, `rounds` times over, with all else drawn from the seed. Then
-// come each activation with and without skips and dropout, and a few grids and widths large enough for many
-// tasks.
+// Every combination of weights, self and norm, and a multigrid model for each loss, `rounds` times over, with
+// all else drawn from the seed. Then come each activation with and without skips and dropout, and a few grids
+// and widths large enough for many tasks.
 std::vector<Case> case_table(uint64_t seed, int rounds);
 
 }  // namespace ag::selftest

@@ -28,35 +28,14 @@ size_t matrix_count(const ModelConfig& model) {
   return (model.weights == Weights::axis ? 3 : 6) + (model.self == SelfTerm::none ? 0 : 1);
 }
 
-// Sets the output's gradient.
-double mean_loss(const Problem& problem, Variable& output) {
-  const Values& target = problem.target;
-  const auto terms =
-      static_cast<double>(std::ranges::count_if(target, [](double t) { return !std::isnan(t); }));
-  const Values probabilities = softmax(output.value, problem.outputs);
-  double loss = 0;
-  for (size_t i = 0; i < output.value.size(); ++i) {
-    const double truth = target[problem.loss == LossKind::mse ? i : i / output.channels];
-    if (std::isnan(truth)) continue;
-    if (problem.loss == LossKind::mse) {
-      loss += std::pow(output.value[i] - truth, 2) / terms;
-      output.gradient[i] = 2 * (output.value[i] - truth) / terms;
-    } else {
-      const bool is_true = static_cast<size_t>(truth) == i % output.channels;
-      if (is_true) loss -= std::log(probabilities[i]) / terms;
-      output.gradient[i] = (probabilities[i] - (is_true ? 1 : 0)) / terms;
-    }
-  }
-  return loss;
-}
-
 class Solver {
  public:
   explicit Solver(const Problem& problem) : problem_(problem), model_(problem.model) {}
 
   Solution solve() {
-    Variable& output = stack(tape_.constant(problem_.input, problem_.inputs));
-    const double loss = mean_loss(problem_, output);
+    Variable& input = tape_.constant(problem_.input, problem_.inputs);
+    Variable& output = model_.architecture == Architecture::gcn ? stack(input) : multigrid(input);
+    const double loss = mean_loss(problem_, output.value, output.gradient);
     tape_.rewind();
     for (const size_t frozen : frozen_) parameters_.gradient[frozen] = 0;
     return {output.value, loss, parameters_.gradient, nearest_kink_};
@@ -70,22 +49,58 @@ class Solver {
       const size_t outputs = i < hidden ? model_.channels[i] : problem_.outputs;
       const int dilation = model_.dilation[i % model_.dilation.size()];
       Variable& out =
-          layer(*h, problem_.domain, dilation, outputs, i < hidden ? model_.activation : Activation::none);
+          stencil(*h, problem_.domain, dilation, outputs, i < hidden ? model_.activation : Activation::none);
       h = model_.residual && i > 0 && i < hidden && h->channels == outputs ? &tape_.add(*h, out) : &out;
     }
     return *h;
   }
 
+  Variable& multigrid(Variable& input) {
+    Variable& first = stencil(input, problem_.domain, 1, model_.channels[0], model_.activation);
+    return pointwise(cycle(first, problem_.domain, 0), problem_.domain, problem_.outputs);
+  }
+
+  Variable& cycle(Variable& in, const Domain& domain, size_t level) {
+    Variable& fine = stage(in, domain);
+    if (level + 1 == model_.channels.size()) return fine;
+    auto [coarse, edges] = coarsened(domain, model_.coarsening[level]);
+    Variable& widened =
+        pointwise(tape_.carry(fine, edges, coarse.exists.size()), coarse, model_.channels[level + 1]);
+    Variable& narrowed = pointwise(cycle(widened, coarse, level + 1), coarse, fine.channels);
+    for (Edge& edge : edges) edge = {edge.to, edge.from, 0, 1};
+    return stage(tape_.add(fine, tape_.carry(narrowed, edges, domain.exists.size())), domain);
+  }
+
+  Variable& stage(Variable& in, const Domain& domain) {
+    Variable* h = &in;
+    for (int i = 0; i < model_.depth; ++i)
+      h = &tape_.add(*h, stencil(*h, domain, 1, h->channels, model_.activation));
+    return *h;
+  }
+
+  Variable& stencil(Variable& in, const Domain& domain, int dilation, size_t outputs, Activation activation) {
+    return layer(in, edges_of(model_, domain, dilation), matrix_count(model_), outputs, activation);
+  }
+
+  Variable& pointwise(Variable& in, const Domain& domain, size_t outputs) {
+    std::vector<Edge> loops;
+    for (size_t voxel = 0; voxel < domain.exists.size(); ++voxel) {
+      if (domain.exists[voxel]) loops.push_back({voxel, voxel, 0, 1});
+    }
+    return layer(in, loops, 1, outputs, Activation::none);
+  }
+
   // Takes the next weights, bias and dropout factors in turn.
-  Variable& layer(Variable& in, const Domain& domain, int dilation, size_t outputs, Activation activation) {
+  Variable& layer(Variable& in, const std::vector<Edge>& edges, size_t matrices, size_t outputs,
+                  Activation activation) {
     const Values none;
     const Values& factors = problem_.dropout_factors.empty() ? none : problem_.dropout_factors[layers_++];
     Variable& dropped = factors.empty() ? in : tape_.map(in, [&](double x, size_t i) {
       return std::pair(x * factors[i], factors[i]);
     });
-    const size_t bias = used_ + matrix_count(model_) * in.channels * outputs;
+    const size_t bias = used_ + matrices * in.channels * outputs;
     Variable& sum =
-        tape_.convolve(dropped, edges_of(model_, domain, dilation), parameters_, used_, bias, outputs);
+        tape_.convolve(dropped, edges, in.value.size() / in.channels, parameters_, used_, bias, outputs);
     used_ = bias + outputs;
     for (size_t i = bias; i < used_ && !model_.bias; ++i) frozen_.push_back(i);
     const bool rectifier = activation == Activation::relu || activation == Activation::leaky_relu;
@@ -108,17 +123,6 @@ class Solver {
 }  // namespace
 
 Solution solve(const Problem& problem) { return Solver(problem).solve(); }
-
-Values softmax(const Values& logits, int classes) {
-  Values result = logits;
-  for (auto row = result.begin(); row != result.end(); row += classes) {
-    const double largest = *std::max_element(row, row + classes);
-    std::transform(row, row + classes, row, [&](double logit) { return std::exp(logit - largest); });
-    const double sum = std::accumulate(row, row + classes, 0.0);
-    std::transform(row, row + classes, row, [&](double weight) { return weight / sum; });
-  }
-  return result;
-}
 
 void Optimiser::step(Values& parameters, const Values& gradient) {
   first_.resize(parameters.size());

@@ -24,16 +24,21 @@ struct Edge {
 
 std::vector<Edge> edges_of(const ModelConfig& model, const Domain& domain, int dilation);
 
+// The next coarser domain, and the edges from each voxel that exists to its parent, with its share in their
+// mean.
+std::pair<Domain, std::vector<Edge>> coarsened(const Domain& fine, const Extent& factor);
+
 struct Problem {
   ModelConfig model;
-  LossKind loss = LossKind::cross_entropy;
+  TrainConfig train;  // for the loss
+  int background = 0;
   Domain domain;
   int inputs = 0;
   int outputs = 0;
   Values parameters;  // each layer's (matrices, in, out) weights, then its bias
   Values input;
   Values target;                        // NaN where not counted
-  std::vector<Values> dropout_factors;  // on each layer's input; empty for none
+  std::vector<Values> dropout_factors;  // on the input of each layer that has weights; empty for none
 };
 
 struct Solution {
@@ -45,7 +50,11 @@ struct Solution {
 
 Solution solve(const Problem& problem);
 
-Values softmax(const Values& logits, int classes);
+// Probabilities or values.
+Values decode(const Values& output, int channels, LossKind loss);
+
+// Returns the loss, and sets its gradient by the output.
+double mean_loss(const Problem& problem, const Values& output, Values& gradient);
 
 // PyTorch's update rules.
 class Optimiser {

@@ -60,4 +60,22 @@ std::vector<Edge> edges_of(const ModelConfig& model, const Domain& domain, int d
   return edges;
 }
 
+std::pair<Domain, std::vector<Edge>> coarsened(const Domain& fine, const Extent& factor) {
+  Domain coarse;
+  for (int axis = 0; axis < 3; ++axis)
+    coarse.extent[axis] = (fine.extent[axis] + factor[axis] - 1) / factor[axis];
+  coarse.exists.resize(voxel_count(coarse.extent));
+  std::vector<Edge> edges;
+  for (size_t voxel = 0; voxel < fine.exists.size(); ++voxel) {
+    if (!fine.exists[voxel]) continue;
+    const size_t z = voxel / fine.extent[2] / fine.extent[1] / factor[0];
+    const size_t y = voxel / fine.extent[2] % fine.extent[1] / factor[1];
+    const size_t x = voxel % fine.extent[2] / factor[2];
+    edges.push_back({voxel, (z * coarse.extent[1] + y) * coarse.extent[2] + x, 0, 1});
+    coarse.exists[edges.back().to] = true;
+  }
+  normalise(edges, Norm::mean);
+  return {coarse, edges};
+}
+
 }  // namespace ag::reference

@@ -7,10 +7,10 @@ Variable& Tape::constant(Values value, size_t channels) {
   return variables_.emplace_back(Variable{std::move(value), std::move(gradient), channels});
 }
 
-Variable& Tape::convolve(Variable& in, const std::vector<Edge>& edges, Variable& parameters, size_t weight,
-                         size_t bias, size_t outputs) {
+Variable& Tape::convolve(Variable& in, const std::vector<Edge>& edges, size_t voxels, Variable& parameters,
+                         size_t weight, size_t bias, size_t outputs) {
   const size_t inputs = in.channels;
-  Variable& out = constant(Values(in.value.size() / inputs * outputs), outputs);
+  Variable& out = constant(Values(voxels * outputs), outputs);
   // Calls term(coefficient, index of input, index of weight, index of output).
   const auto for_each_term = [=](const auto& term) {
     for (const Edge& edge : edges) {
@@ -33,6 +33,13 @@ Variable& Tape::convolve(Variable& in, const std::vector<Edge>& edges, Variable&
     });
   });
   return out;
+}
+
+Variable& Tape::carry(Variable& in, const std::vector<Edge>& edges, size_t voxels) {
+  const size_t channels = in.channels;
+  Values identity(channels * channels + channels);
+  for (size_t c = 0; c < channels; ++c) identity[c * channels + c] = 1;
+  return convolve(in, edges, voxels, constant(identity, 1), 0, channels * channels, channels);
 }
 
 Variable& Tape::map(Variable& in, const std::function<std::pair<double, double>(double, size_t)>& function) {

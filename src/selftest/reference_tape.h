@@ -19,8 +19,11 @@ class Tape {
   Variable& constant(Values value, size_t channels);
 
   // out[to] += coefficient * in[from] @ weight[matrix], plus the bias, with both taken from `parameters`.
-  Variable& convolve(Variable& in, const std::vector<Edge>& edges, Variable& parameters, size_t weight,
-                     size_t bias, size_t outputs);
+  Variable& convolve(Variable& in, const std::vector<Edge>& edges, size_t voxels, Variable& parameters,
+                     size_t weight, size_t bias, size_t outputs);
+
+  // out[to] += coefficient * in[from], for an output of this many voxels.
+  Variable& carry(Variable& in, const std::vector<Edge>& edges, size_t voxels);
 
   // `function` returns an element's value and slope, given the element and its index.
   Variable& map(Variable& in, const std::function<std::pair<double, double>(double, size_t)>& function);

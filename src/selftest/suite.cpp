@@ -49,11 +49,14 @@ std::string spot_check(Backend& tested, Backend& trusted, Case model, Element pr
   // Rounding grows with depth, so the middle of a deep stack is left out.
   constexpr ptrdiff_t kKeptAtEachEnd = 2;
   ModelConfig& layers = model.config.model;
-  if (std::ssize(layers.channels) > 2 * kKeptAtEachEnd)
+  if (layers.architecture == Architecture::gcn && std::ssize(layers.channels) > 2 * kKeptAtEachEnd)
     layers.channels.erase(layers.channels.begin() + kKeptAtEachEnd, layers.channels.end() - kKeptAtEachEnd);
+  layers.depth = 1;
   // Taps have to land inside the small grid to be tested.
   layers.dilation = {std::min(std::ranges::max(layers.dilation), 2)};
-  model.config.train = {.loss = model.config.train.loss, .optimizer = model.config.train.optimizer};
+  model.config.train = {.loss = model.config.train.loss,
+                        .class_weights = model.config.train.class_weights,
+                        .optimizer = model.config.train.optimizer};
   // Both sides round here, and users' widths are far larger than the table's. A false alarm would stop their
   // run.
   constexpr double kSlack = 4;

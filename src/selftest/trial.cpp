@@ -36,19 +36,25 @@ double largest_magnitude(const Values& values) {
   return largest;
 }
 
-// The confusion matrix or error sums that follow from predictions.
-Values tally(const reference::Problem& problem, const Values& predictions,
-             const std::vector<float>& classes) {
+// The tallies that follow from predictions.
+Values tally(const reference::Problem& problem, const Values& predictions) {
   const size_t outputs = problem.outputs;
-  Values sums(outputs * (classes.empty() ? size_t{SumErrors::kSums} : outputs));
+  const Head head = head_of(problem.train.loss);
+  const size_t each = head == Head::softmax   ? outputs
+                      : head == Head::sigmoid ? TallyLabels::kSums
+                                              : size_t{SumErrors::kSums};
+  Values sums(outputs * each);
   for (size_t i = 0; i < problem.target.size(); ++i) {
     const double truth = problem.target[i];
     if (std::isnan(truth)) continue;
-    if (classes.empty()) {
-      sums[i % outputs * SumErrors::kSums + SumErrors::squared] += std::pow(predictions[i] - truth, 2);
-      sums[i % outputs * SumErrors::kSums + SumErrors::absolute] += std::abs(predictions[i] - truth);
+    if (head == Head::softmax) {
+      const double* row = &predictions[i * outputs];
+      sums[static_cast<size_t>(truth) * each + (std::max_element(row, row + outputs) - row)] += 1;
+    } else if (head == Head::sigmoid) {
+      sums[i % outputs * each + (truth == 1 ? 2 : 0) + (predictions[i] > 0.5 ? 1 : 0)] += 1;
     } else {
-      sums[static_cast<size_t>(truth) * outputs + static_cast<size_t>(classes[i])] += 1;
+      sums[i % outputs * each + SumErrors::squared] += std::pow(predictions[i] - truth, 2);
+      sums[i % outputs * each + SumErrors::absolute] += std::abs(predictions[i] - truth);
     }
   }
   return sums;
@@ -81,23 +87,25 @@ void Trial::draw_data(uint64_t attempt) {
     return static_cast<double>(static_cast<float>(deviation * random.normal()));
   };
   problem_ = {.model = case_.config.model,
-              .loss = case_.config.train.loss,
+              .train = case_.config.train,
+              .background = case_.config.data.background_index(),
               .domain = {.extent = case_.extent},
               .inputs = case_.inputs,
               .outputs = case_.outputs,
               .parameters = as_values(network_.initial_parameters(random.bits()))};
-  for (const Layer& layer : network_.layers) {
+  for (const Layer& layer : network_.learning_layers()) {
     if (problem_.model.bias)
       std::generate_n(problem_.parameters.begin() + layer.bias_offset(), layer.outputs,
                       [&] { return normal(0.3); });
   }
-  const bool classify = case_.config.data.task == Task::classify;
+  const Head head = case_.config.head();
   for (int64_t voxel = 0; voxel < voxel_count(case_.extent); ++voxel) {
     const bool exists = !case_.masked || random.chance(0.7);
     problem_.domain.exists.push_back(exists);
     for (int c = 0; c < case_.inputs; ++c) problem_.input.push_back(exists ? normal(1) : 0);
-    for (int c = 0; c < (classify ? 1 : case_.outputs); ++c) {
-      const double truth = classify ? random.below(case_.outputs) : normal(1);
+    for (int c = 0; c < target_channels(head, case_.outputs); ++c) {
+      const double truth =
+          head == Head::linear ? normal(1) : random.below(head == Head::softmax ? case_.outputs : 2);
       problem_.target.push_back(exists && random.chance(0.9) ? truth : kNan);
     }
   }
@@ -105,10 +113,13 @@ void Trial::draw_data(uint64_t attempt) {
 
 // Which elements are dropped is data to the reference. Their statistics have a test of their own.
 void Trial::draw_dropout() {
-  for (const Layer& layer : network_.layers) {
-    const Dropout dropout{&case_.seed, static_cast<uint32_t>(problem_.dropout_factors.size()), layer.dropout};
+  const auto levels = network_.levels({.extent = case_.extent});
+  for (uint32_t i = 0; i < network_.layers.size(); ++i) {
+    const Layer& layer = network_.layers[i];
+    if (!layer.learns()) continue;
+    const Dropout dropout{&case_.seed, i, layer.dropout};
     Values& factors = problem_.dropout_factors.emplace_back();
-    for (int64_t voxel = 0; layer.dropout > 0 && voxel < voxel_count(case_.extent); ++voxel) {
+    for (int64_t voxel = 0; layer.dropout > 0 && voxel < levels[layer.level].voxels(); ++voxel) {
       for (int c = 0; c < layer.inputs; ++c)
         factors.push_back(scalar::dropout_factor(dropout, voxel * pitch_of(layer.inputs) + c));
     }
@@ -116,10 +127,9 @@ void Trial::draw_dropout() {
 }
 
 void Trial::add_gradients(Results& results, const Values& gradient) const {
-  for (size_t i = 0; i < network_.layers.size(); ++i) {
-    const Layer& layer = network_.layers[i];
-    results[fmt::format("gradient of layer {}", i)] = Values(
-        gradient.begin() + layer.weight_offset, gradient.begin() + layer.bias_offset() + layer.outputs);
+  for (size_t i = 0; const Layer& layer : network_.learning_layers()) {
+    results[fmt::format("gradient of layer {}", i++)] =
+        Values(gradient.begin() + layer.weight_offset, gradient.begin() + layer.end_offset());
   }
 }
 
@@ -128,7 +138,7 @@ Results Trial::expected() const {
   reference::Problem without_dropout = problem_;
   without_dropout.dropout_factors.clear();
   Values output = problem_.model.dropout > 0 ? reference::solve(without_dropout).output : solution.output;
-  if (case_.config.data.task == Task::classify) output = reference::softmax(output, case_.outputs);
+  output = reference::decode(output, case_.outputs, problem_.train.loss);
   for (size_t i = 0; i < output.size(); ++i)
     output[i] = problem_.domain.exists[i / case_.outputs] ? output[i] : 0;
   Results results{{"predictions", output}, {"loss", {solution.loss}}};
@@ -137,38 +147,26 @@ Results Trial::expected() const {
 }
 
 void Trial::run_inference(Runtime& runtime, const Sample& sample, Results& results) const {
-  const Task task = case_.config.data.task;
-  const auto voxels = static_cast<size_t>(sample.grid.voxels());
+  const Head head = case_.config.head();
+  const auto voxels = static_cast<size_t>(sample.grid().voxels());
   // Room to spare, as when a plan serves volumes of several sizes.
-  const int64_t capacity = sample.grid.voxels() + 100;
-  Prediction prediction(runtime, capacity, task);
+  const Capacity capacity = network_.capacity(std::array{case_.extent, Extent{5, 5, 5}});
+  Prediction prediction(runtime, capacity, head);
   prediction.run(sample);
   Values& predictions = results["predictions"] = Values(voxels * case_.outputs);
-  Values largest(voxels);
   std::vector<float> plane(voxels);
   for (int c = 0; c < case_.outputs; ++c) {
     prediction.read_channel(c, plane);
-    for (size_t v = 0; v < voxels; ++v) {
-      if (problem_.domain.exists[v]) predictions[v * case_.outputs + c] = plane[v];
-      largest[v] = std::max(largest[v], predictions[v * case_.outputs + c]);
-    }
-  }
-  std::vector<float> classes(task == Task::classify ? voxels : 0);
-  if (task == Task::classify) {
-    prediction.read_classes(classes);
-    Values chosen(voxels);
     for (size_t v = 0; v < voxels; ++v)
-      chosen[v] = predictions.at(v * case_.outputs + static_cast<size_t>(classes[v]));
-    add_residual(results, "labels", chosen, largest);
+      predictions[v * case_.outputs + c] = problem_.domain.exists[v] ? plane[v] : 0;
   }
-  const Tallies tallies = Scoring(runtime, capacity, task, runtime.weights()).run(sample);
-  add_residual(results, "scores", task == Task::classify ? as_values(tallies.confusion) : tallies.errors,
-               tally(problem_, predictions, classes));
+  add_residual(results, "scores", Scoring(runtime, capacity, head, runtime.weights()).run(sample),
+               tally(problem_, predictions));
 }
 
 void Trial::run_training(Runtime& runtime, const Sample& sample, Results& results) const {
   const TrainConfig& config = case_.config.train;
-  Training training(runtime, sample.grid.voxels(), config);
+  Training training(runtime, network_.capacity({&case_.extent, 1}), case_.config);
   training.start(with_pitch(problem_.parameters, 1));
   // Adam turns the rounding of a tiny gradient into a whole step, so the reference is given the same
   // gradients.
@@ -192,7 +190,9 @@ Results Trial::run(Backend& backend, Element element) const {
   const VolumeView view{guarded.copy_of(with_pitch(problem_.input, case_.inputs)),
                         guarded.copy_of(with_pitch(problem_.target, target_channels)),
                         case_.masked ? guarded.copy_of(exists) : nullptr, case_.extent};
-  Sample sample = sample_of(view, {.extent = case_.extent}, network_.periodic());
+  Sample sample{.volume = view,
+                .levels = {Grid{case_.extent, problem_.model.periodic(), case_.masked}},
+                .counted = {.extent = case_.extent}};
   sample.random_key = case_.seed;
 
   Results results;

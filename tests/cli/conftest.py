@@ -76,6 +76,11 @@ class Desk:
         (self / name).write_text("\n".join(lines))
         return name
 
+    def default_config(self, data=None, model=None, train=None):
+        """With the default architecture."""
+        unset = dict.fromkeys(("architecture", "channels", "self"))
+        return self.config(data, unset | (model or {}), train)
+
     def train(self, run="run", **sections):
         return self.json("train", self.config(**sections), "-o", run)
 

@@ -51,3 +51,30 @@ def test_regression_scores_match_numpy(desk):
     for name, values in expected.items():
         assert [channel[name] for channel in scores["channels"]] == pytest.approx(values, rel=1e-4)
         assert scores[name] == pytest.approx(values.mean(), rel=1e-4)
+
+
+def surface_points(inside, spacing):
+    padded = np.pad(inside, 1)
+    enclosed = np.all([np.roll(padded, step, axis) for axis in range(3) for step in (1, -1)], axis=0)
+    return np.argwhere(inside & ~enclosed[1:-1, 1:-1, 1:-1]) * spacing
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hausdorff_precision_and_recall_match_brute_force(desk, seed):
+    random = np.random.default_rng(seed)
+    shape, spacing = (9, 12, 14), random.uniform(0.5, 3, 3)
+    places = np.moveaxis(np.indices(shape), 0, -1)
+    seen, truth = (np.linalg.norm(places - random.uniform(3, 8, 3), axis=-1) < radius for radius in (3, 4.5))
+    desk.write("a.h5", raw=seen, label=seen)
+    desk.write("b.h5", raw=seen ^ (random.random(shape) < 0.02), label=truth)
+    desk.train(data={"spacing": spacing.tolist()}, train={"steps": 60, "learning_rate": 0.1})
+    found = desk.predict("b.h5", dataset="labels") == 1
+    distances = np.linalg.norm(
+        surface_points(found, spacing)[:, None] - surface_points(truth, spacing), axis=-1
+    )
+    scores = desk.json("evaluate", "run/model.h5", "b.h5")
+    assert scores["mean_hd95"] == pytest.approx(
+        max(np.percentile(distances.min(axis), 95) for axis in (0, 1))
+    )
+    assert scores["classes"][1]["precision"] == pytest.approx(truth[found].mean())
+    assert scores["classes"][1]["recall"] == pytest.approx(found[truth].mean())

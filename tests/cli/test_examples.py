@@ -1,4 +1,7 @@
+import shutil
 from pathlib import Path
+
+import pytest
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 
@@ -12,6 +15,13 @@ def test_the_anisotropic_model_beats_the_plain_one_on_the_example(desk):
         desk.run("train", CONFIGS / f"rock_{name}.toml", "-o", name, *(f"--set={s}" for s in settings))
         dice[name] = desk.json("evaluate", f"{name}/model.h5", "rock/test")["mean_dice"]
     assert dice["anisotropic"] > dice["plain"] + 0.05
+
+
+@pytest.mark.parametrize("name", ["segmentation", "regression"])
+def test_the_multigrid_examples_run(desk, name):
+    desk.run("generate", "-o", "data/example", "--shape", "10,12,8")
+    config = shutil.copytree(CONFIGS, desk / "configs") / f"{name}.toml"
+    assert desk.json("train", config, "-o", "run", "--set", "train.steps=2")["validation"]["voxels"] == 960
 
 
 def test_bench_needs_no_data(desk):

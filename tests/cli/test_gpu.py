@@ -27,7 +27,7 @@ def test_auto_takes_the_gpu_and_models_move_both_ways(desk, gpu):
         {"mask": "mask", "validation": "a.h5"}, {"dropout": 0.1}, {"optimizer": "sgd", "batch": 2}
     )
     gpu()
-    assert "device: cuda:0 (host stand-in), fp32" in desk.run("train", config, "-o", "gpu").stderr
+    assert "device: cuda:0 (host stand-in, 1 SM), fp32" in desk.run("train", config, "-o", "gpu").stderr
     assert "device: cpu" in desk.run("train", config, "-o", "cpu", "--device", "cpu").stderr
     np.testing.assert_allclose(desk.metrics("gpu")["loss"], desk.metrics("cpu")["loss"], rtol=1e-5)
     crossed = desk.predict("a.h5", "--device", "cpu", run="gpu"), desk.predict("a.h5", run="cpu")
@@ -79,3 +79,18 @@ def test_without_a_gpu_auto_takes_the_cpu_and_cuda_is_an_error(desk):
     desk.labelled("a.h5")
     assert "device: cpu" in desk.run("train", desk.config(), "-o", "run").stderr
     assert "--device cuda: " in desk.refusal("evaluate", "run/model.h5", "a.h5", "--device", "cuda")
+
+
+def test_the_default_recipe_with_warps_matches_the_cpu(desk, gpu):
+    desk.labelled("a.h5", (9, 10, 11))
+    train = {
+        "patch": [6, 8, 8],
+        "steps": 8,
+        "optimizer": "sgd",
+        "augment": ["turn", "rotate", "elastic", "gamma", "noise", "blur"],
+    }
+    config = desk.config(model={"architecture": "multigrid", "channels": [4, 8], "depth": 1}, train=train)
+    gpu()
+    for device in ("cpu", "cuda"):
+        desk.run("train", config, "-o", device, "--device", device)
+    np.testing.assert_allclose(desk.metrics("cuda")["loss"], desk.metrics("cpu")["loss"], rtol=1e-4)

@@ -3,3 +3,4 @@
 #include "kernels/cuda/grid.cu"
 #include "kernels/cuda/layer.cu"
 #include "kernels/cuda/mapped.cu"
+#include "kernels/cuda/transfer.cu"

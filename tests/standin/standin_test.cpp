@@ -64,7 +64,7 @@ TEST_CASE("steps on volumes of differing shapes replay two graphs, and neither w
   const std::vector volumes{random_volume(busy_case({4, 5, 6}), random),
                             random_volume(busy_case({2, 9, 3}), random)};
   const auto gpu = cuda::make_backend(0);
-  Rig rig(*gpu, busy_case({}), volumes, volumes[0].voxels());
+  Rig rig(*gpu, busy_case({}), volumes, volumes[0].extent);
   const standin::Record before = standin::record();
   for (size_t step = 0; step < 4; ++step) {
     rig.add(step % 2);

@@ -1,9 +1,9 @@
 #include <set>
 
+#include "rig.h"
 #include "selftest/guarded_backend.h"
 #include "selftest/suite.h"
 #include "selftest/trial.h"
-#include "support.h"
 
 namespace ag::test {
 
@@ -15,12 +15,16 @@ TEST_CASE("every back end passes the case table" * doctest::test_suite("backend"
   }
 }
 
-// These take the widest kernels, and partial sums too large for a GPU's shared memory.
-TEST_CASE("wide layers and many classes match the reference" * doctest::test_suite("backend")) {
-  selftest::Case tried{.inputs = 40, .outputs = 70, .extent = {3, 7, 11}};
-  tried.config.model = {.channels = {64, 33}, .weights = Weights::direction, .activation = Activation::tanh};
-  for (const selftest::Verdict& verdict : selftest::run_suite(every_backend(), {tried})) {
-    CHECK_MESSAGE(verdict.passed == 1, verdict.failures.at(0));
+// Few enough for compute-sanitizer's slow tools, yet they reach each GPU kernel: every block width, narrow
+// and wide gathers, partial sums in shared and in global memory, and the transfers.
+TEST_CASE("a case for each kernel matches the reference" * doctest::test_suite("backend")) {
+  selftest::Case wide{.inputs = 40, .outputs = 70, .extent = {3, 7, 11}};
+  wide.config.model = {.channels = {64, 33}, .weights = Weights::direction, .activation = Activation::tanh};
+  selftest::Case usual{.inputs = 4, .outputs = 4, .extent = {9, 10, 11}};
+  usual.config.model = {.channels = {32, 32}, .activation = Activation::tanh};
+  for (const selftest::Verdict& verdict :
+       selftest::run_suite(every_backend(), {wide, usual, busy_case({9, 10, 11})})) {
+    CHECK_MESSAGE(verdict.passed == 3, verdict.failures.at(0));
   }
 }
 
@@ -32,7 +36,8 @@ TEST_CASE("the case table has every kind of layer") {
     kinds.emplace(model.weights, model.self, model.norm);
     const bool skips =
         std::ranges::any_of(Network(model, tried.inputs, tried.outputs).layers, &Layer::residual);
-    if (!model.channels.empty()) tails.emplace(model.activation, skips, model.dropout > 0);
+    if (model.architecture == Architecture::gcn && !model.channels.empty())
+      tails.emplace(model.activation, skips, model.dropout > 0);
   }
   CHECK(kinds.size() == 3 * 3 * 4);
   CHECK(tails.size() == 5 * 2 * 2);

@@ -19,9 +19,8 @@ TEST_CASE("gradients match finite differences") {
     const selftest::Trial trial(tried);
     const selftest::Results results = trial.run(*cpu, Element::fp32);
     const Network network(tried.config.model, tried.inputs, tried.outputs);
-    for (size_t i = 0; i < network.layers.size(); ++i) {
-      const Layer& layer = network.layers[i];
-      const reference::Values& gradient = results.at("gradient of layer " + std::to_string(i));
+    for (size_t i = 0; const Layer& layer : network.learning_layers()) {
+      const reference::Values& gradient = results.at("gradient of layer " + std::to_string(i++));
       reference::Values direction(layer.weight_count() + (network.config.bias ? layer.outputs : 0));
       std::ranges::generate(direction, [&] { return random.normal(); });
       const auto loss_at = [&](double distance) {
@@ -47,9 +46,11 @@ TEST_CASE("the backward kernel is the adjoint of the forward kernel" * doctest::
     for (selftest::Case tried : selftest::case_table(3, 1)) {
       for (const Boundary boundary : {Boundary::open, Boundary::periodic}) {
         ModelConfig& model = tried.config.model;
+        model.architecture = Architecture::gcn;
         model.channels.clear();
+        model.coarsening.clear();
         model.boundary.fill(boundary);
-        tried.config.data.task = Task::regress;
+        tried.config.train.loss = LossKind::mse;
         INFO(backend->name(), ": ", tried.describe());
         Volume volume = random_volume(tried, random);
         std::ranges::replace_if(
@@ -57,14 +58,14 @@ TEST_CASE("the backward kernel is the adjoint of the forward kernel" * doctest::
 
         Runtime runtime(*backend, Network(model, tried.inputs, tried.outputs), Element::fp32);
         runtime.write(runtime.weights(), runtime.network().initial_parameters(1));
-        Plan plan(runtime, volume.voxels(), runtime.weights());
+        Plan plan(runtime, capacity_for(tried, volume.extent), runtime.weights());
         plan.crop(0);
         const Tensor y{runtime.workspace().keep<float>(padded_count(volume.voxels()) * volume.target.pitch),
                        tried.outputs, volume.target.pitch};
         runtime.write(y, volume.target.values);
         const Tensor input_gradient = plan.take(tried.inputs);
         const Tensor output = plan.forward(true);
-        const auto forward = std::get<Propagate>(plan.operations().back());
+        const auto forward = std::get<Propagate>(std::get<LayerOperation>(plan.operations().back()));
         plan.add(Backpropagate{.stencil = forward.stencil,
                                .input = forward.input,
                                .gradient = y,
@@ -72,7 +73,7 @@ TEST_CASE("the backward kernel is the adjoint of the forward kernel" * doctest::
                                .weight_gradient = runtime.keep_parameters().floats(),
                                .tail = {.gated = input_gradient}});
         Feeder feeder(runtime, volume.voxels(), tried.outputs);
-        runtime.set_sample(feeder.sample(volume, {.extent = volume.extent}));
+        runtime.set_sample(feeder.sample(volume, Box{.extent = volume.extent}));
         plan.compile()();
 
         const auto dot = [&](const Tensor& computed, const Channels& given) {

@@ -6,20 +6,20 @@
 
 namespace ag::test {
 
-// A network in training on some volumes, which are resident if they fit in `memory`.
+// A network in training on some volumes.
 struct Rig {
-  Rig(Backend& backend, const selftest::Case& tried, std::span<const Volume> data, int64_t capacity,
-      size_t memory = SIZE_MAX)
+  Rig(Backend& backend, const selftest::Case& tried, std::span<const Volume> data, const Extent& largest)
       : volumes(data),
         runtime(backend, Network(tried.config.model, tried.inputs, tried.outputs), Element::fp32),
-        feeder(runtime, capacity, data.front().target.count),
-        training(runtime, capacity, tried.config.train) {
+        feeder(runtime, voxel_count(largest), data.front().target.count),
+        training(runtime, capacity_for(tried, largest), tried.config) {
+    size_t memory = SIZE_MAX;
     feeder.make_resident(data, memory);
     training.start(runtime.network().initial_parameters(5));
   }
 
   void add(size_t volume, bool opens_batch = true) {
-    Sample sample = feeder.sample(volumes[volume], {.extent = volumes[volume].extent});
+    Sample sample = feeder.sample(volumes[volume], Box{.extent = volumes[volume].extent});
     sample.opens_batch = opens_batch;
     training.add_sample(sample);
   }
@@ -37,7 +37,13 @@ struct Rig {
 
 inline selftest::Case busy_case(const Extent& extent) {
   selftest::Case tried{.inputs = 3, .outputs = 5, .extent = extent, .masked = true};
-  tried.config.model = {.channels = {24, 24}, .self = SelfTerm::root, .residual = true, .dropout = 0.1};
+  tried.config.model = {.architecture = Architecture::multigrid,
+                        .channels = {8, 24},
+                        .depth = 1,
+                        .coarsening = {{1, 2, 2}},
+                        .self = SelfTerm::root,
+                        .dropout = 0.1};
+  tried.config.train.loss = LossKind::cross_entropy_dice;
   return tried;
 }
 

@@ -9,6 +9,7 @@
 #include "data/volume.h"
 #include "engine/device.h"
 #include "kernels/cpu/cpu_backend.h"
+#include "model/network.h"
 #include "selftest/cases.h"
 
 namespace ag::test {
@@ -24,9 +25,13 @@ inline std::vector<std::unique_ptr<Backend>> every_backend() {
   return all_backends({.device = tested_device, .threads = 2});
 }
 
+inline Capacity capacity_for(const selftest::Case& tried, const Extent& extent) {
+  return Network(tried.config.model, tried.inputs, tried.outputs).capacity({&extent, 1});
+}
+
 inline Volume random_volume(const selftest::Case& tried, Random& random) {
   const int64_t voxels = voxel_count(tried.extent);
-  const bool classify = tried.config.data.task == Task::classify;
+  const bool classify = tried.config.head() == Head::softmax;
   Volume volume{.extent = tried.extent,
                 .input = {voxels, tried.inputs},
                 .target = {voxels, classify ? 1 : tried.outputs}};

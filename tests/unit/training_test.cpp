@@ -1,4 +1,3 @@
-#include "data/sampler.h"
 #include "engine/schedule.h"
 #include "kernels/math/scalar.h"
 #include "rig.h"
@@ -12,7 +11,7 @@ TEST_CASE("the thread count never changes a bit") {
   std::vector<std::vector<float>> weights;
   for (const int threads : {1, 2, 5}) {
     const auto cpu = best_cpu(threads);
-    Rig rig(*cpu, tried, {&volume, 1}, volume.voxels());
+    Rig rig(*cpu, tried, {&volume, 1}, volume.extent);
     for (int step = 0; step < 2; ++step) {
       rig.add(0);
       rig.training.update(0.01);
@@ -34,15 +33,15 @@ TEST_CASE("one plan serves volumes of many shapes, and a batch is their mean" *
   }
   for (const auto& backend : every_backend()) {
     selftest::Case tried = busy_case({});
-    Rig shared(*backend, tried, volumes, volumes[0].voxels());
+    Rig shared(*backend, tried, volumes, volumes[0].extent);
     std::vector<float> mean(shared.runtime.network().parameter_count());
     for (size_t i = 0; i < volumes.size(); ++i) {
-      const std::vector<float> alone = Rig(*backend, tried, volumes, volumes[i].voxels()).gradient_of(i);
+      const std::vector<float> alone = Rig(*backend, tried, volumes, volumes[i].extent).gradient_of(i);
       CHECK(largest_difference(shared.gradient_of(i), alone) < 1e-6);
       for (size_t k = 0; k < mean.size(); ++k) mean[k] += alone[k] / 3;
     }
     tried.config.train.batch = 3;
-    Rig batched(*backend, tried, volumes, volumes[0].voxels());
+    Rig batched(*backend, tried, volumes, volumes[0].extent);
     for (size_t i = 0; i < volumes.size(); ++i) batched.add(i, i == 0);
     CHECK(largest_difference(batched.runtime.read(batched.training.gradient()), mean) < 1e-6);
   }
@@ -54,7 +53,7 @@ TEST_CASE("nothing changes after a non-finite loss" * doctest::test_suite("backe
   std::vector volumes{random_volume(tried, random), random_volume(tried, random)};
   std::ranges::fill(volumes[1].input.values, INFINITY);
   for (const auto& backend : every_backend()) {
-    Rig rig(*backend, tried, volumes, volumes[0].voxels());
+    Rig rig(*backend, tried, volumes, volumes[0].extent);
     std::vector<std::vector<float>> weights;
     for (const size_t volume : {0, 0, 1, 0}) {
       rig.add(volume);
@@ -74,7 +73,7 @@ TEST_CASE("a sample with nothing counted has no loss and no gradient" * doctest:
   Volume volume = random_volume(tried, random);
   std::ranges::fill(volume.target.values, NAN);
   for (const auto& backend : every_backend()) {
-    Rig rig(*backend, tried, {&volume, 1}, volume.voxels());
+    Rig rig(*backend, tried, {&volume, 1}, volume.extent);
     CHECK(rig.gradient_of(0) == std::vector<float>(rig.runtime.network().parameter_count()));
     rig.training.update(0.01);
     CHECK(rig.training.take_losses() == std::vector{0.0});
@@ -110,24 +109,6 @@ TEST_CASE("schedules warm up and decay, and a constant one does neither") {
   CHECK(learning_rate_at(config, 0, 1) == 2);
   config.schedule = Schedule::polynomial;
   CHECK(learning_rate_at(config, 0.525, 0.535) == doctest::Approx(2 * std::pow(0.5, 0.9)));
-}
-
-TEST_CASE("each epoch draws every volume once, with patches inside it") {
-  const std::vector<Volume> volumes{{.extent = {9, 20, 3}}, {.extent = {4, 30, 8}}, {.extent = {1, 6, 40}}};
-  Sampler sampler(volumes, {5, 6, 7}, 1);
-  for (int64_t epoch = 0; epoch < 30; ++epoch) {
-    std::array<int, 3> seen{};
-    for (int64_t i = 0; i < 3; ++i) {
-      const Sampler::Draw draw = sampler.draw(3 * epoch + i);
-      ++seen.at(draw.volume);
-      CHECK(draw.box.origin == Sampler(volumes, {5, 6, 7}, 1).draw(3 * epoch + i).box.origin);
-      for (int axis = 0; axis < 3; ++axis) {
-        CHECK(draw.box.origin[axis] >= 0);
-        CHECK(draw.box.origin[axis] + draw.box.extent[axis] <= volumes[draw.volume].extent[axis]);
-      }
-    }
-    CHECK(seen == std::array{1, 1, 1});
-  }
 }
 
 }  // namespace ag::test

@@ -1,0 +1,44 @@
+// Restriction, prolongation and their gradients. A thread sums and finishes four channels of one voxel.
+#include "kernels/cuda/bind.cuh"
+#include "kernels/cuda/quad.cuh"
+#include "kernels/math/transfer.h"
+
+namespace ag::cuda {
+namespace {
+
+constexpr int kTransferThreads = 256;
+
+template <class Tail, int kCount>
+__global__ void __launch_bounds__(kTransferThreads, 2)
+    transfer_kernel(const __grid_constant__ Transfer<Tail> op) {
+  const Grid grid = *op.grid;
+  const Extent from = op.from->extent;
+  const int pitch = op.input.pitch;
+  const int64_t elements = grid.padded_voxels() * pitch;
+  for (int64_t index = first_item() * kCount; index < elements; index += item_stride() * kCount) {
+    const int64_t voxel = index / pitch;
+    Floats<kCount> sums{};
+    if (voxel < grid.voxels()) {
+      math::for_each_term(
+          op, from, math::position_of(grid.extent, voxel), voxel, [&](float factor, int64_t source) {
+            add_scaled(sums, factor, load_floats<kCount>(op.input, index + (source - voxel) * pitch));
+          });
+    }
+    finish_run(op.tail, index, sums);
+  }
+}
+
+template <class Tail>
+Bound bind_transfer(const Transfer<Tail>& op, const Gpu& gpu) {
+  const auto kernel = op.input.pitch < 4 ? transfer_kernel<Tail, 1> : transfer_kernel<Tail, 4>;
+  const Launch shape{dim3(8 * gpu.multiprocessors), kTransferThreads};
+  return {0, [=](cudaStream_t stream, void* /*scratch*/) { launch(kernel, shape, stream, op); }};
+}
+
+}  // namespace
+
+Bound bind(const TransferOperation& operation, const Gpu& gpu) {
+  return std::visit([&](const auto& op) { return bind_transfer(op, gpu); }, operation);
+}
+
+}  // namespace ag::cuda

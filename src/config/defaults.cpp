@@ -1,0 +1,29 @@
+#include "config/defaults.h"
+
+namespace ag {
+
+Config defaults_for(const Config& given, const Document& document) {
+  constexpr int64_t kDefaultSteps = 1000;
+  const bool classify = given.data.task == Task::classify;
+  Config config;
+  TrainConfig& train = config.train;
+  train.loss = classify ? LossKind::cross_entropy : LossKind::mse;
+  if (!given.train.max_seconds) train.steps = kDefaultSteps;
+  // The gcn trains as it would in a graph library: nothing is added unasked.
+  if (document.find("model.architecture") && given.model.architecture == Architecture::gcn) return config;
+
+  config.model = {.architecture = Architecture::multigrid,
+                  .channels = {16, 32, 64},
+                  .weights = Weights::direction,
+                  .self = SelfTerm::root,
+                  .norm = Norm::none};
+  train.learning_rate = 3e-3;
+  train.clip = 1;
+  if (classify) {
+    train.loss = LossKind::cross_entropy_dice;
+    train.foreground = 0.33;
+  }
+  return config;
+}
+
+}  // namespace ag

@@ -1,0 +1,27 @@
+// Draws the random changes that train.augment names. docs/training.md gives their sizes and chances.
+#pragma once
+
+#include "base/random.h"
+#include "data/volume.h"
+
+namespace ag {
+
+// What a training sample is made of.
+struct Patch {
+  Box source;  // in the volume
+  Grid grid;
+  Warp warp;
+  Intensity intensity;
+};
+
+// `grid` is the box's own, and `periodic` says which axes the model wraps.
+Patch augmented(const Volume& volume, const Box& box, const Grid& grid, const std::array<bool, 3>& periodic,
+                const TrainConfig& config, Random& random);
+
+// The extents that the grid of a patch made from such a box may have.
+std::vector<Extent> turned_grids(Extent box, const TrainConfig& config);
+
+// No patch made from a box of this extent has a larger source.
+Extent largest_source(const Volume& volume, const Extent& box, const TrainConfig& config);
+
+}  // namespace ag

@@ -15,6 +15,7 @@
 
 #include "kernels/cpu/lanes-inl.h"
 #include "kernels/cpu/layer_layout.h"
+#include "kernels/cpu/lookahead.h"
 #include "kernels/math/taps.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -94,9 +95,9 @@ class Gather {
   }
 
   // Asks for what the next chunk needs and the processor cannot foresee: the small per-voxel arrays, and the
-  // rows beyond its strip. The bulk, the plane that it is the first to touch, is returned to be fetched bit
+  // rows beyond its strip. The bulk, the plane that it is the first to touch, is left to be fetched bit
   // by bit.
-  AG_INLINE Lookahead prefetch(const NextChunk& next) const {
+  AG_INLINE void prefetch(const NextChunk& next, Lookahead& ahead) const {
     prefetch_voxels(stencil_.links, 1, next.first, next.first + kChunk);
     for (int i = 0; i < layout_.taps(); ++i) {
       const Tap& tap = taps_[i];
@@ -107,10 +108,12 @@ class Gather {
     }
     const int64_t row = offsets_.direct[3];
     const int64_t plane = offsets_.direct[1];
-    if (stencil_.grid->extent[0] == 1) return lookahead(next.first + row);
+    const bool flat = stencil_.grid->extent[0] == 1;
+    const int64_t leading = next.first + (layout_.taps() == 1 ? 0 : flat ? row : plane);
+    if (leading <= last_chunk_) ahead.add(source_, pitch_, leading);
+    if (flat || layout_.taps() == 1) return;
     prefetch_voxels(source_, pitch_, next.first - row, std::min(next.strip.begin, next.first - row + kChunk));
     prefetch_voxels(source_, pitch_, std::max(next.strip.end, next.first + row), next.first + row + kChunk);
-    return lookahead(next.first + plane);
   }
 
   HWY_NOINLINE void find_taps(int64_t first, ChunkTaps& taps) const {
@@ -176,10 +179,6 @@ class Gather {
     constexpr int64_t kLine = 64 / sizeof(T);
     end = std::min(end, last_chunk_) * pitch;
     for (int64_t i = std::max<int64_t>(begin, 0) * pitch; i < end; i += kLine) hwy::Prefetch(values + i);
-  }
-
-  Lookahead lookahead(int64_t first) const {
-    return first <= last_chunk_ ? Lookahead(source_, pitch_, first) : Lookahead();
   }
 
   template <int kWidth, int kCount = 1>

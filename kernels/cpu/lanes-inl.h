@@ -102,26 +102,6 @@ struct ElementIo {
 
 inline constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
 
-// Cache lines that the next chunk will need. The products ask for one in each turn of their inner loops,
-// which hides the wait for memory behind arithmetic.
-struct Lookahead {
-  static constexpr int kLineFloats = 16;
-
-  Lookahead() = default;
-  Lookahead(const float* tensor, int pitch, int64_t first)
-      : next(tensor + first * pitch), end(next + kChunk * pitch) {}
-
-  const float* next = nullptr;
-  const float* end = nullptr;
-
-  AG_INLINE void fetch_line() {
-    if (next < end) {
-      hwy::Prefetch(next);
-      next += kLineFloats;
-    }
-  }
-};
-
 // Calls body(std::integral_constant<int, value>) for a power of two up to kMost; larger values give kMost.
 template <int kMost, class Body>
 AG_INLINE void with_power_of_two(int value, const Body& body) {

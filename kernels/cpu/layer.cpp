@@ -78,12 +78,16 @@ void run(const Propagate& op, PanelLayout& layout, const Team& team) {
     traversal.for_each_chunk(task, [&](int64_t first, const NextChunk& next) HWY_ATTR {
       gather.find_taps(first, taps);
 
-      Product::Chunk chunk{taps, panel, result, gather.prefetch(next)};
+      Lookahead ahead;
+      gather.prefetch(next, ahead);
+      if (!streaming) ahead.add(op.tail, pitch, next.first);
+      Product::Chunk chunk{taps, panel, result, ahead};
       product.multiply(gather, first, chunk, false, [&](int row, int rows) HWY_ATTR {
         if (streaming)
           return finish_run<true>(op.tail, result + row * pitch, (first + row) * pitch, rows * pitch);
         finish_run<false>(op.tail, result + row * pitch, (first + row) * pitch, rows * pitch);
       });
+      ahead.fetch_rest();
     });
     hwy::FlushStream();
   });
@@ -174,17 +178,22 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
     traversal.for_each_chunk(task, [&](int64_t first, const NextChunk& next) HWY_ATTR {
       gather.find_taps(first, taps);
 
-      Product::Chunk chunk{taps, panel, result, gather.prefetch(next)};
+      Lookahead ahead;
+      gather.prefetch(next, ahead);
+      ahead.add(layout.other, next.first);
+      ahead.add(op.tail, pitch, next.first);
+      Product::Chunk chunk{taps, panel, result, ahead};
       if (product) {
         product->multiply(gather, first, chunk, true, [](int /*row*/, int /*rows*/) {});
       } else {
         gather.fill(first, taps, panel);
       }
-      Lookahead ahead(layout.other.floats(), pitch, next.first);
+
       add_outer_product(layout.panel, panel, layout.other.floats() + first * pitch, pitch, partial, ahead);
       if (op.bias_gradient)
         add_columns(op.gradient.floats() + first * op.gradient.pitch, op.gradient.pitch,
                     partial + layout.weight_floats);
+      ahead.fetch_rest();
       // Last, since it may overwrite the input that the outer product reads.
       if (product) finish_run<false>(op.tail, result, first * pitch, kChunk * pitch);
     });

@@ -28,11 +28,12 @@ void PanelLayout::arrange(const Stencil& stencil, const Tensor& source, const Ex
 Traversal::Traversal(const Grid& grid, int dilation, size_t voxel_bytes, int64_t most_tasks)
     : voxels_(grid.voxels()) {
   constexpr int64_t kBandBytes = 128 << 10;
-  constexpr int64_t kLeastTaskVoxels = int64_t{8} * kChunk;
   constexpr int64_t kLeastRows = 8;  // a narrower band would mostly read its neighbours' rows
   const int64_t cached =
       std::max(kBandBytes / static_cast<int64_t>(voxel_bytes), kLeastRows * grid.extent[2]);
-  const int64_t band = std::max(kLeastTaskVoxels, std::min(cached, voxels_ / most_tasks));
+  // Small grids come from coarse levels, whose voxels are wide enough to be worth shorter tasks.
+  const int64_t least = std::clamp<int64_t>(voxels_ / 32, int64_t{2} * kChunk, int64_t{16} * kChunk);
+  const int64_t band = std::max(least, std::min(cached, voxels_ / most_tasks));
   const int64_t z_step = int64_t{grid.extent[1]} * grid.extent[2] * std::min(dilation, grid.extent[0]);
   period_ = z_step > cached ? z_step : band;
   bands_ = ceil_div(period_, band);

@@ -8,6 +8,7 @@
 
 #include "kernels/cpu/lanes-inl.h"
 #include "kernels/cpu/layer_layout.h"
+#include "kernels/cpu/lookahead.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
@@ -15,16 +16,16 @@ namespace ag::cpu::HWY_NAMESPACE {
 // sums[k][c] += sum over the chunk's voxels v of columns[v][k] * other[v][c], for one register tile.
 template <int kRows, int kVectors, int kWidth>
 HWY_NOINLINE void add_outer_tile(const float* columns, const float* other, ptrdiff_t pitch, float* totals,
-                                 Lookahead& lookahead) {
+                                 Lookahead& ahead) {
   const hn::CappedTag<float, kWidth> tag;
   using Part = hn::Vec<decltype(tag)>;
-  Lookahead ahead = lookahead;
+  Lookahead::Cursor cursor = ahead.cursor;
   Part sums[kRows * kVectors];
 #pragma GCC unroll 16
   for (Part& sum : sums) sum = hn::Zero(tag);
 #pragma GCC unroll 1
   for (int v = 0; v < kChunk; ++v, columns += kChannelBlock, other += pitch) {
-    ahead.fetch_line();
+    ahead.fetch_line(cursor);
     Part factors[kVectors];
 #pragma GCC unroll 2
     for (int j = 0; j < kVectors; ++j) factors[j] = hn::Load(tag, other + j * kWidth);
@@ -44,7 +45,7 @@ HWY_NOINLINE void add_outer_tile(const float* columns, const float* other, ptrdi
                 totals + j * kWidth);
     }
   }
-  lookahead = ahead;
+  ahead.cursor = cursor;
 }
 
 template <int kVectors, int kWidth>

@@ -45,7 +45,7 @@ class Product {
     const ChunkTaps& taps;
     float* panel;
     float* result;
-    Lookahead ahead;
+    Lookahead& ahead;
   };
 
   // Gathers too, and calls done(first row, rows) as parts of the result are complete. The panel is left full
@@ -123,7 +123,8 @@ class Product {
     const int blocks = layout_.blocks();
     if (kTapCount > 0 && first_row == 0) rows_of<kTapCount>(chunk, 0, 0).template advance<kTileRows>();
 
-    Lookahead ahead = chunk.ahead;
+    Lookahead& ahead = chunk.ahead;
+    Lookahead::Cursor cursor = ahead.cursor;
     const float* weight = weights_of(strip, kWidth);
     Vector sums[kTileRows * 2];
 #pragma GCC unroll 24
@@ -137,7 +138,7 @@ class Product {
           rows_of<kTapCount>(chunk, block + 1 < blocks ? block + 1 : 0, next_row < kChunk ? next_row : 0);
 #pragma GCC unroll 1
       for (int column = 0; column < (kTapCount > 0 ? kChannelBlock : depth); column += kTurnColumns) {
-        ahead.fetch_line();
+        ahead.fetch_line(cursor);
         if (kTapCount > 0 && next_row < kChunk) next.template advance<kTileRows / kTurns>();
         if (column >= depth) continue;
 #pragma GCC unroll 8
@@ -153,7 +154,7 @@ class Product {
         }
       }
     }
-    chunk.ahead = ahead;
+    ahead.cursor = cursor;
 
     unfold<kFold>(sums);
     constexpr int kPerRow = kWidth / kLanes;
@@ -171,7 +172,8 @@ class Product {
     constexpr int kRows = kSums / kWidth;
     const Floats tag;
     const int blocks = layout_.blocks();
-    Lookahead ahead = chunk.ahead;
+    Lookahead& ahead = chunk.ahead;
+    Lookahead::Cursor cursor = ahead.cursor;
     for (int first_row = 0; first_row < kChunk; first_row += kRows) {
       const float* weight = weights_of(0, kWidth);
       Vector sums[kSums];
@@ -181,7 +183,7 @@ class Product {
       for (int block = 0; block < blocks; ++block) {
         const auto rows = rows_of<kTapCount>(chunk, block, first_row);
 #pragma GCC unroll 8
-        for (int line = 0; line < (kRows + 2) / 3; ++line) ahead.fetch_line();
+        for (int line = 0; line < (kRows + 2) / 3; ++line) ahead.fetch_line(cursor);
 #pragma GCC unroll 4
         for (int k = 0; k < kChannelBlock; k += kLanes, weight += kLanes * kWidth) {
 #pragma GCC unroll 16
@@ -200,6 +202,7 @@ class Product {
       for (int i = 0; i < kSums / kLanes; ++i)
         hn::Store(sums[i], tag, chunk.result + first_row * kWidth + i * kLanes);
     }
+    ahead.cursor = cursor;
   }
 
   const PanelLayout& layout_;

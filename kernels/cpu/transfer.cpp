@@ -8,28 +8,40 @@
 
 #include "kernels/cpu/bind.h"
 #include "kernels/cpu/finish-inl.h"
+#include "kernels/cpu/lookahead.h"
 #include "kernels/math/transfer.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
 namespace {
 
-template <int kWidth, class Tail>
-void transfer_range(const Transfer<Tail> op, Range voxels, float* result) {
+// kPitch is 0 for any pitch of more than a vector.
+template <int kPitch, bool kToCoarse, class Tail>
+HWY_FLATTEN void transfer_range(Transfer<Tail> op, Range voxels, float* result) {
+  constexpr int kWidth = kPitch > 0 ? kPitch : kLanes;
   const hn::CappedTag<float, kWidth> tag;
+  op.to_coarse = kToCoarse;
   const Extent from = op.from->extent;
   const Grid grid = *op.grid;
-  const int pitch = op.input.pitch;
-  Extent position = math::position_of(grid.extent, voxels.begin);
+  const int pitch = kPitch > 0 ? kPitch : op.input.pitch;
   for (int64_t first = voxels.begin; first < voxels.end; first += kChunk) {
+    Lookahead ahead;
+    if (first + kChunk < voxels.end) ahead.add(op.tail, pitch, first + kChunk);
+    Lookahead::Cursor cursor;
     const auto count = static_cast<int>(std::min<int64_t>(kChunk, grid.voxels() - first));
-    for (int v = 0; v < count; ++v, math::step_position(grid.extent, position)) {
-      for (int c = 0; c < pitch; c += kWidth) {
-        auto sum = hn::Zero(tag);
-        math::for_each_term(op, from, position, first + v, [&](float factor, int64_t source) HWY_ATTR {
-          sum = hn::MulAdd(hn::Set(tag, factor), hn::Load(tag, op.input.floats() + source * pitch + c), sum);
-        });
-        hn::Store(sum, tag, result + v * pitch + c);
+    for (int v = 0; v < count;) {
+      const auto [z, y, first_x] = math::position_of(grid.extent, first + v);
+      for (int x = first_x, end = std::min(grid.extent[2], x + count - v); x < end; ++x, ++v) {
+        for (int c = 0; c < pitch; c += kWidth) {
+          ahead.fetch_line(cursor);
+          ahead.fetch_line(cursor);
+          auto sum = hn::Zero(tag);
+          math::for_each_term(op, from, {z, y, x}, first + v, [&](float factor, int64_t source) HWY_ATTR {
+            sum =
+                hn::MulAdd(hn::Set(tag, factor), hn::Load(tag, op.input.floats() + source * pitch + c), sum);
+          });
+          hn::Store(sum, tag, result + v * pitch + c);
+        }
       }
     }
     std::fill(result + count * pitch, result + kChunk * pitch, 0.0F);
@@ -40,11 +52,14 @@ void transfer_range(const Transfer<Tail> op, Range voxels, float* result) {
 template <class Tail>
 void run_transfer(const Transfer<Tail>& op, const Team& team) {
   const int64_t chunks = op.grid->padded_voxels() / kChunk;
-  const int64_t tasks = task_count(chunks, 16);
+  const int64_t tasks = task_count(chunks, 4);
   team.run(tasks, [&](int64_t task, float* scratch) HWY_ATTR {
     const Range part = part_of(chunks, tasks, task);
-    with_power_of_two<kLanes>(op.input.pitch, [&](auto width) HWY_ATTR {
-      transfer_range<width>(op, {part.begin * kChunk, part.end * kChunk}, scratch);
+    with_power_of_two<2 * kLanes>(op.input.pitch, [&](auto pitch) HWY_ATTR {
+      constexpr int kPitch = pitch > kLanes ? 0 : pitch;
+      const auto range =
+          op.to_coarse ? transfer_range<kPitch, true, Tail> : transfer_range<kPitch, false, Tail>;
+      range(op, {part.begin * kChunk, part.end * kChunk}, scratch);
     });
   });
 }

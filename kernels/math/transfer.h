@@ -13,10 +13,14 @@ AG_INLINE int parent_position(int position, int factor) { return position >> (fa
 template <class Body>
 AG_INLINE void for_each_child(const Extent& fine, const Extent& factor, const Extent& parent,
                               const Body& body) {
-  for (int z = parent[0] * factor[0]; z < (parent[0] + 1) * factor[0] && z < fine[0]; ++z) {
-    for (int y = parent[1] * factor[1]; y < (parent[1] + 1) * factor[1] && y < fine[1]; ++y) {
-      for (int x = parent[2] * factor[2]; x < (parent[2] + 1) * factor[2] && x < fine[2]; ++x)
-        body(flat_index(fine, z, y, x));
+  const Extent first{parent[0] * factor[0], parent[1] * factor[1], parent[2] * factor[2]};
+  const auto has_second = [&](int axis) { return factor[axis] == 2 && first[axis] + 1 < fine[axis]; };
+  const int64_t corner = flat_index(fine, first[0], first[1], first[2]);
+  for (int z = 0; z <= (has_second(0) ? 1 : 0); ++z) {
+    for (int y = 0; y <= (has_second(1) ? 1 : 0); ++y) {
+      const int64_t row = corner + flat_index(fine, z, y, 0);
+      body(row);
+      if (has_second(2)) body(row + 1);
     }
   }
 }

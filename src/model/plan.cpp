@@ -163,9 +163,10 @@ Tensor Plan::forward(bool training) {
       add_transfer(layer.level - 1, layer.level, true, input, tail);
       waiting.push_back(input);
     } else if (layer.kind == LayerKind::prolongation) {
-      tail.skip = popped(waiting);
+      // The sum takes the skip's place.
+      workspace_.give_back(tail.output.data);
+      tail.output = tail.skip = popped(waiting);
       add_transfer(layer.level + 1, layer.level, false, input, tail);
-      workspace_.give_back(tail.skip.data);
       workspace_.give_back(input.data);
     } else {
       if (layer.residual) tail.skip = previous.output;

@@ -213,6 +213,41 @@ struct UpdateRule {
   float clip = 0;
 };
 
+// Adam's first moment as Update will leave it, carried one step further.
+struct Nesterov {
+  int64_t parameters = 0;  // padded
+  float clip = 0;
+  const double* squared_norm = nullptr;
+  Tensor gradient;
+  Tensor first_moment;
+  Tensor momentum;
+};
+
+// result = (factor * left @ right + addend_factor * addend + diagonal * I) / trace(gram), or over that
+// trace's root. All are dense and row-major but `left`, which has steps of its own.
+struct MatrixProduct {
+  float* result = nullptr;
+  const float* left = nullptr;
+  const float* right = nullptr;
+  int rows = 0;
+  int columns = 0;
+  int depth = 0;
+  int row_step = 0;
+  int depth_step = 0;
+  float factor = 1;
+  const float* addend = nullptr;  // optional
+  float addend_factor = 0;
+  float diagonal = 0;
+  const float* gram = nullptr;  // optional, (columns, columns)
+  bool by_root = false;
+};
+
+// Small products that do not depend on one another. They are in place before this is compiled.
+struct Multiply {
+  const MatrixProduct* jobs = nullptr;
+  int count = 0;
+};
+
 // One optimiser step. From the first non-finite loss or gradient on it changes nothing and records NaN, so
 // the host may look at the history as late as it likes.
 struct Update {
@@ -226,6 +261,7 @@ struct Update {
   Tensor last_good;  // the latest weights known to give a finite loss
   Tensor first_moment;
   Tensor second_moment;
+  Tensor orthogonal;          // optional: the direction to take in place of Adam's, where it is not NaN
   Tensor average;             // optional
   double* history = nullptr;  // the loss of step n is at n % kLossHistory
 };
@@ -268,13 +304,13 @@ struct TallyLabels {
   double* sums = nullptr;  // (channels, truth, label)
 };
 
-// The kinds of loop that a back end needs: tiled products, sums between levels, walks over positions, and a
-// generic map with sums.
+// The kinds of loop that a back end needs: tiled products, sums between levels, walks over positions, a
+// generic map with sums, and small matrix products.
 using LayerOperation = std::variant<Propagate, Backpropagate>;
 using TransferOperation = std::variant<Transfer<ForwardTail>, Transfer<BackwardTail>>;
 using GridOperation = std::variant<Crop, Resample, Perturb, Coarsen, Connect, Tally>;
 using MappedOperation =
-    std::variant<Weigh, SumDice, Loss, Accumulate, Update, Decode, SumErrors, TallyLabels>;
-using Operation = std::variant<LayerOperation, TransferOperation, GridOperation, MappedOperation>;
+    std::variant<Weigh, SumDice, Loss, Accumulate, Nesterov, Update, Decode, SumErrors, TallyLabels>;
+using Operation = std::variant<LayerOperation, TransferOperation, GridOperation, MappedOperation, Multiply>;
 
 }  // namespace ag

@@ -16,7 +16,7 @@ namespace ag {
 
 enum class Activation { none, relu, leaky_relu, gelu, tanh };
 enum class LossKind { cross_entropy, dice, cross_entropy_dice, focal, bce, mse, mae, huber };
-enum class Optimizer { adamw, adam, sgd };
+enum class Optimizer { adamw, adam, sgd, muon };
 enum class Element { fp32, bf16 };
 
 // What the last layer's output means: one class of several, several labels at once, or values.

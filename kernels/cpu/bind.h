@@ -11,5 +11,6 @@ Program bind(const LayerOperation& operation, Team& team);
 Program bind(const TransferOperation& operation, Team& team);
 Program bind(const GridOperation& operation, Team& team);
 Program bind(const MappedOperation& operation, Team& team);
+Program bind(const Multiply& operation, Team& team);
 
 }  // namespace ag::cpu

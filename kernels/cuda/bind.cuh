@@ -30,6 +30,7 @@ Bound bind(const LayerOperation& operation, const Gpu& gpu);
 Bound bind(const TransferOperation& operation, const Gpu& gpu);
 Bound bind(const GridOperation& operation, const Gpu& gpu);
 Bound bind(const MappedOperation& operation, const Gpu& gpu);
+Bound bind(const Multiply& operation, const Gpu& gpu);
 
 // Writes a few bytes by passing them as a kernel's argument, which needs neither pinned memory nor a wait.
 inline constexpr size_t kMostPokeBytes = round_up(sizeof(Sample), size_t{16});

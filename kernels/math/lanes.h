@@ -28,6 +28,7 @@ inline constexpr int kRowSlots = 2;
 
 // How many positions a mapped operation visits, and how many sums it leaves in op.sums.
 AG_INLINE int64_t positions(const Accumulate& op) { return op.parameters; }
+AG_INLINE int64_t positions(const Nesterov& op) { return op.parameters; }
 AG_INLINE int64_t positions(const Update& op) { return op.parameters; }
 template <class Op>
 AG_INLINE int64_t positions(const Op& op) {

@@ -12,6 +12,21 @@ AG_INLINE void apply(const Accumulate& op, int64_t index, Io& io) {
   io.add(0, gradient * gradient);
 }
 
+AG_INLINE Real clipped(Real gradient, float clip, double squared_norm) {
+  const float length = std::sqrt(static_cast<float>(squared_norm)) + 1e-6F;
+  return clip > 0 && length > clip ? gradient * (clip / length) : gradient;
+}
+
+AG_INLINE Real moved_mean(Real mean, Real gradient) {
+  return fused(gradient - mean, static_cast<float>(1 - kAdamBeta1), mean);
+}
+
+template <class Io>
+AG_INLINE void apply(const Nesterov& op, int64_t index, Io& io) {
+  const Real gradient = clipped(io.load(op.gradient, index), op.clip, *op.squared_norm);
+  io.store(op.momentum, index, moved_mean(moved_mean(io.load(op.first_moment, index), gradient), gradient));
+}
+
 template <class Io>
 AG_INLINE Real sgd_direction(const Update& op, int64_t index, Real gradient, Io& io) {
   const Real velocity = fused(io.load(op.first_moment, index), op.rule.momentum, gradient);
@@ -21,9 +36,8 @@ AG_INLINE Real sgd_direction(const Update& op, int64_t index, Real gradient, Io&
 
 template <class Io>
 AG_INLINE Real adam_direction(const Update& op, int64_t index, Real gradient, Io& io) {
-  const Real mean = io.load(op.first_moment, index);
   const Real square = io.load(op.second_moment, index);
-  const Real new_mean = fused(gradient - mean, static_cast<float>(1 - kAdamBeta1), mean);
+  const Real new_mean = moved_mean(io.load(op.first_moment, index), gradient);
   const Real new_square = fused(gradient * gradient - square, static_cast<float>(1 - kAdamBeta2), square);
   io.store(op.first_moment, index, new_mean);
   io.store(op.second_moment, index, new_square);
@@ -42,17 +56,19 @@ AG_INLINE void apply(const Update& op, int64_t index, Io& io) {
   if (!healthy) return;
 
   Real weight = io.load(op.weights, index);
-  Real gradient = io.load(op.gradient, index);
+  Real gradient = clipped(io.load(op.gradient, index), rule.clip, *op.squared_norm);
   io.store(op.last_good, index, weight);
-  const float length = std::sqrt(static_cast<float>(*op.squared_norm)) + 1e-6F;
-  if (rule.clip > 0 && length > rule.clip) gradient = gradient * (rule.clip / length);
-  if (rule.optimizer == Optimizer::adamw) {
+  if (rule.optimizer == Optimizer::adamw || rule.optimizer == Optimizer::muon) {
     weight = weight * (1.0F - step.learning_rate * rule.weight_decay);
   } else {
     gradient = fused(weight, rule.weight_decay, gradient);
   }
-  const Real direction = rule.optimizer == Optimizer::sgd ? sgd_direction(op, index, gradient, io)
-                                                          : adam_direction(op, index, gradient, io);
+  Real direction = rule.optimizer == Optimizer::sgd ? sgd_direction(op, index, gradient, io)
+                                                    : adam_direction(op, index, gradient, io);
+  if (op.orthogonal) {
+    const Real orthogonal = io.load(op.orthogonal, index);
+    direction = select(is_nan(orthogonal), direction, orthogonal);
+  }
   weight = fused(direction, -step.learning_rate, weight);
   io.store(op.weights, index, weight);
   if (op.average) {

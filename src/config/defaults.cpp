@@ -17,11 +17,15 @@ Config defaults_for(const Config& given, const Document& document) {
                   .weights = Weights::direction,
                   .self = SelfTerm::root,
                   .norm = Norm::none};
-  train.learning_rate = 3e-3;
+  train.optimizer = document.find("train.optimizer") ? given.train.optimizer : Optimizer::muon;
+  if (train.optimizer != Optimizer::muon) train.learning_rate = 5e-3;
+  if (train.optimizer == Optimizer::muon || train.optimizer == Optimizer::adamw) train.weight_decay = 0.1;
+  train.schedule = Schedule::polynomial;
   train.clip = 1;
   if (classify) {
     train.loss = LossKind::cross_entropy_dice;
     train.foreground = 0.33;
+    train.augment = {Augment::shift, Augment::gain, Augment::gamma, Augment::noise};
   }
   return config;
 }

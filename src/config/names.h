@@ -27,7 +27,7 @@ constexpr auto names(Activation /*kind*/) { return std::array{"none", "relu", "l
 constexpr auto names(LossKind /*kind*/) {
   return std::array{"cross_entropy", "dice", "cross_entropy_dice", "focal", "bce", "mse", "mae", "huber"};
 }
-constexpr auto names(Optimizer /*kind*/) { return std::array{"adamw", "adam", "sgd"}; }
+constexpr auto names(Optimizer /*kind*/) { return std::array{"adamw", "adam", "sgd", "muon"}; }
 constexpr auto names(Element /*kind*/) { return std::array{"fp32", "bf16"}; }
 
 template <class Enum>

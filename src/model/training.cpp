@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/muon.h"
 #include "model/plan.h"
 
 namespace ag {
@@ -80,7 +81,10 @@ Training::Training(Runtime& runtime, const Capacity& capacity, const Config& con
              .second_moment = runtime.keep_parameters(),
              .average = train.average_weights ? runtime.keep_parameters() : Tensor{},
              .history = workspace.keep<double>(kLossHistory)};
-  update_program_ = runtime.backend().compile(std::array<Operation, 1>{update_});
+  std::vector<Operation> updating;
+  if (train.optimizer == Optimizer::muon) update_.orthogonal = add_muon(runtime, update_, updating);
+  updating.emplace_back(update_);
+  update_program_ = runtime.backend().compile(updating);
 }
 
 void Training::start(std::span<const float> parameters) {

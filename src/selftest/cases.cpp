@@ -52,7 +52,7 @@ void draw_loss(Case& drawn, LossKind loss, Random& random) {
 LossKind random_loss(Random& random) { return static_cast<LossKind>(random.below(names(LossKind{}).size())); }
 
 void draw_training(TrainConfig& train, Random& random) {
-  train.optimizer = random.pick({Optimizer::adamw, Optimizer::adam, Optimizer::sgd});
+  train.optimizer = random.pick({Optimizer::adamw, Optimizer::adam, Optimizer::sgd, Optimizer::muon});
   train.learning_rate = 0.01;
   train.momentum = train.optimizer == Optimizer::sgd ? random.pick({0.0, 0.9}) : 0;
   train.weight_decay = random.pick({0.0, 0.1});
@@ -117,6 +117,8 @@ Case large_case(Random& random, const Extent& extent, int inputs, const std::vec
   drawn.outputs = outputs;
   draw_loss(drawn, LossKind::cross_entropy_dice, random);
   ModelConfig& model = drawn.config.model;
+  // The reference would take seconds to orthogonalise such widths.
+  drawn.config.train.optimizer = Optimizer::adamw;
   model.channels = channels;
   model.dilation = {random.pick({1, 2})};
   model.activation = random.pick({Activation::tanh, Activation::gelu});

@@ -124,31 +124,4 @@ class Solver {
 
 Solution solve(const Problem& problem) { return Solver(problem).solve(); }
 
-void Optimiser::step(Values& parameters, const Values& gradient) {
-  first_.resize(parameters.size());
-  second_.resize(parameters.size());
-  ++steps_;
-  const double length =
-      std::sqrt(std::inner_product(gradient.begin(), gradient.end(), gradient.begin(), 0.0));
-  const double clipping = config_.clip > 0 ? std::min(1.0, config_.clip / (length + 1e-6)) : 1;
-  const double rate = config_.learning_rate;
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    double g = gradient[i] * clipping;
-    if (config_.optimizer == Optimizer::adamw) {
-      parameters[i] *= 1 - rate * config_.weight_decay;
-    } else {
-      g += config_.weight_decay * parameters[i];
-    }
-    if (config_.optimizer == Optimizer::sgd) {
-      first_[i] = config_.momentum * first_[i] + g;
-      parameters[i] -= rate * first_[i];
-    } else {
-      first_[i] = 0.9 * first_[i] + 0.1 * g;
-      second_[i] = 0.999 * second_[i] + 0.001 * g * g;
-      const double deviation = std::sqrt(second_[i] / (1 - std::pow(0.999, steps_)));
-      parameters[i] -= rate * first_[i] / (1 - std::pow(0.9, steps_)) / (deviation + 1e-8);
-    }
-  }
-}
-
 }  // namespace ag::reference

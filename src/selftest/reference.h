@@ -56,15 +56,24 @@ Values decode(const Values& output, int channels, LossKind loss);
 // Returns the loss, and sets its gradient by the output.
 double mean_loss(const Problem& problem, const Values& output, Values& gradient);
 
-// PyTorch's update rules.
+// Where a layer's weights lie among the parameters, as one matrix.
+struct Block {
+  size_t offset;
+  size_t rows;
+  size_t columns;
+};
+
+// PyTorch's update rules. Muon takes the hidden layers' weights, and leaves the rest to AdamW.
 class Optimiser {
  public:
-  explicit Optimiser(TrainConfig config) : config_(std::move(config)) {}
+  Optimiser(TrainConfig config, std::vector<Block> hidden)
+      : config_(std::move(config)), hidden_(std::move(hidden)) {}
 
   void step(Values& parameters, const Values& gradient);
 
  private:
   TrainConfig config_;
+  std::vector<Block> hidden_;
   Values first_;
   Values second_;
   int steps_ = 0;

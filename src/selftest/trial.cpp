@@ -170,7 +170,14 @@ void Trial::run_training(Runtime& runtime, const Sample& sample, Results& result
   training.start(with_pitch(problem_.parameters, 1));
   // Adam turns the rounding of a tiny gradient into a whole step, so the reference is given the same
   // gradients.
-  reference::Optimiser optimiser(config);
+  std::vector<reference::Block> hidden;
+  for (const Layer& layer : network_.learning_layers()) {
+    if (layer.weight_offset == 0 || layer.end_offset() == network_.parameter_count()) continue;
+    hidden.push_back({static_cast<size_t>(layer.weight_offset),
+                      static_cast<size_t>(layer.matrices) * layer.inputs,
+                      static_cast<size_t>(layer.outputs)});
+  }
+  reference::Optimiser optimiser(config, hidden);
   Values updated = problem_.parameters;
   for (int step = 0; step < 2; ++step) {
     training.add_sample(sample);

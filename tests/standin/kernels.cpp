@@ -3,4 +3,5 @@
 #include "kernels/cuda/grid.cu"
 #include "kernels/cuda/layer.cu"
 #include "kernels/cuda/mapped.cu"
+#include "kernels/cuda/multiply.cu"
 #include "kernels/cuda/transfer.cu"

@@ -43,6 +43,7 @@ inline selftest::Case busy_case(const Extent& extent) {
                         .coarsening = {{1, 2, 2}},
                         .self = SelfTerm::root,
                         .dropout = 0.1};
+  tried.config.train.optimizer = Optimizer::muon;
   tried.config.train.loss = LossKind::cross_entropy_dice;
   return tried;
 }

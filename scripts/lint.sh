@@ -14,4 +14,4 @@ build/lint/bin/ruff format --check .
 build/lint/bin/ruff check .
 build/lint/bin/mypy scripts
 # clang-tidy cannot parse CUDA's own headers, so it sees the .cu files through their build for the stand-in.
-run-clang-tidy-14 -quiet -p build -j "$(nproc)" -config="$(cat .clang-tidy)" '\.(cpp|cxx)$'
+run-clang-tidy-14 -quiet -p build -extra-arg=-Wno-unknown-warning-option -j "$(nproc)" -config="$(cat .clang-tidy)" '\.(cpp|cxx)$'

@@ -44,7 +44,8 @@ HWY_NOINLINE void finish_run(const ForwardTail& tail, const float* result, int64
 template <bool kStreaming>
 HWY_NOINLINE void finish_run(const BackwardTail& tail, const float* result, int64_t index, int count) {
   constexpr Activation kRelu = Activation::relu;
-  if (tail.activation != kRelu || tail.slope || tail.dropout.key) {
+  if (tail.activation != kRelu || tail.slope || tail.dropout.key ||
+      (!tail.signs && (tail.skip || tail.whole))) {
     finish_all<false>(tail, result, index, count);
   } else if (tail.signs) {
     finish_all<false>(BackwardTail{.skip = tail.skip,
@@ -53,8 +54,6 @@ HWY_NOINLINE void finish_run(const BackwardTail& tail, const float* result, int6
                                    .signs = tail.signs,
                                    .gated = tail.gated},
                       result, index, count);
-  } else if (tail.skip || tail.whole) {
-    finish_all<false>(tail, result, index, count);
   } else {
     finish_all<false>(BackwardTail{.activation = kRelu, .output = tail.output, .gated = tail.gated}, result,
                       index, count);

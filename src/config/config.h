@@ -36,6 +36,8 @@ struct PathSpec {
 // A patch of this size covers any volume.
 inline constexpr Extent kWholeVolume{INT32_MAX, INT32_MAX, INT32_MAX};
 
+inline constexpr double kUsualForeground = 0.33;
+
 struct ClassWeights {
   bool balanced = false;       // until resolved
   std::vector<double> values;  // in the order of the classes; empty for equal weights
@@ -59,6 +61,11 @@ struct DataConfig {
   TargetTransform target_transform = TargetTransform::none;
   std::optional<Normalize> normalize;  // resolved
   bool normalize_target = true;
+
+  // A transform makes new classes, of which ignore_label, one of the file's own values, is none.
+  std::optional<int64_t> ignored_class() const {
+    return target_transform == TargetTransform::none ? ignore_label : std::nullopt;
+  }
 
   int background_index() const {
     return background ? static_cast<int>(std::ranges::find(classes, *background) - classes.begin()) : 0;

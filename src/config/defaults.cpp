@@ -24,7 +24,7 @@ Config defaults_for(const Config& given, const Document& document) {
   train.clip = 1;
   if (classify) {
     train.loss = LossKind::cross_entropy_dice;
-    train.foreground = 0.33;
+    train.foreground = kUsualForeground;
     train.augment = {Augment::shift, Augment::gain, Augment::gamma, Augment::noise};
   }
   return config;

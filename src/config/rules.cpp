@@ -58,7 +58,7 @@ void check_labels(const DataConfig& data, Head head, const Rules& rules) {
   }
   rules.require(data.target.size() == 1, "data.target",
                 "must be one dataset of labels, unless train.loss is \"bce\"");
-  rules.require(!data.background || data.background != data.ignore_label, "data.background",
+  rules.require(!data.background || data.background != data.ignored_class(), "data.background",
                 "cannot be data.ignore_label");
   if (data.classes.empty()) return;
   const auto listed = [&](int64_t label) {
@@ -149,6 +149,10 @@ void check_train(const Config& config, const Rules& rules) {
                   "unless train.optimizer is \"sgd\"");
   rules.no_effect(train.foreground > 0 && config.data.task == Task::regress, "train.foreground",
                   "when data.task is \"regress\"");
+  rules.no_effect(train.patch == kWholeVolume && train.foreground > 0 && train.foreground != kUsualForeground,
+                  "train.foreground", "when train.patch is \"whole\"");
+  rules.no_effect(train.augments(Augment::shift) && config.model.architecture == Architecture::gcn,
+                  "train.augment", "with \"shift\" in a gcn, which has no coarse cells");
   const bool validates = !config.data.validation.empty() || config.data.validation_fraction > 0;
   const char* reason = "without data.validation or data.validation_fraction";
   rules.no_effect(train.validate_every && !validates, "train.validate_every", reason);

@@ -7,6 +7,7 @@
 namespace ag {
 
 Volume::Values Familiar::include(const Volume& volume) {
+  if (!volume.mask.empty() && std::ranges::max(volume.mask) == 0) return {};
   const bool first = bounds.empty();
   bounds.resize(static_cast<size_t>(volume.input.count) * kBounds);
   const auto [low, high] = std::ranges::minmax(volume.input.values);

@@ -26,6 +26,7 @@ std::string hold_out_files(std::vector<Volume>& train, std::vector<Volume>& vali
   validation.assign(std::make_move_iterator(first_held), std::make_move_iterator(train.end()));
   train.erase(first_held, train.end());
   std::vector<std::string> names;
+  names.reserve(held.size());
   for (const std::filesystem::path& file : held) names.push_back(file.filename().string());
   return fmt::format("{} of {} files: {}", held.size(), files.size(), list_some(names));
 }

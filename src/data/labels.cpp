@@ -45,7 +45,7 @@ Channels flag_labels(std::span<const double> values, const Volume& volume) {
   std::vector<double> present(flags.count);
   for (int64_t v = 0; v < volume.voxels(); ++v) {
     for (int c = 0; c < flags.count; ++c) {
-      const double value = volume.exists(v) ? values[v * flags.count + c] : NAN;
+      const double value = values[v * flags.count + c];
       flags.at(v)[c] = std::isnan(value) ? NAN : value == 0 ? 0.0F : 1.0F;
       if (flags.at(v)[c] != 1) continue;
       if (present[c] != 0 && present[c] != value) {
@@ -102,7 +102,7 @@ Channels index_labels(std::span<const double> values, Volume& volume) {
   double last_value = NAN;  // labels come in runs, which saves most look-ups
   float last_index = NAN;
   for (int64_t v = 0; v < volume.voxels(); ++v) {
-    const bool counted = volume.exists(v) && !std::isnan(values[v]);
+    const bool counted = !std::isnan(values[v]);
     if (counted && values[v] != last_value) last_index = index_of(last_value = values[v]);
     target.values[v] = counted ? last_index : NAN;
   }
@@ -110,7 +110,7 @@ Channels index_labels(std::span<const double> values, Volume& volume) {
 }
 
 void resolve_classes(DataConfig& data, std::span<const Volume> volumes) {
-  if (data.ignore_label) std::erase(data.classes, *data.ignore_label);
+  if (data.ignored_class()) std::erase(data.classes, *data.ignored_class());
   if (data.classes.empty()) {
     std::set<int64_t> found;
     for (const Volume& volume : volumes) found.insert(volume.labels.begin(), volume.labels.end());

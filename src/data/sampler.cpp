@@ -32,8 +32,7 @@ Sampler::Sampler(std::span<const Volume> volumes, const Config& config, const Ex
     : volumes_(volumes), config_(config), patch_(*config.train.patch), cell_(cell) {
   for (size_t i = 0; i < volumes.size(); ++i) {
     if (volumes[i].has_target()) usable_.push_back(i);
-    anchors_.push_back(clipped(patch_, volumes[i].extent) == volumes[i].extent ? Anchors{}
-                                                                               : find_anchors(volumes[i]));
+    anchors_.push_back(find_anchors(volumes[i]));
   }
 }
 
@@ -47,6 +46,8 @@ Sampler::Anchors Sampler::find_anchors(const Volume& volume) const {
                                                          : 0);
   const bool all_counted =
       std::ranges::none_of(volume.target.values, [](float value) { return std::isnan(value); });
+  if (all_counted && (config_.train.foreground == 0 || clipped(patch_, volume.extent) == volume.extent))
+    return {};
   for (int64_t v = 0; v < volume.voxels(); ++v) {
     if (!volume.is_counted(v)) continue;
     if (!all_counted) counted.offer(v, random);
@@ -84,12 +85,14 @@ Box Sampler::box_around(const Extent& centre, const Volume& volume, Random& rand
     const int cell = cell_[axis];
     int& origin = box.origin[axis] =
         std::clamp(centre[axis] - box.extent[axis] / 2, 0, length - box.extent[axis]);
-    if (!config_.train.augments(Augment::shift)) {
-      // Rounding up where the patch ends with the volume keeps the last voxels in it.
-      origin = std::min(origin + box.extent[axis] == length ? round_up(origin, cell) : origin, length - 1) /
-               cell * cell;
-    } else if (origin == 0 && config_.model.boundary[axis] == Boundary::open && length >= 4 * cell) {
-      origin = random.below(cell);
+    if (config_.train.augments(Augment::shift)) {
+      const bool may_shift =
+          origin == 0 && config_.model.boundary[axis] == Boundary::open && length >= 4 * cell;
+      if (may_shift) origin = std::min(random.below(cell), centre[axis]);
+    } else if (box.extent[axis] >= cell) {
+      // The nearest cell from which the patch still holds its centre.
+      const int earliest = round_up(std::max(centre[axis] - box.extent[axis] + 1, 0), cell);
+      origin = std::clamp(origin / cell * cell, earliest, centre[axis] / cell * cell);
     }
     box.extent[axis] = std::min(box.extent[axis], length - origin);
   }

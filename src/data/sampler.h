@@ -13,7 +13,8 @@ class Sampler {
     uint64_t random_key;
   };
 
-  // Patches start at multiples of `cell`. The config's patch and classes must have been resolved.
+  // Patches start at multiples of `cell`, unless they are shifted or shorter. The config's patch and classes
+  // must have been resolved.
   Sampler(std::span<const Volume> volumes, const Config& config, const Extent& cell);
 
   Draw draw(int64_t number);

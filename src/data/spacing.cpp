@@ -52,12 +52,13 @@ std::optional<Spacing> spacing_in_file(const io::Dataset& dataset, const std::st
   return largest > 0 ? std::optional(spacing) : std::nullopt;
 }
 
-std::optional<Spacing> median_spacing(std::span<const Volume> volumes) {
+std::optional<Spacing> median_spacing(std::span<const Volume> volumes,
+                                      std::optional<Spacing> Volume::*which) {
   Spacing median{};
   for (int axis = 0; axis < 3; ++axis) {
     std::vector<double> sizes;
     for (const Volume& volume : volumes) {
-      if (volume.spacing) sizes.push_back((*volume.spacing)[axis]);
+      if (volume.*which) sizes.push_back((*(volume.*which))[axis]);
     }
     if (sizes.empty()) return {};
     std::ranges::sort(sizes);

@@ -10,6 +10,6 @@ namespace ag {
 std::optional<Spacing> spacing_in_file(const io::Dataset& dataset, const std::string& axes);
 
 // Axis by axis, over the volumes that have one.
-std::optional<Spacing> median_spacing(std::span<const Volume> volumes);
+std::optional<Spacing> median_spacing(std::span<const Volume> volumes, std::optional<Spacing> Volume::*which);
 
 }  // namespace ag

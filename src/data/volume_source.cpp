@@ -43,23 +43,35 @@ void mask_missing_inputs(Volume& volume) {
   }
 }
 
-void leave_out_missing_values(Channels& target, const Volume& volume) {
-  for (int64_t v = 0; v < volume.voxels(); ++v) {
-    for (float& value : std::span(target.at(v), target.count)) {
-      if (!volume.exists(v) || !finite(value)) value = NAN;
+// Makes NaN of what is not finite, and of every voxel that is outside either mask. `values` is (voxel,
+// pitch).
+template <class T>
+void leave_out_missing(std::vector<T>& values, const Volume& volume, const std::vector<uint8_t>& own_mask) {
+  const int64_t pitch = std::ssize(values) / volume.voxels();
+  std::ranges::replace_if(
+      values, [](T value) { return std::isinf(value); }, NAN);
+  for (const std::vector<uint8_t>* mask : {&volume.mask, &own_mask}) {
+    for (int64_t v = 0; v < std::ssize(*mask); ++v) {
+      if ((*mask)[v] == 0) std::fill_n(values.begin() + v * pitch, pitch, NAN);
     }
   }
 }
 
-// A voxel that the earlier target lacks counts as wrong for labels, and is left out for values.
+// Where the earlier target has no value, the error is taken to be the mean of the rest.
 std::vector<double> persistence_errors(const Channels& target, const Channels& earlier, Head head) {
-  std::vector<double> errors(target.count);
-  for (size_t i = 0; i < target.values.size(); i += target.pitch) {
-    for (int c = 0; c < target.count; ++c) {
-      const double change = target.values[i + c] - earlier.values[i + c];
-      if (std::isnan(head == Head::linear ? change : target.values[i + c])) continue;
-      errors[c] += head == Head::linear ? change * change : change == 0 ? 0 : 1;
+  std::vector<double> errors;
+  for (int c = 0; c < target.count; ++c) {
+    double sum = 0;
+    double counted = 0;
+    double compared = 0;
+    for (size_t i = c; i < target.values.size(); i += target.pitch) {
+      const double change = double{target.values[i]} - earlier.values[i];
+      counted += std::isnan(target.values[i]) ? 0 : 1;
+      if (std::isnan(change)) continue;
+      compared += 1;
+      sum += head == Head::linear ? change * change : change == 0 ? 0 : 1;
     }
+    errors.push_back(counted > 0 ? sum / compared * counted : 0);
   }
   return errors;
 }
@@ -126,19 +138,22 @@ size_t VolumeSource::bytes() const {
   return voxel_count(extent()) * (floats * sizeof(float) + 1);
 }
 
-void VolumeSource::read_mask(Volume& volume, int frame) const {
-  if (!mask_) return;
+std::vector<uint8_t> VolumeSource::read_mask(int frame) const {
+  if (!mask_) return {};
   const Channels values = read_stacked({&*mask_, 1}, frame);
-  volume.mask.resize(volume.voxels());
-  for (auto plane = volume.mask.begin(); plane != volume.mask.end(); plane += std::ssize(values.values)) {
+  std::vector<uint8_t> mask(voxel_count(extent()));
+  for (auto plane = mask.begin(); plane != mask.end(); plane += std::ssize(values.values)) {
     std::ranges::transform(values.values, plane, [](float value) { return value > 0.5F; });
   }
+  return mask;
 }
 
 Channels VolumeSource::read_target(Volume& volume, int frame) const {
+  // A mask with a t axis may have changed by the time of the target.
+  const std::vector<uint8_t> own_mask = data_.lead > 0 ? read_mask(frame) : std::vector<uint8_t>();
   if (head_ == Head::linear) {
     Channels values = read_stacked(targets_, frame);
-    leave_out_missing_values(values, volume);
+    leave_out_missing(values.values, volume, own_mask);
     return values;
   }
   const int channels = target_channels();
@@ -147,6 +162,7 @@ Channels VolumeSource::read_target(Volume& volume, int frame) const {
     field.read(labels.data() + first, channels, frame);
     first += field.channels();
   }
+  leave_out_missing(labels, volume, own_mask);
   transform_labels(labels, volume.extent, data_);
   return head_ == Head::softmax ? index_labels(labels, volume) : flag_labels(labels, volume);
 }
@@ -158,13 +174,15 @@ Volume VolumeSource::read(int index) const {
                 .stored_spacing = inputs_.front().spacing(),
                 .input = read_stacked(inputs_, index)};
   volume.spacing = data_.spacing ? data_.spacing : volume.stored_spacing;
-  read_mask(volume, index);
+  volume.mask = read_mask(index);
   mask_missing_inputs(volume);
   if (targets_.empty()) return volume;
   volume.target_place = targets_.front().place();
   volume.target = read_target(volume, index + data_.lead);
-  if (data_.lead > 0)
-    volume.persistence = persistence_errors(volume.target, read_target(volume, index), head_);
+  if (data_.lead == 0) return volume;
+  const size_t own_labels = volume.labels.size();
+  volume.persistence = persistence_errors(volume.target, read_target(volume, index), head_);
+  volume.labels.resize(own_labels);
   return volume;
 }
 

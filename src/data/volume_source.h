@@ -29,7 +29,7 @@ class VolumeSource {
 
  private:
   Field open(const io::InputFile& own_file, const std::string& spec, const std::string& key);
-  void read_mask(Volume& volume, int frame) const;
+  std::vector<uint8_t> read_mask(int frame) const;
   Channels read_target(Volume& volume, int frame) const;
 
   std::filesystem::path file_;

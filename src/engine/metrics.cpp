@@ -62,7 +62,7 @@ void score_classes(Scores& scores, const VolumeSums& sums, const DataConfig& dat
   }
   const auto foreground_mean = [&](std::string_view key) {
     return mean_of(scores.parts, [&](const PartScores& part) {
-      return exclusive && (part.label == data.background || part.label == data.ignore_label)
+      return exclusive && (part.label == data.background || part.label == data.ignored_class())
                  ? NAN
                  : figure(part.figures, key);
     });
@@ -98,15 +98,26 @@ void score_channels(Scores& scores, const VolumeSums& sums, const DataConfig& da
         mean_of(scores.parts, [&](const PartScores& part) { return figure(part.figures, mean.key); });
 }
 
-void average_over_volumes(Scores& overall, const std::vector<Scores>& volumes) {
+// Over files, each of which stands for the mean of its volumes.
+void average_over_files(Scores& overall, std::span<const Scores> volumes) {
+  std::vector<std::span<const Scores>> files;
+  while (!volumes.empty()) {
+    const auto other = std::ranges::find_if(
+        volumes, [&](const Scores& volume) { return volume.file != volumes.front().file; });
+    files.push_back(volumes.first(other - volumes.begin()));
+    volumes = volumes.subspan(files.back().size());
+  }
+  const auto mean_over_files = [&](const auto& value_of) {
+    return mean_of(files, [&](std::span<const Scores> file) { return mean_of(file, value_of); });
+  };
   for (Figure& mean : overall.figures) {
     if (!std::string_view(mean.key).starts_with("mean_")) continue;
-    mean.value = mean_of(volumes, [&](const Scores& volume) { return figure(volume.figures, mean.key); });
+    mean.value = mean_over_files([&](const Scores& volume) { return figure(volume.figures, mean.key); });
   }
   for (size_t c = 0; c < overall.parts.size(); ++c) {
     for (Figure& mean : overall.parts[c].figures) {
       mean.value =
-          mean_of(volumes, [&](const Scores& volume) { return figure(volume.parts[c].figures, mean.key); });
+          mean_over_files([&](const Scores& volume) { return figure(volume.parts[c].figures, mean.key); });
     }
   }
 }
@@ -124,13 +135,14 @@ double Scores::badness() const {
   return std::isnan(figure(figures, "r2")) ? figure(figures, "rmse") : -figure(figures, "r2");
 }
 
-VolumeSums::VolumeSums(const Volume& volume, Head head) : name(volume.name), persistence(volume.persistence) {
+VolumeSums::VolumeSums(const Volume& volume, Head head)
+    : file(volume.file), name(volume.name), persistence(volume.persistence) {
   if (head == Head::linear) targets = moments_of(volume, volume.target);
 }
 
 Evaluation evaluation_of(std::span<const VolumeSums> volumes, const Config& config) {
   const auto scores_of = [&](const VolumeSums& sums) {
-    Scores scores{.name = sums.name, .head = config.head()};
+    Scores scores{.file = sums.file, .name = sums.name, .head = config.head()};
     (scores.head == Head::linear ? score_channels : score_classes)(scores, sums, config.data);
     return scores;
   };
@@ -145,7 +157,7 @@ Evaluation evaluation_of(std::span<const VolumeSums> volumes, const Config& conf
     for (size_t c = 0; c < volume.targets.size(); ++c) pooled.targets[c] += volume.targets[c];
   }
   evaluation.overall = scores_of(pooled);
-  if (config.head() != Head::linear) average_over_volumes(evaluation.overall, evaluation.volumes);
+  if (config.head() != Head::linear) average_over_files(evaluation.overall, evaluation.volumes);
   return evaluation;
 }
 

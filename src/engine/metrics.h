@@ -27,6 +27,7 @@ struct PartScores {
 };
 
 struct Scores {
+  std::filesystem::path file;
   std::string name;
   Head head = Head::softmax;
   double voxels = 0;
@@ -44,6 +45,7 @@ struct VolumeSums {
   VolumeSums(const Volume& volume, Head head);
   VolumeSums() = default;
 
+  std::filesystem::path file;
   std::string name;
   Tallies tallies;
   std::vector<Moments> targets;  // to regress
@@ -53,7 +55,7 @@ struct VolumeSums {
 
 struct Evaluation {
   std::vector<Scores> volumes;
-  Scores overall;  // a class's figures are means over volumes; all else is pooled over voxels
+  Scores overall;  // a class's figures are means over files; all else is pooled over voxels
 };
 
 Evaluation evaluation_of(std::span<const VolumeSums> volumes, const Config& config);

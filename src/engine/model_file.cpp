@@ -83,12 +83,16 @@ void Model::prepare(Volume& volume) const {
 }
 
 void Model::warn_if_unfamiliar(const Volume& volume) const {
-  const bool comparable = spacing && volume.stored_spacing;
-  for (const std::string& objection :
-       {comparable ? spacing_objection(*volume.stored_spacing, *spacing, !config.data.spacing) : "",
-        familiar.objection(volume)}) {
+  const auto warn = [&](const std::string& objection) {
     if (!objection.empty()) note(fmt::format("warning: {}: {}", volume.name, objection));
+  };
+  if (spacing && config.data.spacing && config.data.spacing != spacing) {
+    warn(spacing_objection(*config.data.spacing, *spacing, true));
+  } else if (spacing && volume.stored_spacing) {
+    warn(
+        spacing_objection(*volume.stored_spacing, file_spacing.value_or(*spacing), file_spacing.has_value()));
   }
+  warn(familiar.objection(volume));
 }
 
 void save_model(const Model& model, const std::filesystem::path& path) {
@@ -99,6 +103,7 @@ void save_model(const Model& model, const std::filesystem::path& path) {
     add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
     add_list<int64_t>(file, "/classes", data.classes);
     if (model.spacing) add_list<double>(file, "/spacing", *model.spacing);
+    if (model.file_spacing) add_list<double>(file, "/file_spacing", *model.file_spacing);
     file.add<double>("/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds, kChecked);
     add_scaling(file, "/normalization/input", model.normalization.input);
     add_scaling(file, "/normalization/target", model.normalization.target);
@@ -130,6 +135,7 @@ Model load_model(const std::filesystem::path& path, std::span<const std::string>
   }
 
   if (file.has("/spacing")) read_array<double>(file, "/spacing", {3}, model.spacing.emplace());
+  if (file.has("/file_spacing")) read_array<double>(file, "/file_spacing", {3}, model.file_spacing.emplace());
   model.familiar.bounds.resize(static_cast<size_t>(model.inputs) * Familiar::kBounds);
   read_array<double>(file, "/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds);
   model.normalization.mode = *data.normalize;

@@ -21,7 +21,8 @@ struct Model {
   int inputs = 0;
   int outputs = 0;
   Normalization normalization;
-  std::optional<Spacing> spacing;  // of the training data
+  std::optional<Spacing> spacing;       // of the training data
+  std::optional<Spacing> file_spacing;  // as its files gave it, which data.spacing may have overruled
   Familiar familiar;
   std::vector<float> parameters;
 };

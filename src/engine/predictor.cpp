@@ -44,13 +44,13 @@ std::vector<Model> load_models(const ModelRequest& request) {
   std::vector<Model> models{load_model(request.model, request.overrides)};
   const auto purpose = [](const Model& model) {
     const DataConfig& data = model.config.data;
-    return std::tuple(model.inputs, model.outputs, model.config.head(), data.classes, data.lead,
-                      data.target_transform);
+    return std::tuple(model.inputs, model.outputs, model.config.head(), data.input, data.mask, data.axes,
+                      data.classes, data.lead, data.target_transform);
   };
   for (const std::filesystem::path& path : request.ensemble) {
     models.push_back(load_model(path, request.overrides));
     if (purpose(models.back()) != purpose(models.front())) {
-      refuse("--ensemble {}: its inputs, task or classes are not those of {}", path.string(),
+      refuse("--ensemble {}: its input datasets, task or classes are not those of {}", path.string(),
              request.model.string());
     }
   }

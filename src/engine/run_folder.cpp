@@ -22,6 +22,7 @@ std::vector<const char*> headline_keys(Head head) {
 void RunFolder::require_free(const std::filesystem::path& folder) {
   require_absent(folder / kModelName);
   require_absent(folder / "config.toml");
+  require_absent(folder / kMetricsName);
 }
 
 RunFolder::RunFolder(std::filesystem::path folder, const Config& config)

@@ -10,7 +10,7 @@ namespace ag {
 // The files that a training run leaves behind.
 class RunFolder {
  public:
-  // Refuses a folder that already holds a model or a config.
+  // Refuses a folder that already holds any of them.
   static void require_free(const std::filesystem::path& folder);
 
   // Creates the folder, and writes config.toml and the header of metrics.csv.

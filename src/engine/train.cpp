@@ -25,7 +25,7 @@ class Trainer {
         model_(model),
         config_(model.config.train),
         folder_(folder),
-        pace_(config_, clock, 1.5 * plan.validation_cost()),
+        pace_(config_, clock, 1 + 1.5 * plan.validation_cost()),
         summary_{.model = folder.model_path()} {}
 
   TrainSummary run() {
@@ -89,8 +89,8 @@ class Trainer {
 
   void save() {
     std::vector<float> parameters = plan_.read(training_.model_weights());
-    if (!std::ranges::all_of(parameters, [](float value) { return std::isfinite(value); }))
-      diverge(training_.steps() + 1);
+    const bool finite = std::ranges::all_of(parameters, [](float value) { return std::isfinite(value); });
+    if (training_.steps() > 0 && !(finite && plan_.weights_work())) diverge(training_.steps() + 1);
     write_model(std::move(parameters), training_.steps());
   }
 

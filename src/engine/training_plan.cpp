@@ -51,18 +51,25 @@ TrainingPlan::Sizes TrainingPlan::fit(size_t memory) const {
   return {patch, tiles, largest_box, memory - needed};
 }
 
+int64_t TrainingPlan::add_sample(int within_batch) {
+  const Sampler::Draw draw = sampler_.draw(training_.steps() * config_.batch + within_batch);
+  Sample sample = feeder_.sample(set_.train[draw.volume], draw.patch);
+  sample.random_key = draw.random_key;
+  sample.opens_batch = within_batch == 0;
+  training_.add_sample(sample);
+  return sample.grid().voxels();
+}
+
 int64_t TrainingPlan::step(double learning_rate) {
   int64_t voxels = 0;
-  for (int i = 0; i < config_.batch; ++i) {
-    const Sampler::Draw draw = sampler_.draw(training_.steps() * config_.batch + i);
-    Sample sample = feeder_.sample(set_.train[draw.volume], draw.patch);
-    sample.random_key = draw.random_key;
-    sample.opens_batch = i == 0;
-    training_.add_sample(sample);
-    voxels += sample.grid().voxels();
-  }
+  for (int i = 0; i < config_.batch; ++i) voxels += add_sample(i);
   training_.update(learning_rate);
   return voxels;
+}
+
+bool TrainingPlan::weights_work() {
+  add_sample(0);
+  return training_.loss_is_finite();
 }
 
 Tallies TrainingPlan::tally(const Volume& volume) {

@@ -20,6 +20,9 @@ class TrainingPlan {
   // Enqueues the next step, and returns how many voxels it has.
   int64_t step(double learning_rate);
 
+  // Whether the weights as they stand give a finite loss on the next sample. Training is not affected.
+  bool weights_work();
+
   Scores validate();
 
   // In training steps' worth of time.
@@ -34,6 +37,7 @@ class TrainingPlan {
   };
 
   Sizes fit(size_t memory) const;
+  int64_t add_sample(int within_batch);
   Tallies tally(const Volume& volume);
 
   const TrainingSet& set_;

@@ -119,8 +119,10 @@ void TrainingSet::choose_validation() {
 
 void TrainingSet::resolve_shapes(const Model* start) {
   Config& config = model.config;
-  model.spacing = median_spacing(train);
+  model.spacing = median_spacing(train, &Volume::spacing);
+  model.file_spacing = median_spacing(train, &Volume::stored_spacing);
   if (!config.train.patch) config.train.patch = default_patch(train, config.model, model.spacing);
+  if (config.train.patch == kWholeVolume) config.train.foreground = 0;
   const Extent patch = clipped(*config.train.patch, enclosing(extents_of(train)));
   if (start && config.model.coarsening.empty() && config.model.architecture == Architecture::multigrid &&
       start->config.model.channels.size() == config.model.channels.size()) {
@@ -171,14 +173,19 @@ TrainingSet::TrainingSet(const Config& config, const Device& device) : model{.co
   if (config.train.start_from) start = load_model(config.train.start_from->path(), {});
   read(device);
   if (config.head() == Head::softmax) {
-    if (start && data.classes.empty() && has_only(train, start->config.data.classes))
+    if (start && data.classes.empty() && has_only(train, start->config.data.classes)) {
       data.classes = start->config.data.classes;
+      if (!data.background && start->config.data.background != data.ignored_class())
+        data.background = start->config.data.background;
+    }
     resolve_classes(data, train);
     model.outputs = static_cast<int>(data.classes.size());
   }
   choose_validation();
   resolve_shapes(start ? &*start : nullptr);
   if (start && !data.normalize) data.normalize = start->config.data.normalize;
+  if (start && data.task == Task::regress && start->outputs == model.outputs)
+    data.normalize_target &= start->config.data.normalize_target;
   resolve_normalization(model, train);
   model.parameters = model.network().initial_parameters(config.train.seed);
   if (start) remarks.push_back(take_weights(model, *start));

@@ -109,6 +109,8 @@ void Training::update(double learning_rate) {
   update_program_();
 }
 
+bool Training::loss_is_finite() const { return std::isfinite(runtime_.download(update_.loss, 1).front()); }
+
 std::vector<double> Training::take_losses() {
   const std::vector<double> history = runtime_.download(update_.history, kLossHistory);
   std::vector<double> losses;

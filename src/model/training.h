@@ -17,6 +17,9 @@ class Training {
   void add_sample(const Sample& sample);
   void update(double learning_rate);
 
+  // Whether the batch so far has a finite loss. Waits for the device.
+  bool loss_is_finite() const;
+
   int64_t steps() const { return steps_; }
 
   // The losses of the steps since the last call, of which there may be up to kLossHistory. NaN from the first

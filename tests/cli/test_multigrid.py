@@ -143,3 +143,21 @@ def test_flips_and_ensembles_are_plain_averages(desk):
     assert scores["accuracy"] == pytest.approx(((plain + other).argmax(0) == data["label"]).mean())
     desk.train("values", data={"task": "regress"})
     assert "--ensemble" in desk.refusal("evaluate", "run/model.h5", "a.h5", "--ensemble", "values/model.h5")
+
+
+def test_an_ensemble_must_read_the_same_datasets(desk):
+    desk.labelled("a.h5", extra=desk.random.normal(size=(5, 6, 7)))
+    desk.train(data={"input": ["raw", "extra"]})
+    desk.train("other", data={"input": ["extra", "raw"]})
+    assert "input datasets" in desk.refusal(
+        "evaluate", "run/model.h5", "a.h5", "--ensemble", "other/model.h5"
+    )
+
+
+def test_spacing_from_the_config_is_compared_like_with_like(desk):
+    desk.labelled("a.h5")
+    with_spacing(desk, "a.h5", [1, 1, 1])
+    desk.train(data={"spacing": [5, 1, 1]})
+    words = ("evaluate", "run/model.h5", "a.h5")
+    assert "warning" not in desk.run(*words).stderr
+    assert "its spacing is 1 x 1 x 1" in desk.run(*words, "--set", "data.spacing=1").stderr

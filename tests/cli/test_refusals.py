@@ -65,6 +65,8 @@ def test_nothing_is_overwritten_unasked(desk):
     assert "--overwrite" in desk.refusal("train", "c.toml", "-o", "run")
     assert "--overwrite" in desk.refusal("predict", "run/model.h5", "a.h5", "-o", "out")
     assert "other/a.h5" in desk.refusal("predict", "run/model.h5", "a.h5", "other/a.h5", "-o", "fresh")
+    (desk / "other/metrics.csv").write_text("mine")
+    assert "metrics.csv" in desk.refusal("train", "c.toml", "-o", "other")
     desk.run("train", "c.toml", "-o", "run", "--overwrite")
 
 

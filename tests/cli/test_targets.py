@@ -78,3 +78,50 @@ def test_lead_pairs_each_step_with_a_later_one_and_scores_skill(desk):
     assert scores["relative_l2"] == pytest.approx(np.sqrt(squared / np.square(field[2:]).sum()), rel=1e-4)
     assert scores["skill"] > 0.9
     assert "data.lead" in desk.refusal("train", "c.toml", "-o", "x", "--set", "data.lead=7")
+
+
+@pytest.mark.parametrize(("transform", "ignored"), [("boundaries", 0), ("foreground", 1)])
+def test_ignore_label_is_an_id_in_the_file_and_never_a_transformed_class(desk, transform, ignored):
+    ids = np.broadcast_to(np.arange(12) // 3, (4, 5, 12))
+    desk.labelled("a.h5", ids.shape, label=ids)
+    desk.train(data={"target_transform": transform, "ignore_label": ignored})
+    scores = desk.json("evaluate", "run/model.h5", "a.h5")
+    assert scores["voxels"] == 4 * 5 * 9
+    assert scores["mean_dice"] == scores["classes"][1]["dice"] is not None
+    desk.run("train", "run/config.toml", "-o", "again")
+
+
+def test_the_masks_edge_is_no_boundary(desk):
+    ids = np.broadcast_to(np.arange(12) // 4, (4, 5, 12))
+    desk.labelled("a.h5", ids.shape, label=ids, mask=ids > 0)
+    desk.train(data={"target_transform": "boundaries", "mask": "mask"})
+    assert desk.json("evaluate", "run/model.h5", "a.h5")["classes"][1]["voxels"] == 4 * 5 * 2
+
+
+def test_a_forecast_counts_only_voxels_inside_the_mask_at_both_times(desk):
+    field, mask = desk.random.normal(size=(4, 6, 6)), np.ones((4, 6, 6))
+    field[2, :3], mask[2, :3] = -9999, 0
+    desk.write("a.h5", raw=field, mask=mask)
+    desk.train(data={"task": "regress", "target": "raw", "mask": "mask", "axes": "tyx", "lead": 1})
+    scores = desk.json("evaluate", "run/model.h5", "a.h5")
+    assert [file["voxels"] for file in scores["files"]] == [36, 18, 18]
+    assert scores["rmse"] < 5
+
+
+def test_skill_compares_mean_errors_where_the_earlier_target_has_gaps(desk):
+    raw, field = desk.random.normal(size=(2, 2, 6, 6))
+    field[0, :5] = np.nan
+    desk.write("a.h5", raw=raw, label=field)
+    desk.train(data={"task": "regress", "axes": "tyx", "lead": 1})
+    scores = desk.json("evaluate", "run/model.h5", "a.h5")
+    assert scores["skill"] == pytest.approx(1 - scores["rmse"] ** 2 / np.nanmean((field[1] - field[0]) ** 2))
+
+
+def test_each_file_counts_once_in_mean_dice_however_many_steps_it_has(desk):
+    for name, steps in (("a", 4), ("b", 1)):
+        raw = desk.random.normal(size=(steps, 6, 6))
+        desk.write(f"{name}.h5", raw=raw, label=raw > (0 if name == "a" else 1))
+    desk.train(data={"axes": "tyx"}, train={"steps": 30})
+    scores = desk.json("evaluate", "run/model.h5", "a.h5", "b.h5")
+    dices = [volume["mean_dice"] for volume in scores["files"]]
+    assert scores["mean_dice"] == pytest.approx((np.mean(dices[:4]) + dices[4]) / 2)

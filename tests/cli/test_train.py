@@ -134,3 +134,17 @@ def test_the_model_file_has_the_documented_layout(desk):
         "metrics.csv",
         "model.h5",
     ]
+
+
+def test_start_from_keeps_unscaled_targets_unscaled(desk):
+    desk.labelled("a.h5", labels=(400, 500))
+    desk.train(data={"task": "regress", "normalize_target": False})
+    desk.train("tuned", data={"task": "regress"}, train={"steps": 0, "start_from": "run/model.h5"})
+    np.testing.assert_array_equal(desk.predict("a.h5", run="tuned"), desk.predict("a.h5"))
+
+
+def test_weights_that_the_last_step_ruined_are_not_saved(desk):
+    desk.labelled("a.h5")
+    config = desk.config({"task": "regress"}, train={"steps": 1, "optimizer": "sgd", "learning_rate": 1e30})
+    assert "weights of step 0" in desk.run("train", config, "-o", "run", status=1).stderr
+    assert np.isfinite(desk.predict("a.h5")).all()

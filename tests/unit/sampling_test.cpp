@@ -111,6 +111,22 @@ TEST_CASE("patches find sparse labels, and rare foreground as often as asked") {
   CHECK(share_with(30, 0) == 1);
 }
 
+TEST_CASE("a patch always holds the one labelled voxel") {
+  Random random{9};
+  for (int trial = 0; trial < 300; ++trial) {
+    Volume volume{.extent = {1, 1, 1 + random.below(40)}};
+    volume.target = {volume.voxels(), 1};
+    std::ranges::fill(volume.target.values, NAN);
+    const int labelled = random.below(volume.extent[2]);
+    volume.target.values[labelled] = 1;
+    const Config config =
+        sampling({1, 1, 1 + random.below(50)}, std::vector(random.below(2), Augment::shift));
+    const Box box = Sampler({&volume, 1}, config, {1, 1, random.pick({1, 2, 4, 8})}).draw(trial).patch.source;
+    CHECK((box.origin[2] <= labelled && labelled < box.origin[2] + box.extent[2]));
+    CHECK(box.origin[2] + box.extent[2] <= volume.extent[2]);
+  }
+}
+
 TEST_CASE("flips and turns move whole voxels, and only as asked" * doctest::test_suite("backend")) {
   Volume volume = coordinates({9, 10, 11});
   volume.spacing = Spacing{3, 1, 1};

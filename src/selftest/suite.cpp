@@ -20,7 +20,7 @@ void add_verdicts(std::vector<Verdict>& verdicts, const std::vector<std::unique_
   if (backends.empty()) return;
   for (const Case& listed : cases) {
     const Case tried = element == Element::fp32 ? listed : listed.smoothed();
-    const Trial trial(tried);
+    const Trial trial(tried, element);
     const Results expected = trial.expected();
     for (size_t i = 0; i < backends.size(); ++i) {
       const std::string difference = compare(trial.run(*backends[i], element), expected, element);

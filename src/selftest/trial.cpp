@@ -71,14 +71,29 @@ void add_residual(Results& results, std::string_view name, const Values& actual,
 
 }  // namespace
 
-Trial::Trial(Case tried)
+Trial::Trial(Case tried, Element element)
     : case_(std::move(tried)), network_(case_.config.model, case_.inputs, case_.outputs) {
-  // Within rounding of a rectifier's kink, either slope is right, so such data is drawn again.
+  constexpr uint64_t kMostAttempts = 100;
   uint64_t attempt = 0;
   do {
     draw_data(attempt++);
     draw_dropout();
-  } while (case_.has_kinks() && reference::solve(problem_).nearest_kink < 1e-5);
+  } while (attempt < kMostAttempts && !is_well_posed(element));
+}
+
+// Within rounding of a rectifier's kink, either slope is right. And where a narrow, deep network's gradient
+// is what is left of cancelling terms, merely rounding its weights and input to bf16 moves the reference's
+// own answer.
+bool Trial::is_well_posed(Element element) const {
+  if (case_.has_kinks() && reference::solve(problem_).nearest_kink < 1e-5) return false;
+  if (element == Element::fp32) return true;
+  reference::Problem rounded = problem_;
+  for (Values* values : {&rounded.parameters, &rounded.input}) {
+    for (double& value : *values)
+      value =
+          std::bit_cast<float>((std::bit_cast<uint32_t>(static_cast<float>(value)) + 0x8000U) & 0xFFFF0000U);
+  }
+  return compare(expected_of(rounded), expected(), element, 0.25).empty();
 }
 
 void Trial::draw_data(uint64_t attempt) {
@@ -133,9 +148,11 @@ void Trial::add_gradients(Results& results, const Values& gradient) const {
   }
 }
 
-Results Trial::expected() const {
-  const reference::Solution solution = reference::solve(problem_);
-  reference::Problem without_dropout = problem_;
+Results Trial::expected() const { return expected_of(problem_); }
+
+Results Trial::expected_of(const reference::Problem& problem) const {
+  const reference::Solution solution = reference::solve(problem);
+  reference::Problem without_dropout = problem;
   without_dropout.dropout_factors.clear();
   Values output = problem_.model.dropout > 0 ? reference::solve(without_dropout).output : solution.output;
   output = reference::decode(output, case_.outputs, problem_.train.loss);

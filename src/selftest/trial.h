@@ -15,7 +15,8 @@ using Results = std::map<std::string, reference::Values>;
 
 class Trial {
  public:
-  explicit Trial(Case tried);
+  // The data is drawn so that the reference can judge a back end that computes in `element`.
+  explicit Trial(Case tried, Element element = Element::fp32);
 
   const reference::Problem& problem() const { return problem_; }
 
@@ -23,6 +24,8 @@ class Trial {
   Results run(Backend& backend, Element element) const;
 
  private:
+  Results expected_of(const reference::Problem& problem) const;
+  bool is_well_posed(Element element) const;
   void draw_data(uint64_t attempt);
   void draw_dropout();
   void add_gradients(Results& results, const reference::Values& gradient) const;

@@ -96,8 +96,9 @@ class Product {
   AG_INLINE static void unfold(Vector (&sums)[kCount]) {
 #pragma GCC unroll 4
     for (int count = kCount; count > kCount / kFold; count /= 2) {
+const int half = count / 2;
 #pragma GCC unroll 12
-      for (int i = 0; i < count / 2; ++i) {
+      for (int i = 0; i < half; ++i) {
         sums[i] = hn::Add(hn::ConcatEven(Floats(), sums[2 * i + 1], sums[2 * i]),
                           hn::ConcatOdd(Floats(), sums[2 * i + 1], sums[2 * i]));
       }

@@ -22,6 +22,7 @@ Config defaults_for(const Config& given, const Document& document) {
   if (train.optimizer == Optimizer::muon || train.optimizer == Optimizer::adamw) train.weight_decay = 0.1;
   train.schedule = Schedule::polynomial;
   train.clip = 1;
+  train.average_weights = true;
   if (classify) {
     train.loss = LossKind::cross_entropy_dice;
     train.foreground = kUsualForeground;

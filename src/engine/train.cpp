@@ -129,9 +129,9 @@ class Trainer {
   std::vector<double> rates_;  // of the steps not yet recorded
 };
 
-// Up to twenty validations, in no more than about a twenty-fifth of the time.
+// Up to twenty validations, in no more than about a fortieth of the time.
 int64_t validation_interval(const TrainConfig& config, double cost) {
-  return std::max(static_cast<int64_t>(std::ceil(25 * cost)), config.steps ? *config.steps / 20 : 100);
+  return std::max(static_cast<int64_t>(std::ceil(40 * cost)), config.steps ? *config.steps / 20 : 100);
 }
 
 void introduce(const TrainingSet& set, const TrainingPlan& plan) {

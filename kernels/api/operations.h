@@ -93,8 +93,7 @@ struct Dropout {
 // What becomes of each element s of a forward result. Every tensor is optional.
 struct ForwardTail {
   Activation activation = Activation::none;
-  // For a backward pass that cannot tell activation'(s) from the output: itself, or for a rectifier whether s
-  // > 0.
+  // For a backward pass that cannot tell activation'(s) from the output: that, or a rectifier's s > 0.
   Tensor slope;
   uint8_t* signs = nullptr;
 
@@ -139,9 +138,9 @@ struct Backpropagate {
   BackwardTail tail;
 };
 
-// To the coarser level, tail(sum over children u of share[u] * input[u]); to the finer, tail(share[v] *
-// input[parent]). With shares, these are restriction and its gradient. Without, they are prolongation's
-// gradient and itself.
+// To the coarser level: tail(sum over children u of share[u] * input[u]).
+// To the finer level: tail(share[v] * input[parent]).
+// With shares, these are restriction and its gradient. Without, they are prolongation's gradient and itself.
 template <class Tail>
 struct Transfer {
   const Grid* grid = nullptr;

@@ -20,8 +20,9 @@ inline bool streams(const Grid& grid, int pitch) {
 template <bool kStreaming, class Tail>
 AG_INLINE void finish_all(const Tail tail, const float* result, int64_t index, int count) {
 #pragma GCC unroll 3
-  for (int i = 0; i < count; i += kLanes)
+  for (int i = 0; i < count; i += kLanes) {
     finish(tail, index + i, hn::Load(Floats(), result + i), ElementIo<kStreaming>());
+  }
 }
 
 // The commonest tails are spelled out as constants, which lets the compiler drop their branches.

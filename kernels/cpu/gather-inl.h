@@ -1,5 +1,4 @@
-// Fills a chunk's panel: panel[v][group, c] = sum over the group's taps of coefficient(tap, v) *
-// source[u][c].
+// Fills a chunk's panel: panel[v][group, c] = sum over the group's taps of coefficient * source[u][c].
 //
 // Voxels are indexed flat, so a tap has one offset for the whole chunk and a zero coefficient where it is
 // absent. Stray taps, which wrap or whose shifted chunk would leave the tensor, are added one by one
@@ -38,8 +37,9 @@ class RowGather {
         pitch_(pitch),
         out_(out + row * kChannelBlock) {
 #pragma GCC unroll 7
-    for (int i = 0; i < kCount; ++i)
+    for (int i = 0; i < kCount; ++i) {
       sources_[i] = taps.sources[block.first_tap + i] + row * pitch + block.first_channel;
+    }
   }
 
   // Rows count from the current one.
@@ -48,9 +48,10 @@ class RowGather {
   AG_INLINE Vector gathered(int row, int channel) const {
     Real sum = Real(coefficients_[row]) * hn::Load(Floats(), sources_[0] + row * pitch_ + channel);
 #pragma GCC unroll 6
-    for (int i = 1; i < kCount; ++i)
+    for (int i = 1; i < kCount; ++i) {
       sum = fused(coefficients_[i * kChunk + row], hn::Load(Floats(), sources_[i] + row * pitch_ + channel),
                   sum);
+    }
     return sum.raw;
   }
 
@@ -102,8 +103,9 @@ class Gather {
     for (int i = 0; i < layout_.taps(); ++i) {
       const Tap& tap = taps_[i];
       const int64_t shifted = next.first + tap.offset;
-      if (tap.here && (i == 0 || tap.here != taps_[i - 1].here))
+      if (tap.here && (i == 0 || tap.here != taps_[i - 1].here)) {
         prefetch_voxels(tap.here, 1, next.first, next.first + kChunk);
+      }
       if (tap.there && tap.offset > kChunk) prefetch_voxels(tap.there, 1, shifted, shifted + kChunk);
     }
     const int64_t row = offsets_.direct[3];
@@ -216,12 +218,14 @@ class Gather {
         }
       }
 #pragma GCC unroll 8
-      for (int part = 0; part < kWidth; ++part)
+      for (int part = 0; part < kWidth; ++part) {
         hn::Store(sums[part], tag, gathered + v * kWidth + part * kLanes);
+      }
     }
 #pragma GCC unroll 16
-    for (int v = 0; v < kChunk; ++v)
+    for (int v = 0; v < kChunk; ++v) {
       std::memcpy(out + v * kChannelBlock, gathered + v * kWidth, kWidth * sizeof(float));
+    }
   }
 
   HWY_NOINLINE void add_stray_taps(int64_t first, unsigned stray, float* panel) const {

@@ -146,13 +146,15 @@ void run(const Op& op, const Team& team) {
   for_each_row(grid, team, [&](int z, int y, int64_t row) HWY_ATTR {
     for (int x = 0; x < grid.extent[2]; ++x) math::at_voxel(op, {z, y, x}, row + x, FloatIo());
   });
-  for (int64_t voxel = grid.voxels(); voxel < grid.padded_voxels(); ++voxel)
+  for (int64_t voxel = grid.voxels(); voxel < grid.padded_voxels(); ++voxel) {
     math::at_padding(op, voxel, FloatIo());
+  }
 }
 
 Program bind_grid(const GridOperation& operation, Team& team) {
-  if (const auto* tally = std::get_if<Tally>(&operation))
+  if (const auto* tally = std::get_if<Tally>(&operation)) {
     team.reserve(0, size_t{2} * tally->classes * tally->classes);
+  }
   return std::visit([&](const auto& op) -> Program { return [op, &team] { run(op, team); }; }, operation);
 }
 

@@ -2,8 +2,7 @@
 // the tail, so a tensor is read once and written once.
 //
 //   forward    result = gathered(input) @ W + bias
-//   backward   result = gathered(gradient) @ W^T,  dW^T += gathered(gradient)^T @ input,  with the adjoint
-//   taps
+//   backward   result = gathered(gradient) @ W^T,  dW^T += gathered(gradient)^T @ input,  by adjoint taps
 //
 // Weight gradients are summed in registers over a chunk, in fp32 over a task, and then over tasks in order.
 #include "kernels/cpu/targets.h"
@@ -56,8 +55,9 @@ Product pack_weights(const PanelLayout& layout, const float* weight, int inputs,
 
 // Narrow panels end in columns that no gather writes but a folded product reads.
 float* clear_panel(const PanelLayout& layout, float* scratch) {
-  if (layout.blocks() > 0)
+  if (layout.blocks() > 0) {
     std::fill_n(scratch + (layout.columns() - kChannelBlock) * kChunk, PanelLayout::kBlockFloats, 0.0F);
+  }
   return scratch;
 }
 
@@ -83,8 +83,9 @@ void run(const Propagate& op, PanelLayout& layout, const Team& team) {
       if (!streaming) ahead.add(op.tail, pitch, next.first);
       Product::Chunk chunk{taps, panel, result, ahead};
       product.multiply(gather, first, chunk, false, [&](int row, int rows) HWY_ATTR {
-        if (streaming)
+        if (streaming) {
           return finish_run<true>(op.tail, result + row * pitch, (first + row) * pitch, rows * pitch);
+        }
         finish_run<false>(op.tail, result + row * pitch, (first + row) * pitch, rows * pitch);
       });
       ahead.fetch_rest();
@@ -101,8 +102,9 @@ void add_columns(const float* chunk, int pitch, float* line) {
   for (int c = 0; c < stride; c += kLanes) {
     Real sums[kChains] = {0.0F, 0.0F, 0.0F};
     for (int i = c; i < kChunk * pitch; i += kChains * stride) {
-      for (int chain = 0; chain < kChains; ++chain)
+      for (int chain = 0; chain < kChains; ++chain) {
         sums[chain] = sums[chain] + hn::Load(Floats(), chunk + i + chain * stride);
+      }
     }
     hn::Store((sums[0] + sums[1] + sums[2] + hn::Load(Floats(), line + c)).raw, Floats(), line + c);
   }
@@ -152,8 +154,9 @@ void collect_gradients(const Backpropagate& op, const BackwardLayout& layout, fl
   if (!op.bias_gradient) return;
   for (int o = 0; o < outputs; ++o) {
     op.bias_gradient[o] = 0;
-    for (int c = o; c < line_floats(op.gradient.pitch); c += op.gradient.pitch)
+    for (int c = o; c < line_floats(op.gradient.pitch); c += op.gradient.pitch) {
       op.bias_gradient[o] += partials[layout.weight_floats + c];
+    }
   }
 }
 
@@ -162,9 +165,10 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
   const BackwardLayout layout(op, panel_layout, grid.extent);
   const Gather gather(layout.stencil, layout.source, layout.panel);
   std::optional<Product> product;
-  if (op.tail.gated)
+  if (op.tail.gated) {
     product.emplace(
         pack_weights(layout.panel, op.weight, op.input.channels, op.gradient.channels, false, team));
+  }
   float* partials = team.shared() + Product::packed_floats(layout.panel, layout.other.pitch);
 
   const int pitch = layout.other.pitch;
@@ -190,9 +194,10 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
       }
 
       add_outer_product(layout.panel, panel, layout.other.floats() + first * pitch, pitch, partial, ahead);
-      if (op.bias_gradient)
+      if (op.bias_gradient) {
         add_columns(op.gradient.floats() + first * op.gradient.pitch, op.gradient.pitch,
                     partial + layout.weight_floats);
+      }
       ahead.fetch_rest();
       // Last, since it may overwrite the input that the outer product reads.
       if (product) finish_run<false>(op.tail, result, first * pitch, kChunk * pitch);

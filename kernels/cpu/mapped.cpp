@@ -108,8 +108,9 @@ void map_range(const Op op, Range range, double* totals, float* scratch) {
   for (int64_t first = range.begin; first < range.end; first += kFp32Run) {
     std::fill_n(io.sums, sums * kLanes, 0.0F);
     for (int64_t i = first; i < std::min(first + kFp32Run, range.end); i += kLanes) apply(op, i, io);
-    for (int k = 0; k < sums; ++k)
+    for (int k = 0; k < sums; ++k) {
       totals[k] += hn::GetLane(hn::SumOfLanes(Floats(), hn::Load(Floats(), io.sums + k * kLanes)));
+    }
   }
 }
 

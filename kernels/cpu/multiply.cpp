@@ -27,18 +27,21 @@ void multiply_rows(const MatrixProduct job, int first_row, float* dots) {
       const Vector right = hn::LoadU(tag, job.right + k * job.columns + column);
       const float* left = job.left + first_row * job.row_step + k * job.depth_step;
 #pragma GCC unroll 8
-      for (ptrdiff_t r = 0; r < kRows; ++r)
+      for (ptrdiff_t r = 0; r < kRows; ++r) {
         sums[r] = hn::MulAdd(hn::Set(tag, left[r * job.row_step]), right, sums[r]);
+      }
     }
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) hn::StoreU(sums[r], tag, dots + r * job.columns + column);
   }
   const float scale = math::product_scale(job);
   for (int r = 0; r < rows; ++r, dots += job.columns) {
-    for (int column = vectorised; column < job.columns; ++column)
+    for (int column = vectorised; column < job.columns; ++column) {
       dots[column] = math::dot(job, first_row + r, column);
-    for (int column = 0; column < job.columns; ++column)
+    }
+    for (int column = 0; column < job.columns; ++column) {
       math::finish_product(job, first_row + r, column, dots[column], scale);
+    }
   }
 }
 

@@ -33,8 +33,9 @@ HWY_NOINLINE void add_outer_tile(const float* columns, const float* other, ptrdi
     for (int row = 0; row < kRows; ++row) {
       const Part value = hn::Set(tag, columns[row]);
 #pragma GCC unroll 2
-      for (int j = 0; j < kVectors; ++j)
+      for (int j = 0; j < kVectors; ++j) {
         sums[row * kVectors + j] = hn::MulAdd(value, factors[j], sums[row * kVectors + j]);
+      }
     }
   }
 #pragma GCC unroll 16

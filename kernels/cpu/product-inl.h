@@ -96,7 +96,7 @@ class Product {
   AG_INLINE static void unfold(Vector (&sums)[kCount]) {
 #pragma GCC unroll 4
     for (int count = kCount; count > kCount / kFold; count /= 2) {
-const int half = count / 2;
+      const int half = count / 2;
 #pragma GCC unroll 12
       for (int i = 0; i < half; ++i) {
         sums[i] = hn::Add(hn::ConcatEven(Floats(), sums[2 * i + 1], sums[2 * i]),
@@ -129,8 +129,9 @@ const int half = count / 2;
     const float* weight = weights_of(strip, kWidth);
     Vector sums[kTileRows * 2];
 #pragma GCC unroll 24
-    for (int i = 0; i < kTileRows * 2; ++i)
+    for (int i = 0; i < kTileRows * 2; ++i) {
       sums[i] = hn::Load(tag, weight - kChannelBlock * kWidth + i % 2 * kLanes);
+    }
     for (int block = 0; block < blocks; ++block, weight += kChannelBlock * kWidth) {
       const float* rows = chunk.panel + block * PanelLayout::kBlockFloats + first_row * kChannelBlock;
       const int depth = layout_.block(block).depth;
@@ -162,8 +163,9 @@ const int half = count / 2;
     const ptrdiff_t pitch = pitch_;
     float* out = chunk.result + first_row * pitch + strip;
 #pragma GCC unroll 24
-    for (int i = 0; i < kTileRows * kPerRow; ++i)
+    for (int i = 0; i < kTileRows * kPerRow; ++i) {
       hn::Store(sums[i], tag, out + i / kPerRow * pitch + i % kPerRow * kLanes);
+    }
   }
 
   // Here a gathered vector is multiplied whole, so it never has to pass through the panel.
@@ -179,8 +181,9 @@ const int half = count / 2;
       const float* weight = weights_of(0, kWidth);
       Vector sums[kSums];
 #pragma GCC unroll 16
-      for (int i = 0; i < kSums; ++i)
+      for (int i = 0; i < kSums; ++i) {
         sums[i] = hn::Load(tag, weight - kChannelBlock * kWidth + i % kWidth * kLanes);
+      }
       for (int block = 0; block < blocks; ++block) {
         const auto rows = rows_of<kTapCount>(chunk, block, first_row);
 #pragma GCC unroll 8
@@ -200,8 +203,9 @@ const int half = count / 2;
       }
       unfold<kLanes>(sums);
 #pragma GCC unroll 4
-      for (int i = 0; i < kSums / kLanes; ++i)
+      for (int i = 0; i < kSums / kLanes; ++i) {
         hn::Store(sums[i], tag, chunk.result + first_row * kWidth + i * kLanes);
+      }
     }
     ahead.cursor = cursor;
   }

@@ -12,8 +12,9 @@
 namespace ag::cuda {
 
 inline void check(cudaError_t status, const char* call) {
-  if (status != cudaSuccess)
+  if (status != cudaSuccess) {
     throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status) + ", in " + call);
+  }
 }
 
 #define AG_CUDA(call) ::ag::cuda::check(call, #call)
@@ -24,8 +25,9 @@ struct Release {
   template <class T>
   void operator()(T* resource) const {
     const cudaError_t status = kRelease(resource);
-    if (status != cudaSuccess)
+    if (status != cudaSuccess) {
       std::fprintf(stderr, "CUDA: %s, while releasing a resource\n", cudaGetErrorString(status));
+    }
   }
 };
 

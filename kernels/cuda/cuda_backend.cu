@@ -152,10 +152,12 @@ class CudaBackend final : public Backend {
 Census find_devices() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status == cudaErrorInsufficientDriver)
+  if (status == cudaErrorInsufficientDriver) {
     return {0, "there is no NVIDIA driver, or it is older than this build's CUDA"};
-  if (status != cudaSuccess || count == 0)
+  }
+  if (status != cudaSuccess || count == 0) {
     return {0, cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status)};
+  }
   return {count, {}};
 }
 

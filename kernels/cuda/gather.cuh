@@ -1,5 +1,4 @@
-// Fills a slab of a tile's panel: panel[v][matrix, c] = sum over the matrix's taps of coefficient *
-// source[u][c].
+// Fills a slab of the panel: panel[v][matrix, c] = sum over the matrix's taps of coefficient * source[u][c].
 #pragma once
 
 #include "kernels/cuda/tile.cuh"
@@ -48,8 +47,9 @@ AG_DEVICE void gather_rows(const Stencil& stencil, const Source* source, int pit
     const TileTap* rows = taps[__ffs(static_cast<int>(left)) - 1] + first_row;
     Floats<kCount> values[kRows];
 #pragma unroll
-    for (int i = 0; i < kRows; ++i)
+    for (int i = 0; i < kRows; ++i) {
       values[i] = load_floats<kCount>(source + int64_t{rows[i * kStep].voxel} * pitch);
+    }
 #pragma unroll
     for (int i = 0; i < kRows; ++i) add_scaled(sums[i], rows[i * kStep].coefficient, values[i]);
   }
@@ -66,15 +66,18 @@ AG_DEVICE void gather_slab(const Stencil& stencil, const Source* source, int pit
   constexpr int kAcross = kSlab / kCount;
   if (pitch > 4) {
     const int column = thread_index() % kAcross * kCount;
-    if (column < depth)
+    if (column < depth) {
       gather_rows<kCount, kAcross>(stencil, source, pitch, taps, thread_index() / kAcross,
                                    first_column + column, panel);
+    }
   } else if (pitch == 4) {
-    for (int column = 0; column < depth; column += 4)
+    for (int column = 0; column < depth; column += 4) {
       gather_rows<4, 1>(stencil, source, pitch, taps, thread_index(), column, panel);
+    }
   } else {
-    for (int column = 0; column < depth; ++column)
+    for (int column = 0; column < depth; ++column) {
       gather_rows<1, 1>(stencil, source, pitch, taps, thread_index(), column, panel);
+    }
   }
 }
 

@@ -195,8 +195,9 @@ LayerJob<BackwardTail> job_of(const Backpropagate& op) {
 template <class T, class Op>
 Bound bind_width(const Op& op, const Gpu& gpu) {
   const auto job = job_of(op);
-  if (job.pitch > 32 && sizeof(TileMemory<T, 64>) <= gpu.most_shared_bytes)
+  if (job.pitch > 32 && sizeof(TileMemory<T, 64>) <= gpu.most_shared_bytes) {
     return bind_layer<T, 64>(op, job, gpu);
+  }
   return job.pitch > 16 ? bind_layer<T, 32>(op, job, gpu) : bind_layer<T, 16>(op, job, gpu);
 }
 

@@ -1,8 +1,7 @@
 // The fused layer kernel. A block takes a run of tiles and kWidth channels of the other side (blockIdx.y).
 //
 //   forward    result = gathered(input) @ W + bias
-//   backward   result = gathered(gradient) @ W^T,  dW^T += gathered(gradient)^T @ input,  with the adjoint
-//   taps
+//   backward   result = gathered(gradient) @ W^T,  dW^T += gathered(gradient)^T @ input,  by adjoint taps
 //
 // For each slab of the panel, the block gathers it and stages its weights in shared memory, and the warps
 // multiply. The result stays in registers until the last slab, then passes through shared memory so that the
@@ -26,8 +25,9 @@ AG_DEVICE void for_each_run(Tile tile, int pitch, const Body& body) {
     return int64_t{tile.first + row} * pitch + first_channel + channel;
   };
   if (pitch < 4) {
-    for (int c = 0; thread_index() < tile.voxels && c < pitch; ++c)
+    for (int c = 0; thread_index() < tile.voxels && c < pitch; ++c) {
       body(thread_index(), c, index(thread_index(), c), std::integral_constant<int, 1>());
+    }
     return;
   }
   const int across = (pitch < kWidth ? pitch : kWidth) / 4;
@@ -35,8 +35,9 @@ AG_DEVICE void for_each_run(Tile tile, int pitch, const Body& body) {
   const int step = kLayerThreads / across;
   if (first_channel + channel >= pitch || thread_index() >= step * across) return;
 #pragma unroll 2
-  for (int row = thread_index() / across; row < tile.voxels; row += step)
+  for (int row = thread_index() / across; row < tile.voxels; row += step) {
     body(row, channel, index(row, channel), std::integral_constant<int, 4>());
+  }
 }
 
 template <class T, int kWidth>
@@ -114,9 +115,10 @@ AG_DEVICE void run_tile(const LayerJob<Tail>& job, const Grid& grid, Tile tile, 
   const int columns = job.map.columns();
   for (int first = 0; first < columns; first += kSlab) {
     const int depth = columns - first < kSlab ? columns - first : kSlab;
-    if (job.weights)
+    if (job.weights) {
       stage_weights(static_cast<const T*>(job.weights) + (int64_t{blockIdx.y} * columns + first) * kWidth,
                     depth, memory);
+    }
     if (std::is_same_v<T, float> || job.source.element == Element::fp32) {
       gather_slab(job.stencil, job.source.floats(), job.source.pitch, memory.taps, first, depth,
                   memory.panel);
@@ -152,8 +154,9 @@ __global__ void __launch_bounds__(kLayerThreads, kWidth == 64 ? 2 : 3)
     if constexpr (kBackward) {
       home = job.partials + (int64_t{blockIdx.y} * gridDim.x + block) * job.partial.floats();
       partial = job.partial_is_shared ? reinterpret_cast<float*>(memory + 1) : home;
-      for (int i = 4 * thread_index(); i < job.partial.floats(); i += 4 * kLayerThreads)
+      for (int i = 4 * thread_index(); i < job.partial.floats(); i += 4 * kLayerThreads) {
         store_floats<4>(partial + i, {});
+      }
       for (int c = 0; c < kWidth; c += 4) store_floats<4>(&memory->other[thread_index()][c], {});
       __syncthreads();  // the zeros are in place
     }

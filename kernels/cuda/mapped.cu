@@ -42,8 +42,9 @@ class Row {
   AG_DEVICE void set(int channel, float value) { values_[channel * stride_] = value; }
 
   AG_DEVICE void commit() {
-    for (int c = 0; values_ != home_ && c < pitch_; c += 4)
+    for (int c = 0; values_ != home_ && c < pitch_; c += 4) {
       store_floats<4>(home_ + c, {{get(c), get(c + 1), get(c + 2), get(c + 3)}});
+    }
   }
 
  private:
@@ -96,8 +97,9 @@ __global__ void __launch_bounds__(kMappedThreads, 4)
 __global__ void __launch_bounds__(kMappedThreads)
     total_kernel(const double* block_sums, int blocks, double* sums) {
   double part = 0;
-  for (int i = thread_index(); i < blocks; i += kMappedThreads)
+  for (int i = thread_index(); i < blocks; i += kMappedThreads) {
     part += block_sums[int64_t{blockIdx.x} * blocks + i];
+  }
   const double total = BlockReduce(*shared_memory<BlockReduce::TempStorage>()).Sum(part);
   if (thread_index() == 0) sums[blockIdx.x] = total;
 }

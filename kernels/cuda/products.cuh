@@ -36,23 +36,26 @@ class Product<float, kWidth> {
     for (int k = 0; k < depth; k += 4) {
       Floats<4> weights[4][kQuads];
 #pragma unroll
-      for (int i = 0; i < 4 * kQuads; ++i)
+      for (int i = 0; i < 4 * kQuads; ++i) {
         weights[i / kQuads][i % kQuads] =
             load_floats<4>(&memory.weights[k + i / kQuads][channel(i % kQuads)]);
+      }
 #pragma unroll
       for (int r = 0; r < kRows; ++r) {
         const Floats<4> values = load_floats<4>(&memory.panel[row(r)][k]);
 #pragma unroll
-        for (int i = 0; i < 4 * kQuads; ++i)
+        for (int i = 0; i < 4 * kQuads; ++i) {
           add_scaled(sums_[r][i % kQuads], values.at[i / kQuads], weights[i / kQuads][i % kQuads]);
+        }
       }
     }
   }
 
   AG_DEVICE void store(Memory& memory) const {
 #pragma unroll
-    for (int i = 0; i < kRows * kQuads; ++i)
+    for (int i = 0; i < kRows * kQuads; ++i) {
       store_floats(&memory.result[row(i / kQuads)][channel(i % kQuads)], sums_[i / kQuads][i % kQuads]);
+    }
   }
 
  private:
@@ -121,8 +124,9 @@ class Product<__nv_bfloat16, kWidth> {
     for (int k = 0; k < depth; k += kSquare) {
       Operand<wmma::matrix_a, wmma::row_major> values[2];
 #pragma unroll
-      for (int r = 0; r < 2; ++r)
+      for (int r = 0; r < 2; ++r) {
         wmma::load_matrix_sync(values[r], &memory.panel[warp_row() + r * kSquare][k], kSlab + Memory::kPad);
+      }
 #pragma unroll
       for (int c = 0; c < kAcross; ++c) {
         Operand<wmma::matrix_b, wmma::row_major> weights;

@@ -15,8 +15,9 @@ AG_INLINE void for_each_corner(const Extent& low, const Point& fraction, const B
   for (int z = 0; z < 2; ++z) {
     for (int y = 0; y < 2; ++y) {
       const float weight = (z ? fraction[0] : 1 - fraction[0]) * (y ? fraction[1] : 1 - fraction[1]);
-      for (int x = 0; x < 2; ++x)
+      for (int x = 0; x < 2; ++x) {
         body(Extent{low[0] + z, low[1] + y, low[2] + x}, weight * (x ? fraction[2] : 1 - fraction[2]));
+      }
     }
   }
 }
@@ -33,8 +34,9 @@ AG_INLINE void add_bend(const Warp& warp, const Extent& extent, const Extent& po
     fraction[axis] = t * t * (3 - 2 * t);
   }
   for_each_corner(cell, fraction, [&](const Extent& knot, float weight) {
-    for (int axis = 0; axis < 3; ++axis)
+    for (int axis = 0; axis < 3; ++axis) {
       point[axis] += weight * warp.knots[(knot[0] * kKnots + knot[1]) * kKnots + knot[2]][axis];
+    }
   });
 }
 
@@ -45,8 +47,9 @@ class Neighbourhood {
     const Warp& warp = sample.warp;
     Point point = warp.shift;
     for (int axis = 0; axis < 3; ++axis) {
-      for (int along = 0; along < 3; ++along)
+      for (int along = 0; along < 3; ++along) {
         point[axis] += warp.matrix[axis][along] * static_cast<float>(position[along]);
+      }
     }
     if (warp.bends) add_bend(warp, sample.grid().extent, position, point);
     Extent nearest{};
@@ -149,16 +152,19 @@ AG_INLINE void at_voxel(const Perturb& op, const Extent& /*position*/, int64_t v
     if (change.blur > 0) {
       const TapOffsets offsets = tap_offsets(*op.grid, 1);
       for (int tap = 0; tap < kSelfTap; ++tap) {
-        if (link & present_bit(tap))
+        if (link & present_bit(tap)) {
           value += change.blur * (io.load(op.input, index + offsets.of(link, tap) * pitch) - centre);
+        }
       }
     }
-    if (change.gamma != 1)
+    if (change.gamma != 1) {
       value = change.low +
               change.span * std::pow(std::fmax(value - change.low, 0.0F) / change.span, change.gamma);
+    }
     value = value * change.gain + change.offset;
-    if (change.noise > 0)
+    if (change.noise > 0) {
       value += change.noise * noise_at(derive_key(op.sample->random_key, kNoiseStream), index);
+    }
     io.store(op.output, index, value);
   }
 }

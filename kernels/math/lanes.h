@@ -3,17 +3,18 @@
 // smallest case.
 //
 //   Real, Bits, Flags   lanes of float, uint32_t and bool, with the usual operators; scalars convert to them
-//   select, fused, maximum, absolute, square_root, exponential, logarithm, hyperbolic_tangent, is_nan,
-//   to_real lane_numbers()      0, 1, 2, ... load_links(p)       consecutive links, as Bits
+//   lane_numbers()      0, 1, 2, ...
+//   load_links(p)       consecutive links, as Bits
+//   select, fused, maximum, absolute, is_nan, to_real
+//   square_root, exponential, logarithm, hyperbolic_tangent
 //
 // Memory is reached through an `Io` object of the back end's:
 //
-//   io.load(tensor, i), io.store(tensor, i, value)   consecutive elements from flat index i
-//   io.load_signs(p), io.store_signs(p, flags)       consecutive Flags, a byte each
-//   io.row(tensor, v, slot)                          the channels of consecutive voxels from v, with get(c),
-//                                                    set(c, value) and commit(); each live row needs its own
-//                                                    slot
-//   io.add(k, value)                                 adds every lane to op.sums[k]; all lanes must call it
+//   load(tensor, i), store(tensor, i, value)   consecutive elements from flat index i
+//   load_signs(p), store_signs(p, flags)       consecutive Flags, a byte each
+//   row(tensor, v, slot)                       the channels of consecutive voxels from v, with get(c),
+//                                              set(c, value) and commit(); each live row has its own slot
+//   add(k, value)                              adds every lane to op.sums[k]; all lanes must call it
 #pragma once
 
 #include <cmath>

@@ -90,8 +90,9 @@ template <class Row, class Io>
 AG_INLINE void class_loss(const Loss& op, Row& logits, Real truth, Io& io) {
   const int classes = op.output.channels;
   Real true_logit = logits.get(0);
-  for (int c = 1; c < classes; ++c)
+  for (int c = 1; c < classes; ++c) {
     true_logit = select(truth == static_cast<float>(c), logits.get(c), true_logit);
+  }
   const Real weight = class_weight(op.class_weights, classes, truth);
   Term term = log_term(op, true_logit - softmax(logits, classes));
 

@@ -19,8 +19,9 @@ AG_INLINE void apply(const Decode& op, int64_t voxel, Io& io) {
   if (!op.planes) return;
   const int64_t plane = op.grid->padded_voxels();
   if (op.head == Head::softmax) softmax(output, channels);
-  for (int c = 0; c < channels; ++c)
+  for (int c = 0; c < channels; ++c) {
     io.store(op.planes, c * plane + voxel, op.head == Head::sigmoid ? sigmoid(output.get(c)) : output.get(c));
+  }
 }
 
 template <class Io>

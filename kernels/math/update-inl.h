@@ -51,8 +51,9 @@ AG_INLINE void apply(const Update& op, int64_t index, Io& io) {
   const UpdateRule& rule = op.rule;
   const bool healthy =
       std::isfinite(*op.loss + *op.squared_norm + op.history[(step.number - 1) % kLossHistory]);
-  if (index == 0)
+  if (index == 0) {
     op.history[step.number % kLossHistory] = healthy ? *op.loss : std::numeric_limits<double>::quiet_NaN();
+  }
   if (!healthy) return;
 
   Real weight = io.load(op.weights, index);

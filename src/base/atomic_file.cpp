@@ -51,8 +51,9 @@ void make_output_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) refuse("cannot make the output folder {}: {}", folder.string(), error.message());
-  if (access(folder.c_str(), W_OK) != 0)
+  if (access(folder.c_str(), W_OK) != 0) {
     refuse("cannot write to {}: {}", folder.string(), std::strerror(errno));
+  }
 }
 
 void require_absent(const fs::path& output) {

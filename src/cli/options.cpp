@@ -26,8 +26,9 @@ size_t parse_size(const std::string& text) {
 }
 
 std::array<bool, 3> parse_axes(const std::string& text) {
-  if (text.empty() || text.find_first_not_of("zyx,") != std::string::npos)
+  if (text.empty() || text.find_first_not_of("zyx,") != std::string::npos) {
     refuse("--flip {}: expected some of the axes z, y and x, such as yx", text);
+  }
   const auto has = [&](char axis) { return text.find(axis) != std::string::npos; };
   return {has('z'), has('y'), has('x')};
 }

@@ -54,8 +54,9 @@ std::string as_json(const Evaluation& evaluation) {
 
 std::string as_json(const std::vector<PredictedFile>& files) {
   Json json;
-  for (const PredictedFile& file : files)
+  for (const PredictedFile& file : files) {
     json["files"].push_back({{"file", file.input.string()}, {"output", file.output.string()}});
+  }
   return dump(json);
 }
 

@@ -19,9 +19,10 @@ TableRow with_values(TableRow row, const Figures& figures) {
 std::string part_table(const Scores& scores) {
   std::vector<TableRow> rows{with_headings({scores.head == Head::softmax ? "class" : "channel", "voxels"},
                                            scores.parts.front().figures)};
-  for (const PartScores& part : scores.parts)
+  for (const PartScores& part : scores.parts) {
     rows.push_back(
         with_values({std::to_string(part.label), fmt::format("{:.0f}", part.voxels)}, part.figures));
+  }
   return format_table(rows);
 }
 
@@ -42,9 +43,10 @@ std::string confusion_table(const Scores& scores) {
 
 std::string as_text(const TrainSummary& summary) {
   std::string text = fmt::format("{} in {:.1f} s", count_of(summary.steps, "step"), summary.seconds);
-  if (summary.steps > 0)
+  if (summary.steps > 0) {
     text += fmt::format(", {:.3g} Mvoxels/s, last loss {}", summary.voxels_per_second / 1e6,
                         format_score(summary.loss));
+  }
   text += fmt::format("\n{}: step {}", summary.model.string(), summary.saved_step);
   if (summary.validation) text += ", validation " + describe_headline(*summary.validation);
   return text + "\n";

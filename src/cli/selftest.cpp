@@ -30,8 +30,9 @@ void add_selftest(Command& program) {
     }
     print(verdicts, options->json);
     for (const selftest::Verdict& verdict : verdicts) {
-      if (!verdict.failures.empty())
+      if (!verdict.failures.empty()) {
         throw std::runtime_error(verdict.device + " does not match the reference");
+      }
     }
   });
 }

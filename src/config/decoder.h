@@ -1,7 +1,7 @@
 // TOML values to the types of Config's fields.
 #pragma once
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -43,8 +43,9 @@ class Decoder {
     if (!node.is_number()) expected("a whole number", node);
     double number = 0;
     read(node, number);
-    if (!node.is_integer() && (number != std::trunc(number) || std::abs(number) > 0x1p53))
+    if (!node.is_integer() && (number != std::trunc(number) || std::abs(number) > 0x1p53)) {
       expected("a whole number", node);
+    }
     value = static_cast<Integer>(node.is_integer() ? node.ref<int64_t>() : static_cast<int64_t>(number));
   }
 
@@ -57,8 +58,9 @@ class Decoder {
     read(node, value.text);
     if (value.text.empty()) expected("a path", node);
     value.base = document_.find(key_)->base;
-    if (const char* home = std::getenv("HOME"); home && value.text.starts_with("~/"))
+    if (const char* home = std::getenv("HOME"); home && value.text.starts_with("~/")) {
       value = {home, value.text.substr(2)};
+    }
   }
 
   template <class Enum>

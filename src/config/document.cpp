@@ -50,8 +50,9 @@ Document::Document(std::string_view text, const std::filesystem::path& file,
   };
   for (const auto& [section, contents] : table_) {
     if (const toml::table* keys = contents.as_table()) {
-      for (const auto& [name, value] : *keys)
+      for (const auto& [name, value] : *keys) {
         add(fmt::format("{}.{}", section.str(), name.str()), entry_for(value));
+      }
     } else {
       add(std::string(section.str()), entry_for(contents));
     }

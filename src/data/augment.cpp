@@ -36,8 +36,9 @@ Matrix draw_symmetry(const Volume& volume, const std::array<bool, 3>& periodic, 
   }
   for (int axis = 0; axis < 3; ++axis) {
     if (!config.augments(std::array{Augment::flip_z, Augment::flip_y, Augment::flip_x}[axis]) ||
-        !random.chance(0.5))
+        !random.chance(0.5)) {
       continue;
+    }
     for (double& step : matrix[axis]) step = -step;
   }
   return matrix;
@@ -75,8 +76,9 @@ void draw_warp(Patch& patch, const Volume& volume, const std::array<bool, 3>& pe
 
   for (int axis = 0; axis < 3; ++axis) {
     const double bend = warp.bends ? kMostBend * (box.extent[axis] - 1) : 0;
-    for (auto& knot : warp.knots)
+    for (auto& knot : warp.knots) {
       knot[axis] = warp.bends ? static_cast<float>(random.uniform(-bend, bend)) : 0;
+    }
     const double centre = box.origin[axis] + (box.extent[axis] - 1) / 2.0;
     double shift = centre;
     double radius = bend;
@@ -100,14 +102,16 @@ Intensity draw_intensity(const Volume::Values& values, const TrainConfig& config
   };
   Intensity change{.low = values.low, .span = values.high - values.low};
   if (happens(Augment::blur, 0.2)) change.blur = static_cast<float>(random.uniform(0, 1.0 / 7));
-  if (happens(Augment::gamma, 0.3) && change.span > 0)
+  if (happens(Augment::gamma, 0.3) && change.span > 0) {
     change.gamma = static_cast<float>(factor_up_to(1.4, random));
+  }
   if (happens(Augment::gain, 0.5)) {
     change.gain = static_cast<float>(factor_up_to(1.3, random));
     change.offset = static_cast<float>(values.deviation * random.uniform(-0.25, 0.25));
   }
-  if (happens(Augment::noise, 0.2))
+  if (happens(Augment::noise, 0.2)) {
     change.noise = static_cast<float>(values.deviation * random.uniform(0, 0.2));
+  }
   return change;
 }
 
@@ -132,8 +136,9 @@ std::vector<Extent> turned_grids(Extent box, const TrainConfig& config) {
 
 Extent largest_source(const Volume& volume, const Extent& box, const TrainConfig& config) {
   if (!config.augments(Augment::rotate) && !config.augments(Augment::scale) &&
-      !config.augments(Augment::elastic))
+      !config.augments(Augment::elastic)) {
     return box;
+  }
   const Spacing spacing = spacing_of(volume);
   const double diagonal = std::hypot(box[0] * spacing[0], box[1] * spacing[1], box[2] * spacing[2]);
   Extent source{};

@@ -1,6 +1,6 @@
 #include "data/familiar.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "data/normalize.h"
 
@@ -20,8 +20,9 @@ Volume::Values Familiar::include(const Volume& volume) {
       channel[least + 1] = first ? value : std::max(channel[least + 1], value);
     }
     // Noise and offsets are sized by the quietest channel, so that they drown none.
-    if (moments.deviation() > 0)
+    if (moments.deviation() > 0) {
       values.deviation = std::min(values.deviation, static_cast<float>(moments.deviation()));
+    }
     channel += kBounds;
   }
   if (std::isinf(values.deviation)) values.deviation = 0;

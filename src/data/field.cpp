@@ -19,8 +19,9 @@ std::string axes_for(const io::Dataset& dataset, const std::string& given) {
   for (const char optional : std::string_view(given.empty() ? "czy" : "ctz")) {
     if (axes.size() > rank) std::erase(axes, optional);
   }
-  if (axes.size() + 1 == rank && axes.find('c') == std::string::npos)
+  if (axes.size() + 1 == rank && axes.find('c') == std::string::npos) {
     axes.insert(axes.starts_with('t') ? 1 : 0, "c");
+  }
   if (axes.size() != rank) {
     refuse("{}: it is {}, which does not fit the axes {}", dataset.place(), io::describe(dataset.shape()),
            given.empty() ? "(c,) z, y, x" : fmt::format("\"{}\" (data.axes)", given));
@@ -42,8 +43,9 @@ void unpack(const io::Dataset& dataset, std::vector<T>& values) {
   const std::vector<double> scale = dataset.attribute("scale_factor");
   const std::vector<double> offset = dataset.attribute("add_offset");
   if (scale.empty() && offset.empty()) return;
-  for (T& value : values)
+  for (T& value : values) {
     value = static_cast<T>(value * (scale.empty() ? 1 : scale[0]) + (offset.empty() ? 0 : offset[0]));
+  }
 }
 
 }  // namespace

@@ -50,8 +50,9 @@ void drop_companions(std::vector<fs::path>& files, const DataConfig& data) {
   std::set<fs::path> companions;
   for (const fs::path& file : files) {
     for (const std::string& spec : specs) {
-      if (const fs::path other = DatasetAddress(file, spec).file; other != file)
+      if (const fs::path other = DatasetAddress(file, spec).file; other != file) {
         companions.insert(other.lexically_normal());
+      }
     }
   }
   std::erase_if(files, [&](const fs::path& file) {

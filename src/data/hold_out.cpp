@@ -49,8 +49,9 @@ std::string hold_out_slab(std::vector<Volume>& train, std::vector<Volume>& valid
                      whole.extent[a]);
   });
   const int length = whole.extent[axis];
-  if (length < kShortestCut)
+  if (length < kShortestCut) {
     refuse("data.validation_fraction: {} is {}, too small to split", whole.name, describe(whole.extent));
+  }
   const int gap = std::clamp(length / 20, 1, 16);
   const auto held =
       static_cast<int>(share_of(length - gap, config.data.validation_fraction * length / (length - gap)));
@@ -77,8 +78,9 @@ std::string hold_out(std::vector<Volume>& train, std::vector<Volume>& validation
     if (files.empty() || files.back() != volume.file) files.push_back(volume.file);
   }
   if (files.size() > 1) return hold_out_files(train, validation, files, data.validation_fraction);
-  if (std::ssize(train) > 1 + data.lead)
+  if (std::ssize(train) > 1 + data.lead) {
     return hold_out_steps(train, validation, data.validation_fraction, data.lead);
+  }
   return hold_out_slab(train, validation, config);
 }
 
@@ -90,8 +92,9 @@ std::string limit_validation(std::vector<Volume>& validation, int64_t most_voxel
   const auto stride = static_cast<size_t>(ceil_div(voxels, most_voxels));
   size_t index = 0;
   std::erase_if(validation, [&](const Volume& /*volume*/) { return index++ % stride != 0; });
-  if (validation.size() > 1 || validation.front().voxels() <= most_voxels)
+  if (validation.size() > 1 || validation.front().voxels() <= most_voxels) {
     return fmt::format("{} of its {} volumes", validation.size(), all);
+  }
   Volume& only = validation.front();
   Box middle{.extent = patch_within({&only.extent, 1}, most_voxels)};
   for (int axis = 0; axis < 3; ++axis) middle.origin[axis] = (only.extent[axis] - middle.extent[axis]) / 2;

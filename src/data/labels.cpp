@@ -1,5 +1,7 @@
 #include "data/labels.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -35,9 +37,10 @@ std::vector<double> boundaries_of(const std::vector<double>& values, const Exten
 void transform_labels(std::vector<double>& values, const Extent& extent, const DataConfig& data) {
   if (data.ignore_label) std::ranges::replace(values, static_cast<double>(*data.ignore_label), NAN);
   if (data.target_transform == TargetTransform::boundaries) values = boundaries_of(values, extent);
-  if (data.target_transform == TargetTransform::foreground)
+  if (data.target_transform == TargetTransform::foreground) {
     std::ranges::replace_if(
         values, [](double id) { return std::islessgreater(id, 0); }, 1);
+  }
 }
 
 Channels flag_labels(std::span<const double> values, const Volume& volume) {
@@ -68,8 +71,9 @@ std::vector<double> class_counts(std::span<const Volume> volumes, Head head) {
     for (int64_t v = 0; v < volume.voxels(); ++v) {
       for (int c = 0; c < volume.target.count; ++c) {
         const float value = volume.target.at(v)[c];
-        if (!std::isnan(value))
+        if (!std::isnan(value)) {
           counts[head == Head::softmax ? static_cast<int>(value) : c] += head == Head::softmax ? 1 : value;
+        }
       }
     }
   }

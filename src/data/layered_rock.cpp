@@ -45,8 +45,9 @@ std::vector<double> draw_folds(const Extent& extent, Random& random) {
     const double phase = random.uniform(0, kTurn);
     auto fold = folds.begin();
     for (int y = 0; y < extent[1]; ++y) {
-      for (int x = 0; x < extent[2]; ++x)
+      for (int x = 0; x < extent[2]; ++x) {
         *fold++ += kLargestFold / kWaves * std::sin(along_y * y + along_x * x + phase);
+      }
     }
   }
   return folds;

@@ -46,14 +46,16 @@ Sampler::Anchors Sampler::find_anchors(const Volume& volume) const {
                                                          : 0);
   const bool all_counted =
       std::ranges::none_of(volume.target.values, [](float value) { return std::isnan(value); });
-  if (all_counted && (config_.train.foreground == 0 || clipped(patch_, volume.extent) == volume.extent))
+  if (all_counted && (config_.train.foreground == 0 || clipped(patch_, volume.extent) == volume.extent)) {
     return {};
+  }
   for (int64_t v = 0; v < volume.voxels(); ++v) {
     if (!volume.is_counted(v)) continue;
     if (!all_counted) counted.offer(v, random);
     const float* target = volume.target.at(v);
-    if (head == Head::softmax && static_cast<int>(*target) != background)
+    if (head == Head::softmax && static_cast<int>(*target) != background) {
       classes[static_cast<size_t>(*target)].offer(v, random);
+    }
     for (int c = 0; head == Head::sigmoid && c < volume.target.count; ++c) {
       if (target[c] == 1) classes[c].offer(v, random);
     }
@@ -125,8 +127,9 @@ std::vector<Extent> Sampler::largest_grids() const {
 
 int64_t Sampler::most_source_voxels() const {
   int64_t most = 0;
-  for (const Volume& volume : volumes_)
+  for (const Volume& volume : volumes_) {
     most = std::max(most, voxel_count(largest_source(volume, clipped(patch_, volume.extent), config_.train)));
+  }
   return most;
 }
 

@@ -21,8 +21,9 @@ std::vector<Span> spans_along(const Tiling& tiling, int axis, int length) {
   // A window can pass the edge only if the coarse cells fit the axis exactly, and only if it is shorter than
   // it.
   if (size == length ||
-      (wraps && (length % cell != 0 || size + 2 * (round_up(halo, cell) + cell - 1) >= length)))
+      (wraps && (length % cell != 0 || size + 2 * (round_up(halo, cell) + cell - 1) >= length))) {
     return {{0, length, 0, length}};
+  }
   std::vector<Span> spans;
   for (int64_t first = 0; first < length; first += size) {
     const int64_t last = std::min<int64_t>(first + size, length);
@@ -54,9 +55,10 @@ std::vector<Tile> Tiling::tiles(const Extent& volume) const {
 
 Extent Tiling::largest_window(const Extent& volume) const {
   Extent largest{};
-  for (int axis = 0; axis < 3; ++axis)
+  for (int axis = 0; axis < 3; ++axis) {
     largest[axis] =
         std::ranges::max(spans_along(*this, axis, volume[axis]), {}, &Span::window_length).window_length;
+  }
   return largest;
 }
 

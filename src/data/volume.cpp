@@ -17,8 +17,9 @@ Volume rearranged(const Volume& original, const Extent& extent, const Source& so
     auto out = to.begin();
     for (int z = 0; z < extent[0]; ++z) {
       for (int y = 0; y < extent[1]; ++y) {
-        for (int x = 0; x < extent[2]; ++x)
+        for (int x = 0; x < extent[2]; ++x) {
           out = std::copy_n(from.begin() + source(z, y, x) * pitch, pitch, out);
+        }
       }
     }
   };
@@ -39,8 +40,9 @@ bool Volume::has_target() const {
 
 Grid Volume::grid_of(const Box& box, const std::array<bool, 3>& periodic) const {
   Grid grid{.extent = box.extent, .masked = !mask.empty()};
-  for (int axis = 0; axis < 3; ++axis)
+  for (int axis = 0; axis < 3; ++axis) {
     grid.periodic[axis] = periodic[axis] && !cut[axis] && box.extent[axis] == extent[axis];
+  }
   return grid;
 }
 

@@ -2,14 +2,11 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "config/reader.h"
-#include "data/sampler.h"
-#include "engine/feeder.h"
+#include "engine/training_plan.h"
 #include "model/plan.h"
-#include "model/training.h"
 #include "report/progress.h"
 
 namespace ag {
@@ -39,8 +36,9 @@ Timing measure(Backend& backend, double seconds, const std::function<void()>& wo
   constexpr size_t kLeastRuns = 5;
   for (size_t i = 0; i < kWarmUps; ++i) backend.time(work);
   std::vector<double> times;
-  for (const Stopwatch clock; times.size() < kLeastRuns || clock.seconds() < seconds;)
+  for (const Stopwatch clock; times.size() < kLeastRuns || clock.seconds() < seconds;) {
     times.push_back(1e3 * backend.time(work));
+  }
   std::ranges::sort(times);
   return {times[times.size() / 2], times.front(), times.back(), times.size()};
 }
@@ -48,55 +46,37 @@ Timing measure(Backend& backend, double seconds, const std::function<void()>& wo
 }  // namespace
 
 BenchResult bench(const BenchRequest& request) {
-  Config config = read_config(request.config, request.overrides, ConfigUse::bench);
-  resolve_coarsening(config.model, request.shape, config.data.spacing);
-  config.train.class_weights = {};
-  config.train.patch = kWholeVolume;
+  Model model{.config = read_config(request.config, request.overrides, ConfigUse::bench),
+              .inputs = request.inputs,
+              .outputs = request.outputs};
+  TrainConfig& train = model.config.train;
+  resolve_coarsening(model.config.model, request.shape, model.config.data.spacing);
+  model.parameters = model.network().initial_parameters(train.seed);
+  train.class_weights = {};
   // Every step has the whole grid, so that times and voxels match.
-  std::erase(config.train.augment, Augment::shift);
-  const TrainConfig& train = config.train;
-  const Device device(request.device);
-  Runtime runtime(device.backend(), Network(config.model, request.inputs, request.outputs),
-                  device.admit(config, request.inputs, request.outputs));
-  const int64_t voxels = voxel_count(request.shape);
-  const Capacity capacity = runtime.network().capacity(turned_grids(request.shape, train));
-  const size_t host_bytes = voxels * (pitch_of(request.inputs) + pitch_of(request.outputs)) * sizeof(float);
-  const size_t needed =
-      host_bytes + runtime.memory_needed([&](Runtime& trial) { Training(trial, capacity, config); });
-  if (needed > device.plan_memory(0)) {
-    refuse("--shape {} needs {} of memory, and there is {}", describe(request.shape), describe_bytes(needed),
-           describe_bytes(device.plan_memory(0)));
-  }
+  train.patch = kWholeVolume;
+  std::erase(train.augment, Augment::shift);
 
-  const Volume volume = random_volume(request, config.head());
-  Feeder feeder(runtime, voxels, volume.target.count);
-  size_t counted_above = SIZE_MAX;
-  feeder.make_resident({&volume, 1}, counted_above);
-  Sampler sampler({&volume, 1}, config, runtime.network().cell());
-  Training training(runtime, capacity, config);
-  training.start(runtime.network().initial_parameters(train.seed));
-  Plan plan(runtime, capacity, runtime.weights());
-  plan.crop(0);
-  plan.forward(false);
-  const Program forward = plan.compile();
+  const Device device(request.device);
+  const size_t bytes = voxel_count(request.shape) *
+                       (pitch_of(model.inputs) + pitch_of(model.target_channels())) * sizeof(float);
+  device.require_host_memory(bytes, "--shape " + describe(request.shape));
+  const TrainingSet set(model, random_volume(request, model.config.head()), bytes);
+  TrainingPlan plan(set, device);
+  Runtime& runtime = plan.runtime();
+  Plan forward_plan(runtime, runtime.network().capacity({&request.shape, 1}), runtime.weights());
+  forward_plan.crop(0);
+  forward_plan.forward(false);
+  const Program forward = forward_plan.compile();
 
   BenchResult result{.device = device.backend().name(),
                      .precision = runtime.element(),
                      .model = runtime.network().describe()};
   result.forward = measure(device.backend(), request.seconds, [&] {
-    runtime.set_sample(feeder.sample(volume, Box{.extent = request.shape}));
+    runtime.set_sample(plan.feeder().sample(set.train.front(), Box{.extent = request.shape}));
     forward();
   });
-  result.step = measure(device.backend(), request.seconds, [&] {
-    for (int i = 0; i < train.batch; ++i) {
-      const Sampler::Draw draw = sampler.draw(training.steps() * train.batch + i);
-      Sample sample = feeder.sample(volume, draw.patch);
-      sample.random_key = draw.random_key;
-      sample.opens_batch = i == 0;
-      training.add_sample(sample);
-    }
-    training.update(train.learning_rate);
-  });
+  result.step = measure(device.backend(), request.seconds, [&] { plan.step(train.learning_rate); });
   return result;
 }
 

@@ -1,5 +1,7 @@
 #include "engine/device.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -95,8 +97,9 @@ size_t Device::plan_memory(size_t host_bytes) const {
 std::vector<std::unique_ptr<Backend>> all_backends(const DeviceOptions& options) {
   std::vector<std::unique_ptr<Backend>> backends;
   if (!options.device.starts_with("cuda")) {
-    for (const std::string& set : chosen_instruction_sets(options))
+    for (const std::string& set : chosen_instruction_sets(options)) {
       backends.push_back(open_cpu(options, set));
+    }
   }
   if (std::unique_ptr<Backend> gpu = open_gpu(options.device)) {
     std::unique_ptr<Backend> narrowed = cuda::make_backend(gpu_index(options.device), true);

@@ -87,8 +87,9 @@ Evaluation evaluate(const ModelRequest& request) {
   std::vector<VolumeSums> sums;
   for (size_t i = 0; i < files.paths.size(); ++i) {
     const VolumeSource source(files.paths[i], config, true);
-    for (int index = 0; index < source.volumes(); ++index)
+    for (int index = 0; index < source.volumes(); ++index) {
       sums.push_back(score(read_volume(source, index), predictor, config));
+    }
     voxels += static_cast<double>(voxel_count(source.extent()) * source.volumes());
     progress.show_files(i + 1, files.paths.size(), voxels);
   }

@@ -73,8 +73,9 @@ double directed_95(const std::vector<Extent>& from, const std::vector<Extent>& t
   int64_t stride = 1;
   for (int axis = 2; axis >= 0; stride *= box.extent[axis--]) {
     for (int64_t block = 0; block < std::ssize(squares); block += stride * box.extent[axis]) {
-      for (int64_t line = 0; line < stride; ++line)
+      for (int64_t line = 0; line < stride; ++line) {
         transform.apply(&squares[block + line], box.extent[axis], stride, spacing[axis]);
+      }
     }
   }
   std::vector<float> distances;

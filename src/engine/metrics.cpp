@@ -72,9 +72,10 @@ void score_classes(Scores& scores, const VolumeSums& sums, const DataConfig& dat
                     {"mean_iou", "mean IoU", foreground_mean("iou")},
                     {"mean_hd95", "mean HD95", foreground_mean("hd95")},
                     {"accuracy", "accuracy", 1 - ratio(wrong, decisions)}};
-  if (data.lead > 0)
+  if (data.lead > 0) {
     scores.figures.push_back(
         skill(wrong, std::accumulate(sums.persistence.begin(), sums.persistence.end(), 0.0)));
+  }
   if (exclusive) scores.confusion = sums.tallies;
 }
 
@@ -93,9 +94,10 @@ void score_channels(Scores& scores, const VolumeSums& sums, const DataConfig& da
     scores.voxels = std::max(scores.voxels, target.count);
   }
   scores.figures = scores.parts.front().figures;
-  for (Figure& mean : scores.figures)
+  for (Figure& mean : scores.figures) {
     mean.value =
         mean_of(scores.parts, [&](const PartScores& part) { return figure(part.figures, mean.key); });
+  }
 }
 
 // Over files, each of which stands for the mean of its volumes.

@@ -49,8 +49,9 @@ void read_array(const io::InputFile& file, const std::string& name, const io::Sh
            io::describe(shape));
   }
   dataset.read(values);
-  if (!std::ranges::all_of(values, [](T value) { return std::isfinite(value); }))
+  if (!std::ranges::all_of(values, [](T value) { return std::isfinite(value); })) {
     refuse("{}: it holds NaN or infinity", dataset.place());
+  }
 }
 
 template <class T>
@@ -67,8 +68,9 @@ Scaling read_scaling(const io::InputFile& file, const std::string& name, int cha
 
 void check_version(const io::InputFile& file, const std::filesystem::path& path) {
   const std::vector<double> version = file.attribute("format_version");
-  if (version.size() != 1 || !file.has("/config"))
+  if (version.size() != 1 || !file.has("/config")) {
     refuse("{}: it is not an anisogrid model, such as RUN/model.h5", path.string());
+  }
   if (version[0] != kFormatVersion) {
     refuse("{}: it has model format {}, and this anisogrid reads format {}; use a newer release",
            path.string(), version[0], kFormatVersion);
@@ -139,8 +141,9 @@ Model load_model(const std::filesystem::path& path, std::span<const std::string>
   model.familiar.bounds.resize(static_cast<size_t>(model.inputs) * Familiar::kBounds);
   read_array<double>(file, "/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds);
   model.normalization.mode = *data.normalize;
-  if (data.normalize == Normalize::dataset)
+  if (data.normalize == Normalize::dataset) {
     model.normalization.input = read_scaling(file, "/normalization/input", model.inputs);
+  }
   if (data.task == Task::regress && data.normalize_target) {
     model.normalization.target = read_scaling(file, "/normalization/target", model.outputs);
   }

@@ -19,17 +19,19 @@ template <class Label, class... Wider>
 void add_class_map(io::OutputFile& file, const Predicted& predicted, std::span<const int64_t> classes) {
   constexpr Label kFill = std::numeric_limits<Label>::max();
   if constexpr (sizeof...(Wider) > 0) {
-    if (std::ranges::min(classes) < 0 || std::ranges::max(classes) >= kFill)
+    if (std::ranges::min(classes) < 0 || std::ranges::max(classes) >= kFill) {
       return add_class_map<Wider...>(file, predicted, classes);
+    }
   }
   const int64_t voxels = voxel_count(predicted.extent);
   std::vector<Label> labels;
   labels.reserve(predicted.planes.size() / classes.size());
   for (size_t first = 0; first < predicted.planes.size(); first += voxels * classes.size()) {
     const auto planes = std::span(predicted.planes).subspan(first, voxels * classes.size());
-    for (int64_t v = 0; v < voxels; ++v)
+    for (int64_t v = 0; v < voxels; ++v) {
       labels.push_back(std::isnan(planes[v]) ? kFill
                                              : static_cast<Label>(classes[likeliest(planes, voxels, v)]));
+    }
   }
   file.add<Label>("labels", shape_of(predicted, {}), labels, io::Storage::plain, kFill);
 }

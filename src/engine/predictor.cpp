@@ -13,8 +13,9 @@ namespace {
 std::vector<std::array<bool, 3>> every_mirroring(const std::array<bool, 3>& axes) {
   std::vector<std::array<bool, 3>> mirrorings{{}};
   for (int axis = 0; axis < 3; ++axis) {
-    for (size_t i = 0, count = mirrorings.size(); axes[axis] && i < count; ++i)
+    for (size_t i = 0, count = mirrorings.size(); axes[axis] && i < count; ++i) {
       mirrorings.emplace_back(std::array(mirrorings[i]))[axis] = true;
+    }
   }
   return mirrorings;
 }
@@ -32,8 +33,9 @@ void paste(std::span<const float> window, const Tile& tile, const Extent& volume
     for (int y = kept.origin[1]; y < kept.origin[1] + kept.extent[1]; ++y) {
       const float* from = window.data() + math::flat_index(tile.window.extent, z, y, kept.origin[2]);
       float* to = plane + math::flat_index(volume, place(0, z), place(1, y), place(2, kept.origin[2]));
-      for (int x = 0; x < kept.extent[2]; ++x)
+      for (int x = 0; x < kept.extent[2]; ++x) {
         to[mirrored[2] ? -x : x] += static_cast<float>(from[x] * scale + offset);
+      }
     }
   }
 }
@@ -59,8 +61,9 @@ std::vector<Model> load_models(const ModelRequest& request) {
 
 int likeliest(std::span<const float> planes, int64_t voxels, int64_t voxel) {
   int best = 0;
-  for (int c = 1; c * voxels < std::ssize(planes); ++c)
+  for (int c = 1; c * voxels < std::ssize(planes); ++c) {
     best = planes[c * voxels + voxel] > planes[best * voxels + voxel] ? c : best;
+  }
   return best;
 }
 
@@ -98,8 +101,9 @@ Predictor::Predictor(std::span<const Model> models, const ModelRequest& request,
   const int floats = models.front().outputs + copies * pitch_of(models.front().inputs);
   host_bytes += voxel_count(std::ranges::max(extents, {}, voxel_count)) * floats * sizeof(float);
   device.require_host_memory(host_bytes, "the largest volume and its predictions");
-  for (const Model& model : models)
+  for (const Model& model : models) {
     members_.emplace_back(model, request, device, extents, device.plan_memory(host_bytes) / models.size());
+  }
 }
 
 Planes Predictor::predict(Volume& volume) {
@@ -115,12 +119,14 @@ Planes Predictor::predict(Volume& volume) {
     member.model.prepare(prepared);
     if (last) member.model.warn_if_unfamiliar(prepared);
     member.add(prepared, {}, share, sum);
-    for (const auto& axes : std::span(mirrorings_).subspan(1))
+    for (const auto& axes : std::span(mirrorings_).subspan(1)) {
       member.add(prepared.mirrored(axes), axes, share, sum);
+    }
   }
   for (size_t plane = 0; !volume.mask.empty() && plane < sum.size(); plane += volume.mask.size()) {
-    for (size_t v = 0; v < volume.mask.size(); ++v)
+    for (size_t v = 0; v < volume.mask.size(); ++v) {
       sum[plane + v] = volume.mask[v] != 0 ? sum[plane + v] : NAN;
+    }
   }
   return sum;
 }

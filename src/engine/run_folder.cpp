@@ -46,17 +46,19 @@ void RunFolder::record(int64_t step, double learning_rate, double loss, const Sc
 }
 
 void RunFolder::flush() {
-  if (!metrics_.flush())
+  if (!metrics_.flush()) {
     throw std::system_error(errno, std::generic_category(),
                             "cannot write " + (folder_ / kMetricsName).string());
+  }
 }
 
 std::filesystem::path RunFolder::model_path() const { return folder_ / kModelName; }
 
 std::string describe_headline(const Scores& scores) {
   std::vector<std::string> parts;
-  for (const char* key : headline_keys(scores.head))
+  for (const char* key : headline_keys(scores.head)) {
     parts.push_back(fmt::format("{} {}", key, format_score(figure(scores.figures, key))));
+  }
   return list_some(parts);
 }
 

@@ -44,8 +44,9 @@ class Trainer {
     }
     report(config_.validate_every && summary_.saved_step < 0 && !interrupted());
     if (summary_.saved_step < 0) save();
-    if (stale_ == config_.patience)
+    if (stale_ == config_.patience) {
       note(fmt::format("stopped early, after {} without a gain", count_of(stale_, "validation")));
+    }
     if (interrupted()) note(fmt::format("stopped after step {}; {}", training_.steps(), what_is_saved()));
     stop_if_interrupted();
     summary_.steps = training_.steps();
@@ -62,8 +63,9 @@ class Trainer {
     const bool diverged = finite < std::ssize(losses);
     const std::optional<Scores> scores = validates && !diverged ? std::optional(validate()) : std::nullopt;
     const int64_t first = training_.steps() - std::ssize(losses) + 1;
-    for (int64_t i = 0; i < finite; ++i)
+    for (int64_t i = 0; i < finite; ++i) {
       folder_.record(first + i, rates_[i], losses[i], scores && i + 1 == finite ? &*scores : nullptr);
+    }
     folder_.flush();
     if (diverged) diverge(first + finite);
     if (!losses.empty()) summary_.loss = losses.back();
@@ -88,7 +90,7 @@ class Trainer {
   }
 
   void save() {
-    std::vector<float> parameters = plan_.read(training_.model_weights());
+    std::vector<float> parameters = plan_.runtime().read(training_.model_weights());
     const bool finite = std::ranges::all_of(parameters, [](float value) { return std::isfinite(value); });
     if (training_.steps() > 0 && !(finite && plan_.weights_work())) diverge(training_.steps() + 1);
     write_model(std::move(parameters), training_.steps());
@@ -102,8 +104,9 @@ class Trainer {
 
   // The weights that this step started from are to blame, and those are the step before's.
   [[noreturn]] void diverge(int64_t step) {
-    if (summary_.saved_step < 0)
-      write_model(plan_.read(training_.last_good_weights()), std::max<int64_t>(step - 2, 0));
+    if (summary_.saved_step < 0) {
+      write_model(plan_.runtime().read(training_.last_good_weights()), std::max<int64_t>(step - 2, 0));
+    }
     throw std::runtime_error(fmt::format(
         "the loss or its gradient is not finite at step {}; lower train.learning_rate or set train.clip. {}",
         step, what_is_saved()));
@@ -160,8 +163,9 @@ TrainSummary train(const TrainRequest& request) {
   TrainingSet set(config, device);
   TrainingPlan plan(set, device);
   TrainConfig& resolved = set.model.config.train;
-  if (!resolved.validate_every && !set.validation.empty())
+  if (!resolved.validate_every && !set.validation.empty()) {
     resolved.validate_every = validation_interval(resolved, plan.validation_cost());
+  }
 
   catch_interrupts();
   RunFolder folder(request.folder, set.model.config);

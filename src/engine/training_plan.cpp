@@ -32,15 +32,17 @@ TrainingPlan::Sizes TrainingPlan::fit(size_t memory) const {
       tiles_of(network, extents, patch_within(extents, std::max<int64_t>(2 * patch[0], 1 << 20)));
   // A slab's windows must not wrap around where it was cut.
   for (int axis = 0; axis < 3; ++axis) {
-    if (std::ranges::any_of(set_.validation, [&](const Volume& volume) { return volume.cut[axis]; }))
+    if (std::ranges::any_of(set_.validation, [&](const Volume& volume) { return volume.cut[axis]; })) {
       tiles.tiling.periodic[axis] = false;
+    }
   }
   const int64_t largest_box = std::max(sampler_.most_source_voxels(), tiles.capacity[0]);
   const size_t needed = Feeder(runtime_, largest_box, set_.model.target_channels()).staging_bytes() +
                         runtime_.memory_needed([&](Runtime& trial) {
                           const Training training(trial, patch, config);
-                          if (!extents.empty())
+                          if (!extents.empty()) {
                             Scoring(trial, tiles.capacity, config.head(), trial.weights());
+                          }
                         });
   if (needed > memory) {
     refuse(
@@ -97,8 +99,9 @@ double TrainingPlan::validation_cost() const {
   constexpr double kForwardShare = 1.0 / 3;
   double voxels = 0;
   for (const Volume& volume : set_.validation) {
-    for (const Tile& tile : sizes_.validation.tiling.tiles(volume.extent))
+    for (const Tile& tile : sizes_.validation.tiling.tiles(volume.extent)) {
       voxels += static_cast<double>(voxel_count(tile.window.extent));
+    }
   }
   return kForwardShare * voxels / static_cast<double>(sampler_.mean_voxels() * config_.batch);
 }

@@ -14,7 +14,8 @@ class TrainingPlan {
   TrainingPlan(const TrainingSet& set, const Device& device);
 
   Training& training() { return training_; }
-  std::vector<float> read(const Tensor& weights) const { return runtime_.read(weights); }
+  Runtime& runtime() { return runtime_; }
+  Feeder& feeder() { return feeder_; }
   bool streams() const { return streams_; }
 
   // Enqueues the next step, and returns how many voxels it has.

@@ -1,5 +1,7 @@
 #include "engine/training_set.h"
 
+#include <fmt/ranges.h>
+
 #include <numeric>
 #include <utility>
 
@@ -46,12 +48,14 @@ bool has_only(std::span<const Volume> volumes, const std::vector<int64_t>& class
 
 void resolve_normalization(Model& model, std::span<const Volume> train) {
   DataConfig& data = model.config.data;
-  if (!data.normalize)
+  if (!data.normalize) {
     data.normalize = data.task == Task::classify && train.size() > 1 ? Normalize::volume : Normalize::dataset;
+  }
   model.normalization.mode = *data.normalize;
   if (data.normalize == Normalize::dataset) model.normalization.input = standardising(train, &Volume::input);
-  if (data.task == Task::regress && data.normalize_target)
+  if (data.task == Task::regress && data.normalize_target) {
     model.normalization.target = standardising(train, &Volume::target);
+  }
 }
 
 // Weights mean something only with the scaling that they were trained under, so that comes with them. A last
@@ -102,8 +106,9 @@ void TrainingSet::read(const Device& device) {
 }
 
 void TrainingSet::choose_validation() {
-  if (model.config.data.validation_fraction > 0)
+  if (model.config.data.validation_fraction > 0) {
     remarks.push_back("validation: " + hold_out(train, validation, model.config));
+  }
   require_target(train, "train on");
   require_target(validation, "validate on");
   if (validation.empty()) {
@@ -163,8 +168,14 @@ void TrainingSet::weigh_classes() {
            fmt::join(model.config.data.classes, ", "));
   }
   if (!std::exchange(weights.balanced, false)) return;
-  for (const double count : counts)
+  for (const double count : counts) {
     weights.values.push_back(count > 0 ? counted / count / static_cast<double>(counts.size()) : 0);
+  }
+}
+
+TrainingSet::TrainingSet(Model untrained, Volume volume, size_t volume_bytes)
+    : model(std::move(untrained)), bytes(volume_bytes) {
+  train.push_back(std::move(volume));
 }
 
 TrainingSet::TrainingSet(const Config& config, const Device& device) : model{.config = config} {
@@ -175,8 +186,9 @@ TrainingSet::TrainingSet(const Config& config, const Device& device) : model{.co
   if (config.head() == Head::softmax) {
     if (start && data.classes.empty() && has_only(train, start->config.data.classes)) {
       data.classes = start->config.data.classes;
-      if (!data.background && start->config.data.background != data.ignored_class())
+      if (!data.background && start->config.data.background != data.ignored_class()) {
         data.background = start->config.data.background;
+      }
     }
     resolve_classes(data, train);
     model.outputs = static_cast<int>(data.classes.size());
@@ -184,8 +196,9 @@ TrainingSet::TrainingSet(const Config& config, const Device& device) : model{.co
   choose_validation();
   resolve_shapes(start ? &*start : nullptr);
   if (start && !data.normalize) data.normalize = start->config.data.normalize;
-  if (start && data.task == Task::regress && start->outputs == model.outputs)
+  if (start && data.task == Task::regress && start->outputs == model.outputs) {
     data.normalize_target &= start->config.data.normalize_target;
+  }
   resolve_normalization(model, train);
   model.parameters = model.network().initial_parameters(config.train.seed);
   if (start) remarks.push_back(take_weights(model, *start));

@@ -11,6 +11,9 @@ struct TrainingSet {
   // Everything that the config leaves to the data is filled in, in model.config.
   TrainingSet(const Config& config, const Device& device);
 
+  // For timing: one volume that needs no preparing.
+  TrainingSet(Model untrained, Volume volume, size_t volume_bytes);
+
   Model model;
   std::vector<Volume> train;
   std::vector<Volume> validation;

@@ -1,5 +1,7 @@
 #include "io/input_file.h"
 
+#include <fmt/ranges.h>
+
 #include <hdf5_hl.h>
 
 #include <algorithm>
@@ -52,8 +54,9 @@ Dataset::Dataset(std::shared_ptr<const Handle> handle, std::string place)
 template <class T>
 void Dataset::read(std::span<T> values, std::optional<Slice> slice) const {
   const H5T_class_t kind = H5Tget_class(*Handle(H5Dget_type(**handle_)));
-  if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM)
+  if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM) {
     refuse("{}: it does not hold plain numbers", place_);
+  }
   require_filters(**handle_, place_);
   const Handle stored(H5Dget_space(**handle_));
   std::vector<hsize_t> counts(shape_.begin(), shape_.end());
@@ -97,8 +100,9 @@ std::string Dataset::text_attribute(const std::string& name) const {
   const Handle attribute(H5Aopen(**handle_, name.c_str(), H5P_DEFAULT));
   const Handle type(H5Aget_type(*attribute));
   if (H5Tget_class(*type) != H5T_STRING ||
-      H5Sget_simple_extent_npoints(*Handle(H5Aget_space(*attribute))) != 1)
+      H5Sget_simple_extent_npoints(*Handle(H5Aget_space(*attribute))) != 1) {
     return {};
+  }
   if (H5Tis_variable_str(*type) > 0) {
     char* stored = nullptr;
     H5Aread(*attribute, *type, &stored);
@@ -153,8 +157,9 @@ Dataset InputFile::dataset(const std::string& name, const std::string& key) cons
 std::vector<std::string> InputFile::dataset_names() const {
   std::vector<std::string> names;
   const auto visit = [](hid_t root, const char* name, const H5L_info_t* /*link*/, void* found) -> herr_t {
-    if (Handle(H5Dopen2(root, name, H5P_DEFAULT)).valid())
+    if (Handle(H5Dopen2(root, name, H5P_DEFAULT)).valid()) {
       static_cast<std::vector<std::string>*>(found)->emplace_back(name);
+    }
     return 0;
   };
   H5Lvisit(**handle_, H5_INDEX_NAME, H5_ITER_INC, visit, &names);

@@ -33,13 +33,14 @@ std::vector<MatrixProduct> newton_schulz(float* x, float* direction, int rows, i
                         .depth = rows,
                         .row_step = 1,
                         .depth_step = columns});
-    if (first)
+    if (first) {
       products.push_back({.result = unit_gram,
                           .rows = columns,
                           .columns = columns,
                           .addend = gram,
                           .addend_factor = 1,
                           .gram = gram});
+    }
     MatrixProduct& terms = products.emplace_back(square);
     terms.result = polynomial;
     terms.left = terms.right = terms.addend = first ? unit_gram : gram;

@@ -1,5 +1,7 @@
 #include "model/network.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -54,8 +56,9 @@ std::array<Grid, kMostLevels> Network::levels(const Grid& finest) const {
   std::array<Grid, kMostLevels> grids{finest};
   for (size_t level = 0; level < config.coarsening.size(); ++level) {
     Grid& coarse = grids[level + 1] = grids[level];
-    for (int axis = 0; axis < 3; ++axis)
+    for (int axis = 0; axis < 3; ++axis) {
       coarse.extent[axis] = ceil_div(coarse.extent[axis], config.coarsening[level][axis]);
+    }
   }
   return grids;
 }
@@ -64,8 +67,9 @@ Capacity Network::capacity(std::span<const Extent> grids) const {
   Capacity most{};
   for (const Extent& extent : grids) {
     const auto of_levels = levels({.extent = extent});
-    for (size_t level = 0; level < most.size(); ++level)
+    for (size_t level = 0; level < most.size(); ++level) {
       most[level] = std::max(most[level], of_levels[level].voxels());
+    }
   }
   return most;
 }
@@ -85,8 +89,9 @@ Extent Network::reach() const {
   for (const Layer& layer : layers) {
     for (int axis = 0; axis < 3; ++axis) {
       int& spoilt = margin[axis];
-      if (layer.kind == LayerKind::restriction)
+      if (layer.kind == LayerKind::restriction) {
         spoilt = ceil_div(spoilt, config.coarsening[layer.level - 1][axis]);
+      }
       if (layer.kind == LayerKind::prolongation) spoilt *= config.coarsening[layer.level][axis];
       if (layer.kind != LayerKind::stencil) continue;
       // The symmetric norm also looks at the taps of the voxel that a tap lands on.
@@ -117,18 +122,21 @@ std::string Network::describe() const {
                       name_of(config.self), name_of(config.norm));
   if (layers.size() > 1) text += ", " + name_of(config.activation);
   if (config.architecture == Architecture::multigrid) text += fmt::format(", depth {}", config.depth);
-  for (size_t i = 0; i < config.coarsening.size(); ++i)
+  for (size_t i = 0; i < config.coarsening.size(); ++i) {
     text += (i == 0 ? ", coarsening " : "/") + ag::describe(config.coarsening[i]);
+  }
   if (config.residual) text += ", residual";
   if (config.dropout > 0) text += fmt::format(", dropout {}", config.dropout);
-  if (std::ranges::max(config.dilation) > 1)
+  if (std::ranges::max(config.dilation) > 1) {
     text += fmt::format(", dilation {}", fmt::join(config.dilation, "/"));
+  }
   for (int axis = 0; axis < 3; ++axis) {
     if (config.periodic()[axis]) text += fmt::format(", periodic in {}", "zyx"[axis]);
   }
   int64_t learned = 0;
-  for (const Layer& layer : learning_layers())
+  for (const Layer& layer : learning_layers()) {
     learned += layer.weight_count() + (config.bias ? layer.outputs : 0);
+  }
   return text + fmt::format(", {} parameters", learned);
 }
 

@@ -113,8 +113,9 @@ Stencil Plan::stencil(const Layer& layer) {
                   .dilation = layer.dilation,
                   .matrices = layer.matrices,
                   .matrix = layer.matrix};
-  for (int tap = 0; tap < kTaps; tap += 2)
+  for (int tap = 0; tap < kTaps; tap += 2) {
     stencil.here[math::axis_of(tap)] = scale(layer, network_.counted_taps(layer, tap));
+  }
   if (network_.config.norm == Norm::symmetric) stencil.there = stencil.here;
   return stencil;
 }

@@ -88,8 +88,9 @@ Training::Training(Runtime& runtime, const Capacity& capacity, const Config& con
 }
 
 void Training::start(std::span<const float> parameters) {
-  for (const Tensor& copy : {update_.weights, update_.last_good, model_weights()})
+  for (const Tensor& copy : {update_.weights, update_.last_good, model_weights()}) {
     runtime_.write(copy, parameters);
+  }
 }
 
 void Training::add_sample(const Sample& sample) {

@@ -23,8 +23,9 @@ void draw_layers(ModelConfig& model, Random& random) {
   }
   model.dilation.resize(model.channels.size() + 1);
   for (int& dilation : model.dilation) dilation = random.pick({1, 1, 1, 2, 3, 6});
-  for (Boundary& boundary : model.boundary)
+  for (Boundary& boundary : model.boundary) {
     boundary = random.chance(0.35) ? Boundary::periodic : Boundary::open;
+  }
   model.activation = static_cast<Activation>(random.below(names(Activation{}).size()));
   model.residual = random.chance(0.5);
   model.bias = random.chance(0.8);
@@ -102,8 +103,9 @@ void add_multigrid_cases(std::vector<Case>& cases, Random& random) {
     model.channels.resize(1 + (loss + 1) % 3);
     for (int& width : model.channels) width = random.pick({2, 3, 8, 16, 20});
     model.coarsening.resize(model.channels.size() - 1);
-    for (Extent& factor : model.coarsening)
+    for (Extent& factor : model.coarsening) {
       std::ranges::generate(factor, [&] { return random.pick({1, 2, 2}); });
+    }
   }
 }
 

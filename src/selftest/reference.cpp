@@ -73,8 +73,9 @@ class Solver {
 
   Variable& stage(Variable& in, const Domain& domain) {
     Variable* h = &in;
-    for (int i = 0; i < model_.depth; ++i)
+    for (int i = 0; i < model_.depth; ++i) {
       h = &tape_.add(*h, stencil(*h, domain, 1, h->channels, model_.activation));
+    }
     return *h;
   }
 

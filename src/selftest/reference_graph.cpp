@@ -17,8 +17,9 @@ std::optional<size_t> landing(const ModelConfig& model, const Domain& domain, si
   const auto index = static_cast<int>(voxel);
   Extent at{index / extent[2] / extent[1], index / extent[2] % extent[1], index % extent[2]};
   at[axis] += step;
-  if (model.boundary[axis] == Boundary::periodic)
+  if (model.boundary[axis] == Boundary::periodic) {
     at[axis] = (at[axis] % extent[axis] + extent[axis]) % extent[axis];
+  }
   if (at[axis] < 0 || at[axis] >= extent[axis]) return {};
   const size_t other = (at[0] * extent[1] + at[1]) * extent[2] + at[2];
   return domain.exists[other] ? std::optional(other) : std::nullopt;
@@ -51,8 +52,9 @@ std::vector<Edge> edges_of(const ModelConfig& model, const Domain& domain, int d
         edges.push_back({*from, voxel, tap * own_matrix / 6, 1});
       }
     }
-    if (model.self == SelfTerm::loop)
+    if (model.self == SelfTerm::loop) {
       edges.push_back({voxel, voxel, model.weights == Weights::shared ? 0 : own_matrix, 1});
+    }
     if (model.self == SelfTerm::root) roots.push_back({voxel, voxel, own_matrix, 1});
   }
   normalise(edges, model.norm);
@@ -62,8 +64,9 @@ std::vector<Edge> edges_of(const ModelConfig& model, const Domain& domain, int d
 
 std::pair<Domain, std::vector<Edge>> coarsened(const Domain& fine, const Extent& factor) {
   Domain coarse;
-  for (int axis = 0; axis < 3; ++axis)
+  for (int axis = 0; axis < 3; ++axis) {
     coarse.extent[axis] = (fine.extent[axis] + factor[axis] - 1) / factor[axis];
+  }
   coarse.exists.resize(voxel_count(coarse.extent));
   std::vector<Edge> edges;
   for (size_t voxel = 0; voxel < fine.exists.size(); ++voxel) {

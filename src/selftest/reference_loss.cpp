@@ -75,8 +75,9 @@ double dice_loss(const Problem& problem, const Values& chances, Values& slopes) 
     }
     loss += share * (1 - above / below);
     for (size_t v = 0; v < problem.target.size(); ++v) {
-      if (!std::isnan(problem.target[v]))
+      if (!std::isnan(problem.target[v])) {
         slopes[v * classes + c] -= share * (2 * truth_at(v) * below - above) / (below * below);
+      }
     }
   }
   return loss;
@@ -91,8 +92,9 @@ bool is_exclusive(LossKind loss) {
 
 Values decode(const Values& output, int channels, LossKind loss) {
   Values result = output;
-  if (loss == LossKind::bce)
+  if (loss == LossKind::bce) {
     std::ranges::transform(output, result.begin(), [](double logit) { return 1 / (1 + std::exp(-logit)); });
+  }
   for (auto row = result.begin(); is_exclusive(loss) && row != result.end(); row += channels) {
     const double largest = *std::max_element(row, row + channels);
     std::transform(row, row + channels, row, [&](double logit) { return std::exp(logit - largest); });
@@ -108,8 +110,9 @@ double mean_loss(const Problem& problem, const Values& output, Values& gradient)
   const Values chances = decode(output, problem.outputs, kind);
   Values slopes(chances.size());
   double loss = kind == LossKind::dice ? 0 : log_loss(problem, chances, slopes);
-  if (kind == LossKind::dice || kind == LossKind::cross_entropy_dice)
+  if (kind == LossKind::dice || kind == LossKind::cross_entropy_dice) {
     loss += dice_loss(problem, chances, slopes);
+  }
   for (size_t row = 0; row < chances.size(); row += problem.outputs) {
     const double mean = std::inner_product(&chances[row], &chances[row] + problem.outputs, &slopes[row], 0.0);
     for (size_t i = row; i < row + problem.outputs; ++i) gradient[i] = chances[i] * (slopes[i] - mean);

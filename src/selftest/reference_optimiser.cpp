@@ -14,8 +14,9 @@ double length_of(const Values& values) {
 Values times(const Values& x, const Values& square, size_t columns) {
   Values product(x.size());
   for (size_t i = 0; i < x.size(); ++i) {
-    for (size_t c = 0; c < columns; ++c)
+    for (size_t c = 0; c < columns; ++c) {
       product[i / columns * columns + c] += x[i] * square[i % columns * columns + c];
+    }
   }
   return product;
 }
@@ -26,8 +27,9 @@ Values orthogonalised(Values x, size_t columns) {
   for (int step = 0; step < 5; ++step) {
     Values gram(columns * columns);
     for (size_t i = 0; i < x.size(); ++i) {
-      for (size_t c = 0; c < columns; ++c)
+      for (size_t c = 0; c < columns; ++c) {
         gram[i % columns * columns + c] += x[i] * x[i / columns * columns + c];
+      }
     }
     const Values cubic = times(x, gram, columns);
     const Values quintic = times(cubic, gram, columns);
@@ -58,11 +60,13 @@ void Optimiser::step(Values& parameters, const Values& gradient) {
   }
   for (const Block& block : config_.optimizer == Optimizer::muon ? hidden_ : std::vector<Block>()) {
     Values momentum(block.rows * block.columns);
-    for (size_t i = 0; i < momentum.size(); ++i)
+    for (size_t i = 0; i < momentum.size(); ++i) {
       momentum[i] = 0.9 * first_[block.offset + i] + 0.1 * gradient[block.offset + i] * clipping;
+    }
     momentum = orthogonalised(momentum, block.columns);
-    for (size_t i = 0; i < momentum.size(); ++i)
+    for (size_t i = 0; i < momentum.size(); ++i) {
       direction[block.offset + i] = 0.2 * std::sqrt(std::max(block.rows, block.columns)) * momentum[i];
+    }
   }
   for (size_t i = 0; i < parameters.size(); ++i) {
     parameters[i] -=

@@ -38,8 +38,9 @@ void add_verdicts(std::vector<Verdict>& verdicts, const std::vector<std::unique_
 std::vector<Verdict> run_suite(const std::vector<std::unique_ptr<Backend>>& backends,
                                const std::vector<Case>& cases) {
   std::vector<Verdict> verdicts;
-  for (const Element element : {Element::fp32, Element::bf16})
+  for (const Element element : {Element::fp32, Element::bf16}) {
     add_verdicts(verdicts, backends, cases, element);
+  }
   return verdicts;
 }
 
@@ -49,8 +50,9 @@ std::string spot_check(Backend& tested, Backend& trusted, Case model, Element pr
   // Rounding grows with depth, so the middle of a deep stack is left out.
   constexpr ptrdiff_t kKeptAtEachEnd = 2;
   ModelConfig& layers = model.config.model;
-  if (layers.architecture == Architecture::gcn && std::ssize(layers.channels) > 2 * kKeptAtEachEnd)
+  if (layers.architecture == Architecture::gcn && std::ssize(layers.channels) > 2 * kKeptAtEachEnd) {
     layers.channels.erase(layers.channels.begin() + kKeptAtEachEnd, layers.channels.end() - kKeptAtEachEnd);
+  }
   layers.depth = 1;
   // Taps have to land inside the small grid to be tested.
   layers.dilation = {std::min(std::ranges::max(layers.dilation), 2)};

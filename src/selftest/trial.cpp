@@ -20,8 +20,9 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 std::vector<float> with_pitch(const Values& values, size_t channels) {
   const size_t pitch = pitch_of(static_cast<int>(channels));
   std::vector<float> padded(values.size() / channels * pitch);
-  for (size_t i = 0; i < values.size(); ++i)
+  for (size_t i = 0; i < values.size(); ++i) {
     padded[i / channels * pitch + i % channels] = static_cast<float>(values[i]);
+  }
   return padded;
 }
 
@@ -89,9 +90,10 @@ bool Trial::is_well_posed(Element element) const {
   if (element == Element::fp32) return true;
   reference::Problem rounded = problem_;
   for (Values* values : {&rounded.parameters, &rounded.input}) {
-    for (double& value : *values)
+    for (double& value : *values) {
       value =
           std::bit_cast<float>((std::bit_cast<uint32_t>(static_cast<float>(value)) + 0x8000U) & 0xFFFF0000U);
+    }
   }
   return compare(expected_of(rounded), expected(), element, 0.25).empty();
 }
@@ -109,9 +111,10 @@ void Trial::draw_data(uint64_t attempt) {
               .outputs = case_.outputs,
               .parameters = as_values(network_.initial_parameters(random.bits()))};
   for (const Layer& layer : network_.learning_layers()) {
-    if (problem_.model.bias)
+    if (problem_.model.bias) {
       std::generate_n(problem_.parameters.begin() + layer.bias_offset(), layer.outputs,
                       [&] { return normal(0.3); });
+    }
   }
   const Head head = case_.config.head();
   for (int64_t voxel = 0; voxel < voxel_count(case_.extent); ++voxel) {
@@ -135,8 +138,9 @@ void Trial::draw_dropout() {
     const Dropout dropout{&case_.seed, i, layer.dropout};
     Values& factors = problem_.dropout_factors.emplace_back();
     for (int64_t voxel = 0; layer.dropout > 0 && voxel < levels[layer.level].voxels(); ++voxel) {
-      for (int c = 0; c < layer.inputs; ++c)
+      for (int c = 0; c < layer.inputs; ++c) {
         factors.push_back(scalar::dropout_factor(dropout, voxel * pitch_of(layer.inputs) + c));
+      }
     }
   }
 }
@@ -156,8 +160,9 @@ Results Trial::expected_of(const reference::Problem& problem) const {
   without_dropout.dropout_factors.clear();
   Values output = problem_.model.dropout > 0 ? reference::solve(without_dropout).output : solution.output;
   output = reference::decode(output, case_.outputs, problem_.train.loss);
-  for (size_t i = 0; i < output.size(); ++i)
+  for (size_t i = 0; i < output.size(); ++i) {
     output[i] = problem_.domain.exists[i / case_.outputs] ? output[i] : 0;
+  }
   Results results{{"predictions", output}, {"loss", {solution.loss}}};
   add_gradients(results, solution.gradient);
   return results;
@@ -174,8 +179,9 @@ void Trial::run_inference(Runtime& runtime, const Sample& sample, Results& resul
   std::vector<float> plane(voxels);
   for (int c = 0; c < case_.outputs; ++c) {
     prediction.read_channel(c, plane);
-    for (size_t v = 0; v < voxels; ++v)
+    for (size_t v = 0; v < voxels; ++v) {
       predictions[v * case_.outputs + c] = problem_.domain.exists[v] ? plane[v] : 0;
+    }
   }
   add_residual(results, "scores", Scoring(runtime, capacity, head, runtime.weights()).run(sample),
                tally(problem_, predictions));

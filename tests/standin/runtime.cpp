@@ -92,8 +92,9 @@ cudaError_t enqueue(cudaStream_t stream, Task task) {
 }
 
 void require_no_capture() {
-  for (cudaStream_t stream : device().streams)
+  for (cudaStream_t stream : device().streams) {
     require(!stream->capture, "an allocation or a wait during a capture");
+  }
 }
 
 cudaError_t host_wait(cudaStream_t stream, size_t position) {
@@ -112,8 +113,9 @@ void finish_everything() {
 Settings& settings() {
   static Settings only = [] {
     Settings given;
-    if (const char* order = std::getenv("ANISOGRID_STANDIN_ORDER"))
+    if (const char* order = std::getenv("ANISOGRID_STANDIN_ORDER")) {
       given.order = order == std::string("reverse") ? Order::reverse : Order::forward;
+    }
     if (const char* memory = std::getenv("ANISOGRID_STANDIN_MEMORY")) given.memory = std::stoull(memory);
     if (const char* major = std::getenv("ANISOGRID_STANDIN_MAJOR")) given.major = std::stoi(major);
     given.faulty = std::getenv("ANISOGRID_STANDIN_FAULTY") != nullptr;

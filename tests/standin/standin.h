@@ -1,8 +1,7 @@
 // Runs CUDA code on the host, as unkindly as CUDA's rules allow.
 //
-// Threads   Each is a fibre that runs alone until it must wait. Whole warps run as far ahead as they can, in
-// a
-//           chosen order, so a missing barrier changes the result.
+// Threads   Each is a fibre that runs alone until it must wait. Whole warps run as far ahead as they can,
+//           in a chosen order, so a missing barrier changes the result.
 // Memory    Shared and device memory start as NaN, and ASan sees their bounds. The host faults if it touches
 //           device memory.
 // Streams   Work waits until the host or another stream needs it; in reverse order, copy streams run at once.

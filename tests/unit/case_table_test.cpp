@@ -36,8 +36,9 @@ TEST_CASE("the case table has every kind of layer") {
     kinds.emplace(model.weights, model.self, model.norm);
     const bool skips =
         std::ranges::any_of(Network(model, tried.inputs, tried.outputs).layers, &Layer::residual);
-    if (model.architecture == Architecture::gcn && !model.channels.empty())
+    if (model.architecture == Architecture::gcn && !model.channels.empty()) {
       tails.emplace(model.activation, skips, model.dropout > 0);
+    }
   }
   CHECK(kinds.size() == 3 * 3 * 4);
   CHECK(tails.size() == 5 * 2 * 2);

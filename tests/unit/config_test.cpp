@@ -9,7 +9,7 @@ namespace {
 constexpr std::string_view kLeast = "[data]\ntask = \"classify\"\ntrain = \"a.h5\"\n";
 
 Config config_from(const std::string& more, const std::vector<std::string>& overrides = {}) {
-  return parse_config(std::string(kLeast) + more, "/work/c.toml", overrides, ConfigUse::train);
+  return parse_config(std::string(kLeast) + more, "/project/c.toml", overrides, ConfigUse::train);
 }
 
 std::string refusal_of(const std::string& more, const std::vector<std::string>& overrides = {}) {
@@ -25,17 +25,17 @@ std::string refusal_of(const std::string& more, const std::vector<std::string>& 
 
 TEST_CASE("paths are relative to the config, and to the working directory in --set") {
   const Config config = config_from("", {"data.validation=v/#1 é.h5"});
-  CHECK(config.data.train.at(0).path() == "/work/a.h5");
+  CHECK(config.data.train.at(0).path() == "/project/a.h5");
   CHECK(config.data.validation.at(0).path() == "v/#1 é.h5");
 }
 
 TEST_CASE("a config reads the same as people type and save it") {
   const std::string clean =
-      format_config(config_from("[train]\nlearning_rate = 1.0\nsteps = 1000\n"), "/work");
+      format_config(config_from("[train]\nlearning_rate = 1.0\nsteps = 1000\n"), "/project");
   const std::string saved =
       "\xEF\xBB\xBF[data]\r\ntask='classify' # note\r\ntrain = [ 'a.h5', ]\r\n[train]\r\nlearning_rate = "
       "1\r\nsteps = 1e3";
-  CHECK(format_config(parse_config(saved, "/work/c.toml", {}, ConfigUse::train), "/work") == clean);
+  CHECK(format_config(parse_config(saved, "/project/c.toml", {}, ConfigUse::train), "/project") == clean);
 }
 
 TEST_CASE("a written config reads back unchanged") {
@@ -56,10 +56,10 @@ optimizer = "sgd"
 momentum = 0.9
 max_seconds = 60
 )");
-  const std::string text = format_config(config, "/work/run");
-  const Config again = parse_config(text, "/work/run/config.toml", {}, ConfigUse::train);
-  CHECK(format_config(again, "/work/run") == text);
-  CHECK(again.data.train.at(0).path().lexically_normal() == "/work/a.h5");
+  const std::string text = format_config(config, "/project/run");
+  const Config again = parse_config(text, "/project/run/config.toml", {}, ConfigUse::train);
+  CHECK(format_config(again, "/project/run") == text);
+  CHECK(again.data.train.at(0).path().lexically_normal() == "/project/a.h5");
   CHECK(again.data.input == config.data.input);
   CHECK(again.data.spacing == Spacing{2, 0.5, 1e-7});
   CHECK(again.model.channels.empty());

@@ -25,8 +25,9 @@ TEST_CASE("gradients match finite differences") {
       std::ranges::generate(direction, [&] { return random.normal(); });
       const auto loss_at = [&](double distance) {
         reference::Problem moved = trial.problem();
-        for (size_t k = 0; k < direction.size(); ++k)
+        for (size_t k = 0; k < direction.size(); ++k) {
           moved.parameters[layer.weight_offset + k] += distance * direction[k];
+        }
         return reference::solve(moved).loss;
       };
       constexpr double kDistance = 1e-8;

@@ -59,8 +59,9 @@ std::array<std::array<double, 3>, 3> steps_of(const Volume& seen) {
   const std::array strides{extent[1] * extent[2], extent[2], 1};
   const int middle = extent[0] / 2 * strides[0] + extent[1] / 2 * strides[1] + extent[2] / 2;
   std::array<std::array<double, 3>, 3> steps{};
-  for (int i = 0; i < 9; ++i)
+  for (int i = 0; i < 9; ++i) {
     steps[i / 3][i % 3] = seen.input.at(middle)[i % 3] - seen.input.at(middle - strides[i / 3])[i % 3];
+  }
   return steps;
 }
 
@@ -79,9 +80,10 @@ TEST_CASE("each epoch draws every volume once, and patches start on cells and co
       ++seen.at(draw.volume);
       CHECK(box.origin == Sampler(volumes, config, {2, 4, 4}).draw(i).patch.source.origin);
       CHECK(Extent{box.origin[0] % 2, box.origin[1] % 4, box.origin[2] % 4} == Extent{});
-      for (int axis = 0; axis < 3; ++axis)
+      for (int axis = 0; axis < 3; ++axis) {
         farthest[draw.volume][axis] =
             std::max(farthest[draw.volume][axis], box.origin[axis] + box.extent[axis]);
+      }
     }
     CHECK(seen == std::array{1, 1, 1});
   }
@@ -156,12 +158,14 @@ TEST_CASE("rotation and scaling keep shapes in physical space, and never mirror"
       const auto steps = steps_of(seen);
       const auto product = [&](int a, int b) {
         double sum = 0;
-        for (int axis = 0; axis < 3; ++axis)
+        for (int axis = 0; axis < 3; ++axis) {
           sum += steps[a][axis] * steps[b][axis] * spacing[axis] * spacing[axis];
+        }
         return sum / spacing[a] / spacing[b];
       };
-      for (int i = 0; i < 9; ++i)
+      for (int i = 0; i < 9; ++i) {
         CHECK(std::abs(product(i / 3, i % 3) - (i % 4 == 0 ? product(0, 0) : 0)) < 1e-3);
+      }
       CHECK(std::min({steps[0][0], steps[1][1], steps[2][2]}) > 0.7);
       turned += std::abs(steps[1][2]) > 0.01 ? 1 : 0;
     }

@@ -99,7 +99,9 @@ Predictor::Predictor(std::span<const Model> models, const ModelRequest& request,
     : mirrorings_(every_mirroring(request.flips)) {
   const int copies = (models.size() > 1 ? 1 : 0) + (mirrorings_.size() > 1 ? 1 : 0);
   const int floats = models.front().outputs + copies * pitch_of(models.front().inputs);
-  host_bytes += voxel_count(std::ranges::max(extents, {}, voxel_count)) * floats * sizeof(float);
+  int64_t most_voxels = 0;
+  for (const Extent& extent : extents) most_voxels = std::max(most_voxels, voxel_count(extent));
+  host_bytes += most_voxels * floats * sizeof(float);
   device.require_host_memory(host_bytes, "the largest volume and its predictions");
   for (const Model& model : models) {
     members_.emplace_back(model, request, device, extents, device.plan_memory(host_bytes) / models.size());

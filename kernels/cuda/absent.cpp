@@ -3,9 +3,7 @@
 
 namespace ag::cuda {
 
-Census find_devices() {
-  return {0, "this build has no CUDA back end, since nvcc was not found or not wanted"};
-}
+Census find_devices() { return {0, "this program was built without CUDA"}; }
 
 std::unique_ptr<Backend> make_backend(int /*device*/, bool /*one_multiprocessor*/) {
   throw UnusableDevice(find_devices().why_none);

@@ -25,6 +25,9 @@ enum class Augment { shift, flip_z, flip_y, flip_x, turn, rotate, scale, elastic
 
 using Spacing = std::array<double, 3>;
 
+// What stands in for a spacing that is not known.
+inline constexpr Spacing kUnitCubes{1, 1, 1};
+
 // A path or glob as it was typed, and the folder that it is relative to.
 struct PathSpec {
   std::filesystem::path base;

@@ -18,7 +18,7 @@ using Matrix = std::array<std::array<double, 3>, 3>;
 // Between 1 / most and most.
 double factor_up_to(double most, Random& random) { return std::pow(most, random.uniform(-1, 1)); }
 
-Spacing spacing_of(const Volume& volume) { return volume.spacing.value_or(Spacing{1, 1, 1}); }
+Spacing spacing_of(const Volume& volume) { return volume.spacing.value_or(kUnitCubes); }
 
 // Takes steps in the grid to steps in the box, and gives the grid its axes.
 Matrix draw_symmetry(const Volume& volume, const std::array<bool, 3>& periodic, const TrainConfig& config,

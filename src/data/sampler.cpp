@@ -150,7 +150,7 @@ Extent default_patch(std::span<const Volume> volumes, const ModelConfig& model,
   if (std::ranges::none_of(extents, too_large)) return kWholeVolume;
   // Trims the axis that is longest in space, so that the patch sees about as far in every direction.
   constexpr int kStep = 8;
-  const Spacing sizes = spacing.value_or(Spacing{1, 1, 1});
+  const Spacing sizes = spacing.value_or(kUnitCubes);
   for (const Extent& volume : extents) {
     while (too_large(volume)) {
       const int axis = std::ranges::max(

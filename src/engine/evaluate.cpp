@@ -27,7 +27,7 @@ template <class Outcome>
 double distance_of(const Volume& volume, const Outcome& outcome) {
   std::vector<uint8_t> sets(volume.voxels());
   for (int64_t v = 0; v < volume.voxels(); ++v) sets[v] = outcome(v);
-  return hausdorff_95(sets, volume.extent, volume.spacing.value_or(Spacing{1, 1, 1}));
+  return hausdorff_95(sets, volume.extent, volume.spacing.value_or(kUnitCubes));
 }
 
 void add_classes(VolumeSums& sums, const Planes& planes, const Volume& volume, const DataConfig& data) {

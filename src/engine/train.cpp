@@ -76,10 +76,10 @@ class Trainer {
   Scores validate() {
     Scores scores = plan_.validate();
     // A later model wins a tie, and also when there is no figure to go by.
-    const bool best = !summary_.validation || std::isnan(summary_.validation->badness()) ||
-                      scores.badness() <= summary_.validation->badness();
-    stale_ =
-        best && !(summary_.validation && scores.badness() == summary_.validation->badness()) ? 0 : stale_ + 1;
+    const double earlier = summary_.validation ? summary_.validation->badness() : NAN;
+    const bool gains = std::isnan(earlier) || scores.badness() < earlier;
+    const bool best = gains || scores.badness() == earlier;
+    stale_ = gains ? 0 : stale_ + 1;
     if (best) {
       save();
       summary_.validation = scores;
@@ -132,7 +132,7 @@ class Trainer {
   std::vector<double> rates_;  // of the steps not yet recorded
 };
 
-// Up to twenty validations, in no more than about a fortieth of the time.
+// A twentieth of the steps, or 100 of an unknown number, unless that would take over a fortieth of the time.
 int64_t validation_interval(const TrainConfig& config, double cost) {
   return std::max(static_cast<int64_t>(std::ceil(40 * cost)), config.steps ? *config.steps / 20 : 100);
 }

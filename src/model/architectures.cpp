@@ -90,7 +90,7 @@ std::vector<Layer> layers_of(const ModelConfig& model, int inputs, int outputs) 
 void resolve_coarsening(ModelConfig& model, Extent extent, const std::optional<Spacing>& spacing) {
   if (model.architecture != Architecture::multigrid || !model.coarsening.empty()) return;
   constexpr int kShortAxis = 8;
-  Spacing sizes = spacing.value_or(Spacing{1, 1, 1});
+  Spacing sizes = spacing.value_or(kUnitCubes);
   while (model.coarsening.size() + 1 < model.channels.size()) {
     const int longest = std::ranges::max(extent);
     const auto is_long = [&](int axis) {

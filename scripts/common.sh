@@ -3,8 +3,9 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-BUILD_PACKAGES=(g++ cmake ninja-build libhdf5-dev libcli11-dev libtomlplusplus-dev libhwy-dev libfmt-dev
-  nlohmann-json3-dev)
+BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libhdf5-dev libcli11-dev libtomlplusplus-dev libhwy-dev libfmt-dev
+  nlohmann-json3-dev libdeflate-dev libzstd-dev
+  hdf5-plugin-lzf hdf5-filter-plugin hdf5-filter-plugin-blosc-serial bitshuffle)
 
 # Installs those of the named Debian or Ubuntu packages that are missing.
 need_packages() {

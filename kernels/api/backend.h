@@ -24,6 +24,9 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
+  // One thread at a time may use a back end. Any but the one that made it calls this first.
+  virtual void adopt_thread() {}
+
   virtual std::string name() const = 0;
   virtual bool shares_host_memory() const = 0;
   virtual bool computes_in(Element element) const = 0;

@@ -51,7 +51,7 @@ struct Coarsen {
   Extent factor{};
   const uint8_t* fine_mask = nullptr;  // read if the fine grid is masked
   uint8_t* mask = nullptr;
-  float* share = nullptr;  // for each fine voxel
+  float* share = nullptr;  // optional: for each fine voxel
 };
 
 // Finds each voxel's taps.

@@ -79,6 +79,7 @@ struct Grid {
   Extent extent{};
   std::array<bool, 3> periodic{};
   bool masked = false;
+  Extent origin{};  // within the sample's whole grid of the same level
 
   AG_INLINE int64_t voxels() const { return voxel_count(extent); }
   AG_INLINE int64_t padded_voxels() const { return padded_count(voxels()); }
@@ -122,14 +123,17 @@ struct Intensity {
 
 inline constexpr int kMostLevels = 8;
 
+// Each level's whole grid, and then the parts of those that a trimmed plan computes on.
+inline constexpr int kMostGrids = 3 * kMostLevels;
+
 // All that differs between two runs of a plan.
 struct Sample {
-  AG_INLINE const Grid& grid() const { return levels[0]; }
+  AG_INLINE const Grid& grid() const { return grids[0]; }
 
   VolumeView volume;
-  Extent origin{};  // of the grid within the volume; what lies outside the volume wraps around
-  std::array<Grid, kMostLevels> levels{};
-  Box counted;  // the part of the grid whose targets count
+  Extent origin{};  // of the grid within the volume
+  std::array<Grid, kMostGrids> grids{};
+  Box counted;  // the part of the grid whose results count
   uint64_t random_key = 0;
   bool opens_batch = true;
   Intensity intensity;

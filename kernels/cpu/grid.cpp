@@ -58,8 +58,7 @@ void copy_voxels(const Crop& op, int64_t from, int64_t to, int64_t count) {
 void crop_row(const Crop& op, int z, int y, int64_t row) {
   const Sample& sample = *op.sample;
   const int length = sample.grid().extent[2];
-  math::for_each_run(sample, z, y,
-                     [&](int64_t from, int x, int count) { copy_voxels(op, from, row + x, count); });
+  copy_voxels(op, math::source_voxel(sample, z, y, 0), row, length);
   if (!op.target) return;
   const Box& box = sample.counted;
   const bool counted = math::contains(box, 0, z) && math::contains(box, 1, y);
@@ -70,8 +69,7 @@ void crop_row(const Crop& op, int z, int y, int64_t row) {
 void run(const Crop& op, const Team& team) {
   const Sample& sample = *op.sample;
   const Grid& grid = sample.grid();
-  if (sample.origin == Extent{} && grid.extent == sample.volume.extent &&
-      sample.counted.extent == grid.extent) {
+  if (grid.extent == sample.volume.extent && (!op.target || sample.counted.extent == grid.extent)) {
     const int64_t tasks = task_count(grid.voxels(), kVoxelsPerTask);
     team.run(tasks, [&](int64_t task, float* /*scratch*/) {
       const Range part = part_of(grid.voxels(), tasks, task);

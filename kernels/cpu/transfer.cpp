@@ -21,7 +21,7 @@ HWY_FLATTEN void transfer_range(Transfer<Tail> op, Range voxels, float* result) 
   constexpr int kWidth = kPitch > 0 ? kPitch : kLanes;
   const hn::CappedTag<float, kWidth> tag;
   op.to_coarse = kToCoarse;
-  const Extent from = op.from->extent;
+  const Grid from = *op.from;
   const Grid grid = *op.grid;
   const int pitch = kPitch > 0 ? kPitch : op.input.pitch;
   for (int64_t first = voxels.begin; first < voxels.end; first += kChunk) {
@@ -36,10 +36,11 @@ HWY_FLATTEN void transfer_range(Transfer<Tail> op, Range voxels, float* result) 
           ahead.fetch_line(cursor);
           ahead.fetch_line(cursor);
           auto sum = hn::Zero(tag);
-          math::for_each_term(op, from, {z, y, x}, first + v, [&](float factor, int64_t source) HWY_ATTR {
-            sum =
-                hn::MulAdd(hn::Set(tag, factor), hn::Load(tag, op.input.floats() + source * pitch + c), sum);
-          });
+          math::for_each_term(op, grid, from, {z, y, x}, first + v,
+                              [&](float factor, int64_t source) HWY_ATTR {
+                                sum = hn::MulAdd(hn::Set(tag, factor),
+                                                 hn::Load(tag, op.input.floats() + source * pitch + c), sum);
+                              });
           hn::Store(sum, tag, result + v * pitch + c);
         }
       }

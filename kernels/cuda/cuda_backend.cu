@@ -61,7 +61,10 @@ class CudaBackend final : public Backend {
       : name_("cuda:" + std::to_string(device) + " (" + properties.name + ", " +
               std::to_string(properties.multiProcessorCount) + " SM)"),
         gpu_{properties.multiProcessorCount, properties.sharedMemPerBlockOptin},
+        device_(device),
         has_bf16_(properties.major >= 8) {}
+
+  void adopt_thread() override { AG_CUDA(cudaSetDevice(device_)); }
 
   std::string name() const override { return name_; }
   bool shares_host_memory() const override { return false; }
@@ -141,6 +144,7 @@ class CudaBackend final : public Backend {
 
   std::string name_;
   Gpu gpu_;
+  int device_;
   bool has_bf16_;
   Stream stream_ = make_stream();
   Event start_ = make_event(cudaEventDefault);

@@ -12,7 +12,7 @@ template <class Tail, int kCount>
 __global__ void __launch_bounds__(kTransferThreads, 2)
     transfer_kernel(const __grid_constant__ Transfer<Tail> op) {
   const Grid grid = *op.grid;
-  const Extent from = op.from->extent;
+  const Grid from = *op.from;
   const int pitch = op.input.pitch;
   const int64_t elements = grid.padded_voxels() * pitch;
   for (int64_t index = first_item() * kCount; index < elements; index += item_stride() * kCount) {
@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(kTransferThreads, 2)
     Floats<kCount> sums{};
     if (voxel < grid.voxels()) {
       math::for_each_term(
-          op, from, math::position_of(grid.extent, voxel), voxel, [&](float factor, int64_t source) {
+          op, grid, from, math::position_of(grid.extent, voxel), voxel, [&](float factor, int64_t source) {
             add_scaled(sums, factor, load_floats<kCount>(op.input, index + (source - voxel) * pitch));
           });
     }

@@ -1,4 +1,5 @@
-// Between a level and the next coarser one. Cells are counted from the grid's origin.
+// Between a level and the next coarser one. Cells are counted from the sample's origin. With factors of 1,
+// these copy a part of a grid.
 #pragma once
 
 #include "kernels/api/operations.h"
@@ -6,14 +7,15 @@
 
 namespace ag::math {
 
-// A factor is 1 or 2, so this divides by it.
-AG_INLINE int parent_position(int position, int factor) { return position >> (factor - 1); }
-
 // Calls body(index in the fine grid) for each child of a coarse voxel.
 template <class Body>
-AG_INLINE void for_each_child(const Extent& fine, const Extent& factor, const Extent& parent,
-                              const Body& body) {
-  const Extent first{parent[0] * factor[0], parent[1] * factor[1], parent[2] * factor[2]};
+AG_INLINE void for_each_child(const Grid& coarse, const Grid& fine_grid, const Extent& factor,
+                              const Extent& parent, const Body& body) {
+  const Extent& fine = fine_grid.extent;
+  const auto child = [&](int axis) {
+    return (parent[axis] + coarse.origin[axis]) * factor[axis] - fine_grid.origin[axis];
+  };
+  const Extent first{child(0), child(1), child(2)};
   const auto has_second = [&](int axis) { return factor[axis] == 2 && first[axis] + 1 < fine[axis]; };
   const int64_t corner = flat_index(fine, first[0], first[1], first[2]);
   for (int z = 0; z <= (has_second(0) ? 1 : 0); ++z) {
@@ -28,29 +30,33 @@ AG_INLINE void for_each_child(const Extent& fine, const Extent& factor, const Ex
 // Calls term(factor, source voxel) for each term of a transfer's result at `position`, whose index is
 // `voxel`.
 template <class Tail, class Term>
-AG_INLINE void for_each_term(const Transfer<Tail>& op, const Extent& from, const Extent& position,
-                             int64_t voxel, const Term& term) {
+AG_INLINE void for_each_term(const Transfer<Tail>& op, const Grid& grid, const Grid& from,
+                             const Extent& position, int64_t voxel, const Term& term) {
   if (op.to_coarse) {
-    for_each_child(from, op.factor, position,
+    for_each_child(grid, from, op.factor, position,
                    [&](int64_t child) { term(op.share ? op.share[child] : 1.0F, child); });
     return;
   }
-  term(op.share ? op.share[voxel] : 1.0F,
-       flat_index(from, parent_position(position[0], op.factor[0]),
-                  parent_position(position[1], op.factor[1]), parent_position(position[2], op.factor[2])));
+  // A factor is 1 or 2, so the shift divides by it.
+  const auto parent = [&](int axis) {
+    return ((position[axis] + grid.origin[axis]) >> (op.factor[axis] - 1)) - from.origin[axis];
+  };
+  term(op.share ? op.share[voxel] : 1.0F, flat_index(from.extent, parent(0), parent(1), parent(2)));
 }
 
 template <class Io>
 AG_INLINE void at_voxel(const Coarsen& op, const Extent& position, int64_t voxel, const Io& /*io*/) {
   const Grid& fine = *op.fine;
+  if (!op.share && !fine.masked) return;
   const auto exists = [&](int64_t child) { return !fine.masked || op.fine_mask[child] != 0; };
   float count = 0;
-  for_each_child(fine.extent, op.factor, position,
+  for_each_child(*op.grid, fine, op.factor, position,
                  [&](int64_t child) { count += exists(child) ? 1.0F : 0.0F; });
-  const float share = count > 0 ? 1 / count : 0;
-  for_each_child(fine.extent, op.factor, position,
-                 [&](int64_t child) { op.share[child] = exists(child) ? share : 0; });
   op.mask[voxel] = count > 0 ? 1 : 0;
+  if (!op.share) return;
+  const float share = count > 0 ? 1 / count : 0;
+  for_each_child(*op.grid, fine, op.factor, position,
+                 [&](int64_t child) { op.share[child] = exists(child) ? share : 0; });
 }
 
 template <class Io>

@@ -1,6 +1,7 @@
 #include "base/atomic_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -16,35 +17,52 @@ namespace {
   throw std::system_error(errno, std::generic_category(), "cannot write " + path.string());
 }
 
-// Without this, a power cut could leave the new name on a file whose contents never arrived.
-bool sync_to_disk(const fs::path& path) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  const bool synced = file >= 0 && fdatasync(file) == 0;
-  if (file >= 0) close(file);
-  return synced;
+// Whether the name still leads to the open file: its last owner may have renamed or removed it meanwhile.
+bool is_named(int descriptor, const fs::path& file) {
+  struct stat opened {};
+  struct stat named {};
+  return fstat(descriptor, &opened) == 0 && stat(file.c_str(), &named) == 0 && opened.st_ino == named.st_ino;
 }
 
 }  // namespace
 
-void write_atomically(const fs::path& path, const std::function<void(const fs::path&)>& write) {
-  const fs::path partial =
-      path.parent_path() / fmt::format(".{}.{}.partial", path.filename().string(), getpid());
-  try {
-    write(partial);
-    if (!sync_to_disk(partial)) fail_to_write(path);
-    fs::rename(partial, path);
-  } catch (...) {
-    std::error_code ignored;
-    fs::remove(partial, ignored);
-    throw;
-  }
+FileLock::FileLock(const fs::path& file, const fs::path& what) {
+  do {
+    if (descriptor_ >= 0) close(descriptor_);
+    descriptor_ = open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (descriptor_ < 0) fail_to_write(what);
+    struct flock whole {};
+    whole.l_type = F_WRLCK;
+    // Some cluster file systems have no locks at all, which is no reason to stop.
+    if (fcntl(descriptor_, F_OFD_SETLK, &whole) != 0 && (errno == EAGAIN || errno == EACCES)) {
+      close(descriptor_);
+      refuse("another process is writing {}", what.string());
+    }
+  } while (!is_named(descriptor_, file));
+}
+
+FileLock::~FileLock() { close(descriptor_); }
+
+AtomicFile::AtomicFile(fs::path path)
+    : path_(std::move(path)),
+      partial_(path_.parent_path() / fmt::format(".{}.partial", path_.filename().string())),
+      lock_(partial_, path_) {}
+
+AtomicFile::~AtomicFile() {
+  if (!committed_) unlink(partial_.c_str());
+}
+
+void AtomicFile::commit() {
+  // Without the sync, a power cut could leave the new name on a file whose contents never arrived.
+  if (fdatasync(lock_.descriptor()) != 0 || rename(partial_.c_str(), path_.c_str()) != 0)
+    fail_to_write(path_);
+  committed_ = true;
 }
 
 void write_text(const fs::path& path, std::string_view text) {
-  write_atomically(path, [&](const fs::path& partial) {
-    std::ofstream file(partial);
-    if (!(file << text << std::flush)) fail_to_write(path);
-  });
+  AtomicFile file(path);
+  if (!(std::ofstream(file.partial()) << text << std::flush)) fail_to_write(path);
+  file.commit();
 }
 
 void make_output_folder(const fs::path& folder) {

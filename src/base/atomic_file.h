@@ -1,15 +1,43 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <string_view>
 
 namespace ag {
 
-// Has `write` make a hidden file beside `path`, and renames that into place. A reader sees the old file or
-// the whole new one, and a failure leaves the old one.
-void write_atomically(const std::filesystem::path& path,
-                      const std::function<void(const std::filesystem::path&)>& write);
+// Keeps other processes from a file for as long as it lives. The lock ends with the process, however that
+// ends.
+class FileLock {
+ public:
+  // Creates the file if need be. Refuses if another process has it; `what` is then named.
+  FileLock(const std::filesystem::path& file, const std::filesystem::path& what);
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock();
+
+  int descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_ = -1;
+};
+
+// A hidden file beside `path`, which commit() renames into place. A reader sees the old file or the whole new
+// one, and a failure leaves the old one. What a killed process left is reused, so it does not pile up.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  ~AtomicFile();
+
+  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& partial() const { return partial_; }
+  void commit();
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path partial_;
+  FileLock lock_;
+  bool committed_ = false;
+};
 
 void write_text(const std::filesystem::path& path, std::string_view text);
 

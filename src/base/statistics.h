@@ -1,18 +1,24 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
-#include <vector>
+#include <cstdint>
 
 namespace ag {
 
-// As NumPy's default: linear between the two nearest values, of which there must be one. Reorders them.
-inline double percentile(std::vector<float>& values, double percent) {
-  const double position = percent / 100 * static_cast<double>(values.size() - 1);
-  const auto below = values.begin() + static_cast<ptrdiff_t>(position);
-  std::nth_element(values.begin(), below, values.end());
-  const double above = below + 1 == values.end() ? *below : *std::min_element(below + 1, values.end());
-  return *below + (above - *below) * (position - std::floor(position));
-}
+// Where a percentile lies among `count` sorted values, as NumPy's default has it: linear between two of them.
+struct PercentilePlace {
+  PercentilePlace(int64_t count, double percent)
+      : position(percent / 100 * static_cast<double>(count - 1)),
+        below(static_cast<int64_t>(position)),
+        above(std::min(below + 1, count - 1)) {}
+
+  double between(double low, double high) const {
+    return low + (high - low) * (position - static_cast<double>(below));
+  }
+
+  double position;
+  int64_t below;
+  int64_t above;
+};
 
 }  // namespace ag

@@ -41,6 +41,11 @@ std::string count_of(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string lower_case(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return text;
+}
+
 std::string list_some(std::span<const std::string> names) {
   constexpr size_t kMostListed = 12;
   if (names.size() <= kMostListed) return fmt::format("{}", fmt::join(names, ", "));

@@ -18,6 +18,8 @@ std::string describe_bytes(size_t bytes);
 // "1 file", "2 files"
 std::string count_of(size_t count, std::string_view noun);
 
+std::string lower_case(std::string text);
+
 // "a, b, c", or the first dozen and how many more.
 std::string list_some(std::span<const std::string> names);
 

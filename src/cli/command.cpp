@@ -5,6 +5,18 @@
 #include "base/error.h"
 
 namespace ag::cli {
+namespace {
+
+CLI::Option* add_path(CLI::App& app, const std::string& name, std::filesystem::path& value,
+                      const std::string& help) {
+  const auto take = [&value, name](const std::string& text) {
+    if (text.empty()) refuse("{} needs a path", name);
+    value = text;
+  };
+  return app.add_option_function<std::string>(name, take, help)->type_name("PATH");
+}
+
+}  // namespace
 
 Command Command::add_command(const std::string& name, const std::string& help, const std::string& example) {
   return Command(*app_.add_subcommand(name, help)->footer("Example:\n  anisogrid " + example));
@@ -24,11 +36,11 @@ void Command::number(const std::string& name, double& value, double least, doubl
 }
 
 void Command::path(const std::string& name, std::filesystem::path& value, const std::string& help) {
-  const auto take = [&value, name](const std::string& text) {
-    if (text.empty()) refuse("{} needs a path", name);
-    value = text;
-  };
-  app_.add_option_function<std::string>(name, take, help)->type_name("PATH")->required();
+  add_path(app_, name, value, help)->required();
+}
+
+void Command::optional_path(const std::string& name, std::filesystem::path& value, const std::string& help) {
+  add_path(app_, name, value, help);
 }
 
 void Command::words(const std::string& name, std::vector<std::string>& values, const std::string& help) {

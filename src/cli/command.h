@@ -22,8 +22,8 @@ class Command {
   void flag(const std::string& name, bool& value, const std::string& help);
   void number(const std::string& name, int& value, int least, int most, const std::string& help);
   void number(const std::string& name, double& value, double least, double most, const std::string& help);
-  void path(const std::string& name, std::filesystem::path& value,
-            const std::string& help);  // always required
+  void path(const std::string& name, std::filesystem::path& value, const std::string& help);
+  void optional_path(const std::string& name, std::filesystem::path& value, const std::string& help);
   void words(const std::string& name, std::vector<std::string>& values, const std::string& help);
 
   // Calls `take` each time that the option is given.

@@ -1,20 +1,27 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/results.h"
+#include "engine/batch.h"
 
 namespace ag::cli {
 
 void add_evaluate(Command& program) {
   struct Options {
-    ModelRequest request;
+    EvaluateRequest request;
     bool json = false;
   };
   const auto options = std::make_shared<Options>();
   Command command = program.add_command("evaluate", "Score a model on files with targets",
                                         "evaluate runs/rock/model.h5 data/example/test");
   add_model_options(command, options->request);
+  command.optional_path("--csv", options->request.table, "Also write each volume's figures to this file");
+  add_overwrite_flag(command, options->request.overwrite);
   add_json_flag(command, options->json);
-  command.on_run([options] { print(evaluate(options->request), options->json); });
+  command.on_run([options] {
+    const EvaluatedFiles batch = evaluate(options->request);
+    print(batch, options->json);
+    require_success(batch.files);
+  });
 }
 
 }  // namespace ag::cli

@@ -13,8 +13,8 @@ int main(int argc, char** argv) {
   };
   try {
     cli::dispatch(argc, argv, "anisogrid " AG_VERSION, [](cli::Command& program) {
-      for (const auto add : {cli::add_train, cli::add_evaluate, cli::add_predict, cli::add_bench,
-                             cli::add_generate, cli::add_selftest}) {
+      for (const auto add : {cli::add_train, cli::add_evaluate, cli::add_predict, cli::add_inspect,
+                             cli::add_bench, cli::add_generate, cli::add_selftest}) {
         add(program);
       }
     });

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 
 namespace ag::cli {
 namespace {
@@ -15,10 +16,10 @@ size_t parse_size(const std::string& text) {
   double amount = 0;
   std::string unit;
   words >> amount >> unit;
-  std::ranges::transform(unit, unit.begin(), [](unsigned char letter) { return std::toupper(letter); });
-  for (const std::string prefix : {"K", "M", "G", "T"}) {
+  unit = lower_case(unit);
+  for (const std::string prefix : {"k", "m", "g", "t"}) {
     amount *= 1024;
-    if (amount >= 1 && words.eof() && (unit == prefix || unit == prefix + "B" || unit == prefix + "IB")) {
+    if (amount >= 1 && words.eof() && (unit == prefix || unit == prefix + "b" || unit == prefix + "ib")) {
       return static_cast<size_t>(std::min(amount, 0x1p62));
     }
   }
@@ -50,12 +51,16 @@ Extent parse_extent(const std::string& name, const std::string& text) {
 
 }  // namespace
 
+void add_threads_option(Command& command, DeviceOptions& options) {
+  command.number("--threads", options.threads, 1, 1024,
+                 "CPU threads (default: every core this process may use)");
+}
+
 void add_device_options(Command& command, DeviceOptions& options) {
   command.text(
       "--device", "DEVICE", [&](const std::string& text) { options.device = text; },
       "auto (default), cpu, cuda or cuda:N");
-  command.number("--threads", options.threads, 1, 1024,
-                 "CPU threads (default: every core this process may use)");
+  add_threads_option(command, options);
   command.text(
       "--memory", "SIZE", [&](const std::string& text) { options.memory = parse_size(text); },
       "The most memory to use, such as 512M (default: 80% of what there is)");

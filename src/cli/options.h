@@ -6,6 +6,7 @@
 
 namespace ag::cli {
 
+void add_threads_option(Command& command, DeviceOptions& options);
 void add_device_options(Command& command, DeviceOptions& options);
 void add_overrides(Command& command, std::vector<std::string>& overrides);
 void add_model_options(Command& command, ModelRequest& request);

@@ -5,6 +5,7 @@
 
 #include "engine/bench.h"
 #include "engine/evaluate.h"
+#include "engine/inspect.h"
 #include "engine/predict.h"
 #include "engine/train.h"
 #include "selftest/suite.h"
@@ -12,14 +13,16 @@
 namespace ag::cli {
 
 std::string as_text(const TrainSummary& summary);
-std::string as_text(const Evaluation& evaluation);
-std::string as_text(const std::vector<PredictedFile>& files);
+std::string as_text(const EvaluatedFiles& batch);
+std::string as_text(const PredictedFiles& batch);
+std::string as_text(const Inspection& inspection);
 std::string as_text(const BenchResult& result);
 std::string as_text(const std::vector<selftest::Verdict>& verdicts);
 
 std::string as_json(const TrainSummary& summary);
-std::string as_json(const Evaluation& evaluation);
-std::string as_json(const std::vector<PredictedFile>& files);
+std::string as_json(const EvaluatedFiles& batch);
+std::string as_json(const PredictedFiles& batch);
+std::string as_json(const Inspection& inspection);
 std::string as_json(const BenchResult& result);
 std::string as_json(const std::vector<selftest::Verdict>& verdicts);
 

@@ -30,6 +30,42 @@ Json json_of(const Scores& scores) {
   return json;
 }
 
+Json failures_of(std::span<const BatchFile> files) {
+  Json failed = Json::array();
+  for (const BatchFile& file : files) {
+    if (!file.error.empty()) failed.push_back({{"file", file.path.string()}, {"error", file.error}});
+  }
+  return failed;
+}
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json json_of(const InspectedDataset& dataset) {
+  const auto if_volume = [&](const auto& value) { return dataset.problem.empty() ? Json(value) : Json(); };
+  Json json{{"dataset", dataset.name},
+            {"stored_shape", dataset.stored_shape},
+            {"type", dataset.type},
+            {"storage", dataset.storage},
+            {"packing", dataset.packing},
+            {"shape", if_volume(dataset.shape)},
+            {"reason", dataset.problem.empty() ? Json() : Json(dataset.problem)},
+            {"axes", if_volume(dataset.axes)},
+            {"axes_from", if_volume(dataset.axes_source)},
+            {"volumes", if_volume(std::max(dataset.frames, 1))},
+            {"spacing_um", or_null(dataset.spacing)}};
+  if (const auto& values = dataset.values) {
+    json.update({{"min", values->low},
+                 {"max", values->high},
+                 {"mean", values->mean},
+                 {"missing", values->missing},
+                 {"labels", or_null(values->labels)}});
+  }
+  return json;
+}
+
 }  // namespace
 
 std::string as_json(const TrainSummary& summary) {
@@ -42,21 +78,32 @@ std::string as_json(const TrainSummary& summary) {
                {"validation", summary.validation ? json_of(*summary.validation) : Json()}});
 }
 
-std::string as_json(const Evaluation& evaluation) {
-  Json json = json_of(evaluation.overall);
-  for (const Scores& scores : evaluation.volumes) {
+std::string as_json(const EvaluatedFiles& batch) {
+  Json json = json_of(batch.evaluation.overall);
+  for (const Scores& scores : batch.evaluation.volumes) {
     Json file{{"file", scores.name}};
     file.update(json_of(scores));
     json["files"].push_back(file);
   }
+  json["failed"] = failures_of(batch.files);
   return dump(json);
 }
 
-std::string as_json(const std::vector<PredictedFile>& files) {
-  Json json;
-  for (const PredictedFile& file : files) {
-    json["files"].push_back({{"file", file.input.string()}, {"output", file.output.string()}});
+std::string as_json(const PredictedFiles& batch) {
+  Json json{{"files", Json::array()}, {"failed", failures_of(batch.files)}};
+  for (size_t i = 0; i < batch.files.size(); ++i) {
+    const BatchFile& file = batch.files[i];
+    if (!file.error.empty()) continue;
+    json["files"].push_back(
+        {{"file", file.path.string()}, {"output", batch.outputs[i].string()}, {"skipped", file.skipped}});
   }
+  return dump(json);
+}
+
+std::string as_json(const Inspection& inspection) {
+  if (inspection.is_single) return dump(json_of(inspection.datasets.front()));
+  Json json{{"datasets", Json::array()}};
+  for (const InspectedDataset& dataset : inspection.datasets) json["datasets"].push_back(json_of(dataset));
   return dump(json);
 }
 

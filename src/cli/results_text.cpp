@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "base/text.h"
 #include "cli/results.h"
 #include "engine/run_folder.h"
@@ -52,7 +54,8 @@ std::string as_text(const TrainSummary& summary) {
   return text + "\n";
 }
 
-std::string as_text(const Evaluation& evaluation) {
+std::string as_text(const EvaluatedFiles& batch) {
+  const Evaluation& evaluation = batch.evaluation;
   const Scores& overall = evaluation.overall;
   std::vector<TableRow> rows{with_headings({"file"}, overall.figures)};
   for (const Scores& volume : evaluation.volumes) rows.push_back(with_values({volume.name}, volume.figures));
@@ -61,9 +64,42 @@ std::string as_text(const Evaluation& evaluation) {
          (overall.confusion.empty() ? "" : "\n" + confusion_table(overall));
 }
 
-std::string as_text(const std::vector<PredictedFile>& files) {
+std::string as_text(const PredictedFiles& batch) {
   std::string text;
-  for (const PredictedFile& file : files) text += file.output.string() + "\n";
+  for (size_t i = 0; i < batch.files.size(); ++i) {
+    if (batch.files[i].error.empty()) text += batch.outputs[i].string() + "\n";
+  }
+  return text;
+}
+
+std::string as_text(const Inspection& inspection) {
+  std::string text = inspection.datasets.empty() ? "The file has no datasets.\n" : "";
+  for (const InspectedDataset& dataset : inspection.datasets) {
+    const auto line = [&](std::string_view heading, const std::string& words) {
+      if (!words.empty()) text += fmt::format("  {:<10}{}\n", heading, words);
+    };
+    text += dataset.name + "\n";
+    if (!dataset.type.empty())
+      line("stored",
+           fmt::format("{} of {}; {}", io::describe(dataset.stored_shape), dataset.type, dataset.storage));
+    line("unpacked", dataset.packing);
+    line("no volume", dataset.problem);
+    if (const auto [channels, z, y, x] = dataset.shape; dataset.problem.empty()) {
+      line("read as", fmt::format("{}{} of {}; axes {}, from {}",
+                                  dataset.frames > 0 ? count_of(dataset.frames, "volume") + " with " : "",
+                                  count_of(channels, "channel"), describe({z, y, x}), dataset.axes,
+                                  dataset.axes_source));
+    }
+    if (dataset.spacing) line("spacing", fmt::format("{:.6g} um", fmt::join(*dataset.spacing, " x ")));
+    if (!dataset.values) continue;
+    const ValueSummary& values = *dataset.values;
+    line("values", fmt::format("{:.9g} to {:.9g}, mean {:.9g}; {} missing", values.low, values.high,
+                               values.mean, values.missing));
+    std::vector<std::string> labels;
+    for (const int64_t label : values.labels.value_or(std::vector<int64_t>()))
+      labels.push_back(std::to_string(label));
+    line("distinct", list_some(labels));
+  }
   return text;
 }
 

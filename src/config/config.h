@@ -117,6 +117,7 @@ struct TrainConfig {
   bool average_weights = false;
   std::optional<int64_t> validate_every;  // resolved
   std::optional<int64_t> patience;
+  std::optional<int64_t> checkpoint_every;  // else by the clock
   int64_t seed = 0;
   std::optional<PathSpec> start_from;
   Element precision = Element::fp32;

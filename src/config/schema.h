@@ -77,6 +77,7 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("train.average_weights", train.average_weights, kAny);
   key("train.validate_every", train.validate_every, Bounds{1, 1e12});
   key("train.patience", train.patience, Bounds{1, 1e12});
+  key("train.checkpoint_every", train.checkpoint_every, Bounds{1, 1e12});
   key("train.seed", train.seed, kNotNegative);
   key("train.start_from", train.start_from, kAny);
   key("train.precision", train.precision, kAny);

@@ -2,23 +2,36 @@
 
 #include <fmt/ranges.h>
 
-#include "data/normalize.h"
-
 namespace ag {
+namespace {
+
+std::vector<Moments> scaled_moments(const Survey& survey, const Scaling& scaling) {
+  std::vector<Moments> channels = survey.input;
+  for (int c = 0; c < std::ssize(scaling.scale); ++c) {
+    Moments& moments = channels[c];
+    moments = {moments.count, (moments.mean - scaling.offset[c]) / scaling.scale[c],
+               moments.squares / scaling.scale[c] / scaling.scale[c], scaling.apply(c, moments.low),
+               scaling.apply(c, moments.high)};
+  }
+  return channels;
+}
+
+}  // namespace
 
 Volume::Values Familiar::include(const Volume& volume) {
-  if (!volume.mask.empty() && std::ranges::max(volume.mask) == 0) return {};
+  if (volume.survey.input.front().count == 0) return {};
   const bool first = bounds.empty();
-  bounds.resize(static_cast<size_t>(volume.input.count) * kBounds);
-  const auto [low, high] = std::ranges::minmax(volume.input.values);
-  Volume::Values values{low, high, INFINITY};
+  bounds.resize(volume.survey.input.size() * kBounds);
+  Volume::Values values{INFINITY, -INFINITY, INFINITY};
   double* channel = bounds.data();
-  for (const Moments& moments : moments_of(volume, volume.input)) {
+  for (const Moments& moments : scaled_moments(volume.survey, volume.scaling)) {
     for (const auto& [least, value] :
          {std::pair(least_mean, moments.mean), {least_deviation, moments.deviation()}}) {
       channel[least] = first ? value : std::min(channel[least], value);
       channel[least + 1] = first ? value : std::max(channel[least + 1], value);
     }
+    values.low = std::min(values.low, moments.low);
+    values.high = std::max(values.high, moments.high);
     // Noise and offsets are sized by the quietest channel, so that they drown none.
     if (moments.deviation() > 0) {
       values.deviation = std::min(values.deviation, static_cast<float>(moments.deviation()));
@@ -29,9 +42,9 @@ Volume::Values Familiar::include(const Volume& volume) {
   return values;
 }
 
-std::string Familiar::objection(const Volume& volume) const {
+std::string Familiar::objection(const Survey& survey, const Scaling& scaling) const {
   constexpr double kFar = 3;
-  const std::vector<Moments> channels = moments_of(volume, volume.input);
+  const std::vector<Moments> channels = scaled_moments(survey, scaling);
   for (size_t c = 0; c < channels.size(); ++c) {
     const double* known = &bounds[c * kBounds];
     const double mean = channels[c].mean;

@@ -8,11 +8,11 @@ namespace ag {
 struct Familiar {
   enum Bound { least_mean, most_mean, least_deviation, most_deviation, kBounds };
 
-  // Widens the span to take in a prepared volume, and returns that volume's own values.
+  // Widens the span to take in a surveyed and scaled volume, and returns that volume's own values.
   Volume::Values include(const Volume& volume);
 
-  // How a prepared volume lies far outside the span; empty if it does not.
-  std::string objection(const Volume& volume) const;
+  // How a volume lies far outside the span; empty if it does not.
+  std::string objection(const Survey& survey, const Scaling& scaling) const;
 
   std::vector<double> bounds;  // (channel, Bound)
 };

@@ -1,105 +1,62 @@
 #include "data/field.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "data/spacing.h"
 
 namespace ag {
-namespace {
 
-// Labels and masks have no channel axis, a constant field has no t, and a mask may lack z too, so data.axes
-// is shortened to fit them.
-std::string axes_for(const io::Dataset& dataset, const std::string& given) {
-  const size_t rank = dataset.shape().size();
-  std::string axes = given.empty() ? "czyx" : given;
-  for (const char optional : std::string_view(given.empty() ? "czy" : "ctz")) {
-    if (axes.size() > rank) std::erase(axes, optional);
-  }
-  if (axes.size() + 1 == rank && axes.find('c') == std::string::npos) {
-    axes.insert(axes.starts_with('t') ? 1 : 0, "c");
-  }
-  if (axes.size() != rank) {
-    refuse("{}: it is {}, which does not fit the axes {}", dataset.place(), io::describe(dataset.shape()),
-           given.empty() ? "(c,) z, y, x" : fmt::format("\"{}\" (data.axes)", given));
-  }
-  return axes;
-}
-
-template <class T>
-void unpack(const io::Dataset& dataset, std::vector<T>& values) {
-  for (const char* name : {"_FillValue", "missing_value"}) {
-    for (const double missing : dataset.attribute(name)) {
-      // A fill value of one precision is often stored beside data of the other.
-      std::ranges::replace_if(
-          values,
-          [&](T value) { return value == static_cast<T>(missing) || value == static_cast<float>(missing); },
-          NAN);
-    }
-  }
-  const std::vector<double> scale = dataset.attribute("scale_factor");
-  const std::vector<double> offset = dataset.attribute("add_offset");
-  if (scale.empty() && offset.empty()) return;
-  for (T& value : values) {
-    value = static_cast<T>(value * (scale.empty() ? 1 : scale[0]) + (offset.empty() ? 0 : offset[0]));
+Field::Field(io::ArrayReader reader, Axes axes) : reader_(std::move(reader)), axes_(std::move(axes)) {
+  if (const int64_t count = int64_t{length(dataset().shape(), 'c')} * reader_.type().parts;
+      count > kMostChannels) {
+    refuse("{}: it has {} channels, and the limit is {}; if its axes are not in the order {}, set data.axes",
+           place(), count, kMostChannels, axes_.letters);
   }
 }
 
-}  // namespace
+int Field::length(const io::Shape& shape, char letter) const {
+  return has_axis(letter)
+             ? static_cast<int>(std::min<int64_t>(shape[axes_.letters.find(letter)], kLongestAxis))
+             : 1;
+}
 
-Field::Field(io::Dataset dataset, const std::string& axes)
-    : dataset_(std::move(dataset)), axes_(axes_for(dataset_, axes)) {
-  const io::Shape& shape = dataset_.shape();
-  int64_t stride = 1;
-  for (size_t i = shape.size(); i-- > 0;) {
-    const size_t axis = std::string_view("zyxct").find(axes_[i]);
-    if (shape[i] == 0) refuse("{}: it is empty ({})", place(), io::describe(shape));
-    if (axis == 3 && shape[i] > kMostChannels) {
-      refuse(
-          "{}: it has {} channels, and the limit is {}; if its axes are not in the order {}, set data.axes",
-          place(), shape[i], kMostChannels, axes_);
-    }
-    if (shape[i] < 0 || shape[i] > kLongestAxis || shape[i] > kMostVoxels / stride) {
-      refuse("{}: it is {}, and the limits are {} along an axis and {} in all", place(), io::describe(shape),
-             kLongestAxis, kMostVoxels);
-    }
-    if (axis == 4) {
-      frames_ = static_cast<int>(shape[i]);
-      continue;
-    }
-    (axis == 3 ? channels_ : extent_[axis]) = static_cast<int>(shape[i]);
-    strides_[axis] = stride;
-    stride *= shape[i];
-  }
+Extent Field::extent_of(const io::Shape& shape) const {
+  return {length(shape, 'z'), length(shape, 'y'), length(shape, 'x')};
 }
 
 std::string Field::describe() const {
-  return fmt::format("{} of {} (stored as {}, read as {})", count_of(channels_, "channel"),
-                     ag::describe(extent_), io::describe(dataset_.shape()), axes_);
+  return fmt::format("{} of {} (stored as {}, read as {})", count_of(channels(), "channel"),
+                     ag::describe(extent()), io::describe(dataset().shape()), axes_.letters);
 }
 
-std::optional<Spacing> Field::spacing() const { return spacing_in_file(dataset_, axes_); }
+std::optional<Spacing> Field::spacing() const { return spacing_in_file(dataset(), axes_.letters); }
+
+size_t Field::stored_voxel_bytes() const {
+  return reader_.type().bytes() * length(reader_.block(), 't') *
+         round_up(length(dataset().shape(), 'c'), length(reader_.block(), 'c'));
+}
 
 template <class T>
-void Field::read(T* out, int pitch, int frame) const {
-  std::vector<T> stored(voxel_count(extent_) * channels_);
-  dataset_.read(std::span(stored),
-                frames_ > 0 ? std::optional(io::Slice{axes_.find('t'), frame}) : std::nullopt);
-  unpack(dataset_, stored);
-  for (int z = 0; z < extent_[0]; ++z) {
-    for (int y = 0; y < extent_[1]; ++y, out += int64_t{extent_[2]} * pitch) {
-      for (int c = 0; c < channels_; ++c) {
-        const T* row = stored.data() + z * strides_[0] + y * strides_[1] + c * strides_[3];
-        for (int64_t x = 0; x < extent_[2]; ++x) out[x * pitch + c] = row[x * strides_[2]];
-      }
-    }
+void Field::read(int frame, const Box& box, T* out, int pitch) const {
+  const int64_t row = int64_t{box.extent[2]} * pitch;
+  const int64_t plane = row * box.extent[1];
+  const io::Shape starts{box.origin[0], box.origin[1], box.origin[2], 0, frame};
+  const io::Shape counts{box.extent[0], box.extent[1], box.extent[2], length(dataset().shape(), 'c'), 1};
+  const io::Shape steps{plane, row, pitch, reader_.type().parts, 0};
+  io::Region region;
+  io::Shape strides;
+  for (const char letter : axes_.letters) {
+    const size_t axis = std::string_view("zyxct").find(letter);
+    region.start.push_back(starts[axis]);
+    region.count.push_back(counts[axis]);
+    strides.push_back(steps[axis]);
   }
+  for (int z = 0; z < (has_axis('z') ? 1 : box.extent[0]); ++z)
+    reader_.read(region, out + z * plane, strides);
 }
 
-template void Field::read(float*, int, int) const;
-template void Field::read(double*, int, int) const;
+template void Field::read(int, const Box&, float*, int) const;
+template void Field::read(int, const Box&, double*, int) const;
 
 }  // namespace ag

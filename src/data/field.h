@@ -1,36 +1,43 @@
 #pragma once
 
 #include "config/config.h"
-#include "io/input_file.h"
+#include "data/axes.h"
+#include "io/array_reader.h"
 
 namespace ag {
 
-// A dataset seen as channels on a z, y, x grid, whatever order its axes are stored in.
+// A dataset seen as channels on a z, y, x grid, whatever order its axes are stored in. A complex number is
+// two channels.
 class Field {
  public:
-  // `axes` is data.axes, or empty for (c,) z, y, x.
-  Field(io::Dataset dataset, const std::string& axes);
+  Field(io::ArrayReader reader, Axes axes);
 
-  const std::string& place() const { return dataset_.place(); }
+  const io::Dataset& dataset() const { return reader_.dataset(); }
+  const std::string& place() const { return dataset().place(); }
+  const Axes& axes() const { return axes_; }
+  bool has_axis(char letter) const { return axes_.letters.find(letter) != std::string::npos; }
   std::string describe() const;
-  int channels() const { return channels_; }
-  const Extent& extent() const { return extent_; }
-  bool has_z_axis() const { return axes_.find('z') != std::string::npos; }
-  int frames() const { return frames_; }  // 0 without a t axis
+
+  int channels() const { return length(dataset().shape(), 'c') * reader_.type().parts; }
+  Extent extent() const { return extent_of(dataset().shape()); }
+  int frames() const { return has_axis('t') ? length(dataset().shape(), 't') : 0; }
   std::optional<Spacing> spacing() const;
 
-  // Sets out[voxel * pitch + channel]. NetCDF packing is undone, and missing values become NaN. A field
-  // without a t axis is the same in every frame.
+  // The extent of the blocks that are read at a time, and their bytes for each voxel of it.
+  Extent grain() const { return extent_of(reader_.block()); }
+  size_t stored_voxel_bytes() const;
+
+  // Sets out[voxel of the box * pitch + channel]. Missing values become NaN. A field without a t axis is the
+  // same in every frame, and one without z in every plane.
   template <class T>
-  void read(T* out, int pitch, int frame) const;
+  void read(int frame, const Box& box, T* out, int pitch) const;
 
  private:
-  io::Dataset dataset_;
-  std::string axes_;
-  int channels_ = 1;
-  int frames_ = 0;
-  Extent extent_{1, 1, 1};
-  std::array<int64_t, 4> strides_{};  // of z, y, x and c within a frame
+  int length(const io::Shape& shape, char letter) const;
+  Extent extent_of(const io::Shape& shape) const;
+
+  io::ArrayReader reader_;
+  Axes axes_;
 };
 
 }  // namespace ag

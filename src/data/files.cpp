@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace ag {
 namespace {
@@ -17,9 +18,7 @@ std::vector<fs::path> files_in(const fs::path& folder) {
   std::error_code error;
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    std::string extension = entry.path().extension().string();
-    std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
-    if (extensions.contains(extension) && !entry.is_directory() &&
+    if (extensions.contains(lower_case(entry.path().extension().string())) && !entry.is_directory() &&
         !entry.path().filename().string().starts_with('.')) {
       files.push_back(entry.path());
     }
@@ -43,6 +42,14 @@ std::vector<fs::path> files_matching(const PathSpec& spec) {
   return files;
 }
 
+bool opens_as_own_output(const fs::path& file) {
+  try {
+    return is_own_output(io::InputFile(file));
+  } catch (const InputError&) {
+    return false;  // it is reported when it is read
+  }
+}
+
 void drop_companions(std::vector<fs::path>& files, const DataConfig& data) {
   std::vector<std::string> specs = data.input;
   specs.insert(specs.end(), data.target.begin(), data.target.end());
@@ -56,7 +63,8 @@ void drop_companions(std::vector<fs::path>& files, const DataConfig& data) {
     }
   }
   std::erase_if(files, [&](const fs::path& file) {
-    return companions.contains(file.lexically_normal()) || file.string().ends_with(kPredictionsSuffix);
+    return companions.contains(file.lexically_normal()) || file.string().ends_with(kPredictionsSuffix) ||
+           opens_as_own_output(file);
   });
 }
 
@@ -86,18 +94,43 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
   return files;
 }
 
+bool is_own_output(const io::InputFile& file) {
+  return file.has_attribute(kVersionAttribute) ||
+         (file.has_attribute("format_version") && file.has("/config"));
+}
+
+std::vector<std::string> candidate_datasets(const io::InputFile& file) {
+  std::vector<std::string> names;
+  int64_t most = 1;
+  for (const std::string& name : file.dataset_names()) {
+    // MATLAB keeps the contents of cells under #refs#.
+    if (name.starts_with('#')) continue;
+    int64_t dimensions = 3;  // a broken link may have been meant, and must not be passed over
+    if (file.has(name)) {
+      const io::Dataset dataset = file.dataset(name);
+      if (!dataset.number_type() || dataset.is_scale()) continue;
+      dimensions =
+          std::min<int64_t>(std::ranges::count_if(dataset.shape(), [](int64_t n) { return n > 1; }), 3);
+    }
+    if (dimensions > most) names.clear();
+    if (dimensions >= most) names.push_back(name);
+    most = std::max(most, dimensions);
+  }
+  return names;
+}
+
 DatasetAddress::DatasetAddress(const fs::path& volume_file, const std::string& spec)
     : file(volume_file), name(spec) {
+  constexpr std::string_view kStem = "{stem}";
   const size_t colon = spec.find(":/");
-  if (colon == std::string::npos) return;
+  if (colon == std::string::npos && spec.find(kStem) == std::string::npos) return;
   std::string other = spec.substr(0, colon);
   const std::string stem = volume_file.stem().string();
-  constexpr std::string_view kStem = "{stem}";
   for (size_t at = other.find(kStem); at != std::string::npos; at = other.find(kStem, at + stem.size())) {
     other.replace(at, kStem.size(), stem);
   }
   file = volume_file.parent_path() / other;
-  name = spec.substr(colon + 1);
+  name = colon == std::string::npos ? "" : spec.substr(colon + 1);
 }
 
 }  // namespace ag

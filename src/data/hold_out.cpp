@@ -106,7 +106,7 @@ std::vector<std::string> find_overlap(std::span<const Volume> train, std::span<c
   std::vector<std::string> names;
   for (const Volume& held : validation) {
     const auto same = [&](const Volume& other) {
-      return other.extent == held.extent && other.input.values == held.input.values;
+      return other.extent == held.extent && other.survey.input_digest == held.survey.input_digest;
     };
     if (std::ranges::any_of(train, same)) names.push_back(held.name);
   }

@@ -13,7 +13,7 @@ std::string hold_out(std::vector<Volume>& train, std::vector<Volume>& validation
 // Returns a sentence that says so, or nothing if all of it fits.
 std::string limit_validation(std::vector<Volume>& validation, int64_t most_voxels);
 
-// The names of the validation volumes whose input is also that of a training volume.
+// The names of the surveyed validation volumes whose input is also that of a training volume.
 std::vector<std::string> find_overlap(std::span<const Volume> train, std::span<const Volume> validation);
 
 }  // namespace ag

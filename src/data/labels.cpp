@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 #include <unordered_map>
 
 #include "base/error.h"
@@ -43,94 +42,78 @@ void transform_labels(std::vector<double>& values, const Extent& extent, const D
   }
 }
 
-Channels flag_labels(std::span<const double> values, const Volume& volume) {
-  Channels flags(volume.voxels(), static_cast<int>(std::ssize(values) / volume.voxels()));
-  std::vector<double> present(flags.count);
-  for (int64_t v = 0; v < volume.voxels(); ++v) {
+void note_flag_value(std::vector<double>& known, size_t channel, double value, const std::string& place) {
+  if (value == 0) return;
+  if (known[channel] != 0 && known[channel] != value) {
+    refuse(
+        "{}: channel {} holds both {:.7g} and {:.7g}, but with train.loss = \"bce\" a channel is 0 or one "
+        "other "
+        "value; for a map of classes, use \"cross_entropy\"",
+        place, channel, known[channel], value);
+  }
+  known[channel] = value;
+}
+
+void flag_labels(std::span<const double> values, const std::string& place, Block& block) {
+  Channels& flags = block.target;
+  block.flag_values.assign(flags.count, 0);
+  for (int64_t v = 0; v < block.voxels(); ++v) {
     for (int c = 0; c < flags.count; ++c) {
       const double value = values[v * flags.count + c];
       flags.at(v)[c] = std::isnan(value) ? NAN : value == 0 ? 0.0F : 1.0F;
-      if (flags.at(v)[c] != 1) continue;
-      if (present[c] != 0 && present[c] != value) {
-        refuse(
-            "{}: channel {} holds both {:.7g} and {:.7g}, but with train.loss = \"bce\" a channel is 0 or "
-            "one other value; "
-            "for a map of classes, use \"cross_entropy\"",
-            volume.target_place, c, present[c], value);
-      }
-      present[c] = value;
+      if (flags.at(v)[c] == 1) note_flag_value(block.flag_values, c, value, place);
     }
   }
-  return flags;
 }
 
-std::vector<double> class_counts(std::span<const Volume> volumes, Head head) {
-  std::vector<double> counts(head == Head::softmax ? volumes.front().labels.size()
-                                                   : volumes.front().target.count);
-  for (const Volume& volume : volumes) {
-    for (int64_t v = 0; v < volume.voxels(); ++v) {
-      for (int c = 0; c < volume.target.count; ++c) {
-        const float value = volume.target.at(v)[c];
-        if (!std::isnan(value)) {
-          counts[head == Head::softmax ? static_cast<int>(value) : c] += head == Head::softmax ? 1 : value;
-        }
-      }
-    }
-  }
-  return counts;
+void require_few_labels(size_t count, const std::string& place) {
+  if (count <= kMostClasses) return;
+  refuse(
+      "{}: it holds more than {} different labels, which is the limit. If they number objects, set "
+      "data.target_transform; if they are a quantity, set data.task = \"regress\"",
+      place, kMostClasses);
 }
 
-Channels index_labels(std::span<const double> values, Volume& volume) {
+void index_labels(std::span<const double> values, const std::string& place, Block& block) {
   std::unordered_map<double, float> indices;
-  for (const int64_t label : volume.labels) indices.emplace(label, indices.size());
+  block.labels.clear();
   const auto index_of = [&](double value) {
     if (const auto known = indices.find(value); known != indices.end()) return known->second;
     if (value != std::trunc(value) || std::abs(value) > 0x1p53) {
       refuse(
           "{}: it holds {:.7g}, but labels are whole numbers; to predict such values, set data.task = "
           "\"regress\"",
-          volume.target_place, value);
+          place, value);
     }
-    if (volume.labels.size() == kMostClasses) {
-      refuse(
-          "{}: it holds more than {} different labels, which is the limit. If they number objects, set "
-          "data.target_transform; if they are a quantity, set "
-          "data.task = \"regress\"",
-          volume.target_place, kMostClasses);
-    }
-    volume.labels.push_back(static_cast<int64_t>(value));
-    return indices[value] = static_cast<float>(volume.labels.size() - 1);
+    block.labels.push_back(static_cast<int64_t>(value));
+    require_few_labels(block.labels.size(), place);
+    return indices[value] = static_cast<float>(block.labels.size() - 1);
   };
 
-  Channels target(volume.voxels(), 1);
   double last_value = NAN;  // labels come in runs, which saves most look-ups
   float last_index = NAN;
-  for (int64_t v = 0; v < volume.voxels(); ++v) {
+  for (size_t v = 0; v < values.size(); ++v) {
     const bool counted = !std::isnan(values[v]);
     if (counted && values[v] != last_value) last_index = index_of(last_value = values[v]);
-    target.values[v] = counted ? last_index : NAN;
+    block.target.values[v] = counted ? last_index : NAN;
   }
-  return target;
 }
 
-void resolve_classes(DataConfig& data, std::span<const Volume> volumes) {
+void resolve_classes(DataConfig& data, const std::vector<int64_t>& found, const std::string& place) {
   if (data.ignored_class()) std::erase(data.classes, *data.ignored_class());
   if (data.classes.empty()) {
-    std::set<int64_t> found;
-    for (const Volume& volume : volumes) found.insert(volume.labels.begin(), volume.labels.end());
     if (found.size() > kMostUnlistedClasses) {
       refuse(
           "{}: the training labels have {} different values, from {} to {}. If they are all classes, list "
-          "them in "
-          "data.classes; if they number objects, set data.target_transform to \"foreground\" or "
+          "them "
+          "in data.classes; if they number objects, set data.target_transform to \"foreground\" or "
           "\"boundaries\"",
-          volumes.front().target_place, found.size(), *found.begin(), *found.rbegin());
+          place, found.size(), found.front(), found.back());
     }
-    data.classes.assign(found.begin(), found.end());
+    data.classes = found;
   }
   if (data.classes.size() < 2) {
-    refuse("{}: classifying needs two labels or more, but the training files have {}",
-           volumes.front().target_place,
+    refuse("{}: classifying needs two labels or more, but the training files have {}", place,
            data.classes.empty() ? "no labelled voxel" : fmt::format("only {}", data.classes.front()));
   }
   if (!data.background) data.background = std::ranges::min(data.classes);
@@ -139,23 +122,27 @@ void resolve_classes(DataConfig& data, std::span<const Volume> volumes) {
   }
 }
 
-void use_classes(Volume& volume, const std::vector<int64_t>& classes) {
+int class_index(int64_t label, const std::vector<int64_t>& classes, const std::string& place) {
+  const auto found = std::ranges::find(classes, label);
+  if (found == classes.end()) {
+    refuse(
+        "{}: it has the label {}, but the model's classes are {}. Leave it out with data.ignore_label, or "
+        "train "
+        "with it in data.classes",
+        place, label, fmt::join(classes, ", "));
+  }
+  return static_cast<int>(found - classes.begin());
+}
+
+void use_classes(Block& block, const std::vector<int64_t>& classes, const std::string& place) {
   std::vector<float> renumbered;
-  for (const int64_t label : volume.labels) {
-    const auto found = std::ranges::find(classes, label);
-    if (found == classes.end()) {
-      refuse(
-          "{}: it has the label {}, but the model's classes are {}. Leave it out with data.ignore_label, or "
-          "train with "
-          "it in data.classes",
-          volume.target_place, label, fmt::join(classes, ", "));
-    }
-    renumbered.push_back(static_cast<float>(found - classes.begin()));
+  for (const int64_t label : block.labels) {
+    renumbered.push_back(static_cast<float>(class_index(label, classes, place)));
   }
-  for (float& index : volume.target.values) {
-    if (!std::isnan(index)) index = renumbered[static_cast<size_t>(index)];
+  for (float& index : block.target.values) {
+    if (!std::isnan(index)) index = renumbered[static_cast<int>(index)];
   }
-  volume.labels = classes;
+  block.labels = classes;
 }
 
 }  // namespace ag

@@ -80,11 +80,11 @@ void write_layered_rock(const std::filesystem::path& file, const Extent& extent,
   std::ranges::transform(facies, porosity.begin(),
                          [](uint8_t kind) { return static_cast<float>(kLogTable.back().mean[kind]); });
 
-  io::OutputFile::write(file, [&](io::OutputFile& output) {
-    output.add<float>("raw", {kLogs, extent[0], extent[1], extent[2]}, logs, io::Storage::plain);
-    output.add<uint8_t>("label", {extent[0], extent[1], extent[2]}, facies, io::Storage::plain);
-    output.add<float>("porosity", {extent[0], extent[1], extent[2]}, porosity, io::Storage::plain);
-  });
+  io::OutputFile output(file);
+  output.add<float>("raw", {kLogs, extent[0], extent[1], extent[2]}, logs, io::Storage::plain);
+  output.add<uint8_t>("label", {extent[0], extent[1], extent[2]}, facies, io::Storage::plain);
+  output.add<float>("porosity", {extent[0], extent[1], extent[2]}, porosity, io::Storage::plain);
+  output.commit();
 }
 
 }  // namespace ag

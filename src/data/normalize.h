@@ -4,28 +4,11 @@
 
 namespace ag {
 
-// The count, mean and summed squared deviation of some values.
-struct Moments {
-  double count = 0;
-  double mean = 0;
-  double squares = 0;
+// To mean 0 and variance 1 over all the surveyed volumes together.
+Scaling standardising(std::span<const Volume> volumes, std::vector<Moments> Survey::*channels);
 
-  double deviation() const { return std::sqrt(squares / std::max(count, 1.0)); }
-
-  Moments& operator+=(const Moments& other);
-};
-
-// For each channel, over the values that are in the mask and not NaN.
-std::vector<Moments> moments_of(const Volume& volume, const Channels& channels);
-
-// The model sees (value - offset) / scale in each channel. Empty for no change.
-struct Scaling {
-  std::vector<double> offset;
-  std::vector<double> scale;
-};
-
-// To mean 0 and variance 1 over all the volumes together.
-Scaling standardising(std::span<const Volume> volumes, Channels Volume::*channels);
+// Leaves what is outside the mask as it is.
+void rescale(const Block& block, Channels& channels, const Scaling& scaling);
 
 // How a model's inputs and targets are scaled.
 struct Normalization {
@@ -33,7 +16,8 @@ struct Normalization {
   Scaling input;  // for Normalize::dataset; the other modes work from each volume alone
   Scaling target;
 
-  void apply(Volume& volume) const;
+  // For the input of a surveyed volume. Percentiles take further passes over it.
+  Scaling scaling_of(const Volume& volume) const;
 };
 
 }  // namespace ag

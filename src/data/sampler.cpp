@@ -9,62 +9,29 @@ namespace {
 
 enum Stream : uint64_t { order = 1, position, anchor };
 
-// Keeps a uniform sample of what it is offered.
-class Reservoir {
- public:
-  void offer(int64_t voxel, Random& random) {
-    constexpr int64_t kSize = 8192;
-    if (++offered_ <= kSize) return kept_.push_back(voxel);
-    if (const int64_t place = random.below(offered_); place < kSize) kept_[place] = voxel;
-  }
-
-  int64_t offered() const { return offered_; }
-  const std::vector<int64_t>& kept() const { return kept_; }
-
- private:
-  std::vector<int64_t> kept_;
-  int64_t offered_ = 0;
-};
-
 }  // namespace
+
+SurveyPlan Sampler::survey_plan(const Volume& volume, size_t volumes, const Config& config) {
+  constexpr size_t kAllAnchors = size_t{1} << 21U;
+  const bool is_whole = clipped(*config.train.patch, volume.extent) == volume.extent;
+  return {.head = config.head(),
+          .with_target = true,
+          .sampled_voxels = std::clamp<size_t>(kAllAnchors / volumes, 256, is_whole ? 256 : 8192),
+          .samples_labels = config.train.foreground > 0 && !is_whole,
+          .seed = Random{static_cast<uint64_t>(config.train.seed), Stream::anchor}.bits()};
+}
 
 Sampler::Sampler(std::span<const Volume> volumes, const Config& config, const Extent& cell)
     : volumes_(volumes), config_(config), patch_(*config.train.patch), cell_(cell) {
   for (size_t i = 0; i < volumes.size(); ++i) {
-    if (volumes[i].has_target()) usable_.push_back(i);
-    anchors_.push_back(find_anchors(volumes[i]));
-  }
-}
-
-Sampler::Anchors Sampler::find_anchors(const Volume& volume) const {
-  const Head head = config_.head();
-  const int background = head == Head::softmax ? config_.data.background_index() : -1;
-  Random random{static_cast<uint64_t>(config_.train.seed), Stream::anchor};
-  Reservoir counted;
-  std::vector<Reservoir> classes(head == Head::softmax   ? volume.labels.size()
-                                 : head == Head::sigmoid ? volume.target.count
-                                                         : 0);
-  const bool all_counted =
-      std::ranges::none_of(volume.target.values, [](float value) { return std::isnan(value); });
-  if (all_counted && (config_.train.foreground == 0 || clipped(patch_, volume.extent) == volume.extent)) {
-    return {};
-  }
-  for (int64_t v = 0; v < volume.voxels(); ++v) {
-    if (!volume.is_counted(v)) continue;
-    if (!all_counted) counted.offer(v, random);
-    const float* target = volume.target.at(v);
-    if (head == Head::softmax && static_cast<int>(*target) != background) {
-      classes[static_cast<size_t>(*target)].offer(v, random);
-    }
-    for (int c = 0; head == Head::sigmoid && c < volume.target.count; ++c) {
-      if (target[c] == 1) classes[c].offer(v, random);
+    const Survey& survey = volumes[i].survey;
+    if (survey.counted > 0) usable_.push_back(i);
+    Anchors& anchors = anchors_.emplace_back();
+    if (survey.counted < volumes[i].voxels()) anchors.counted = survey.counted_voxels.voxels();
+    for (const auto& [label, sample] : survey.labelled_voxels) {
+      if (label != config.data.background) anchors.foreground.push_back(sample.voxels());
     }
   }
-  Anchors anchors{.counted = counted.kept()};
-  for (const Reservoir& found : classes) {
-    if (found.offered() > 0) anchors.foreground.push_back(found.kept());
-  }
-  return anchors;
 }
 
 Extent Sampler::draw_centre(size_t volume, Random& random) const {

@@ -13,6 +13,9 @@ class Sampler {
     uint64_t random_key;
   };
 
+  // How to survey one of so many volumes for sampling.
+  static SurveyPlan survey_plan(const Volume& volume, size_t volumes, const Config& config);
+
   // Patches start at multiples of `cell`, unless they are shifted or shorter. The config's patch and classes
   // must have been resolved.
   Sampler(std::span<const Volume> volumes, const Config& config, const Extent& cell);
@@ -32,7 +35,6 @@ class Sampler {
     std::vector<std::vector<int64_t>> foreground;  // for each class that is there
   };
 
-  Anchors find_anchors(const Volume& volume) const;
   Extent draw_centre(size_t volume, Random& random) const;
   Box box_around(const Extent& centre, const Volume& volume, Random& random) const;
 

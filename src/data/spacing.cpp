@@ -21,9 +21,11 @@ double micrometres_in(std::string unit) {
 // Zero if the steps differ by more than stored coordinates' rounding would explain.
 double uniform_step(const io::Dataset& scale, int64_t length) {
   const double unit = micrometres_in(scale.text_attribute("units"));
-  if (unit == 0 || scale.shape() != io::Shape{length}) return 0;
+  if (unit == 0 || !scale.holds_coordinates() || scale.shape() != io::Shape{length}) return 0;
   std::vector<double> positions(length);
   scale.read(std::span(positions));
+  const io::Packing packing(scale);
+  for (double& position : positions) position = packing.unpack(position);
   const double step = (positions.back() - positions.front()) / static_cast<double>(length - 1);
   const auto uneven = [&](double before, double after) {
     return !(std::abs(after - before - step) <= 0.01 * std::abs(step));
@@ -37,6 +39,10 @@ std::optional<Spacing> spacing_in_file(const io::Dataset& dataset, const std::st
   const std::vector<double> sizes = dataset.attribute("element_size_um");
   const auto usable = [](double size) { return size > 0 && std::isfinite(size); };
   if (sizes.size() == 3 && std::ranges::all_of(sizes, usable)) return Spacing{sizes[0], sizes[1], sizes[2]};
+
+  if (sizes.size() == 2 && std::ranges::all_of(sizes, usable) && axes.find('z') == std::string::npos) {
+    return Spacing{std::ranges::max(sizes), sizes[0], sizes[1]};
+  }
 
   Spacing spacing{};
   for (int axis = 0; axis < 3; ++axis) {

@@ -3,63 +3,80 @@
 #include <algorithm>
 
 namespace ag {
-namespace {
 
-// A tile along one axis.
-struct Span {
-  int window_origin;
-  int window_length;
-  int kept_origin;
-  int kept_length;
-};
-
-std::vector<Span> spans_along(const Tiling& tiling, int axis, int length) {
-  const int64_t size = std::min(tiling.size[axis], length);
-  const int64_t halo = tiling.halo[axis];
-  const int64_t cell = tiling.cell[axis];
-  const bool wraps = tiling.periodic[axis];
-  // A window can pass the edge only if the coarse cells fit the axis exactly, and only if it is shorter than
-  // it.
-  if (size == length ||
-      (wraps && (length % cell != 0 || size + 2 * (round_up(halo, cell) + cell - 1) >= length))) {
-    return {{0, length, 0, length}};
-  }
-  std::vector<Span> spans;
-  for (int64_t first = 0; first < length; first += size) {
-    const int64_t last = std::min<int64_t>(first + size, length);
-    int64_t begin = first / cell * cell - round_up(halo, cell);
-    int64_t end = round_up(last, cell) + round_up(halo, cell);
-    if (!wraps) std::tie(begin, end) = std::pair(std::max<int64_t>(begin, 0), std::min<int64_t>(end, length));
-    spans.push_back({static_cast<int>(begin), static_cast<int>(end - begin), static_cast<int>(first - begin),
-                     static_cast<int>(last - first)});
-  }
-  return spans;
+Extent Partition::counts() const {
+  return {(volume[0] - 1) / size[0] + 1, (volume[1] - 1) / size[1] + 1, (volume[2] - 1) / size[2] + 1};
 }
 
-}  // namespace
-
-std::vector<Tile> Tiling::tiles(const Extent& volume) const {
-  std::vector<Tile> tiles;
-  for (const Span& z : spans_along(*this, 0, volume[0])) {
-    for (const Span& y : spans_along(*this, 1, volume[1])) {
-      for (const Span& x : spans_along(*this, 2, volume[2])) {
-        tiles.push_back(
-            {{{z.window_origin, y.window_origin, x.window_origin},
-              {z.window_length, y.window_length, x.window_length}},
-             {{z.kept_origin, y.kept_origin, x.kept_origin}, {z.kept_length, y.kept_length, x.kept_length}}});
-      }
-    }
-  }
-  return tiles;
+Box Partition::at(int64_t index) const {
+  const Extent across = counts();
+  return at({static_cast<int>(index / across[2] / across[1]), static_cast<int>(index / across[2] % across[1]),
+             static_cast<int>(index % across[2])});
 }
 
-Extent Tiling::largest_window(const Extent& volume) const {
-  Extent largest{};
+Box Partition::at(const Extent& position) const {
+  Box box;
   for (int axis = 0; axis < 3; ++axis) {
-    largest[axis] =
-        std::ranges::max(spans_along(*this, axis, volume[axis]), {}, &Span::window_length).window_length;
+    box.origin[axis] = position[axis] * size[axis];
+    box.extent[axis] = std::min(size[axis], volume[axis] - box.origin[axis]);
   }
-  return largest;
+  return box;
+}
+
+Tile Tiling::around(const Box& kept, const Extent& volume) const {
+  Tile tile{.kept = kept};
+  for (int axis = 0; axis < 3; ++axis) {
+    const int64_t length = volume[axis];
+    const int64_t step = cell[axis];
+    const int64_t margin = round_up<int64_t>(halo[axis], step);
+    int64_t begin = kept.origin[axis] / step * step - margin;
+    int64_t end = round_up<int64_t>(kept.origin[axis] + kept.extent[axis], step) + margin;
+    int64_t gap = 0;
+    if (periodic[axis] && (begin < 0 || end > length)) {
+      const int64_t split = begin < 0 ? end : round_up(end - length, step);
+      gap = std::max<int64_t>((begin < 0 ? (length + begin) / step * step : begin) - split, 0);
+      if (begin >= 0) tile.kept.origin[axis] -= static_cast<int>(gap);
+      tile.split[axis] = gap > 0 ? static_cast<int>(split) : 0;
+      tile.gap[axis] = static_cast<int>(gap);
+      std::tie(begin, end) = std::pair(0, length);
+    }
+    begin = std::max<int64_t>(begin, 0);
+    end = std::min(end, length);
+    tile.periodic[axis] = periodic[axis] && end - begin == length;
+    tile.window.origin[axis] = static_cast<int>(begin);
+    tile.window.extent[axis] = static_cast<int>(end - begin - gap);
+    tile.kept.origin[axis] -= static_cast<int>(begin);
+  }
+  return tile;
+}
+
+Box mirrored_box(const Box& box, const Extent& volume, const AxisFlags& axes) {
+  Box mirrored = box;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (axes[axis]) mirrored.origin[axis] = volume[axis] - box.origin[axis] - box.extent[axis];
+  }
+  return mirrored;
+}
+
+void read_window(const Tile& tile, const Extent& volume, const AxisFlags& mirrored, Block& window,
+                 const std::function<void(const Box&, Block&)>& read) {
+  if (tile.gap == Extent{} && mirrored == AxisFlags{}) return read(tile.window, window);
+  window.extent = tile.window.extent;
+  window.mask.clear();
+  Block part;
+  for (unsigned ends = 0; ends < 8; ++ends) {
+    Extent place{};
+    Box source;
+    for (int axis = 0; axis < 3; ++axis) {
+      const bool second = (ends >> axis & 1U) != 0;
+      place[axis] = second ? tile.split[axis] : 0;
+      source.origin[axis] = tile.window.origin[axis] + (second ? tile.split[axis] + tile.gap[axis] : 0);
+      source.extent[axis] = second ? tile.window.extent[axis] - tile.split[axis] : tile.split[axis];
+    }
+    if (voxel_count(source.extent) == 0) continue;
+    read(mirrored_box(source, volume, mirrored), part);
+    window.paste(part, place, mirrored);
+  }
 }
 
 Extent enclosing(std::span<const Extent> volumes) {
@@ -77,16 +94,12 @@ Extent clipped(const Extent& patch, const Extent& volume) {
 Extent patch_within(std::span<const Extent> volumes, int64_t most_voxels) {
   Extent patch = enclosing(volumes);
   for (const Extent& volume : volumes) {
-    while (voxel_count(clipped(patch, volume)) > most_voxels) halve_longest(patch);
+    while (voxel_count(clipped(patch, volume)) > most_voxels) {
+      int& longest = *std::ranges::max_element(patch);
+      longest -= longest / 2;
+    }
   }
   return patch;
-}
-
-bool halve_longest(Extent& extent) {
-  int& longest = *std::ranges::max_element(extent);
-  if (longest == 1) return false;
-  longest -= longest / 2;
-  return true;
 }
 
 }  // namespace ag

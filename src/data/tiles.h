@@ -1,29 +1,47 @@
 // Cuts a volume into tiles whose results join without seams.
 #pragma once
 
-#include <span>
-#include <vector>
+#include <functional>
 
-#include "kernels/api/types.h"
+#include "data/block.h"
 
 namespace ag {
 
+// Boxes of one size that cover a volume, x fastest. Those at its far edges are cut short.
+struct Partition {
+  Extent counts() const;
+  int64_t count() const { return voxel_count(counts()); }
+  Box at(int64_t index) const;
+  Box at(const Extent& position) const;
+
+  Extent volume;
+  Extent size;
+};
+
+// Near the seam of a periodic axis, a window is the two ends of that axis: it starts at 0, leaves out `gap`
+// voxels after the first `split`, and wraps as the whole axis does. So the coarse cells stay as they are.
 struct Tile {
-  Box window;  // what the model runs on; it passes the volume's edge only where that wraps
-  Box kept;    // within the window: the voxels that its cut edges cannot have affected
+  Box window;  // what the model runs on
+  Extent split{};
+  Extent gap{};
+  AxisFlags periodic{};
+  Box kept;  // within the window: the voxels that its cuts cannot have affected
 };
 
 struct Tiling {
-  Extent size;  // of the kept part
+  Tile around(const Box& kept, const Extent& volume) const;
+
   Extent halo;
   Extent cell;  // windows are cut at its multiples
-  std::array<bool, 3> periodic;
-
-  std::vector<Tile> tiles(const Extent& volume) const;
-
-  // No window of that volume is longer on any axis.
-  Extent largest_window(const Extent& volume) const;
+  AxisFlags periodic;
 };
+
+// The box that the same voxels have once the volume is mirrored on these axes.
+Box mirrored_box(const Box& box, const Extent& volume, const AxisFlags& axes);
+
+// Fills `window` for a tile of the mirrored volume. `read` gives boxes of the volume as it is.
+void read_window(const Tile& tile, const Extent& volume, const AxisFlags& mirrored, Block& window,
+                 const std::function<void(const Box&, Block&)>& read);
 
 // The least extent that holds each of the volumes.
 Extent enclosing(std::span<const Extent> volumes);
@@ -33,8 +51,5 @@ Extent clipped(const Extent& patch, const Extent& volume);
 
 // A patch, made by halving, that takes no more than `most_voxels` from any of the volumes.
 Extent patch_within(std::span<const Extent> volumes, int64_t most_voxels);
-
-// Halves the longest axis. Returns false if there is nothing left to halve.
-bool halve_longest(Extent& extent);
 
 }  // namespace ag

@@ -1,45 +1,52 @@
 #include "data/volume.h"
 
-#include "kernels/math/crop.h"
+#include <fmt/format.h>
+
+#include "data/tiles.h"
 
 namespace ag {
 namespace {
 
-// A volume of this extent, whose voxel (z, y, x) is the voxel source(z, y, x) of the original.
-template <class Source>
-Volume rearranged(const Volume& original, const Extent& extent, const Source& source) {
-  Volume result = original;
-  result.extent = extent;
-  const auto rearrange = [&](const auto& from, auto& to, int pitch) {
-    if (from.empty()) return;
-    to.resize(voxel_count(extent) * pitch);
-    to.shrink_to_fit();
-    auto out = to.begin();
-    for (int z = 0; z < extent[0]; ++z) {
-      for (int y = 0; y < extent[1]; ++y) {
-        for (int x = 0; x < extent[2]; ++x) {
-          out = std::copy_n(from.begin() + source(z, y, x) * pitch, pitch, out);
-        }
-      }
-    }
-  };
-  rearrange(original.input.values, result.input.values, original.input.pitch);
-  rearrange(original.target.values, result.target.values, original.target.pitch);
-  rearrange(original.mask, result.mask, 1);
-  return result;
+io::Shape as_shape(const Extent& extent) { return {extent.begin(), extent.end()}; }
+
+Extent as_extent(const io::Shape& shape) {
+  return {static_cast<int>(shape[0]), static_cast<int>(shape[1]), static_cast<int>(shape[2])};
+}
+
+// All that reading needs, with the file open.
+Volume opened(const Volume& volume) {
+  Volume bare{.frame = volume.frame, .origin = volume.origin, .extent = volume.extent, .held = volume.held};
+  if (!bare.held) bare.open = [file = volume.open()] { return file; };
+  return bare;
+}
+
+int64_t piece_voxels_of(const Volume& volume) {
+  constexpr int64_t kPieceValues = 1 << 18;
+  if (volume.held) return kPieceValues;
+  return std::max<int64_t>(
+      kPieceValues / std::max(volume.open()->input_channels(), volume.open()->target_channels()), 1 << 11);
+}
+
+Extent group_extent(const Volume& volume, int64_t piece_voxels) {
+  if (volume.held) return volume.extent;
+  const Extent whole = volume.open()->extent();
+  Extent group = volume.open()->first_input().grain();
+  for (int axis = 2; axis >= 0; --axis) {
+    while (group[axis] < whole[axis] && voxel_count(clipped(group, whole)) * 2 <= piece_voxels)
+      group[axis] *= 2;
+  }
+  return group;
 }
 
 }  // namespace
 
-bool Volume::has_target() const {
-  for (int64_t v = 0; v < voxels(); ++v) {
-    if (is_counted(v)) return true;
-  }
-  return false;
+void Volume::read(const Box& box, Parts parts, Block& block) const {
+  if (held) return block.crop(*held, box);
+  open()->read(frame, moved(box, origin), parts, block);
 }
 
-Grid Volume::grid_of(const Box& box, const std::array<bool, 3>& periodic) const {
-  Grid grid{.extent = box.extent, .masked = !mask.empty()};
+Grid Volume::grid_of(const Box& box, const AxisFlags& periodic) const {
+  Grid grid{.extent = box.extent};
   for (int axis = 0; axis < 3; ++axis) {
     grid.periodic[axis] = periodic[axis] && !cut[axis] && box.extent[axis] == extent[axis];
   }
@@ -47,19 +54,24 @@ Grid Volume::grid_of(const Box& box, const std::array<bool, 3>& periodic) const 
 }
 
 Volume Volume::cropped(const Box& box) const {
-  Volume part = rearranged(*this, box.extent, [&](int z, int y, int x) {
-    return math::flat_index(extent, box.origin[0] + z, box.origin[1] + y, box.origin[2] + x);
-  });
+  Volume part = *this;
+  part.origin = moved(box, origin).origin;
+  part.extent = box.extent;
   for (int axis = 0; axis < 3; ++axis) part.cut[axis] = cut[axis] || box.extent[axis] < extent[axis];
-  part.persistence.clear();
   return part;
 }
 
-Volume Volume::mirrored(const std::array<bool, 3>& axes) const {
-  return rearranged(*this, extent, [&](int z, int y, int x) {
-    return math::flat_index(extent, axes[0] ? extent[0] - 1 - z : z, axes[1] ? extent[1] - 1 - y : y,
-                            axes[2] ? extent[2] - 1 - x : x);
-  });
+Volume volume_of(const std::shared_ptr<const VolumeFile>& file, int frame, const DataConfig& data) {
+  const std::string path = file->path().string();
+  const std::optional<Spacing> stored_spacing = file->first_input().spacing();
+  return {.file = path,
+          .name = file->has_frames() ? fmt::format("{}[t={}]", path, frame) : path,
+          .target_place = file->target_place(),
+          .frame = frame,
+          .extent = file->extent(),
+          .stored_spacing = stored_spacing,
+          .spacing = data.spacing ? data.spacing : stored_spacing,
+          .open = [file] { return file; }};
 }
 
 std::vector<Extent> extents_of(std::span<const Volume> volumes) {
@@ -67,6 +79,24 @@ std::vector<Extent> extents_of(std::span<const Volume> volumes) {
   extents.reserve(volumes.size());
   for (const Volume& volume : volumes) extents.push_back(volume.extent);
   return extents;
+}
+
+Pieces::Pieces(const Volume& volume)
+    : volume_(opened(volume)),
+      piece_voxels_(piece_voxels_of(volume_)),
+      groups_({as_shape(volume.origin), as_shape(volume.extent)},
+              as_shape(group_extent(volume_, piece_voxels_))) {}
+
+void Pieces::read(int64_t group, Parts parts, const std::function<void(const Box&, Block&)>& body) const {
+  const io::Region region = groups_.part(groups_.origin(group));
+  const Box part = within({as_extent(region.start), as_extent(region.count)}, {.origin = volume_.origin});
+  const Partition pieces{part.extent, patch_within({&part.extent, 1}, piece_voxels_)};
+  Block block;
+  for (int64_t i = 0; i < pieces.count(); ++i) {
+    const Box box = moved(pieces.at(i), part.origin);
+    volume_.read(box, parts, block);
+    body(box, block);
+  }
 }
 
 }  // namespace ag

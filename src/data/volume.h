@@ -1,45 +1,32 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <span>
-#include <vector>
-
-#include "config/config.h"
+#include "data/survey.h"
+#include "data/volume_file.h"
 
 namespace ag {
 
-// Values for every voxel, laid out as kernels want them.
-struct Channels {
-  Channels() = default;
-  Channels(int64_t voxels, int channels)
-      : count(channels), pitch(pitch_of(channels)), values(voxels * pitch) {}
-
-  float* at(int64_t voxel) { return values.data() + voxel * pitch; }
-  const float* at(int64_t voxel) const { return values.data() + voxel * pitch; }
-
-  int count = 0;
-  int pitch = 0;
-  std::vector<float> values;
-};
-
-// One volume in host memory.
-struct Volume {
-  int64_t voxels() const { return voxel_count(extent); }
-  bool exists(int64_t voxel) const { return mask.empty() || mask[voxel] != 0; }
-
-  bool is_counted(int64_t voxel) const {
-    return std::any_of(target.at(voxel), target.at(voxel) + target.count,
-                       [](float value) { return !std::isnan(value); });
+// The model sees (value - offset) / scale in each channel. Empty for no change.
+struct Scaling {
+  float apply(int channel, float value) const {
+    return scale.empty() ? value : static_cast<float>((value - offset[channel]) * (1 / scale[channel]));
   }
 
-  bool has_target() const;
+  std::vector<double> offset;
+  std::vector<double> scale;
+};
+
+// One time step of a file, or a box of that. Its values stay in the file unless it is held.
+struct Volume {
+  int64_t voxels() const { return voxel_count(extent); }
+
+  // The held values if there are any, else the file's.
+  void read(const Box& box, Parts parts, Block& block) const;
 
   // A periodic axis wraps only if the box spans it.
-  Grid grid_of(const Box& box, const std::array<bool, 3>& periodic) const;
+  Grid grid_of(const Box& box, const AxisFlags& periodic) const;
 
+  // Of a volume that has not been surveyed yet.
   Volume cropped(const Box& box) const;
-  Volume mirrored(const std::array<bool, 3>& axes) const;
 
   // Over all input channels, as the model sees them.
   struct Values {
@@ -51,22 +38,37 @@ struct Volume {
   std::filesystem::path file;
   std::string name;  // the file, and the time step if it has several
   std::string target_place;
+  int frame = 0;
+  Extent origin{};  // within the file's volume
   Extent extent{};
-  std::array<bool, 3> cut{};              // the axes along which this is only a part of the file's volume
+  AxisFlags cut{};                        // the axes along which this is only a part of the file's volume
   std::optional<Spacing> stored_spacing;  // the file's, in micrometres
   std::optional<Spacing> spacing;         // data.spacing, else that
-  Channels input;                         // zero outside the mask
-  Channels target;              // NaN where not counted; for one of several classes, an index into `labels`
-  std::vector<int64_t> labels;  // the label values
-  std::vector<uint8_t> mask;    // empty when every voxel exists
-  int64_t missing = 0;          // voxels that are outside the mask because an input is not finite
-  Values values;
+  std::function<std::shared_ptr<const VolumeFile>()> open;
 
-  // With data.lead, what forecasting no change costs in each channel: the summed squared or wrong-label
-  // errors.
-  std::vector<double> persistence;
+  Survey survey;
+  Scaling scaling;  // of its input
+  Values values;
+  std::optional<Block> held;  // as the model sees it
 };
 
+// One of the file's volumes, which keeps the file open.
+Volume volume_of(const std::shared_ptr<const VolumeFile>& file, int frame, const DataConfig& data);
+
 std::vector<Extent> extents_of(std::span<const Volume> volumes);
+
+// Cuts a volume into pieces that fit a core's cache. The pieces of a group share the file's chunks.
+class Pieces {
+ public:
+  explicit Pieces(const Volume& volume);
+
+  int64_t groups() const { return groups_.size(); }
+  void read(int64_t group, Parts parts, const std::function<void(const Box&, Block&)>& body) const;
+
+ private:
+  Volume volume_;
+  int64_t piece_voxels_;
+  io::BlockRange groups_;
+};
 
 }  // namespace ag

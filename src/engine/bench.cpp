@@ -12,23 +12,22 @@
 namespace ag {
 namespace {
 
-Volume random_volume(const BenchRequest& request, Head head) {
+Block random_block(const BenchRequest& request, Head head) {
   const int64_t voxels = voxel_count(request.shape);
-  Volume volume{.extent = request.shape,
-                .input = {voxels, request.inputs},
-                .target = {voxels, target_channels(head, request.outputs)}};
-  volume.values = {-1.7F, 1.7F, 1};
+  Block block{.extent = request.shape,
+              .input = {voxels, request.inputs},
+              .target = {voxels, target_channels(head, request.outputs)}};
   Random random{0};
   const auto value = [&] { return static_cast<float>(random.uniform(-1.7, 1.7)); };
   for (int64_t v = 0; v < voxels; ++v) {
-    std::generate_n(volume.input.at(v), request.inputs, value);
-    std::generate_n(volume.target.at(v), volume.target.count, [&] {
+    std::generate_n(block.input.at(v), request.inputs, value);
+    std::generate_n(block.target.at(v), block.target.count, [&] {
       return head == Head::linear
                  ? value()
                  : static_cast<float>(random.below(head == Head::softmax ? request.outputs : 2));
     });
   }
-  return volume;
+  return block;
 }
 
 Timing measure(Backend& backend, double seconds, const std::function<void()>& work) {
@@ -61,7 +60,7 @@ BenchResult bench(const BenchRequest& request) {
   const size_t bytes = voxel_count(request.shape) *
                        (pitch_of(model.inputs) + pitch_of(model.target_channels())) * sizeof(float);
   device.require_host_memory(bytes, "--shape " + describe(request.shape));
-  const TrainingSet set(model, random_volume(request, model.config.head()), bytes);
+  TrainingSet set(model, random_block(request, model.config.head()));
   TrainingPlan plan(set, device);
   Runtime& runtime = plan.runtime();
   Plan forward_plan(runtime, runtime.network().capacity({&request.shape, 1}), runtime.weights());
@@ -72,8 +71,9 @@ BenchResult bench(const BenchRequest& request) {
   BenchResult result{.device = device.backend().name(),
                      .precision = runtime.element(),
                      .model = runtime.network().describe()};
+  const Tile whole = tiling_of(runtime.network()).around({.extent = request.shape}, request.shape);
   result.forward = measure(device.backend(), request.seconds, [&] {
-    runtime.set_sample(plan.feeder().sample(set.train.front(), Box{.extent = request.shape}));
+    runtime.set_sample(plan.feeder().sample(*set.train.front().held, {}, whole));
     forward();
   });
   result.step = measure(device.backend(), request.seconds, [&] { plan.step(train.learning_rate); });

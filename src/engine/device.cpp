@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "config/names.h"
 #include "kernels/cpu/cpu_backend.h"
@@ -24,10 +25,6 @@ std::vector<std::string> chosen_instruction_sets(const DeviceOptions& options) {
     refuse("--simd {}: this processor has {}", options.simd, fmt::join(sets, ", "));
   }
   return {options.simd};
-}
-
-std::unique_ptr<Backend> open_cpu(const DeviceOptions& options, const std::string& instruction_set) {
-  return cpu::make_backend(options.threads > 0 ? options.threads : cpu::usable_cores(), instruction_set);
 }
 
 int gpu_index(const std::string& name) {
@@ -63,11 +60,22 @@ std::unique_ptr<Backend> open_gpu(const std::string& name) {
 
 }  // namespace
 
+int threads_of(const DeviceOptions& options) {
+  return options.threads > 0 ? options.threads : cpu::usable_cores();
+}
+
 Device::Device(const DeviceOptions& options)
-    : cpu_(open_cpu(options, chosen_instruction_sets(options).front())),
+    : threads_(threads_of(options)),
+      instruction_set_(chosen_instruction_sets(options).front()),
+      cpu_(open_cpu(threads_)),
       gpu_(open_gpu(options.device)),
       host_memory_(options.memory > 0 ? options.memory : cpu::usable_memory() / 10 * 8) {
+  set_host_threads(threads_);
   if (gpu_) gpu_memory_ = std::min(gpu_->available_memory(), options.memory > 0 ? options.memory : SIZE_MAX);
+}
+
+std::unique_ptr<Backend> Device::open_cpu(int threads) const {
+  return cpu::make_backend(threads, instruction_set_);
 }
 
 Element Device::admit(const Config& config, int inputs, int outputs) const {
@@ -98,7 +106,7 @@ std::vector<std::unique_ptr<Backend>> all_backends(const DeviceOptions& options)
   std::vector<std::unique_ptr<Backend>> backends;
   if (!options.device.starts_with("cuda")) {
     for (const std::string& set : chosen_instruction_sets(options)) {
-      backends.push_back(open_cpu(options, set));
+      backends.push_back(cpu::make_backend(threads_of(options), set));
     }
   }
   if (std::unique_ptr<Backend> gpu = open_gpu(options.device)) {

@@ -15,11 +15,20 @@ struct DeviceOptions {
   std::string simd;   // empty for the best
 };
 
+int threads_of(const DeviceOptions& options);
+
+// Making one also gives the calling thread's host work its threads.
 class Device {
  public:
   explicit Device(const DeviceOptions& options);
 
   Backend& backend() const { return gpu_ ? *gpu_ : *cpu_; }
+  bool is_gpu() const { return gpu_ != nullptr; }
+  int threads() const { return threads_; }
+  size_t host_memory() const { return host_memory_; }
+
+  // A further back end on the CPU, to work beside others.
+  std::unique_ptr<Backend> open_cpu(int threads) const;
 
   // Says which device this is, and returns the precision that it will run this model in. A GPU first runs the
   // model's kernels on a small grid, and it is an error if the CPU disagrees.
@@ -32,6 +41,8 @@ class Device {
   size_t plan_memory(size_t host_bytes) const;
 
  private:
+  int threads_;
+  std::string instruction_set_;
   std::unique_ptr<Backend> cpu_;
   std::unique_ptr<Backend> gpu_;
   size_t host_memory_;

@@ -5,6 +5,16 @@
 
 namespace ag {
 
-Evaluation evaluate(const ModelRequest& request);
+struct EvaluateRequest : ModelRequest {
+  std::filesystem::path table;  // optional: for the figures of each volume, as CSV
+  bool overwrite = false;
+};
+
+struct EvaluatedFiles {
+  std::vector<BatchFile> files;
+  Evaluation evaluation;  // of those that have not failed
+};
+
+EvaluatedFiles evaluate(const EvaluateRequest& request);
 
 }  // namespace ag

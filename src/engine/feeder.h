@@ -3,36 +3,37 @@
 #include <map>
 
 #include "data/augment.h"
+#include "data/tiles.h"
 #include "model/runtime.h"
 
 namespace ag {
 
-// Makes boxes of host volumes readable by a back end, as samples. A GPU reads volumes that were made resident
-// where they are, and is sent each box of any other volume while it works on the box before.
+// Makes boxes of host blocks readable by a back end, as samples. A GPU reads blocks that were made resident
+// where they are, and is sent each box of any other block while it works on the box before.
 class Feeder {
  public:
   // No box has more than `capacity` voxels.
   Feeder(const Runtime& runtime, int64_t capacity, int target_channels);
 
-  // The device memory that sending boxes takes.
+  // The device memory that sending boxes takes. A GPU takes as much again on the host.
   size_t staging_bytes() const;
 
-  // Copies the volumes to the device if they fit in `memory`, which it lowers, and says whether they did.
-  // They must outlive this.
-  bool make_resident(std::span<const Volume> volumes, size_t& memory);
+  // Copies the blocks to the device if they fit in `memory`, which it lowers, and says whether they did. They
+  // must outlive this.
+  bool make_resident(std::span<const Block* const> blocks, size_t& memory);
 
-  // Valid until the next call.
-  Sample sample(const Volume& volume, const Box& box);
-  Sample sample(const Volume& volume, const Patch& patch);
+  // Valid until the next call. The patch's source, or the tile's window, starts at `origin` in the block.
+  Sample sample(const Block& block, const Box& box);
+  Sample sample(const Block& block, const Extent& origin, const Patch& patch);
+  Sample sample(const Block& block, const Extent& origin, const Tile& tile);
 
  private:
-  Sample send(const Volume& volume, const Sample& on_host);
+  VolumeView send(const Block& block, const Box& box);
 
   Backend& backend_;
-  std::array<bool, 3> periodic_;
   size_t box_bytes_;
   std::vector<Buffer> mirrors_;
-  std::map<const Volume*, VolumeView> resident_;
+  std::map<const Block*, VolumeView> resident_;
   Stager stager_;
 };
 

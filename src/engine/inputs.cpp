@@ -1,40 +1,65 @@
 #include "engine/inputs.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "data/files.h"
 #include "report/progress.h"
 
 namespace ag {
 
-CheckedFiles check_files(std::vector<std::filesystem::path> paths, const Model& model, bool with_target,
-                         std::string_view owner) {
-  CheckedFiles files{.paths = std::move(paths)};
-  for (const std::filesystem::path& path : files.paths) {
-    const VolumeSource source(path, model.config, with_target);
-    source.require_channels(model.inputs, model.target_channels(), owner);
-    files.extents.push_back(source.extent());
-    files.volumes.push_back(source.volumes());
-    files.volume_bytes.push_back(source.bytes());
+std::vector<std::filesystem::path> find_arguments(std::span<const std::string> arguments,
+                                                  const DataConfig& data) {
+  std::vector<PathSpec> specs;
+  specs.reserve(arguments.size());
+  for (const std::string& file : arguments) specs.push_back({.text = file});
+  return find_files(specs, data, "FILE");
+}
+
+std::vector<BatchFile> check_files(std::span<const std::string> arguments, const Model& model,
+                                   const Reading& reading) {
+  std::vector<BatchFile> files;
+  std::vector<std::string> problems;
+  for (const std::filesystem::path& path : find_arguments(arguments, model.config.data)) {
+    BatchFile& checked = files.emplace_back(BatchFile{.path = path});
+    problems.push_back(checked.error = input_error_of([&] {
+                         const VolumeFile file(path, reading);
+                         file.require_channels(model.inputs, model.target_channels(), "the model");
+                         checked.volumes = file.volumes();
+                         checked.shape.extent = file.extent();
+                         for (const Field* field : file.fields()) {
+                           checked.shape.stores.emplace_back(field->grain(), field->stored_voxel_bytes());
+                         }
+                       }));
+  }
+  if (std::ranges::none_of(files, &BatchFile::is_pending)) refuse_problems(problems);
+  for (const std::string& problem : problems) {
+    if (!problem.empty()) note("error: " + problem);
   }
   return files;
 }
 
-CheckedFiles check_files(std::span<const std::string> arguments, const Model& model, bool with_target) {
-  std::vector<PathSpec> specs;
-  specs.reserve(arguments.size());
-  for (const std::string& file : arguments) specs.push_back({.text = file});
-  return check_files(find_files(specs, model.config.data, "FILE"), model, with_target, "the model");
+std::string input_error_of(const std::function<void()>& body) {
+  try {
+    body();
+    return {};
+  } catch (const InputError& error) {
+    return error.what();
+  }
 }
 
-Volume read_volume(const VolumeSource& source, int index) {
-  Volume volume = source.read(index);
-  if (volume.missing > 0) {
-    note(fmt::format("{}: {} with a missing or non-finite input left out", volume.name,
-                     count_of(volume.missing, "voxel")));
-  }
-  return volume;
+void refuse_problems(std::vector<std::string> problems) {
+  std::erase(problems, "");
+  problems.erase(std::unique(problems.begin(), problems.end()), problems.end());
+  if (problems.size() == 1) throw InputError(problems.front());
+  if (!problems.empty()) refuse("{} problems:\n  {}", problems.size(), fmt::join(problems, "\n  "));
+}
+
+void note_missing(const Volume& volume) {
+  if (volume.survey.missing == 0) return;
+  note(fmt::format("{}: {} with a missing or non-finite input left out", volume.name,
+                   count_of(volume.survey.missing, "voxel")));
 }
 
 }  // namespace ag

@@ -1,26 +1,44 @@
-// Finding, checking and reading the files that a command works on.
+// Finding and checking the files that a command works on.
 #pragma once
 
-#include "data/volume_source.h"
 #include "engine/model_file.h"
 
 namespace ag {
 
-// Files whose datasets are known to be there and to suit a model. Nothing large has been read yet.
-struct CheckedFiles {
-  std::vector<std::filesystem::path> paths;
-  std::vector<Extent> extents;
-  std::vector<int> volumes;
-  std::vector<size_t> volume_bytes;
+// All that decides how a file's volumes are best cut into tiles.
+struct FileShape {
+  // Of one dataset: the extent of its chunks, and their bytes for each voxel.
+  using Store = std::pair<Extent, size_t>;
+
+  auto operator<=>(const FileShape&) const = default;
+
+  Extent extent{};
+  std::vector<Store> stores;
 };
 
-// `owner` is whose channel counts the files must match, for messages.
-CheckedFiles check_files(std::vector<std::filesystem::path> paths, const Model& model, bool with_target,
-                         std::string_view owner);
+// A file that has been opened and checked against a model. Nothing large has been read yet.
+struct BatchFile {
+  std::filesystem::path path;
+  FileShape shape;
+  int volumes = 0;
+  std::string error;  // why it has failed, at that or any later time
+  bool skipped = false;
+
+  bool is_pending() const { return error.empty() && !skipped; }
+};
 
 // For the FILE arguments of a command.
-CheckedFiles check_files(std::span<const std::string> arguments, const Model& model, bool with_target);
+std::vector<std::filesystem::path> find_arguments(std::span<const std::string> arguments,
+                                                  const DataConfig& data);
+std::vector<BatchFile> check_files(std::span<const std::string> arguments, const Model& model,
+                                   const Reading& reading);
 
-Volume read_volume(const VolumeSource& source, int index);
+// Calls body(), and returns the message of the InputError that it throws, if any.
+std::string input_error_of(const std::function<void()>& body);
+
+// Refuses with all of the problems, if there are any. Empty ones are none.
+void refuse_problems(std::vector<std::string> problems);
+
+void note_missing(const Volume& volume);
 
 }  // namespace ag

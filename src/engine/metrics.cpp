@@ -137,10 +137,11 @@ double Scores::badness() const {
   return std::isnan(figure(figures, "r2")) ? figure(figures, "rmse") : -figure(figures, "r2");
 }
 
-VolumeSums::VolumeSums(const Volume& volume, Head head)
-    : file(volume.file), name(volume.name), persistence(volume.persistence) {
-  if (head == Head::linear) targets = moments_of(volume, volume.target);
-}
+VolumeSums::VolumeSums(const Volume& volume)
+    : file(volume.file),
+      name(volume.name),
+      targets(volume.survey.target),
+      persistence(volume.survey.persistence_errors()) {}
 
 Evaluation evaluation_of(std::span<const VolumeSums> volumes, const Config& config) {
   const auto scores_of = [&](const VolumeSums& sums) {
@@ -151,12 +152,11 @@ Evaluation evaluation_of(std::span<const VolumeSums> volumes, const Config& conf
   Evaluation evaluation;
   VolumeSums pooled;
   pooled.name = "overall";
-  pooled.targets.resize(volumes.front().targets.size());
   for (const VolumeSums& volume : volumes) {
     evaluation.volumes.push_back(scores_of(volume));
-    add_tallies(pooled.tallies, volume.tallies);
-    add_tallies(pooled.persistence, volume.persistence);
-    for (size_t c = 0; c < volume.targets.size(); ++c) pooled.targets[c] += volume.targets[c];
+    add_each(pooled.tallies, volume.tallies);
+    add_each(pooled.persistence, volume.persistence);
+    add_each(pooled.targets, volume.targets);
   }
   evaluation.overall = scores_of(pooled);
   if (config.head() != Head::linear) average_over_files(evaluation.overall, evaluation.volumes);

@@ -41,8 +41,8 @@ struct Scores {
 
 // All that is needed to score one volume, in the file's units.
 struct VolumeSums {
-  // Starts from a volume whose target has not been scaled.
-  VolumeSums(const Volume& volume, Head head);
+  // Starts from a surveyed volume.
+  explicit VolumeSums(const Volume& volume);
   VolumeSums() = default;
 
   std::filesystem::path file;

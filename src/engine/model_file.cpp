@@ -5,9 +5,11 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/parallel.h"
 #include "config/reader.h"
 #include "config/writer.h"
 #include "data/labels.h"
+#include "io/input_file.h"
 #include "io/output_file.h"
 #include "report/progress.h"
 
@@ -77,14 +79,43 @@ void check_version(const io::InputFile& file, const std::filesystem::path& path)
   }
 }
 
-}  // namespace
-
-void Model::prepare(Volume& volume) const {
-  if (config.head() == Head::softmax && volume.target.count > 0) use_classes(volume, config.data.classes);
-  normalization.apply(volume);
+void prepare(const Model& model, const Volume& volume, const Scaling& scaling, Block& block) {
+  if (model.config.head() == Head::softmax && block.target.count > 0) {
+    use_classes(block, model.config.data.classes, volume.target_place);
+  }
+  rescale(block, block.input, scaling);
+  rescale(block, block.target, model.normalization.target);
 }
 
-void Model::warn_if_unfamiliar(const Volume& volume) const {
+}  // namespace
+
+void Model::read(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts,
+                 Block& block) const {
+  volume.read(box, parts, block);
+  if (!volume.held) prepare(*this, volume, scaling, block);
+}
+
+Block Model::read_whole(const Volume& volume) const {
+  Block whole{.extent = volume.extent};
+  std::mutex mutex;
+  const Pieces pieces(volume);
+  parallel_for(pieces.groups(), [&](int64_t group) {
+    pieces.read(group, Parts::target, [&](const Box& box, Block& piece) {
+      prepare(*this, volume, volume.scaling, piece);
+      const std::scoped_lock lock(mutex);
+      whole.paste(piece, box.origin, {});
+    });
+  });
+  return whole;
+}
+
+void Model::require_known_labels(const Volume& volume) const {
+  if (config.head() != Head::softmax) return;
+  for (const auto& [label, count] : volume.survey.label_counts)
+    class_index(label, config.data.classes, volume.target_place);
+}
+
+void Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) const {
   const auto warn = [&](const std::string& objection) {
     if (!objection.empty()) note(fmt::format("warning: {}: {}", volume.name, objection));
   };
@@ -94,26 +125,27 @@ void Model::warn_if_unfamiliar(const Volume& volume) const {
     warn(
         spacing_objection(*volume.stored_spacing, file_spacing.value_or(*spacing), file_spacing.has_value()));
   }
-  warn(familiar.objection(volume));
+  warn(familiar.objection(volume.survey, scaling));
 }
 
 void save_model(const Model& model, const std::filesystem::path& path) {
-  io::OutputFile::write(path, [&](io::OutputFile& file) {
-    const DataConfig& data = model.config.data;
-    file.set_attribute<int64_t>("/", "format_version", {&kFormatVersion, 1});
-    file.add_text("/config", format_config(model.config, path.parent_path()));
-    add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
-    add_list<int64_t>(file, "/classes", data.classes);
-    if (model.spacing) add_list<double>(file, "/spacing", *model.spacing);
-    if (model.file_spacing) add_list<double>(file, "/file_spacing", *model.file_spacing);
-    file.add<double>("/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds, kChecked);
-    add_scaling(file, "/normalization/input", model.normalization.input);
-    add_scaling(file, "/normalization/target", model.normalization.target);
-    for_each_array(model.network(), std::span(model.parameters),
-                   [&](const std::string& name, const io::Shape& shape, std::span<const float> values) {
-                     file.add(name, shape, values, kChecked);
-                   });
-  });
+  io::OutputFile file(path);
+  const DataConfig& data = model.config.data;
+  file.set_attribute<int64_t>("/", "format_version", {&kFormatVersion, 1});
+  file.add_text("/config", format_config(model.config, path.parent_path()));
+  add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
+  file.add_text("/axes", model.axes);
+  add_list<int64_t>(file, "/classes", data.classes);
+  if (model.spacing) add_list<double>(file, "/spacing", *model.spacing);
+  if (model.file_spacing) add_list<double>(file, "/file_spacing", *model.file_spacing);
+  file.add<double>("/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds, kChecked);
+  add_scaling(file, "/normalization/input", model.normalization.input);
+  add_scaling(file, "/normalization/target", model.normalization.target);
+  for_each_array(model.network(), std::span(model.parameters),
+                 [&](const std::string& name, const io::Shape& shape, std::span<const float> values) {
+                   file.add(name, shape, values, kChecked);
+                 });
+  file.commit();
 }
 
 Model load_model(const std::filesystem::path& path, std::span<const std::string> overrides) {
@@ -124,7 +156,13 @@ Model load_model(const std::filesystem::path& path, std::span<const std::string>
   Model model{.config = parse_config(text.read_text(), text.place(), overrides, ConfigUse::apply),
               .inputs = static_cast<int>(channels[0]),
               .outputs = static_cast<int>(channels[1])};
-  const DataConfig& data = model.config.data;
+  DataConfig& data = model.config.data;
+  // A model without /axes was trained on dimensions in their stored order, whatever the files said of them.
+  if (file.has("/axes")) {
+    model.axes = file.dataset("/axes").read_text();
+  } else if (data.axes.empty()) {
+    data.axes = "czyx";
+  }
   const bool classes_fit = model.config.head() != Head::softmax ||
                            (data.background && std::ssize(data.classes) == channels[1] &&
                             data.classes == read_list<int64_t>(file, "/classes", model.outputs));

@@ -11,15 +11,20 @@ struct Model {
   Network network() const { return {config.model, inputs, outputs}; }
   int target_channels() const { return ag::target_channels(config.head(), outputs); }
 
-  // Turns a volume as it was read into what the network sees.
-  void prepare(Volume& volume) const;
+  // A box of the volume as the network sees it, given the scaling of the volume's input.
+  void read(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts, Block& block) const;
 
-  // Says so if a prepared volume is far from the training data in spacing or intensity.
-  void warn_if_unfamiliar(const Volume& volume) const;
+  Block read_whole(const Volume& volume) const;
+
+  // These take a surveyed volume. The second says so if it is far from the training data in spacing or
+  // intensity.
+  void require_known_labels(const Volume& volume) const;
+  void warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) const;
 
   Config config;  // resolved
   int inputs = 0;
   int outputs = 0;
+  std::string axes;  // of the first training file's input, as it was read
   Normalization normalization;
   std::optional<Spacing> spacing;       // of the training data
   std::optional<Spacing> file_spacing;  // as its files gave it, which data.spacing may have overruled

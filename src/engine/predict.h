@@ -1,15 +1,21 @@
 #pragma once
 
-#include "engine/predictor.h"
+#include "engine/prediction_file.h"
 
 namespace ag {
 
-struct PredictedFile {
-  std::filesystem::path input;
-  std::filesystem::path output;
+struct PredictRequest : ModelRequest {
+  std::filesystem::path folder;
+  OutputFormat format;
+  bool overwrite = false;
+  bool skip_existing = false;
 };
 
-std::vector<PredictedFile> predict(const ModelRequest& request, const std::filesystem::path& folder,
-                                   bool overwrite);
+struct PredictedFiles {
+  std::vector<BatchFile> files;
+  std::vector<std::filesystem::path> outputs;  // one for each
+};
+
+PredictedFiles predict(const PredictRequest& request);
 
 }  // namespace ag

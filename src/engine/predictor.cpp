@@ -1,17 +1,17 @@
 #include "engine/predictor.h"
 
-#include <utility>
+#include <deque>
 
 #include "base/error.h"
-#include "engine/interrupt.h"
+#include "base/parallel.h"
+#include "engine/feeder.h"
 #include "kernels/math/crop.h"
-#include "report/progress.h"
 
 namespace ag {
 namespace {
 
-std::vector<std::array<bool, 3>> every_mirroring(const std::array<bool, 3>& axes) {
-  std::vector<std::array<bool, 3>> mirrorings{{}};
+std::vector<AxisFlags> every_mirroring(const AxisFlags& axes) {
+  std::vector<AxisFlags> mirrorings{{}};
   for (int axis = 0; axis < 3; ++axis) {
     for (size_t i = 0, count = mirrorings.size(); axes[axis] && i < count; ++i) {
       mirrorings.emplace_back(std::array(mirrorings[i]))[axis] = true;
@@ -20,23 +20,36 @@ std::vector<std::array<bool, 3>> every_mirroring(const std::array<bool, 3>& axes
   return mirrorings;
 }
 
-// Adds a tile's kept part to a plane of the whole volume, as value * scale + offset, and undoes the
-// mirroring.
-void paste(std::span<const float> window, const Tile& tile, const Extent& volume,
-           const std::array<bool, 3>& mirrored, double scale, double offset, float* plane) {
-  const Box& kept = tile.kept;
-  const auto place = [&](int axis, int within) {
-    const int position = tile.window.origin[axis] + within;
-    return mirrored[axis] ? volume[axis] - 1 - position : position;
+// Calls combine(value, its place in `to`) over a box of `from`, and undoes the mirroring.
+template <class From, class To, class Combine>
+void paste(const From* from, const Extent& extent, const Box& box, const AxisFlags& mirrored, To* to,
+           const Combine& combine) {
+  const auto place = [&](int axis, int position) {
+    return mirrored[axis] ? box.extent[axis] - 1 - position : position;
   };
-  for (int z = kept.origin[0]; z < kept.origin[0] + kept.extent[0]; ++z) {
-    for (int y = kept.origin[1]; y < kept.origin[1] + kept.extent[1]; ++y) {
-      const float* from = window.data() + math::flat_index(tile.window.extent, z, y, kept.origin[2]);
-      float* to = plane + math::flat_index(volume, place(0, z), place(1, y), place(2, kept.origin[2]));
-      for (int x = 0; x < kept.extent[2]; ++x) {
-        to[mirrored[2] ? -x : x] += static_cast<float>(from[x] * scale + offset);
+  const int length = box.extent[2];
+  parallel_for(box.extent[0], [&](int64_t plane) {
+    const auto z = static_cast<int>(plane);
+    for (int y = 0; y < box.extent[1]; ++y) {
+      const From* row = from + math::flat_index(extent, box.origin[0] + z, box.origin[1] + y, box.origin[2]);
+      To* out = to + math::flat_index(box.extent, place(0, z), place(1, y), 0);
+      if (mirrored[2]) {
+        for (int x = 0; x < length; ++x) combine(row[x], out[length - 1 - x]);
+      } else {
+        for (int x = 0; x < length; ++x) combine(row[x], out[x]);
       }
     }
+  });
+}
+
+void label_likeliest(TileResult& result) {
+  const size_t voxels = result.labels.size();
+  for (size_t v = 0; v < voxels; ++v) {
+    size_t best = v;
+    for (size_t i = v + voxels; i < result.planes.size(); i += voxels) {
+      best = result.planes[i] > result.planes[best] ? i : best;
+    }
+    result.labels[v] = static_cast<int16_t>(best / voxels);
   }
 }
 
@@ -59,78 +72,119 @@ std::vector<Model> load_models(const ModelRequest& request) {
   return models;
 }
 
-int likeliest(std::span<const float> planes, int64_t voxels, int64_t voxel) {
-  int best = 0;
-  for (int c = 1; c * voxels < std::ssize(planes); ++c) {
-    best = planes[c * voxels + voxel] > planes[best * voxels + voxel] ? c : best;
+struct Predictor::Member {
+  Member(Backend& backend, const Model& model, Element precision, const Capacity& capacity,
+         const Prediction::Form& form)
+      : runtime(backend, model.network(), precision),
+        prediction(runtime, capacity, form),
+        feeder(runtime, capacity[0], 0) {
+    runtime.write(runtime.weights(), model.parameters);
   }
-  return best;
-}
 
-Predictor::Member::Member(const Model& trained, const ModelRequest& request, const Device& device,
-                          std::span<const Extent> extents, size_t memory)
-    : model(trained),
-      runtime(device.backend(), model.network(), device.admit(model.config, model.inputs, model.outputs)),
-      plan(fit_tiles(runtime, model.config.head(), extents, request.tile, memory)),
-      prediction(runtime, plan.capacity, model.config.head()),
-      feeder(runtime, plan.capacity[0], 0) {
-  runtime.write(runtime.weights(), model.parameters);
-}
+  Runtime runtime;
+  Prediction prediction;
+  Feeder feeder;
+};
 
-void Predictor::Member::add(const Volume& prepared, const std::array<bool, 3>& mirrored, double share,
-                            Planes& sum) {
-  const Scaling& units = model.normalization.target;
-  std::vector<float> window;
-  for (const Tile& tile : plan.tiling.tiles(prepared.extent)) {
-    stop_if_interrupted();
-    prediction.run(feeder.sample(prepared, tile.window));
-    window.resize(voxel_count(tile.window.extent));
-    for (int c = 0; c < model.outputs; ++c) {
-      prediction.read_channel(c, window);
-      const bool scaled = !units.scale.empty();
-      paste(window, tile, prepared.extent, mirrored, share * (scaled ? units.scale[c] : 1),
-            share * (scaled ? units.offset[c] : 0), sum.data() + c * prepared.voxels());
-    }
-  }
-}
+struct Predictor::Station {
+  std::unique_ptr<Backend> own_backend;
+  std::deque<Member> members;
+};
 
 Predictor::Predictor(std::span<const Model> models, const ModelRequest& request, const Device& device,
-                     std::span<const Extent> extents, size_t host_bytes)
-    : mirrorings_(every_mirroring(request.flips)) {
-  const int copies = (models.size() > 1 ? 1 : 0) + (mirrorings_.size() > 1 ? 1 : 0);
-  const int floats = models.front().outputs + copies * pitch_of(models.front().inputs);
-  int64_t most_voxels = 0;
-  for (const Extent& extent : extents) most_voxels = std::max(most_voxels, voxel_count(extent));
-  host_bytes += most_voxels * floats * sizeof(float);
-  device.require_host_memory(host_bytes, "the largest volume and its predictions");
+                     std::span<const BatchFile> files, const TileNeeds& needs)
+    : models_(models), mirrorings_(every_mirroring(request.flips)), needs_(needs) {
+  std::vector<Element> precisions;
   for (const Model& model : models) {
-    members_.emplace_back(model, request, device, extents, device.plan_memory(host_bytes) / models.size());
+    precisions.push_back(device.admit(model.config, model.inputs, model.outputs));
+    tilings_.push_back(tiling_of(model.network()));
+  }
+  layout_ = lay_out({models, precisions, files, needs, request.flips, request.tile}, device);
+  for (int i = 0; i < layout_.crew.stations; ++i) {
+    Station& station = *free_stations_.emplace_back(std::make_unique<Station>());
+    if (!device.is_gpu()) station.own_backend = device.open_cpu(layout_.crew.threads);
+    for (size_t m = 0; m < models.size(); ++m) {
+      station.members.emplace_back(device.is_gpu() ? device.backend() : *station.own_backend, models[m],
+                                   precisions[m], layout_.capacities[m], layout_.form);
+    }
   }
 }
 
-Planes Predictor::predict(Volume& volume) {
-  Planes sum(volume.voxels() * members_.front().model.outputs);
-  const double share = 1 / static_cast<double>(members_.size() * mirrorings_.size());
-  for (Member& member : members_) {
-    const bool last = &member == &members_.back();
-    Volume prepared{.name = volume.name,
-                    .extent = volume.extent,
-                    .stored_spacing = volume.stored_spacing,
-                    .input = last ? std::exchange(volume.input, {}) : volume.input,
-                    .mask = volume.mask};
-    member.model.prepare(prepared);
-    if (last) member.model.warn_if_unfamiliar(prepared);
-    member.add(prepared, {}, share, sum);
-    for (const auto& axes : std::span(mirrorings_).subspan(1)) {
-      member.add(prepared.mirrored(axes), axes, share, sum);
+Predictor::~Predictor() = default;
+
+std::shared_ptr<Predictor::Station> Predictor::take_station() {
+  std::unique_lock lock(mutex_);
+  station_freed_.wait(lock, [&] { return !free_stations_.empty(); });
+  Station* station = free_stations_.back().release();
+  free_stations_.pop_back();
+  return {station, [this](Station* used) {
+            const std::scoped_lock returning(mutex_);
+            free_stations_.emplace_back(used);
+            station_freed_.notify_one();
+          }};
+}
+
+void Predictor::add_view(size_t model, const Tile& tile, const AxisFlags& mirrored, bool is_first,
+                         TileResult& result) {
+  const std::shared_ptr<Station> station = take_station();
+  Member& member = station->members[model];
+  member.runtime.backend().adopt_thread();
+  const Box computed = member.prediction.run(member.feeder.sample(result.block, {}, tile));
+  const Box kept = within(tile.kept, computed);
+  if (layout_.form.labels) {
+    paste(member.prediction.labels().data(), computed.extent, kept, mirrored, result.labels.data(),
+          [](float index, int16_t& label) { label = static_cast<int16_t>(index); });
+  }
+  const Scaling& units = models_[model].normalization.target;
+  const double share = 1 / static_cast<double>(models_.size() * mirrorings_.size());
+  for (int c = 0; layout_.form.planes && c < models_[model].outputs; ++c) {
+    const double scale = share * (units.scale.empty() ? 1 : units.scale[c]);
+    const double offset = share * (units.scale.empty() ? 0 : units.offset[c]);
+    const auto paste_plane = [&](const auto& combine) {
+      paste(member.prediction.plane(c).data(), computed.extent, kept, mirrored,
+            result.planes.data() + c * voxel_count(kept.extent), combine);
+    };
+    if (scale == 1 && offset == 0 && is_first) {
+      paste_plane([](float value, float& sum) { sum = value; });
+    } else {
+      paste_plane([=](float value, float& sum) {
+        sum = (is_first ? 0 : sum) + static_cast<float>(value * scale + offset);
+      });
     }
   }
-  for (size_t plane = 0; !volume.mask.empty() && plane < sum.size(); plane += volume.mask.size()) {
-    for (size_t v = 0; v < volume.mask.size(); ++v) {
-      sum[plane + v] = volume.mask[v] != 0 ? sum[plane + v] : NAN;
+}
+
+void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings, const Box& tile,
+                        TileResult& result) {
+  result.box = grown(tile, needs_.overlap, volume.extent);
+  const int64_t voxels = voxel_count(result.box.extent);
+  resize_afresh(result.planes, layout_.form.planes ? voxels * models_.front().outputs : 0);
+  resize_afresh(result.labels, needs_.labels ? voxels : 0);
+  std::vector<uint8_t> mask;
+  for (size_t m = 0; m < models_.size(); ++m) {
+    for (const AxisFlags& axes : mirrorings_) {
+      const Tile view = tilings_[m].around(mirrored_box(result.box, volume.extent, axes), volume.extent);
+      read_window(view, volume.extent, axes, result.block, [&](const Box& box, Block& block) {
+        models_[m].read(volume, scalings[m], box, Parts::input, block);
+      });
+      const bool is_first = m == 0 && axes == AxisFlags{};
+      if (is_first && !result.block.mask.empty()) {
+        mask.resize(voxels);
+        copy_box(result.block.mask.data(), view.window.extent, view.kept, mask.data(), view.kept.extent, {},
+                 1);
+      }
+      add_view(m, view, axes, is_first, result);
     }
   }
-  return sum;
+  if (needs_.labels && !layout_.form.labels) label_likeliest(result);
+  const auto blank = [&](auto& values, auto nothing) {
+    for (size_t first = 0; !mask.empty() && first < values.size(); first += mask.size()) {
+      std::ranges::transform(mask, std::span(values).subspan(first), values.begin() + first,
+                             [&](uint8_t exists, auto value) { return exists != 0 ? value : nothing; });
+    }
+  };
+  blank(result.planes, NAN);
+  blank(result.labels, kNoLabel);
 }
 
 }  // namespace ag

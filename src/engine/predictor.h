@@ -1,12 +1,8 @@
 #pragma once
 
-#include <list>
+#include <condition_variable>
 
-#include "engine/device.h"
-#include "engine/feeder.h"
-#include "engine/model_file.h"
-#include "engine/tiled_plan.h"
-#include "model/inference.h"
+#include "engine/batch_layout.h"
 
 namespace ag {
 
@@ -14,7 +10,7 @@ namespace ag {
 struct ModelRequest {
   std::filesystem::path model;
   std::vector<std::filesystem::path> ensemble;  // further models
-  std::array<bool, 3> flips{};                  // the axes to average over
+  AxisFlags flips{};                            // the axes to average over
   std::vector<std::string> files;
   std::vector<std::string> overrides;
   DeviceOptions device;
@@ -24,39 +20,45 @@ struct ModelRequest {
 // The request's models, which all predict the same thing. The first one's config says how files are read.
 std::vector<Model> load_models(const ModelRequest& request);
 
-// (channel, z, y, x): probabilities, or values in the file's units. NaN outside the mask.
-using Planes = std::vector<float>;
+inline constexpr int16_t kNoLabel = -1;
 
-// The likeliest class at a voxel that is inside the mask.
-int likeliest(std::span<const float> planes, int64_t voxels, int64_t voxel);
+// The predictions for a box of a volume. A worker keeps one, and with it its memory.
+struct TileResult {
+  Box box;
+  std::vector<float>
+      planes;  // (channel, z, y, x): probabilities, or values in the file's units. NaN outside the mask
+  std::vector<int16_t> labels;  // class indices, or kNoLabel outside the mask
+  Block block;                  // free for other use between tiles
+};
 
-// Applies models to whole volumes, tile by tile, and averages over the models and the flips.
+// Applies models to boxes of volumes, and averages over the models and the flips.
 class Predictor {
  public:
-  // `host_bytes` is what the caller holds, besides what one prediction takes.
   Predictor(std::span<const Model> models, const ModelRequest& request, const Device& device,
-            std::span<const Extent> extents, size_t host_bytes);
+            std::span<const BatchFile> files, const TileNeeds& needs);
+  ~Predictor();
 
-  // Takes a volume as it was read, and warns if it is unlike the training data. Its input is used up.
-  Planes predict(Volume& volume);
+  std::span<const Model> models() const { return models_; }
+  const BatchLayout& layout() const { return layout_; }
+
+  // Any thread may call this. There is a scaling of the volume's input for each model.
+  void predict(const Volume& volume, std::span<const Scaling> scalings, const Box& tile, TileResult& result);
 
  private:
-  struct Member {
-    Member(const Model& trained, const ModelRequest& request, const Device& device,
-           std::span<const Extent> extents, size_t memory);
+  struct Member;
+  struct Station;
 
-    // Adds `share` of the prediction for a volume that has been mirrored on these axes.
-    void add(const Volume& prepared, const std::array<bool, 3>& mirrored, double share, Planes& sum);
+  std::shared_ptr<Station> take_station();
+  void add_view(size_t model, const Tile& tile, const AxisFlags& mirrored, bool is_first, TileResult& result);
 
-    const Model& model;
-    Runtime runtime;
-    TiledPlan plan;
-    Prediction prediction;
-    Feeder feeder;
-  };
-
-  std::list<Member> members_;
-  std::vector<std::array<bool, 3>> mirrorings_;
+  std::span<const Model> models_;
+  std::vector<Tiling> tilings_;
+  std::vector<AxisFlags> mirrorings_;
+  TileNeeds needs_;
+  BatchLayout layout_;
+  std::mutex mutex_;
+  std::condition_variable station_freed_;
+  std::vector<std::unique_ptr<Station>> free_stations_;
 };
 
 }  // namespace ag

@@ -39,8 +39,7 @@ RunFolder::RunFolder(std::filesystem::path folder, const Config& config)
 void RunFolder::record(int64_t step, double learning_rate, double loss, const Scores* validation) {
   metrics_ << fmt::format("{},{:.7g},{:.9g}", step, learning_rate, loss);
   for (const char* key : headline_keys(head_)) {
-    const double value = validation ? figure(validation->figures, key) : NAN;
-    metrics_ << (std::isnan(value) ? "," : fmt::format(",{:.9g}", value));
+    metrics_ << ',' << as_csv_number(validation ? figure(validation->figures, key) : NAN);
   }
   metrics_ << '\n';
 }

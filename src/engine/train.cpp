@@ -140,8 +140,8 @@ int64_t validation_interval(const TrainConfig& config, double cost) {
 void introduce(const TrainingSet& set, const TrainingPlan& plan) {
   const Config& config = set.model.config;
   note(fmt::format("data: {} to train on and {} to validate{}, normalize {}",
-                   count_of(set.train.size(), "volume"), set.validation.size(),
-                   plan.streams() ? ", streamed from the host" : "", name_of(*config.data.normalize)));
+                   count_of(set.train.size(), "volume"), set.validation.size(), plan.placement(),
+                   name_of(*config.data.normalize)));
   for (const std::string& remark : set.remarks) note(remark);
   std::vector<std::string> augment;
   for (const Augment kind : config.train.augment) augment.push_back(name_of(kind));

@@ -5,20 +5,54 @@
 
 namespace ag {
 
-TrainingPlan::TrainingPlan(const TrainingSet& set, const Device& device)
+namespace {
+
+std::vector<const Block*> held_blocks(std::span<const Volume> volumes) {
+  std::vector<const Block*> blocks;
+  for (const Volume& volume : volumes) blocks.push_back(&*volume.held);
+  return blocks;
+}
+
+}  // namespace
+
+TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device)
     : set_(set),
       config_(set.model.config.train),
       sampler_(set.train, set.model.config, set.model.network().cell()),
       runtime_(device.backend(), set.model.network(),
                device.admit(set.model.config, set.model.inputs, set.model.outputs)),
-      sizes_(fit(device.plan_memory(set.bytes))),
+      sizes_(fit(device.plan_memory(0))),
       training_(runtime_, sizes_.patch, set.model.config),
-      feeder_(runtime_, sizes_.largest_box, set.model.target_channels()) {
+      feeder_(runtime_, sizes_.largest_box, set.model.target_channels()),
+      read_ahead_(device.is_gpu() ? device.threads() : 1) {
   training_.start(set.model.parameters);
-  streams_ = !feeder_.make_resident(set.train, sizes_.spare_memory);
+  place_data(device);
   if (set.validation.empty()) return;
-  feeder_.make_resident(set.validation, sizes_.spare_memory);
-  scoring_.emplace(runtime_, sizes_.validation.capacity, set.model.config.head(), training_.model_weights());
+  scoring_.emplace(runtime_, sizes_.validation, set.model.config.head(), training_.model_weights());
+}
+
+void TrainingPlan::place_data(const Device& device) {
+  const size_t taken = device.is_gpu() ? feeder_.staging_bytes() : device.host_memory() - sizes_.spare_memory;
+  const size_t host = device.host_memory() - std::min(taken, device.host_memory());
+  // Labels are read as doubles, and a validation window may be put together from parts.
+  const size_t reading =
+      3 * set_.voxel_bytes() * ((read_ahead_ + 1) * sampler_.most_source_voxels() + sizes_.validation[0]);
+  if (!set_.hold(host, reading)) {
+    device.require_host_memory(taken + reading, "the plan and the patches that are being read");
+    stream_.emplace(set_.model, set_.train, sampler_);
+    placement_ = ", streamed from their files";
+    return;
+  }
+  if (!feeder_.make_resident(held_blocks(set_.train), sizes_.spare_memory))
+    placement_ = ", streamed from the host";
+  feeder_.make_resident(held_blocks(set_.validation), sizes_.spare_memory);
+}
+
+// A slab's windows must not wrap around where it was cut.
+Tiling TrainingPlan::tiling_for(const Volume& volume) const {
+  Tiling tiling = tiling_of(runtime_.network());
+  tiling.periodic = volume.grid_of({.extent = volume.extent}, tiling.periodic).periodic;
+  return tiling;
 }
 
 // Validation's tiles set its order of summation, so they follow the config alone and never the memory at
@@ -27,21 +61,17 @@ TrainingPlan::Sizes TrainingPlan::fit(size_t memory) const {
   const Config& config = set_.model.config;
   const Network& network = runtime_.network();
   const Capacity patch = network.capacity(sampler_.largest_grids());
-  const std::vector<Extent> extents = extents_of(set_.validation);
-  TiledPlan tiles =
-      tiles_of(network, extents, patch_within(extents, std::max<int64_t>(2 * patch[0], 1 << 20)));
-  // A slab's windows must not wrap around where it was cut.
-  for (int axis = 0; axis < 3; ++axis) {
-    if (std::ranges::any_of(set_.validation, [&](const Volume& volume) { return volume.cut[axis]; })) {
-      tiles.tiling.periodic[axis] = false;
-    }
+  const Extent tile = patch_within(extents_of(set_.validation), std::max<int64_t>(2 * patch[0], 1 << 20));
+  Capacity validation{};
+  for (const Volume& volume : set_.validation) {
+    raise_to(validation, tile_capacity(network, tiling_for(volume), {volume.extent, tile}));
   }
-  const int64_t largest_box = std::max(sampler_.most_source_voxels(), tiles.capacity[0]);
+  const int64_t largest_box = std::max(sampler_.most_source_voxels(), validation[0]);
   const size_t needed = Feeder(runtime_, largest_box, set_.model.target_channels()).staging_bytes() +
                         runtime_.memory_needed([&](Runtime& trial) {
                           const Training training(trial, patch, config);
-                          if (!extents.empty()) {
-                            Scoring(trial, tiles.capacity, config.head(), trial.weights());
+                          if (!set_.validation.empty()) {
+                            Scoring(trial, validation, config.head(), trial.weights());
                           }
                         });
   if (needed > memory) {
@@ -50,12 +80,16 @@ TrainingPlan::Sizes TrainingPlan::fit(size_t memory) const {
         "model.channels",
         patch[0], describe_bytes(needed), describe_bytes(memory));
   }
-  return {patch, tiles, largest_box, memory - needed};
+  return {patch, tile, validation, largest_box, memory - needed};
 }
 
 int64_t TrainingPlan::add_sample(int within_batch) {
-  const Sampler::Draw draw = sampler_.draw(training_.steps() * config_.batch + within_batch);
-  Sample sample = feeder_.sample(set_.train[draw.volume], draw.patch);
+  std::vector<int64_t> numbers(1 + read_ahead_);
+  std::iota(numbers.begin(), numbers.end(), training_.steps() * config_.batch + within_batch);
+  const Sampler::Draw draw = sampler_.draw(numbers.front());
+  Sample sample = stream_
+                      ? feeder_.sample(stream_->source_of(numbers), {}, draw.patch)
+                      : feeder_.sample(*set_.train[draw.volume].held, draw.patch.source.origin, draw.patch);
   sample.random_key = draw.random_key;
   sample.opens_batch = within_batch == 0;
   training_.add_sample(sample);
@@ -74,12 +108,26 @@ bool TrainingPlan::weights_work() {
   return training_.loss_is_finite();
 }
 
+std::vector<Tile> TrainingPlan::tiles_of(const Volume& volume) const {
+  const Partition boxes{volume.extent, sizes_.validation_tile};
+  const Tiling tiling = tiling_for(volume);
+  std::vector<Tile> tiles;
+  for (int64_t i = 0; i < boxes.count(); ++i) tiles.push_back(tiling.around(boxes.at(i), volume.extent));
+  return tiles;
+}
+
 Tallies TrainingPlan::tally(const Volume& volume) {
   Tallies tallies;
-  for (const Tile& tile : sizes_.validation.tiling.tiles(volume.extent)) {
-    Sample sample = feeder_.sample(volume, tile.window);
-    sample.counted = tile.kept;
-    add_tallies(tallies, scoring_->run(sample));
+  Block window;
+  for (const Tile& tile : tiles_of(volume)) {
+    const bool in_place = volume.held && tile.gap == Extent{};
+    if (!in_place) {
+      read_window(tile, volume.extent, {}, window, [&](const Box& box, Block& block) {
+        set_.model.read(volume, volume.scaling, box, Parts::target, block);
+      });
+    }
+    add_each(tallies, scoring_->run(in_place ? feeder_.sample(*volume.held, tile.window.origin, tile)
+                                             : feeder_.sample(window, {}, tile)));
   }
   const std::vector<double>& units = set_.model.normalization.target.scale;
   for (size_t c = 0; c < units.size(); ++c) {
@@ -90,8 +138,8 @@ Tallies TrainingPlan::tally(const Volume& volume) {
 }
 
 Scores TrainingPlan::validate() {
-  std::vector<VolumeSums> sums = set_.validation_sums;
-  for (size_t i = 0; i < sums.size(); ++i) sums[i].tallies = tally(set_.validation[i]);
+  std::vector<VolumeSums> sums;
+  for (const Volume& volume : set_.validation) sums.emplace_back(volume).tallies = tally(volume);
   return evaluation_of(sums, set_.model.config).overall;
 }
 
@@ -99,7 +147,7 @@ double TrainingPlan::validation_cost() const {
   constexpr double kForwardShare = 1.0 / 3;
   double voxels = 0;
   for (const Volume& volume : set_.validation) {
-    for (const Tile& tile : sizes_.validation.tiling.tiles(volume.extent)) {
+    for (const Tile& tile : tiles_of(volume)) {
       voxels += static_cast<double>(voxel_count(tile.window.extent));
     }
   }

@@ -2,7 +2,8 @@
 
 #include "data/sampler.h"
 #include "engine/feeder.h"
-#include "engine/tiled_plan.h"
+#include "engine/patch_stream.h"
+#include "engine/tile_cost.h"
 #include "engine/training_set.h"
 #include "model/training.h"
 
@@ -11,12 +12,14 @@ namespace ag {
 // A run's model, data and compiled programs on its device. Making one refuses a run that would not fit.
 class TrainingPlan {
  public:
-  TrainingPlan(const TrainingSet& set, const Device& device);
+  TrainingPlan(TrainingSet& set, const Device& device);
 
   Training& training() { return training_; }
   Runtime& runtime() { return runtime_; }
   Feeder& feeder() { return feeder_; }
-  bool streams() const { return streams_; }
+
+  // How the volumes reach the device, unless they are simply there: ", streamed from ..."
+  const std::string& placement() const { return placement_; }
 
   // Enqueues the next step, and returns how many voxels it has.
   int64_t step(double learning_rate);
@@ -32,16 +35,20 @@ class TrainingPlan {
  private:
   struct Sizes {
     Capacity patch;
-    TiledPlan validation;
+    Extent validation_tile;
+    Capacity validation;
     int64_t largest_box;
     size_t spare_memory;
   };
 
   Sizes fit(size_t memory) const;
+  void place_data(const Device& device);
+  Tiling tiling_for(const Volume& volume) const;
+  std::vector<Tile> tiles_of(const Volume& volume) const;
   int64_t add_sample(int within_batch);
   Tallies tally(const Volume& volume);
 
-  const TrainingSet& set_;
+  TrainingSet& set_;
   const TrainConfig& config_;
   Sampler sampler_;
   Runtime runtime_;
@@ -49,7 +56,9 @@ class TrainingPlan {
   Training training_;
   Feeder feeder_;
   std::optional<Scoring> scoring_;
-  bool streams_ = false;
+  int read_ahead_;  // patches
+  std::optional<PatchStream> stream_;
+  std::string placement_;
 };
 
 }  // namespace ag

@@ -2,10 +2,11 @@
 
 #include <fmt/ranges.h>
 
-#include <numeric>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "data/files.h"
 #include "data/hold_out.h"
@@ -18,43 +19,34 @@
 namespace ag {
 namespace {
 
-std::vector<PathSpec> specs_of(const CheckedFiles& files) {
-  std::vector<PathSpec> specs;
-  specs.reserve(files.paths.size());
-  for (const std::filesystem::path& path : files.paths) specs.push_back({.text = path.string()});
-  return specs;
-}
-
-std::vector<Volume> read_all(const CheckedFiles& files, const Config& config) {
-  std::vector<Volume> volumes;
-  for (const std::filesystem::path& path : files.paths) {
-    const VolumeSource source(path, config, true);
-    for (int index = 0; index < source.volumes(); ++index) volumes.push_back(read_volume(source, index));
-  }
-  return volumes;
-}
-
 void require_target(std::span<const Volume> volumes, std::string_view purpose) {
-  if (volumes.empty() || std::ranges::any_of(volumes, &Volume::has_target)) return;
+  if (volumes.empty() ||
+      std::ranges::any_of(volumes, [](const Volume& volume) { return volume.survey.counted > 0; }))
+    return;
   refuse("{}: no voxel to {} has a target; all are outside the mask, NaN or ignored",
          volumes.front().target_place, purpose);
 }
 
-bool has_only(std::span<const Volume> volumes, const std::vector<int64_t>& classes) {
-  const auto known = [&](int64_t label) { return std::ranges::find(classes, label) != classes.end(); };
-  return std::ranges::all_of(volumes,
-                             [&](const Volume& volume) { return std::ranges::all_of(volume.labels, known); });
+std::map<int64_t, double> label_counts(std::span<const Volume> volumes) {
+  std::map<int64_t, double> counts;
+  for (const Volume& volume : volumes) {
+    for (const auto& [label, count] : volume.survey.label_counts) counts[label] += count;
+  }
+  return counts;
 }
 
-void resolve_normalization(Model& model, std::span<const Volume> train) {
+void resolve_normalization(Model& model, std::span<const Volume> train, const Model* start) {
   DataConfig& data = model.config.data;
   if (!data.normalize) {
     data.normalize = data.task == Task::classify && train.size() > 1 ? Normalize::volume : Normalize::dataset;
   }
+  if (start && data.task == Task::regress && start->outputs == model.outputs) {
+    data.normalize_target &= start->config.data.normalize_target;
+  }
   model.normalization.mode = *data.normalize;
-  if (data.normalize == Normalize::dataset) model.normalization.input = standardising(train, &Volume::input);
+  if (data.normalize == Normalize::dataset) model.normalization.input = standardising(train, &Survey::input);
   if (data.task == Task::regress && data.normalize_target) {
-    model.normalization.target = standardising(train, &Volume::target);
+    model.normalization.target = standardising(train, &Survey::target);
   }
 }
 
@@ -85,30 +77,77 @@ std::string take_weights(Model& model, const Model& start) {
 
 }  // namespace
 
-void TrainingSet::read(const Device& device) {
-  DataConfig& data = model.config.data;
-  const std::vector<std::filesystem::path> paths = find_files(data.train, data, "data.train");
-  const VolumeSource first(paths.front(), model.config, true);
-  model.inputs = first.input_channels();
-  model.outputs = first.target_channels();
-  const CheckedFiles train_files = check_files(paths, model, true, paths.front().string());
-  const CheckedFiles validation_files =
-      check_files(find_files(data.validation, data, "data.validation"), model, true, paths.front().string());
-  for (const CheckedFiles* files : {&train_files, &validation_files}) {
-    bytes = std::inner_product(files->volume_bytes.begin(), files->volume_bytes.end(), files->volumes.begin(),
-                               bytes);
+// The specs become the files that they stand for.
+std::vector<Volume> TrainingSet::open(std::vector<PathSpec>& specs, std::string_view key,
+                                      std::vector<std::string>& problems) {
+  // Any further file is opened whenever it is read, since a process may have only so many open.
+  constexpr size_t kMostKeptOpen = 64;
+  std::vector<std::filesystem::path> paths;
+  problems.push_back(input_error_of([&] { paths = find_files(specs, model.config.data, key); }));
+  specs.clear();
+  std::vector<Volume> volumes;
+  for (const std::filesystem::path& path : paths) {
+    specs.push_back({.text = path.string()});
+    problems.push_back(input_error_of([&] {
+      const auto file = std::make_shared<const VolumeFile>(path, reading_);
+      if (files_++ == 0) {
+        first_file_ = path.string();
+        reading_.inputs = model.inputs = file->input_channels();
+        model.outputs = file->target_channels();
+        model.axes = file->first_input().axes().letters;
+      }
+      file->require_channels(model.inputs, model.target_channels(), first_file_);
+      for (int frame = 0; frame < file->volumes(); ++frame) {
+        Volume& volume = volumes.emplace_back(volume_of(file, frame, model.config.data));
+        if (files_ > kMostKeptOpen)
+          volume.open = [this, path] { return std::make_shared<const VolumeFile>(path, reading_); };
+      }
+    }));
   }
-  device.require_host_memory(bytes, "the training and validation volumes");
-  train = read_all(train_files, model.config);
-  validation = read_all(validation_files, model.config);
-  data.train = specs_of(train_files);
-  data.validation = specs_of(validation_files);
+  return volumes;
 }
 
-void TrainingSet::choose_validation() {
-  if (model.config.data.validation_fraction > 0) {
-    remarks.push_back("validation: " + hold_out(train, validation, model.config));
+// Few volumes are each shared out over the threads, and many a thread each.
+void TrainingSet::for_each_volume(const std::function<void(Volume&, size_t)>& body) {
+  const size_t count = train.size() + validation.size();
+  const auto each = [&](size_t i) { body(i < train.size() ? train[i] : validation[i - train.size()], i); };
+  if (count >= size_t{4} * host_threads()) return parallel_for(static_cast<int64_t>(count), each);
+  for (size_t i = 0; i < count; ++i) each(i);
+}
+
+void TrainingSet::survey(std::vector<std::string>& problems) {
+  const size_t first = problems.size();
+  problems.resize(first + train.size() + validation.size());
+  for_each_volume([&](Volume& volume, size_t index) {
+    SurveyPlan plan = index < train.size() ? Sampler::survey_plan(volume, train.size(), model.config)
+                                           : SurveyPlan{model.config.head(), true};
+    plan.with_peak = model.config.data.normalize == Normalize::peak;
+    problems[first + index] = input_error_of([&] { volume.survey = survey_of(volume, plan); });
+  });
+  for (const std::vector<Volume>* volumes : {&train, &validation})
+    std::ranges::for_each(*volumes, note_missing);
+}
+
+void TrainingSet::resolve_labels(const Model* start) {
+  DataConfig& data = model.config.data;
+  std::map<int64_t, double> counts = label_counts(train);
+  if (data.validation_fraction > 0) counts.merge(label_counts(validation));
+  std::vector<int64_t> found;
+  found.reserve(counts.size());
+  for (const auto& [label, count] : counts) found.push_back(label);
+  if (start && data.classes.empty() &&
+      std::ranges::includes(std::set(start->config.data.classes.begin(), start->config.data.classes.end()),
+                            found)) {
+    data.classes = start->config.data.classes;
+    if (!data.background && start->config.data.background != data.ignored_class()) {
+      data.background = start->config.data.background;
+    }
   }
+  resolve_classes(data, found, train.front().target_place);
+  model.outputs = static_cast<int>(data.classes.size());
+}
+
+void TrainingSet::check_validation() {
   require_target(train, "train on");
   require_target(validation, "validate on");
   if (validation.empty()) {
@@ -148,16 +187,17 @@ void TrainingSet::resolve_shapes(const Model* start) {
 
 void TrainingSet::weigh_classes() {
   const Head head = model.config.head();
-  const std::vector<double> counts = class_counts(train, head);
+  std::map<int64_t, double> found = label_counts(train);
+  const auto label_of = [&](size_t c) {
+    return head == Head::softmax ? model.config.data.classes[c] : static_cast<int64_t>(c);
+  };
+  std::vector<double> counts(model.outputs);
+  for (size_t c = 0; c < counts.size(); ++c) counts[c] = found[label_of(c)];
   double counted = 0;
-  for (const Volume& volume : train) {
-    for (int64_t v = 0; v < volume.voxels(); ++v) counted += volume.is_counted(v) ? 1 : 0;
-  }
+  for (const Volume& volume : train) counted += static_cast<double>(volume.survey.counted);
   std::vector<std::string> shares;
   for (size_t c = 0; c < counts.size(); ++c) {
-    shares.push_back(fmt::format(
-        "{} ({:.3g}%)", head == Head::softmax ? model.config.data.classes[c] : static_cast<int64_t>(c),
-        100 * counts[c] / counted));
+    shares.push_back(fmt::format("{} ({:.3g}%)", label_of(c), 100 * counts[c] / counted));
   }
   remarks.push_back(
       fmt::format("{}: {}", head == Head::softmax ? "classes" : "labels", fmt::join(shares, ", ")));
@@ -173,45 +213,74 @@ void TrainingSet::weigh_classes() {
   }
 }
 
-TrainingSet::TrainingSet(Model untrained, Volume volume, size_t volume_bytes)
-    : model(std::move(untrained)), bytes(volume_bytes) {
-  train.push_back(std::move(volume));
+TrainingSet::TrainingSet(Model untrained, Block block) : model(std::move(untrained)) {
+  Volume& volume = train.emplace_back(Volume{.extent = block.extent, .held = std::move(block)});
+  volume.survey.counted = volume.voxels();
+  volume.values = {-1, 1, 1};
 }
 
 TrainingSet::TrainingSet(const Config& config, const Device& device) : model{.config = config} {
+  constexpr size_t kMostSurveyCache = size_t{1} << 30U;
+  cache_.set_capacity(std::min(device.host_memory() / 2, kMostSurveyCache));
   DataConfig& data = model.config.data;
-  std::optional<Model> start;
-  if (config.train.start_from) start = load_model(config.train.start_from->path(), {});
-  read(device);
-  if (config.head() == Head::softmax) {
-    if (start && data.classes.empty() && has_only(train, start->config.data.classes)) {
-      data.classes = start->config.data.classes;
-      if (!data.background && start->config.data.background != data.ignored_class()) {
-        data.background = start->config.data.background;
-      }
-    }
-    resolve_classes(data, train);
-    model.outputs = static_cast<int>(data.classes.size());
-  }
-  choose_validation();
-  resolve_shapes(start ? &*start : nullptr);
+  std::optional<Model> loaded;
+  if (config.train.start_from) loaded = load_model(config.train.start_from->path(), {});
+  const Model* start = loaded ? &*loaded : nullptr;
   if (start && !data.normalize) data.normalize = start->config.data.normalize;
-  if (start && data.task == Task::regress && start->outputs == model.outputs) {
-    data.normalize_target &= start->config.data.normalize_target;
+
+  std::vector<std::string> problems;
+  train = open(data.train, "data.train", problems);
+  validation = open(data.validation, "data.validation", problems);
+  if (train.empty()) refuse_problems(problems);
+  if (data.validation_fraction > 0) {
+    problems.push_back(input_error_of(
+        [&] { remarks.push_back("validation: " + hold_out(train, validation, model.config)); }));
   }
-  resolve_normalization(model, train);
+  resolve_shapes(start);
+  survey(problems);
+  if (config.head() == Head::softmax) {
+    // What is wrong with the classes may only follow from the files that have failed.
+    const std::string problem = input_error_of([&] { resolve_labels(start); });
+    if (!problem.empty())
+      refuse_problems(std::ranges::all_of(problems, &std::string::empty) ? std::vector{problem} : problems);
+    for (const std::vector<Volume>* volumes : {&train, &validation}) {
+      for (const Volume& volume : *volumes)
+        problems.push_back(input_error_of([&] { model.require_known_labels(volume); }));
+    }
+  }
+  refuse_problems(problems);
+  check_validation();
+
+  resolve_normalization(model, train, start);
   model.parameters = model.network().initial_parameters(config.train.seed);
   if (start) remarks.push_back(take_weights(model, *start));
-
-  for (Volume& volume : validation) {
-    validation_sums.emplace_back(volume, config.head());
-    model.prepare(volume);
-  }
-  for (Volume& volume : train) {
-    model.prepare(volume);
-    volume.values = model.familiar.include(volume);
-  }
+  for_each_volume(
+      [&](Volume& volume, size_t /*index*/) { volume.scaling = model.normalization.scaling_of(volume); });
+  for (Volume& volume : train) volume.values = model.familiar.include(volume);
   if (data.task == Task::classify) weigh_classes();
+}
+
+size_t TrainingSet::voxel_bytes() const {
+  return sizeof(float) * (pitch_of(model.inputs) + pitch_of(model.target_channels())) + 1;
+}
+
+size_t TrainingSet::bytes() const {
+  size_t voxels = 0;
+  for (const std::vector<Volume>* volumes : {&train, &validation}) {
+    for (const Volume& volume : *volumes) voxels += volume.voxels();
+  }
+  return voxels * voxel_bytes();
+}
+
+bool TrainingSet::hold(size_t memory, size_t streaming_bytes) {
+  if (train.front().held) return true;
+  // Reading takes some memory of its own.
+  const size_t needed = bytes() + std::min(bytes() / 4, size_t{256} << 20U);
+  cache_.set_capacity(memory - (needed <= memory ? needed : std::min(streaming_bytes, memory)));
+  if (needed > memory) return false;
+  for_each_volume([&](Volume& volume, size_t /*index*/) { volume.held = model.read_whole(volume); });
+  cache_.set_capacity(0);
+  return true;
 }
 
 }  // namespace ag

@@ -6,26 +6,42 @@
 
 namespace ag {
 
-// The volumes of a run, read and prepared, and the untrained model that suits them.
+// The volumes of a run, surveyed, and the untrained model that suits them.
 struct TrainingSet {
-  // Everything that the config leaves to the data is filled in, in model.config.
+  // Everything that the config leaves to the data is filled in, in model.config. All files are checked, and
+  // their problems are refused together.
   TrainingSet(const Config& config, const Device& device);
 
-  // For timing: one volume that needs no preparing.
-  TrainingSet(Model untrained, Volume volume, size_t volume_bytes);
+  // For timing: one block that needs no preparing.
+  TrainingSet(Model untrained, Block block);
+
+  // What one voxel takes in memory, and what all of them do.
+  size_t voxel_bytes() const;
+  size_t bytes() const;
+
+  // Holds every volume if they fit in `memory`, and says whether they did. Else what is left
+  // beside `streaming_bytes` goes to a cache of chunks.
+  bool hold(size_t memory, size_t streaming_bytes);
 
   Model model;
   std::vector<Volume> train;
   std::vector<Volume> validation;
-  std::vector<VolumeSums> validation_sums;  // without their tallies
-  size_t bytes = 0;
   std::vector<std::string> remarks;  // for the user, a line each
 
  private:
-  void read(const Device& device);
-  void choose_validation();
+  std::vector<Volume> open(std::vector<PathSpec>& specs, std::string_view key,
+                           std::vector<std::string>& problems);
   void resolve_shapes(const Model* start);
+  void survey(std::vector<std::string>& problems);
+  void resolve_labels(const Model* start);
+  void check_validation();
   void weigh_classes();
+  void for_each_volume(const std::function<void(Volume&, size_t index)>& body);
+
+  io::BlockCache cache_{0};
+  Reading reading_{model.config, cache_, true};
+  std::string first_file_;
+  size_t files_ = 0;
 };
 
 }  // namespace ag

@@ -1,13 +1,77 @@
 #include "io/handle.h"
 
-#include <cstring>
+#include "io/filters.h"
 
 namespace ag::io {
+namespace {
 
-void start_library() {
+std::recursive_mutex library_mutex;
+
+}  // namespace
+
+LibraryLock::LibraryLock() : lock_(library_mutex) {
+  static bool started = false;
+  thread_local bool silenced = false;
   // The library's own clean-up at exit crashes on a file that could not be closed, as on a full disk.
-  H5dont_atexit();
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  if (!started) H5dont_atexit();
+  if (!std::exchange(silenced, true)) H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  if (!std::exchange(started, true)) register_filters();
+}
+
+Handle::~Handle() {
+  if (!valid()) return;
+  const LibraryLock lock;
+  H5Idec_ref(id_);
+}
+
+Handle native_type(Number number) {
+  const std::array types{H5T_NATIVE_INT8,  H5T_NATIVE_UINT8,  H5T_NATIVE_INT16, H5T_NATIVE_UINT16,
+                         H5T_NATIVE_INT32, H5T_NATIVE_UINT32, H5T_NATIVE_INT64, H5T_NATIVE_UINT64,
+                         H5T_NATIVE_FLOAT, H5T_NATIVE_FLOAT,  H5T_NATIVE_DOUBLE};
+  Handle type(H5Tcopy(types.at(static_cast<size_t>(number))));
+  if (number == Number::float16) {
+    H5Tset_fields(*type, 15, 10, 5, 0, 10);
+    H5Tset_size(*type, 2);
+    H5Tset_ebias(*type, 15);
+  }
+  return type;
+}
+
+std::vector<double> numeric_attribute(hid_t object, const std::string& name) {
+  const LibraryLock lock;
+  if (H5Aexists(object, name.c_str()) <= 0) return {};
+  const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
+  std::vector<double> values(
+      std::max<hssize_t>(0, H5Sget_simple_extent_npoints(*Handle(H5Aget_space(*attribute)))));
+  if (H5Aread(*attribute, H5T_NATIVE_DOUBLE, values.data()) < 0) return {};
+  return values;
+}
+
+std::vector<std::string> text_attributes(hid_t object, const std::string& name) {
+  const LibraryLock lock;
+  if (H5Aexists(object, name.c_str()) <= 0) return {};
+  const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
+  const Handle type(H5Aget_type(*attribute));
+  if (H5Tget_class(*type) != H5T_STRING) return {};
+  std::vector<std::string> texts(
+      std::max<hssize_t>(0, H5Sget_simple_extent_npoints(*Handle(H5Aget_space(*attribute)))));
+  if (H5Tis_variable_str(*type) > 0) {
+    std::vector<char*> stored(texts.size());
+    H5Aread(*attribute, *type, stored.data());
+    for (size_t i = 0; i < texts.size(); ++i) {
+      texts[i] = stored[i] ? stored[i] : "";
+      H5free_memory(stored[i]);
+    }
+    return texts;
+  }
+  const size_t length = H5Tget_size(*type);
+  std::string stored(length * texts.size(), '\0');
+  H5Aread(*attribute, *type, stored.data());
+  for (size_t i = 0; i < texts.size(); ++i) {
+    texts[i] = stored.substr(i * length, length);
+    texts[i].resize(std::min(texts[i].find('\0'), length));
+  }
+  return texts;
 }
 
 std::string last_error() {

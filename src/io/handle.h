@@ -3,10 +3,24 @@
 
 #include <hdf5.h>
 
+#include <mutex>
 #include <string>
 #include <utility>
+#include <vector>
+
+#include "io/number_type.h"
+#include "io/shape.h"
 
 namespace ag::io {
+
+// Hold one around every use of the library, which serves one thread at a time.
+class LibraryLock {
+ public:
+  LibraryLock();
+
+ private:
+  std::unique_lock<std::recursive_mutex> lock_;
+};
 
 // Owns an HDF5 identifier of any kind. A negative one stands for a call that failed.
 class Handle {
@@ -17,9 +31,7 @@ class Handle {
     std::swap(id_, other.id_);
     return *this;
   }
-  ~Handle() {
-    if (valid()) H5Idec_ref(id_);
-  }
+  ~Handle();
 
   bool valid() const { return id_ >= 0; }
   hid_t operator*() const { return id_; }
@@ -29,19 +41,24 @@ class Handle {
   hid_t id_;
 };
 
-// Call before any other use of the library.
-void start_library();
-
 // Why the last call failed, in the library's innermost words.
 std::string last_error();
 
-template <class T>
-hid_t native_type() {
-  if constexpr (std::is_same_v<T, float>) return H5T_NATIVE_FLOAT;
-  if constexpr (std::is_same_v<T, double>) return H5T_NATIVE_DOUBLE;
-  if constexpr (std::is_same_v<T, uint8_t>) return H5T_NATIVE_UINT8;
-  if constexpr (std::is_same_v<T, uint16_t>) return H5T_NATIVE_UINT16;
-  if constexpr (std::is_same_v<T, int64_t>) return H5T_NATIVE_INT64;
+inline std::vector<hsize_t> as_sizes(const Shape& shape) { return {shape.begin(), shape.end()}; }
+
+// For the library's calls that give a text's length when there is no buffer to fill.
+template <class Call>
+std::string text_from(const Call& call) {
+  std::string text(std::max<ssize_t>(call(nullptr, 0), 0), '\0');
+  call(text.data(), text.size() + 1);
+  return text;
 }
+
+// The library's type for a real number in this machine's byte order.
+Handle native_type(Number number);
+
+// Empty if the attribute is absent or of the other kind.
+std::vector<double> numeric_attribute(hid_t object, const std::string& name);
+std::vector<std::string> text_attributes(hid_t object, const std::string& name);
 
 }  // namespace ag::io

@@ -1,163 +1,96 @@
 #include "io/input_file.h"
 
-#include <fmt/ranges.h>
-
-#include <hdf5_hl.h>
-
-#include <algorithm>
+#include <cstring>
+#include <fstream>
 
 #include "base/error.h"
-#include "base/limits.h"
 #include "base/text.h"
 #include "io/handle.h"
 
 namespace ag::io {
 namespace {
 
-std::vector<double> numeric_attribute(hid_t object, const std::string& name) {
-  if (H5Aexists(object, name.c_str()) <= 0) return {};
-  const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
-  std::vector<double> values(
-      std::max<hssize_t>(0, H5Sget_simple_extent_npoints(*Handle(H5Aget_space(*attribute)))));
-  if (H5Aread(*attribute, H5T_NATIVE_DOUBLE, values.data()) < 0) return {};
-  return values;
-}
-
-void require_filters(hid_t dataset, const std::string& place) {
-  const Handle properties(H5Dget_create_plist(dataset));
-  for (int i = 0; i < H5Pget_nfilters(*properties); ++i) {
-    std::array<char, 64> name{};
-    const H5Z_filter_t filter =
-        H5Pget_filter2(*properties, i, nullptr, nullptr, nullptr, name.size(), name.data(), nullptr);
-    if (H5Zfilter_avail(filter) <= 0) {
-      refuse(
-          "{}: it is compressed with HDF5 filter {} ({}), which is not installed; add its plugin to "
-          "HDF5_PLUGIN_PATH",
-          place, filter, name.data());
-    }
+// What a file that is not HDF5 is, by its first bytes, and how to make HDF5 of it.
+std::string what_else(const std::filesystem::path& path) {
+  using namespace std::string_view_literals;
+  constexpr const char* kConverter = "convert it with to_hdf5.py";
+  constexpr std::tuple<std::string_view, const char*, const char*> kFormats[] = {
+      {"MATLAB 5.0", "a MATLAB file of version 7 or earlier", "load it in MATLAB, and save it with '-v7.3'"},
+      {"CDF", "a NetCDF-3 file", "convert it with nccopy -k nc4 OLD.nc NEW.nc"},
+      {"\x0E\x03\x13\x01", "an HDF4 file", "convert it with h4toh5"},
+      {"II*\0"sv, "a TIFF file", kConverter},
+      {"II+\0"sv, "a TIFF file", kConverter},
+      {"MM\0"sv, "a TIFF file", kConverter},
+      {"\x93NUMPY", "a NumPy file", kConverter},
+      {"\x5C\x01\0\0"sv, "a NIfTI file", kConverter},
+      {"\x1F\x8B", "a gzip file", "unpack it or, if it is NIfTI, convert it with to_hdf5.py"},
+      {"version https://git-lfs", "a Git LFS pointer", "fetch the file with git lfs pull"}};
+  std::string start(32, '\0');
+  if (std::ifstream(path).read(start.data(), std::ssize(start)).gcount() == 0) return "it is empty";
+  for (const auto& [magic, name, remedy] : kFormats) {
+    if (start.starts_with(magic)) return fmt::format("it is {}, not an HDF5 file; {}", name, remedy);
   }
+  return "it is not an HDF5 file";
 }
 
 }  // namespace
 
-std::string describe(const Shape& shape) {
-  return shape.empty() ? "a scalar" : fmt::format("{}", fmt::join(shape, "x"));
-}
-
-Dataset::Dataset(std::shared_ptr<const Handle> handle, std::string place)
-    : handle_(std::move(handle)), place_(std::move(place)) {
-  std::array<hsize_t, H5S_MAX_RANK> lengths{};
-  const int rank = H5Sget_simple_extent_dims(*Handle(H5Dget_space(**handle_)), lengths.data(), nullptr);
-  shape_.assign(lengths.begin(), lengths.begin() + std::max(rank, 0));
-}
-
-template <class T>
-void Dataset::read(std::span<T> values, std::optional<Slice> slice) const {
-  const H5T_class_t kind = H5Tget_class(*Handle(H5Dget_type(**handle_)));
-  if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM) {
-    refuse("{}: it does not hold plain numbers", place_);
-  }
-  require_filters(**handle_, place_);
-  const Handle stored(H5Dget_space(**handle_));
-  std::vector<hsize_t> counts(shape_.begin(), shape_.end());
-  if (slice) {
-    std::vector<hsize_t> start(counts.size());
-    start[slice->dimension] = slice->index;
-    counts[slice->dimension] = 1;
-    H5Sselect_hyperslab(*stored, H5S_SELECT_SET, start.data(), nullptr, counts.data(), nullptr);
-  }
-  if (H5Sget_select_npoints(*stored) != std::ssize(values)) refuse("{}: it is empty", place_);
-  const Handle memory(H5Screate_simple(static_cast<int>(counts.size()), counts.data(), nullptr));
-  if (H5Dread(**handle_, native_type<T>(), *memory, *stored, H5P_DEFAULT, values.data()) < 0) {
-    refuse("{}: it cannot be read, and may be damaged: {}", place_, last_error());
-  }
-}
-
-template void Dataset::read(std::span<float>, std::optional<Slice>) const;
-template void Dataset::read(std::span<double>, std::optional<Slice>) const;
-template void Dataset::read(std::span<int64_t>, std::optional<Slice>) const;
-
-std::string Dataset::read_text() const {
-  const Handle type(H5Dget_type(**handle_));
-  const size_t length = H5Tget_size(*type);
-  if (H5Tget_class(*type) != H5T_STRING || H5Tis_variable_str(*type) != 0 || shape_ != Shape{1} ||
-      length > kLargestConfigBytes) {
-    refuse("{}: it is not one string of fixed length", place_);
-  }
-  std::string text(length, '\0');
-  if (H5Dread(**handle_, *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, text.data()) < 0) {
-    refuse("{}: it cannot be read, and may be damaged: {}", place_, last_error());
-  }
-  return text.substr(0, text.find('\0'));
-}
-
-std::vector<double> Dataset::attribute(const std::string& name) const {
-  return numeric_attribute(**handle_, name);
-}
-
-std::string Dataset::text_attribute(const std::string& name) const {
-  if (H5Aexists(**handle_, name.c_str()) <= 0) return {};
-  const Handle attribute(H5Aopen(**handle_, name.c_str(), H5P_DEFAULT));
-  const Handle type(H5Aget_type(*attribute));
-  if (H5Tget_class(*type) != H5T_STRING ||
-      H5Sget_simple_extent_npoints(*Handle(H5Aget_space(*attribute))) != 1) {
-    return {};
-  }
-  if (H5Tis_variable_str(*type) > 0) {
-    char* stored = nullptr;
-    H5Aread(*attribute, *type, &stored);
-    std::string text = stored ? stored : "";
-    H5free_memory(stored);
-    return text;
-  }
-  std::string text(H5Tget_size(*type), '\0');
-  H5Aread(*attribute, *type, text.data());
-  return text.substr(0, text.find('\0'));
-}
-
-std::optional<Dataset> Dataset::scale(size_t dimension) const {
-  if (H5Aexists(**handle_, "DIMENSION_LIST") <= 0) return {};
-  Handle first;
-  const auto keep = [](hid_t /*dataset*/, unsigned /*dimension*/, hid_t scale, void* kept) -> herr_t {
-    *static_cast<Handle*>(kept) = Handle(H5Oopen(scale, ".", H5P_DEFAULT));
-    return 1;
-  };
-  H5DSiterate_scales(**handle_, static_cast<unsigned>(dimension), nullptr, keep, &first);
-  if (!first.valid()) return {};
-  return Dataset(std::make_shared<Handle>(std::move(first)),
-                 fmt::format("{}, scale of dimension {}", place_, dimension));
-}
-
 InputFile::InputFile(std::filesystem::path path) : path_(std::move(path)) {
-  start_library();
-  Handle file(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+  const LibraryLock lock;
+  // Chunks are read whole and kept in a BlockCache, so the library needs no cache of its own.
+  const Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  H5Pset_cache(*access, 0, 0, 0, 0);
+  Handle file(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, *access));
   if (!file.valid()) {
     const std::string cause = last_error();
     refuse("{}: {}", path_.string(),
-           H5Fis_hdf5(path_.c_str()) == 0 ? "it is not an HDF5 file" : "it cannot be opened: " + cause);
+           H5Fis_hdf5(path_.c_str()) == 0 ? what_else(path_) : "it cannot be opened: " + cause);
   }
   handle_ = std::make_shared<Handle>(std::move(file));
 }
 
 bool InputFile::has(const std::string& name) const {
+  const LibraryLock lock;
   return Handle(H5Oopen(**handle_, name.c_str(), H5P_DEFAULT)).valid();
 }
 
-Dataset InputFile::dataset(const std::string& name, const std::string& key) const {
-  Handle dataset(H5Dopen2(**handle_, name.c_str(), H5P_DEFAULT));
-  if (!dataset.valid()) {
-    const std::vector<std::string> names = dataset_names();
-    refuse("{}: there is no dataset \"{}\"{}; the file has {}", path_.string(), name,
-           key.empty() ? "" : " (" + key + ")", names.empty() ? "none" : list_some(names));
+// Where the first link on the way to `name` that leads nowhere points; empty if there is none.
+std::string InputFile::broken_link(const std::string& name) const {
+  std::filesystem::path way;
+  for (const std::filesystem::path& part : std::filesystem::path(name)) {
+    H5L_info_t link{};
+    if (has(way /= part) || H5Lget_info(**handle_, way.c_str(), &link, H5P_DEFAULT) < 0) continue;
+    if (link.type == H5L_TYPE_HARD) break;
+    std::vector<char> value(link.u.val_size + 1);
+    H5Lget_val(**handle_, way.c_str(), value.data(), link.u.val_size, H5P_DEFAULT);
+    const char* file = nullptr;
+    const char* object = nullptr;
+    if (link.type == H5L_TYPE_SOFT) return value.data();
+    H5Lunpack_elink_val(value.data(), link.u.val_size, nullptr, &file, &object);
+    return file ? fmt::format("{}:{}", file, object) : "";
   }
-  return {std::make_shared<Handle>(std::move(dataset)),
-          fmt::format("{}:{}{}", path_.string(), name.starts_with('/') ? "" : "/", name)};
+  return {};
+}
+
+Dataset InputFile::dataset(const std::string& name, const std::string& key) const {
+  const LibraryLock lock;
+  const std::string place = fmt::format("{}:{}{}", path_.string(), name.starts_with('/') ? "" : "/", name);
+  Handle dataset(H5Dopen2(**handle_, name.c_str(), H5P_DEFAULT));
+  if (dataset.valid()) return {std::move(dataset), place};
+  if (const std::string target = broken_link(name); !target.empty()) {
+    refuse("{}: it is a link to {}, which is missing", place, target);
+  }
+  const std::vector<std::string> names = dataset_names();
+  refuse("{}: there is no dataset \"{}\"{}; the file has {}", path_.string(), name,
+         key.empty() ? "" : " (" + key + ")", names.empty() ? "none" : list_some(names));
 }
 
 std::vector<std::string> InputFile::dataset_names() const {
+  const LibraryLock lock;
   std::vector<std::string> names;
   const auto visit = [](hid_t root, const char* name, const H5L_info_t* /*link*/, void* found) -> herr_t {
-    if (Handle(H5Dopen2(root, name, H5P_DEFAULT)).valid()) {
+    const Handle object(H5Oopen(root, name, H5P_DEFAULT));
+    if (!object.valid() || H5Iget_type(*object) == H5I_DATASET) {
       static_cast<std::vector<std::string>*>(found)->emplace_back(name);
     }
     return 0;
@@ -166,8 +99,22 @@ std::vector<std::string> InputFile::dataset_names() const {
   return names;
 }
 
+bool InputFile::has_attribute(const std::string& name) const {
+  const LibraryLock lock;
+  return H5Aexists(**handle_, name.c_str()) > 0;
+}
+
+std::string InputFile::text_attribute(const std::string& name) const {
+  const std::vector<std::string> texts = text_attributes(**handle_, name);
+  return texts.size() == 1 ? texts.front() : "";
+}
+
 std::vector<double> InputFile::attribute(const std::string& name) const {
   return numeric_attribute(**handle_, name);
+}
+
+std::string library_version() {
+  return fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
 }
 
 }  // namespace ag::io

@@ -1,6 +1,7 @@
 #include "io/output_file.h"
 
-#include "base/atomic_file.h"
+#include <hdf5_hl.h>
+
 #include "base/error.h"
 #include "io/handle.h"
 
@@ -24,80 +25,149 @@ Handle timeless(hid_t property_class) {
 
 }  // namespace
 
-void OutputFile::write(const std::filesystem::path& path, const std::function<void(OutputFile&)>& fill) {
-  start_library();
-  write_atomically(path, [&](const std::filesystem::path& partial) {
-    Handle handle(H5Fcreate(partial.c_str(), H5F_ACC_TRUNC, *timeless(H5P_FILE_CREATE), H5P_DEFAULT));
-    OutputFile file(path, handle);
-    file.check(handle.valid());
-    fill(file);
-    file.check(H5Fclose(handle.release()) >= 0);
-  });
+OutputFile::OutputFile(const std::filesystem::path& path) : place_(path) {
+  const LibraryLock lock;
+  // The place is locked already, and on NFS the library's lock would meet that one.
+  const Handle access(H5Pcreate(H5P_FILE_ACCESS));
+  H5Pset_file_locking(*access, false, true);
+  const Handle properties = timeless(H5P_FILE_CREATE);
+  file_ = std::make_unique<Handle>(H5Fcreate(place_.partial().c_str(), H5F_ACC_TRUNC, *properties, *access));
+  check(file_->valid());
+}
+
+OutputFile::~OutputFile() = default;
+
+void OutputFile::commit() {
+  {
+    const LibraryLock lock;
+    for (Handle& dataset : chunked_) check(H5Dclose(dataset.release()) >= 0);
+    check(H5Fclose(file_->release()) >= 0);
+  }
+  place_.commit();
 }
 
 void OutputFile::check(bool succeeded) const {
-  if (!succeeded) throw std::runtime_error(fmt::format("cannot write {}: {}", path_.string(), last_error()));
+  if (succeeded) return;
+  throw std::runtime_error(fmt::format("cannot write {}: {}", place_.path().string(), last_error()));
 }
 
-void OutputFile::add_raw(const std::string& name, const Shape& shape, hid_t type, const void* values,
-                         Storage storage, const void* fill) {
-  const std::vector<hsize_t> lengths(shape.begin(), shape.end());
-  const auto rank = static_cast<int>(lengths.size());
+Handle OutputFile::create(const std::string& name, const Shape& shape, const Handle& type,
+                          const Handle& properties) {
   const Handle links(H5Pcreate(H5P_LINK_CREATE));
   H5Pset_create_intermediate_group(*links, 1);
+  const Handle space(H5Screate_simple(static_cast<int>(shape.size()), as_sizes(shape).data(), nullptr));
+  Handle dataset(H5Dcreate2(**file_, name.c_str(), *type, *space, *links, *properties, H5P_DEFAULT));
+  check(dataset.valid());
+  return dataset;
+}
+
+Handle OutputFile::open(const std::string& name) const {
+  return Handle(H5Dopen2(**file_, name.c_str(), H5P_DEFAULT));
+}
+
+void OutputFile::add_whole(const std::string& name, const Shape& shape, const Handle& type,
+                           const void* values, Storage storage) {
   const Handle properties = timeless(H5P_DATASET_CREATE);
   if (storage == Storage::checksummed) {
-    H5Pset_chunk(*properties, rank, lengths.data());
+    H5Pset_chunk(*properties, static_cast<int>(shape.size()), as_sizes(shape).data());
     H5Pset_fletcher32(*properties);
   }
-  if (fill) H5Pset_fill_value(*properties, type, fill);
-  const Handle space(H5Screate_simple(rank, lengths.data(), nullptr));
-  Handle dataset(H5Dcreate2(*file_, name.c_str(), type, *space, *links, *properties, H5P_DEFAULT));
-  check(dataset.valid() && H5Dwrite(*dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0);
+  Handle dataset = create(name, shape, type, properties);
+  check(H5Dwrite(*dataset, *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0);
   check(H5Dclose(dataset.release()) >= 0);
-  if (fill) set_raw(name, "_FillValue", type, 1, fill);
 }
 
-void OutputFile::set_raw(const std::string& object, const std::string& name, hid_t type, size_t count,
-                         const void* values) {
-  const hsize_t length = count;
-  const Handle space(count == 1 ? H5Screate(H5S_SCALAR) : H5Screate_simple(1, &length, nullptr));
-  const Handle attribute(H5Acreate_by_name(*file_, object.c_str(), name.c_str(), type, *space, H5P_DEFAULT,
-                                           H5P_DEFAULT, H5P_DEFAULT));
-  check(attribute.valid() && H5Awrite(*attribute, type, values) >= 0);
-}
-
-template <class T>
-void OutputFile::add(const std::string& name, const Shape& shape, std::span<const T> values, Storage storage,
-                     std::optional<T> fill) {
-  add_raw(name, shape, native_type<T>(), values.data(), storage, fill ? &*fill : nullptr);
-}
-
-template <class T>
-void OutputFile::set_attribute(const std::string& object, const std::string& name,
-                               std::span<const T> values) {
-  set_raw(object, name, native_type<T>(), values.size(), values.data());
+void OutputFile::add_whole(const std::string& name, const Shape& shape, Number number, const void* values,
+                           Storage storage) {
+  const LibraryLock lock;
+  add_whole(name, shape, native_type(number), values, storage);
 }
 
 void OutputFile::add_text(const std::string& name, const std::string& text) {
-  add_raw(name, {1}, *string_type(text.size()), text.data(), Storage::checksummed, nullptr);
+  const LibraryLock lock;
+  add_whole(name, {1}, string_type(text.size()), text.data(), Storage::checksummed);
 }
 
+size_t OutputFile::add_chunked(const std::string& name, const ChunkedLayout& layout) {
+  const LibraryLock lock;
+  const Handle type = native_type(layout.number);
+  const Handle properties = timeless(H5P_DATASET_CREATE);
+  H5Pset_chunk(*properties, static_cast<int>(layout.chunk.size()), as_sizes(layout.chunk).data());
+  const auto level = static_cast<unsigned>(layout.compression.level);
+  for (const Filter filter : layout.compression.filters(size_of(layout.number))) {
+    // Readers understand gzip's levels up to 9.
+    check((filter == Filter::shuffle ? H5Pset_shuffle(*properties)
+           : filter == Filter::gzip
+               ? H5Pset_deflate(*properties, std::min(level, 9U))
+               : H5Pset_filter(*properties, static_cast<H5Z_filter_t>(filter), 0, 1, &level)) >= 0);
+  }
+  int64_t fill = layout.fill.value_or(0);
+  if (layout.fill) {
+    H5Tconvert(H5T_NATIVE_INT64, *type, 1, &fill, nullptr, H5P_DEFAULT);
+    H5Pset_fill_value(*properties, *type, &fill);
+  }
+  chunked_.push_back(create(name, layout.shape, type, properties));
+  if (layout.fill) set_raw(name, "_FillValue", type, 1, &fill);
+  return chunked_.size() - 1;
+}
+
+void OutputFile::write_chunk(size_t dataset, const Shape& origin, Bytes encoded) {
+  const LibraryLock lock;
+  check(H5Dwrite_chunk(*chunked_[dataset], H5P_DEFAULT, 0, as_sizes(origin).data(), encoded.size(),
+                       encoded.data()) >= 0);
+}
+
+void OutputFile::add_scale(const std::string& name, const Dataset& original) {
+  const LibraryLock lock;
+  const Handle type = native_type(original.number_type().value().number);
+  std::vector<std::byte> values(value_count(original.shape()) * H5Tget_size(*type));
+  if (H5Dread(*original.handle(), *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()) < 0) {
+    original.fail_to_read(last_error());
+  }
+  add_whole(name, original.shape(), type, values.data(), Storage::plain);
+  check(H5DSset_scale(*open(name), name.c_str()) >= 0);
+  for (const char* key : {"units", "calendar", "axis", "positive", "standard_name", "long_name"}) {
+    if (const std::string text = original.text_attribute(key); !text.empty()) set_attribute(name, key, text);
+  }
+  for (const char* key : {"scale_factor", "add_offset"}) {
+    if (const std::vector<double> value = original.attribute(key); !value.empty()) {
+      set_attribute<double>(name, key, value);
+    }
+  }
+}
+
+void OutputFile::attach_scale(const std::string& name, size_t dimension, const std::string& scale) {
+  const LibraryLock lock;
+  check(H5DSattach_scale(*open(name), *open(scale), dimension) >= 0);
+}
+
+void OutputFile::set_labels(const std::string& name, const std::string& letters) {
+  const LibraryLock lock;
+  const Handle dataset = open(name);
+  for (size_t d = 0; d < letters.size(); ++d)
+    check(H5DSset_label(*dataset, d, letters.substr(d, 1).c_str()) >= 0);
+}
+
+void OutputFile::set_raw(const std::string& object, const std::string& name, const Handle& type, size_t count,
+                         const void* values) {
+  const hsize_t length = count;
+  const Handle space(count == 1 ? H5Screate(H5S_SCALAR) : H5Screate_simple(1, &length, nullptr));
+  const Handle attribute(H5Acreate_by_name(**file_, object.c_str(), name.c_str(), *type, *space, H5P_DEFAULT,
+                                           H5P_DEFAULT, H5P_DEFAULT));
+  check(attribute.valid() && H5Awrite(*attribute, *type, values) >= 0);
+}
+
+void OutputFile::set_numbers(const std::string& object, const std::string& name, Number number, size_t count,
+                             const void* values) {
+  const LibraryLock lock;
+  set_raw(object, name, native_type(number), count, values);
+}
+
+// Of variable length, which h5py gives as str.
 void OutputFile::set_attribute(const std::string& object, const std::string& name, const std::string& text) {
-  set_raw(object, name, *string_type(text.size()), 1, text.data());
+  const LibraryLock lock;
+  const char* letters = text.c_str();
+  set_raw(object, name, string_type(H5T_VARIABLE), 1, &letters);
 }
-
-template void OutputFile::add(const std::string&, const Shape&, std::span<const float>, Storage,
-                              std::optional<float>);
-template void OutputFile::add(const std::string&, const Shape&, std::span<const double>, Storage,
-                              std::optional<double>);
-template void OutputFile::add(const std::string&, const Shape&, std::span<const uint8_t>, Storage,
-                              std::optional<uint8_t>);
-template void OutputFile::add(const std::string&, const Shape&, std::span<const uint16_t>, Storage,
-                              std::optional<uint16_t>);
-template void OutputFile::add(const std::string&, const Shape&, std::span<const int64_t>, Storage,
-                              std::optional<int64_t>);
-template void OutputFile::set_attribute(const std::string&, const std::string&, std::span<const double>);
-template void OutputFile::set_attribute(const std::string&, const std::string&, std::span<const int64_t>);
 
 }  // namespace ag::io

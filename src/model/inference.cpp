@@ -4,29 +4,31 @@
 
 namespace ag {
 
-Prediction::Prediction(Runtime& runtime, const Capacity& capacity, Head head) : runtime_(runtime) {
-  Plan plan(runtime, capacity, runtime.weights());
+Prediction::Prediction(Runtime& runtime, const Capacity& capacity, const Form& form) : runtime_(runtime) {
+  Plan plan(runtime, capacity, runtime.weights(), form.trimmed);
   plan.crop(0);
   const Tensor output = plan.forward(false);
-  planes_ = runtime.workspace().take_tensor(padded_count(capacity[0]) * output.channels, 1);
-  plan.add(Decode{.grid = plan.grid(), .head = head, .output = output, .planes = planes_});
+  last_grid_ = plan.grid_of(runtime.network().layers.back());
+  if (form.planes)
+    planes_ = runtime.workspace().take_tensor(padded_count(capacity[last_grid_]) * output.channels, 1);
+  if (form.labels) labels_ = plan.take(1, Element::fp32, last_grid_);
+  plan.add(Decode{plan.grid(last_grid_), form.head, output, planes_, labels_});
   program_ = plan.compile();
 }
 
-void Prediction::run(const Sample& sample) {
+Box Prediction::run(const Sample& sample) {
   runtime_.set_sample(sample);
   program_();
-  voxels_ = sample.grid().voxels();
+  const Grid last = runtime_.network().grids(sample.grid(), sample.counted)[last_grid_];
+  voxels_ = last.voxels();
+  return {last.origin, last.extent};
 }
 
-void Prediction::read_channel(int channel, std::span<float> values) const {
-  runtime_.backend().download(values.data(), planes_.floats() + channel * padded_count(voxels_),
-                              values.size_bytes());
-}
-
-void add_tallies(Tallies& sums, const Tallies& terms) {
-  sums.resize(terms.size());
-  for (size_t i = 0; i < terms.size(); ++i) sums[i] += terms[i];
+std::span<const float> Prediction::fetch(const float* values) {
+  if (runtime_.backend().shares_host_memory()) return {values, values + voxels_};
+  downloaded_.resize(voxels_);
+  runtime_.backend().download(downloaded_.data(), values, sizeof(float) * voxels_);
+  return downloaded_;
 }
 
 Scoring::Scoring(Runtime& runtime, const Capacity& capacity, Head head, const Tensor& weights)

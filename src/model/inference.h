@@ -7,18 +7,34 @@ namespace ag {
 
 class Prediction {
  public:
-  Prediction(Runtime& runtime, const Capacity& capacity, Head head);
+  struct Form {
+    Head head;
+    bool planes = true;    // probabilities or values
+    bool labels = false;   // the likeliest class's index
+    bool trimmed = false;  // worth it where the counted box is less than the grid
+  };
 
-  void run(const Sample& sample);
+  Prediction(Runtime& runtime, const Capacity& capacity, const Form& form);
 
-  // Of the last run, over its whole grid: one channel's probabilities or values.
-  void read_channel(int channel, std::span<float> values) const;
+  // Returns the part of the sample's grid that the results cover. It includes the counted box.
+  Box run(const Sample& sample);
+
+  // Results of the last run, for the host to read until the next call.
+  std::span<const float> plane(int channel) {
+    return fetch(planes_.floats() + channel * padded_count(voxels_));
+  }
+  std::span<const float> labels() { return fetch(labels_.floats()); }
 
  private:
+  std::span<const float> fetch(const float* values);
+
   Runtime& runtime_;
   Tensor planes_;
+  Tensor labels_;
   Program program_;
+  int last_grid_;
   int64_t voxels_ = 0;
+  std::vector<float> downloaded_;
 };
 
 // Sums over counted voxels, which add up over tiles and files. By head, they are:
@@ -26,8 +42,6 @@ class Prediction {
 //   sigmoid   one for each channel, (channel, truly present, predicted present)
 //   linear    (channel, SumErrors::Sum), in standardised units
 using Tallies = std::vector<double>;
-
-void add_tallies(Tallies& sums, const Tallies& terms);
 
 class Scoring {
  public:

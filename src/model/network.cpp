@@ -26,10 +26,51 @@ double smooth_gain(const Network& network, const Layer& layer) {
          std::inner_product(coefficient_sums.begin(), coefficient_sums.end(), coefficient_sums.begin(), 0.0);
 }
 
+// For each layer, the margin that its grid needs around the cells that count, in voxels of its level.
+std::vector<Extent> margins_of(const ModelConfig& config, const std::vector<Layer>& layers) {
+  std::vector<Extent> margins(layers.size());
+  for (int axis = 0; axis < 3; ++axis) {
+    int values = 0;  // how far they must be right
+    int grid = 0;
+    for (size_t i = layers.size(); i-- > 0;) {
+      const Layer& layer = layers[i];
+      if (layer.kind == LayerKind::stencil) {
+        values += layer.dilation;
+        // The symmetric norm also looks at the taps of the voxel that a tap lands on.
+        grid = std::max(grid, values + (config.norm == Norm::symmetric ? layer.dilation : 0));
+      }
+      margins[i][axis] = grid;
+      for (int* margin : {&values, &grid}) {
+        if (layer.kind == LayerKind::restriction) *margin *= config.coarsening[layer.level - 1][axis];
+        if (layer.kind == LayerKind::prolongation)
+          *margin = ceil_div(*margin, config.coarsening[layer.level][axis]);
+      }
+    }
+  }
+  return margins;
+}
+
+// A transfer makes a smaller grid for nothing. Anywhere else that takes a copy, which must save enough.
+std::vector<Trim> assign_trims(const ModelConfig& config, std::vector<Layer>& layers) {
+  const std::vector<Extent> margins = margins_of(config, layers);
+  const int worth_a_copy = std::max(4, ceil_div(margins.front()[0], kMostLevels));
+  std::vector<Trim> trims;
+  for (size_t i = 1; i < layers.size(); ++i) {
+    const int unneeded = (trims.empty() ? margins.front() : trims.back().margin)[0] - margins[i][0];
+    if (!layers[i].learns() || (config.architecture == Architecture::gcn && unneeded >= worth_a_copy)) {
+      trims.push_back({layers[i].level, margins[i]});
+    }
+    layers[i].trimmed_grid = trims.empty() ? 0 : kMostLevels + static_cast<int>(trims.size()) - 1;
+  }
+  return trims;
+}
+
 }  // namespace
 
 Network::Network(ModelConfig model, int inputs, int outputs)
-    : config(std::move(model)), layers(layers_of(config, inputs, outputs)) {
+    : config(std::move(model)),
+      layers(layers_of(config, inputs, outputs)),
+      trims(assign_trims(config, layers)) {
   if (parameter_count() > kMostParameters) {
     refuse("model.channels makes {} parameters, and the limit is {}", parameter_count(), kMostParameters);
   }
@@ -52,54 +93,47 @@ unsigned Network::counted_taps(const Layer& layer, int tap) const {
   return std::popcount(taps) > 1 ? taps : 0;
 }
 
-std::array<Grid, kMostLevels> Network::levels(const Grid& finest) const {
-  std::array<Grid, kMostLevels> grids{finest};
+std::array<Grid, kMostGrids> Network::grids(const Grid& finest, const Box& counted) const {
+  std::array<Grid, kMostGrids> all{finest};
   for (size_t level = 0; level < config.coarsening.size(); ++level) {
-    Grid& coarse = grids[level + 1] = grids[level];
+    Grid& coarse = all[level + 1] = all[level];
     for (int axis = 0; axis < 3; ++axis) {
       coarse.extent[axis] = ceil_div(coarse.extent[axis], config.coarsening[level][axis]);
     }
   }
-  return grids;
+  const Extent coarsest = cell();
+  for (size_t i = 0; i < trims.size(); ++i) {
+    Grid& part = all[kMostLevels + i] = all[trims[i].level];
+    const Extent own = cell(trims[i].level);
+    for (int axis = 0; axis < 3; ++axis) {
+      if (part.periodic[axis]) continue;
+      const int first = counted.origin[axis] / coarsest[axis] * coarsest[axis] / own[axis];
+      const int end = round_up(counted.origin[axis] + counted.extent[axis], coarsest[axis]) / own[axis];
+      part.origin[axis] = std::max(first - trims[i].margin[axis], 0);
+      part.extent[axis] = std::min(end + trims[i].margin[axis], part.extent[axis]) - part.origin[axis];
+    }
+  }
+  return all;
 }
 
-Capacity Network::capacity(std::span<const Extent> grids) const {
+Capacity Network::capacity(std::span<const Extent> extents) const {
   Capacity most{};
-  for (const Extent& extent : grids) {
-    const auto of_levels = levels({.extent = extent});
-    for (size_t level = 0; level < most.size(); ++level) {
-      most[level] = std::max(most[level], of_levels[level].voxels());
-    }
+  for (const Extent& extent : extents) {
+    const auto all = grids({.extent = extent}, {.extent = extent});
+    for (size_t i = 0; i < most.size(); ++i) most[i] = std::max(most[i], all[i].voxels());
   }
   return most;
 }
 
-Extent Network::cell() const {
+Extent Network::cell(size_t level) const {
   Extent cell{1, 1, 1};
-  for (const Extent& factor : config.coarsening) {
-    for (int axis = 0; axis < 3; ++axis) cell[axis] *= factor[axis];
+  for (size_t i = 0; i < std::min(level, config.coarsening.size()); ++i) {
+    for (int axis = 0; axis < 3; ++axis) cell[axis] *= config.coarsening[i][axis];
   }
   return cell;
 }
 
-Extent Network::reach() const {
-  // Follows the margin that a cut has spoilt through the layers, in voxels of the current level. A
-  // prolongation's skip is never spoilt further than what came up from below.
-  Extent margin{};
-  for (const Layer& layer : layers) {
-    for (int axis = 0; axis < 3; ++axis) {
-      int& spoilt = margin[axis];
-      if (layer.kind == LayerKind::restriction) {
-        spoilt = ceil_div(spoilt, config.coarsening[layer.level - 1][axis]);
-      }
-      if (layer.kind == LayerKind::prolongation) spoilt *= config.coarsening[layer.level][axis];
-      if (layer.kind != LayerKind::stencil) continue;
-      // The symmetric norm also looks at the taps of the voxel that a tap lands on.
-      spoilt = std::max(spoilt, config.norm == Norm::symmetric ? layer.dilation : 0) + layer.dilation;
-    }
-  }
-  return margin;
-}
+Extent Network::reach() const { return margins_of(config, layers).front(); }
 
 std::vector<float> Network::initial_parameters(uint64_t seed) const {
   std::vector<float> parameters(parameter_count());

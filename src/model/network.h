@@ -14,7 +14,8 @@ enum class LayerKind { stencil, pointwise, restriction, prolongation };
 
 struct Layer {
   LayerKind kind = LayerKind::stencil;
-  int level = 0;  // of the output
+  int level = 0;         // of the output
+  int trimmed_grid = 0;  // the one that a trimmed plan computes it on
   int inputs = 0;
   int outputs = 0;
   int dilation = 1;
@@ -31,8 +32,18 @@ struct Layer {
   int64_t end_offset() const { return bias_offset() + (learns() ? outputs : 0); }
 };
 
-// The most voxels that a plan's grids may have, level by level.
-using Capacity = std::array<int64_t, kMostLevels>;
+// A part of a level's grid: the cells whose results count, and the margin that later layers need around them.
+struct Trim {
+  int level;
+  Extent margin;
+};
+
+// The most voxels that each of a plan's grids may have.
+using Capacity = std::array<int64_t, kMostGrids>;
+
+inline void raise_to(Capacity& capacity, const Capacity& other) {
+  for (size_t i = 0; i < capacity.size(); ++i) capacity[i] = std::max(capacity[i], other[i]);
+}
 
 struct Network {
   // A multigrid model's coarsening must have been resolved.
@@ -50,12 +61,13 @@ struct Network {
   // The taps, as link bits, whose count at a voxel normalises this tap; zero if it is not normalised.
   unsigned counted_taps(const Layer& layer, int tap) const;
 
-  // The grid of each level, given the finest.
-  std::array<Grid, kMostLevels> levels(const Grid& finest) const;
-  Capacity capacity(std::span<const Extent> grids) const;
+  // All grids, given the finest and the box of it whose results count.
+  std::array<Grid, kMostGrids> grids(const Grid& finest, const Box& counted) const;
+  Capacity capacity(std::span<const Extent> extents) const;
 
-  // The voxels along each axis of one cell of the coarsest level. Patches and tiles start at its multiples.
-  Extent cell() const;
+  // The voxels along each axis of one cell of a level. Patches and tiles start at multiples of the
+  // coarsest's.
+  Extent cell(size_t level = kMostLevels) const;
 
   // How far from a cut through the volume, between two such cells, the output can differ.
   Extent reach() const;
@@ -67,6 +79,7 @@ struct Network {
 
   ModelConfig config;
   std::vector<Layer> layers;
+  std::vector<Trim> trims;  // grid kMostLevels + i is trims[i]
 };
 
 // Fills in a multigrid model's coarsening, unless it is given, for volumes of about this extent and spacing.

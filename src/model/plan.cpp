@@ -1,5 +1,7 @@
 #include "model/plan.h"
 
+#include <utility>
+
 #include "base/error.h"
 #include "kernels/math/taps.h"
 
@@ -21,12 +23,13 @@ Tensor popped(std::vector<Tensor>& stack) {
 
 }  // namespace
 
-Plan::Plan(Runtime& runtime, const Capacity& capacity, const Tensor& weights)
+Plan::Plan(Runtime& runtime, const Capacity& capacity, const Tensor& weights, bool trimmed)
     : runtime_(runtime),
       workspace_(runtime.workspace()),
       network_(runtime.network()),
       capacity_(capacity),
-      weights_(weights.floats()) {
+      weights_(weights.floats()),
+      trimmed_(trimmed) {
   if (capacity[0] > kMostGridVoxels) {
     refuse("a grid of {} voxels is over the limit of {}; lower train.patch, --tile or --shape", capacity[0],
            kMostGridVoxels);
@@ -34,26 +37,26 @@ Plan::Plan(Runtime& runtime, const Capacity& capacity, const Tensor& weights)
   workspace_.give_back_all();
 }
 
-Tensor Plan::take(int channels, Element element, int level) {
-  return workspace_.take_tensor(capacity_[level], channels, element);
+Tensor Plan::take(int channels, Element element, int grid) {
+  return workspace_.take_tensor(capacity_[grid], channels, element);
 }
 
 void Plan::take_sample_buffers() {
   input_ = take_hidden(network_.inputs(), 0);
-  levels_[0].mask = workspace_.take<uint8_t>(capacity_[0]);
+  geometry_[0].mask = workspace_.take<uint8_t>(capacity_[0]);
 }
 
 Tensor Plan::crop(int target_channels) {
   take_sample_buffers();
   const Tensor target = target_channels > 0 ? take(target_channels) : Tensor{};
-  add(Crop{.sample = runtime_.sample(), .input = input_, .target = target, .mask = levels_[0].mask});
+  add(Crop{.sample = runtime_.sample(), .input = input_, .target = target, .mask = geometry_[0].mask});
   return target;
 }
 
 Tensor Plan::resample(int target_channels, bool target_is_labels) {
   take_sample_buffers();
   const Tensor target = take(target_channels);
-  add(Resample{runtime_.sample(), grid(), input_, target, target_is_labels, levels_[0].mask});
+  add(Resample{runtime_.sample(), grid(), input_, target, target_is_labels, geometry_[0].mask});
   return target;
 }
 
@@ -64,11 +67,11 @@ void Plan::perturb() {
   input_ = op.output;
 }
 
-const Link* Plan::links(int level, int dilation) {
-  const Link*& known = levels_[level].links[dilation];
+const Link* Plan::links(int grid, int dilation) {
+  const Link*& known = geometry_[grid].links[dilation];
   if (!known) {
-    const Connect op{grid(level), levels_[level].mask, dilation,
-                     workspace_.take<Link>(padded_count(capacity_[level]))};
+    const Connect op{this->grid(grid), geometry_[grid].mask, dilation,
+                     workspace_.take<Link>(padded_count(capacity_[grid]))};
     add(op);
     known = op.links;
   }
@@ -77,39 +80,41 @@ const Link* Plan::links(int level, int dilation) {
 
 const float* Plan::scale(const Layer& layer, unsigned taps) {
   if (taps == 0) return nullptr;
-  const float*& known = levels_[layer.level].scales[{layer.dilation, taps}];
+  const float*& known = geometry_[grid_of(layer)].scales[{layer.dilation, taps}];
   if (!known) {
-    const Weigh op{.grid = grid(layer.level),
-                   .links = links(layer.level, layer.dilation),
+    const Weigh op{.grid = grid(grid_of(layer)),
+                   .links = links(grid_of(layer), layer.dilation),
                    .taps = taps,
                    .square_root = network_.config.norm == Norm::symmetric,
-                   .scale = take(1, Element::fp32, layer.level)};
+                   .scale = take(1, Element::fp32, grid_of(layer))};
     add(op);
     known = op.scale.floats();
   }
   return known;
 }
 
-// Also makes the level's mask.
-const float* Plan::share(int level) {
-  Level& coarse = levels_[level];
-  if (!coarse.share) {
-    const Coarsen op{.grid = grid(level),
-                     .fine = grid(level - 1),
-                     .factor = network_.config.coarsening[level - 1],
-                     .fine_mask = levels_[level - 1].mask,
-                     .mask = workspace_.take<uint8_t>(capacity_[level]),
-                     .share = workspace_.take<float>(capacity_[level - 1])};
-    add(op);
-    coarse.mask = op.mask;
-    coarse.share = op.share;
-  }
-  return coarse.share;
+void Plan::add_coarsen(int fine, int coarse, const Extent& factor, bool with_shares) {
+  const Coarsen op{.grid = grid(coarse),
+                   .fine = grid(fine),
+                   .factor = factor,
+                   .fine_mask = geometry_[fine].mask,
+                   .mask = workspace_.take<uint8_t>(capacity_[coarse]),
+                   .share = with_shares ? workspace_.take<float>(capacity_[fine]) : nullptr};
+  add(op);
+  geometry_[coarse] = {op.mask, op.share};
+}
+
+Tensor Plan::trim(const Tensor& tensor, int from, int to) {
+  constexpr Extent kSameLevel{1, 1, 1};
+  const Tensor part = take_hidden(tensor.channels, to);
+  add_coarsen(from, to, kSameLevel, false);
+  add(Transfer<ForwardTail>{grid(to), grid(from), kSameLevel, false, nullptr, tensor, {.output = part}});
+  return part;
 }
 
 Stencil Plan::stencil(const Layer& layer) {
-  Stencil stencil{.grid = grid(layer.level),
-                  .links = links(layer.level, layer.dilation),
+  Stencil stencil{.grid = grid(grid_of(layer)),
+                  .links = links(grid_of(layer), layer.dilation),
                   .dilation = layer.dilation,
                   .matrices = layer.matrices,
                   .matrix = layer.matrix};
@@ -125,11 +130,16 @@ Dropout Plan::dropout(size_t layer) const {
   return rate > 0 ? Dropout{&runtime_.sample()->random_key, static_cast<uint32_t>(layer), rate} : Dropout{};
 }
 
+// A restriction or a prolongation, or by its tail the gradient of one.
 template <class Tail>
-void Plan::add_transfer(int from, int to, bool with_shares, const Tensor& input, const Tail& tail) {
-  const int coarse = std::max(from, to);
-  add(Transfer<Tail>{grid(to), grid(from), network_.config.coarsening[coarse - 1], to > from,
-                     with_shares ? share(coarse) : nullptr, input, tail});
+void Plan::add_transfer(size_t index, const Tensor& input, const Tail& tail) {
+  const Layer* from = &network_.layers[index - 1];
+  const Layer* to = &network_.layers[index];
+  const float* share = to->kind == LayerKind::restriction ? geometry_[grid_of(*to)].share : nullptr;
+  if (std::is_same_v<Tail, BackwardTail>) std::swap(from, to);
+  add(Transfer<Tail>{grid(grid_of(*to)), grid(grid_of(*from)),
+                     network_.config.coarsening[std::min(from->level, to->level)], to->level > from->level,
+                     share, input, tail});
 }
 
 // All but the skip.
@@ -137,18 +147,18 @@ ForwardTail Plan::forward_tail(size_t index, bool training) {
   const Layer& layer = network_.layers[index];
   ForwardTail tail{.activation = layer.activation};
   if (index + 1 == network_.layers.size()) {
-    tail.output = take(layer.outputs);
+    tail.output = take(layer.outputs, Element::fp32, grid_of(layer));
     return tail;
   }
   const Layer& next = network_.layers[index + 1];
   if (training) tail.dropout = dropout(index + 1);
-  if (tail.dropout.key) tail.dropped = take_hidden(layer.outputs, layer.level);
-  if (!tail.dropped || next.residual) tail.output = take_hidden(layer.outputs, layer.level);
+  if (tail.dropout.key) tail.dropped = take_hidden(layer.outputs, grid_of(layer));
+  if (!tail.dropped || next.residual) tail.output = take_hidden(layer.outputs, grid_of(layer));
   if (!training || layer.activation == Activation::none || output_tells_slope(layer, next)) return tail;
   if (layer.activation == Activation::relu || layer.activation == Activation::leaky_relu) {
-    tail.signs = workspace_.take<uint8_t>(padded_count(capacity_[layer.level]) * pitch_of(layer.outputs));
+    tail.signs = workspace_.take<uint8_t>(padded_count(capacity_[grid_of(layer)]) * pitch_of(layer.outputs));
   } else {
-    tail.slope = take_hidden(layer.outputs, layer.level);
+    tail.slope = take_hidden(layer.outputs, grid_of(layer));
   }
   return tail;
 }
@@ -158,16 +168,27 @@ Tensor Plan::forward(bool training) {
   std::vector<Tensor> waiting;  // what restrictions took, for their prolongations
   for (size_t i = 0; i < network_.layers.size(); ++i) {
     const Layer& layer = network_.layers[i];
+    const int before = i > 0 ? grid_of(network_.layers[i - 1]) : 0;
+    if (layer.learns() && grid_of(layer) != before) {
+      workspace_.give_back(
+          std::exchange(previous.output, trim(previous.output, before, grid_of(layer))).data);
+    }
     const Tensor input = previous.dropped ? previous.dropped : previous.output;
+    if (layer.kind == LayerKind::restriction) {
+      const auto returns = [&](const Layer& later) { return later.level < layer.level; };
+      const Layer& prolongation = *std::ranges::find_if(std::span(network_.layers).subspan(i), returns);
+      waiting.push_back(trimmed_ ? trim(input, before, grid_of(prolongation)) : input);
+    }
     ForwardTail tail = forward_tail(i, training);
     if (layer.kind == LayerKind::restriction) {
-      add_transfer(layer.level - 1, layer.level, true, input, tail);
-      waiting.push_back(input);
+      add_coarsen(before, grid_of(layer), network_.config.coarsening[layer.level - 1], true);
+      add_transfer(i, input, tail);
+      if (trimmed_) workspace_.give_back(input.data);
     } else if (layer.kind == LayerKind::prolongation) {
       // The sum takes the skip's place.
       workspace_.give_back(tail.output.data);
       tail.output = tail.skip = popped(waiting);
-      add_transfer(layer.level + 1, layer.level, false, input, tail);
+      add_transfer(i, input, tail);
       workspace_.give_back(input.data);
     } else {
       if (layer.residual) tail.skip = previous.output;
@@ -205,11 +226,9 @@ void Plan::backward(const Tensor& output, const Tensor& parameter_gradient) {
     const Tensor gradient = following.gated;
     const Tensor skip = layer.kind == LayerKind::restriction ? popped(waiting) : following.whole;
     const BackwardTail tail = i > 0 ? backward_tail(i, skip) : BackwardTail{};
-    if (layer.kind == LayerKind::restriction) {
-      add_transfer(layer.level, layer.level - 1, true, gradient, tail);
-    } else if (layer.kind == LayerKind::prolongation) {
-      add_transfer(layer.level, layer.level + 1, false, gradient, tail);
-      waiting.push_back(gradient);
+    if (!layer.learns()) {
+      add_transfer(i, gradient, tail);
+      if (layer.kind == LayerKind::prolongation) waiting.push_back(gradient);
     } else {
       add(Backpropagate{
           .stencil = stencil(layer),

@@ -7,10 +7,11 @@
 namespace ag {
 
 // Lays a network out as a flat list of operations with their buffers assigned, for any grid within
-// `capacity`. Call the members in the order in which they are declared.
+// `capacity`. Call the members in the order in which they are declared. In a trimmed plan, which only
+// predicts, the grids shrink towards the sample's counted box.
 class Plan {
  public:
-  Plan(Runtime& runtime, const Capacity& capacity, const Tensor& weights);
+  Plan(Runtime& runtime, const Capacity& capacity, const Tensor& weights, bool trimmed = false);
 
   // Loads the current sample, straight or through its warp. Returns its target, unless that has no channels.
   Tensor crop(int target_channels);
@@ -31,13 +32,15 @@ class Plan {
   Program compile() const { return runtime_.backend().compile(operations_); }
 
   const Tensor& input() const { return input_; }
-  const Grid* grid(int level = 0) const { return &runtime_.sample()->levels[level]; }
-  Tensor take(int channels, Element element = Element::fp32, int level = 0);
+  int grid_of(const Layer& layer) const { return trimmed_ ? layer.trimmed_grid : layer.level; }
+  const Grid* grid(int index = 0) const { return &runtime_.sample()->grids[index]; }
+  Tensor take(int channels, Element element = Element::fp32, int grid = 0);
 
  private:
-  struct Level {
+  // What is known of a grid.
+  struct Geometry {
     uint8_t* mask = nullptr;
-    const float* share = nullptr;      // of each voxel of the level above in its parent here
+    const float* share = nullptr;      // of each voxel of the finer grid in its parent here
     std::map<int, const Link*> links;  // by dilation
     std::map<std::pair<int, unsigned>, const float*> scales;  // by dilation and counted taps
   };
@@ -48,25 +51,27 @@ class Plan {
   };
 
   void take_sample_buffers();
-  Tensor take_hidden(int channels, int level) { return take(channels, runtime_.element(), level); }
-  const Link* links(int level, int dilation);
+  Tensor take_hidden(int channels, int grid) { return take(channels, runtime_.element(), grid); }
+  const Link* links(int grid, int dilation);
   const float* scale(const Layer& layer, unsigned taps);
-  const float* share(int level);
+  void add_coarsen(int fine, int coarse, const Extent& factor, bool with_shares);
+  Tensor trim(const Tensor& tensor, int from, int to);
   Stencil stencil(const Layer& layer);
   Dropout dropout(size_t layer) const;
   ForwardTail forward_tail(size_t index, bool training);
   BackwardTail backward_tail(size_t index, const Tensor& skip);
 
   template <class Tail>
-  void add_transfer(int from, int to, bool with_shares, const Tensor& input, const Tail& tail);
+  void add_transfer(size_t index, const Tensor& input, const Tail& tail);
 
   Runtime& runtime_;
   Workspace& workspace_;
   const Network& network_;
   Capacity capacity_;
   const float* weights_;
+  bool trimmed_;
   Tensor input_;
-  std::array<Level, kMostLevels> levels_;
+  std::array<Geometry, kMostGrids> geometry_;
   std::vector<Saved> saved_;
   std::vector<Operation> operations_;
 };

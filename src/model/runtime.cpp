@@ -48,7 +48,7 @@ void Runtime::write(const Tensor& parameters, std::span<const float> values) {
 }
 
 void Runtime::set_sample(Sample sample) {
-  sample.levels = network_.levels(sample.grid());
+  sample.grids = network_.grids(sample.grid(), sample.counted);
   backend_.upload(sample_, &sample, sizeof sample);
 }
 

@@ -51,9 +51,8 @@ void Progress::show(double done, std::string_view status, double voxels) {
         (bar > 0 ? fmt::format("[{:<{}}] {}", filled, bar, text) : text.substr(0, room)));
 }
 
-void Progress::show_files(size_t done, size_t total, double voxels) {
-  show(static_cast<double>(done) / static_cast<double>(total), fmt::format("file {}/{}", done, total),
-       voxels);
+void Progress::show_files(double done, size_t file, size_t files, double voxels) {
+  show(done, fmt::format("file {}/{}", file, files), voxels);
 }
 
 }  // namespace ag

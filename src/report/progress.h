@@ -28,7 +28,7 @@ class Progress {
 
   // `done` runs from 0 to 1, and `voxels` counts from the start.
   void show(double done, std::string_view status, double voxels);
-  void show_files(size_t done, size_t total, double voxels);
+  void show_files(double done, size_t file, size_t files, double voxels);
 
  private:
   Stopwatch clock_;

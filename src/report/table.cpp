@@ -1,9 +1,11 @@
 #include "report/table.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
+#include <iomanip>
+#include <sstream>
 
 namespace ag {
 
@@ -20,6 +22,22 @@ std::string format_table(const std::vector<TableRow>& rows) {
   }
   return text;
 }
+
+std::string format_csv(const std::vector<TableRow>& rows) {
+  std::string text;
+  for (const TableRow& row : rows) text += fmt::format("{}\n", fmt::join(row, ","));
+  return text;
+}
+
+std::string as_csv_text(std::string text) {
+  if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
+  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
+  std::ostringstream quoted;
+  quoted << std::quoted(text, '"', '"');
+  return quoted.str();
+}
+
+std::string as_csv_number(double value) { return std::isnan(value) ? "" : fmt::format("{:.9g}", value); }
 
 std::string format_score(double value) { return std::isnan(value) ? "-" : fmt::format("{:#.4g}", value); }
 

@@ -131,7 +131,7 @@ void Trial::draw_data(uint64_t attempt) {
 
 // Which elements are dropped is data to the reference. Their statistics have a test of their own.
 void Trial::draw_dropout() {
-  const auto levels = network_.levels({.extent = case_.extent});
+  const auto levels = network_.grids({.extent = case_.extent}, {});
   for (uint32_t i = 0; i < network_.layers.size(); ++i) {
     const Layer& layer = network_.layers[i];
     if (!layer.learns()) continue;
@@ -173,12 +173,11 @@ void Trial::run_inference(Runtime& runtime, const Sample& sample, Results& resul
   const auto voxels = static_cast<size_t>(sample.grid().voxels());
   // Room to spare, as when a plan serves volumes of several sizes.
   const Capacity capacity = network_.capacity(std::array{case_.extent, Extent{5, 5, 5}});
-  Prediction prediction(runtime, capacity, head);
+  Prediction prediction(runtime, capacity, {head});
   prediction.run(sample);
   Values& predictions = results["predictions"] = Values(voxels * case_.outputs);
-  std::vector<float> plane(voxels);
   for (int c = 0; c < case_.outputs; ++c) {
-    prediction.read_channel(c, plane);
+    const std::span<const float> plane = prediction.plane(c);
     for (size_t v = 0; v < voxels; ++v) {
       predictions[v * case_.outputs + c] = problem_.domain.exists[v] ? plane[v] : 0;
     }
@@ -221,7 +220,7 @@ Results Trial::run(Backend& backend, Element element) const {
                         guarded.copy_of(with_pitch(problem_.target, target_channels)),
                         case_.masked ? guarded.copy_of(exists) : nullptr, case_.extent};
   Sample sample{.volume = view,
-                .levels = {Grid{case_.extent, problem_.model.periodic(), case_.masked}},
+                .grids = {Grid{case_.extent, problem_.model.periodic(), case_.masked}},
                 .counted = {.extent = case_.extent}};
   sample.random_key = case_.seed;
 

@@ -8,8 +8,11 @@ import pytest
 
 def identity_model(desk, channels, **data):
     """A model whose predictions are its normalised input."""
+    for path in list(desk.folder.glob("*.h5")):
+        with h5py.File(path, "r+") as file:
+            file["label"] = file["raw"][()]
     desk.train(
-        data={"task": "regress", "target": "raw", "normalize_target": False} | data,
+        data={"task": "regress", "normalize_target": False} | data,
         model={"channels": []},
         train={"steps": 0},
     )

@@ -61,8 +61,8 @@ TEST_CASE_FIXTURE(KeptSettings, "removing any one barrier makes the case table's
 
 TEST_CASE("steps on volumes of differing shapes replay two graphs, and neither wait nor allocate") {
   Random random{1};
-  const std::vector volumes{random_volume(busy_case({4, 5, 6}), random),
-                            random_volume(busy_case({2, 9, 3}), random)};
+  const std::vector volumes{random_block(busy_case({4, 5, 6}), random),
+                            random_block(busy_case({2, 9, 3}), random)};
   const auto gpu = cuda::make_backend(0);
   Rig rig(*gpu, busy_case({}), volumes, volumes[0].extent);
   const standin::Record before = standin::record();

@@ -27,12 +27,14 @@ struct Stack {
   size_t bytes = 0;
 };
 
-void switch_to(context::fiber& other, [[maybe_unused]] const Stack& stack) {
+// `returned_from` learns the stack that switches back, which differs from one host thread to the next.
+void switch_to(context::fiber& other, [[maybe_unused]] const Stack& stack,
+               [[maybe_unused]] Stack& returned_from) {
 #ifdef __SANITIZE_ADDRESS__
   void* fake_stack = nullptr;
   __sanitizer_start_switch_fiber(&fake_stack, stack.bottom, stack.bytes);
   other = std::move(other).resume();
-  __sanitizer_finish_switch_fiber(fake_stack, nullptr, nullptr);
+  __sanitizer_finish_switch_fiber(fake_stack, &returned_from.bottom, &returned_from.bytes);
 #else
   other = std::move(other).resume();
 #endif
@@ -115,12 +117,12 @@ class Block {
 
   void resume(unsigned index) {
     threadIdx.x = index;
-    switch_to(threads_[index].fibre, threads_[index].stack);
+    switch_to(threads_[index].fibre, threads_[index].stack, threads_[index].stack);
   }
 
   void wait(State state) {
     states_[threadIdx.x] = state;
-    switch_to(threads_[threadIdx.x].scheduler, scheduler_stack_);
+    switch_to(threads_[threadIdx.x].scheduler, scheduler_stack_, scheduler_stack_);
   }
 
   std::deque<Thread> threads_;

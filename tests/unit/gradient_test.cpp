@@ -53,7 +53,7 @@ TEST_CASE("the backward kernel is the adjoint of the forward kernel" * doctest::
         model.boundary.fill(boundary);
         tried.config.train.loss = LossKind::mse;
         INFO(backend->name(), ": ", tried.describe());
-        Volume volume = random_volume(tried, random);
+        Block volume = random_block(tried, random);
         std::ranges::replace_if(
             volume.target.values, [](float value) { return std::isnan(value); }, 0.0F);
 

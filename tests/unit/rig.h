@@ -8,18 +8,19 @@ namespace ag::test {
 
 // A network in training on some volumes.
 struct Rig {
-  Rig(Backend& backend, const selftest::Case& tried, std::span<const Volume> data, const Extent& largest)
+  Rig(Backend& backend, const selftest::Case& tried, std::span<const Block> data, const Extent& largest)
       : volumes(data),
         runtime(backend, Network(tried.config.model, tried.inputs, tried.outputs), Element::fp32),
         feeder(runtime, voxel_count(largest), data.front().target.count),
         training(runtime, capacity_for(tried, largest), tried.config) {
     size_t memory = SIZE_MAX;
-    feeder.make_resident(data, memory);
+    for (const Block& block : data) feeder.make_resident(std::array{&block}, memory);
     training.start(runtime.network().initial_parameters(5));
   }
 
   void add(size_t volume, bool opens_batch = true) {
     Sample sample = feeder.sample(volumes[volume], Box{.extent = volumes[volume].extent});
+    sample.grids[0].periodic = runtime.network().config.periodic();
     sample.opens_batch = opens_batch;
     training.add_sample(sample);
   }
@@ -29,7 +30,7 @@ struct Rig {
     return runtime.read(training.gradient());
   }
 
-  std::span<const Volume> volumes;
+  std::span<const Block> volumes;
   Runtime runtime;
   Feeder feeder;
   Training training;

@@ -9,13 +9,19 @@ namespace ag::test {
 namespace {
 
 // Its three input channels and its target hold each voxel's position, so a patch shows where it came from.
-Volume coordinates(const Extent& extent) {
-  Volume volume{.extent = extent, .input = {voxel_count(extent), 3}, .values = {0, 40, 5}};
-  for (int64_t v = 0; v < volume.voxels(); ++v) {
+Block coordinates(const Extent& extent) {
+  Block block{.extent = extent, .input = {voxel_count(extent), 3}};
+  for (int64_t v = 0; v < block.voxels(); ++v) {
     const std::array position{v / extent[2] / extent[1], v / extent[2] % extent[1], v % extent[2]};
-    std::ranges::copy(position, volume.input.at(v));
+    std::ranges::copy(position, block.input.at(v));
   }
-  volume.target = volume.input;
+  block.target = block.input;
+  return block;
+}
+
+Volume surveyed(const Block& block, const Config& config, std::optional<Spacing> spacing = {}) {
+  Volume volume{.extent = block.extent, .spacing = spacing, .values = {0, 40, 5}, .held = block};
+  volume.survey = survey_of(volume, Sampler::survey_plan(volume, 1, config));
   return volume;
 }
 
@@ -25,11 +31,13 @@ Config sampling(const Extent& patch, const std::vector<Augment>& augment = {}) {
 
 struct Loaded {
   Patch patch;
-  Volume seen;
+  Block seen;
 };
 
 // Runs the start of a training plan on some draws.
-std::vector<Loaded> load_draws(Backend& backend, const Volume& volume, const Config& config, int count) {
+std::vector<Loaded> load_draws(Backend& backend, const Block& block, const Config& config, int count,
+                               std::optional<Spacing> spacing = {}) {
+  const Volume volume = surveyed(block, config, spacing);
   Sampler sampler({&volume, 1}, config, {1, 1, 1});
   Runtime runtime(backend, Network(config.model, 3, 3), Element::fp32);
   Plan plan(runtime, runtime.network().capacity(sampler.largest_grids()), runtime.weights());
@@ -41,11 +49,11 @@ std::vector<Loaded> load_draws(Backend& backend, const Volume& volume, const Con
   for (int i = 0; i < count; ++i) {
     const Sampler::Draw draw = sampler.draw(i);
     REQUIRE(voxel_count(draw.patch.source.extent) <= sampler.most_source_voxels());
-    Sample sample = feeder.sample(volume, draw.patch);
+    Sample sample = feeder.sample(block, draw.patch.source.origin, draw.patch);
     sample.random_key = draw.random_key;
     runtime.set_sample(sample);
     program();
-    Volume seen = coordinates(draw.patch.grid.extent);
+    Block seen = coordinates(draw.patch.grid.extent);
     seen.input.values = runtime.download(plan.input().floats(), std::ssize(seen.input.values));
     seen.target.values = runtime.download(target.floats(), std::ssize(seen.target.values));
     draws.push_back({draw.patch, seen});
@@ -54,7 +62,7 @@ std::vector<Loaded> load_draws(Backend& backend, const Volume& volume, const Con
 }
 
 // How the source position changes with a step along each axis of the patch, from its middle.
-std::array<std::array<double, 3>, 3> steps_of(const Volume& seen) {
+std::array<std::array<double, 3>, 3> steps_of(const Block& seen) {
   const Extent& extent = seen.extent;
   const std::array strides{extent[1] * extent[2], extent[2], 1};
   const int middle = extent[0] / 2 * strides[0] + extent[1] / 2 * strides[1] + extent[2] / 2;
@@ -68,8 +76,10 @@ std::array<std::array<double, 3>, 3> steps_of(const Volume& seen) {
 }  // namespace
 
 TEST_CASE("each epoch draws every volume once, and patches start on cells and cover the volume") {
-  const std::vector volumes{coordinates({9, 21, 3}), coordinates({4, 30, 8}), coordinates({1, 6, 43})};
   const Config config = sampling({8, 8, 12});
+  const std::vector volumes{surveyed(coordinates({9, 21, 3}), config),
+                            surveyed(coordinates({4, 30, 8}), config),
+                            surveyed(coordinates({1, 6, 43}), config)};
   Sampler sampler(volumes, config, {2, 4, 4});
   std::array<Extent, 3> farthest{};
   for (int64_t epoch = 0; epoch < 40; ++epoch) {
@@ -91,11 +101,12 @@ TEST_CASE("each epoch draws every volume once, and patches start on cells and co
 }
 
 TEST_CASE("patches find sparse labels, and rare foreground as often as asked") {
-  Volume volume{.extent = {40, 40, 40}, .target = {64000, 1}, .labels = {0, 1}};
+  Block volume{.extent = {40, 40, 40}, .target = {64000, 1}, .labels = {0, 1}};
   const auto share_with = [&](int position, double foreground) {
     Config config{.data = {.classes = {0, 1}, .background = 0},
                   .train = {.patch = Extent{8, 8, 8}, .foreground = foreground}};
-    Sampler sampler({&volume, 1}, config, {2, 2, 2});
+    const std::array volumes{surveyed(volume, config)};
+    Sampler sampler(volumes, config, {2, 2, 2});
     double hits = 0;
     for (int i = 0; i < 400; ++i) {
       const Box box = sampler.draw(i).patch.source;
@@ -116,29 +127,31 @@ TEST_CASE("patches find sparse labels, and rare foreground as often as asked") {
 TEST_CASE("a patch always holds the one labelled voxel") {
   Random random{9};
   for (int trial = 0; trial < 300; ++trial) {
-    Volume volume{.extent = {1, 1, 1 + random.below(40)}};
+    Block volume{.extent = {1, 1, 1 + random.below(40)}};
     volume.target = {volume.voxels(), 1};
     std::ranges::fill(volume.target.values, NAN);
     const int labelled = random.below(volume.extent[2]);
     volume.target.values[labelled] = 1;
     const Config config =
         sampling({1, 1, 1 + random.below(50)}, std::vector(random.below(2), Augment::shift));
-    const Box box = Sampler({&volume, 1}, config, {1, 1, random.pick({1, 2, 4, 8})}).draw(trial).patch.source;
+    const Box box = Sampler(std::array{surveyed(volume, config)}, config, {1, 1, random.pick({1, 2, 4, 8})})
+                        .draw(trial)
+                        .patch.source;
     CHECK((box.origin[2] <= labelled && labelled < box.origin[2] + box.extent[2]));
     CHECK(box.origin[2] + box.extent[2] <= volume.extent[2]);
   }
 }
 
 TEST_CASE("flips and turns move whole voxels, and only as asked" * doctest::test_suite("backend")) {
-  Volume volume = coordinates({9, 10, 11});
-  volume.spacing = Spacing{3, 1, 1};
+  Block volume = coordinates({9, 10, 11});
   for (const auto& backend : every_backend()) {
     std::set<std::array<std::array<double, 3>, 3>> symmetries;
-    for (const auto& [patch, seen] :
-         load_draws(*backend, volume, sampling({4, 5, 6}, {Augment::flip_x, Augment::turn}), 60)) {
+    for (const auto& [patch, seen] : load_draws(
+             *backend, volume, sampling({4, 5, 6}, {Augment::flip_x, Augment::turn}), 60, Spacing{3, 1, 1})) {
       CHECK(seen.input.values == seen.target.values);
-      std::multiset<float> expected;
-      for (const float value : volume.cropped(patch.source).input.values) expected.insert(value);
+      Block source;
+      source.crop(volume, patch.source);
+      const std::multiset expected(source.input.values.begin(), source.input.values.end());
       CHECK(std::multiset(seen.input.values.begin(), seen.input.values.end()) == expected);
       CHECK(steps_of(seen)[0] == std::array{1.0, 0.0, 0.0});
       symmetries.insert(steps_of(seen));
@@ -149,12 +162,12 @@ TEST_CASE("flips and turns move whole voxels, and only as asked" * doctest::test
 
 TEST_CASE("rotation and scaling keep shapes in physical space, and never mirror" *
           doctest::test_suite("backend")) {
-  Volume volume = coordinates({20, 30, 30});
-  const Spacing spacing = volume.spacing.emplace(Spacing{2, 1, 1});
+  Block volume = coordinates({20, 30, 30});
+  const Spacing spacing{2, 1, 1};
   for (const auto& backend : every_backend()) {
     int turned = 0;
     for (const auto& [patch, seen] :
-         load_draws(*backend, volume, sampling({6, 8, 8}, {Augment::rotate, Augment::scale}), 20)) {
+         load_draws(*backend, volume, sampling({6, 8, 8}, {Augment::rotate, Augment::scale}), 20, spacing)) {
       const auto steps = steps_of(seen);
       const auto product = [&](int a, int b) {
         double sum = 0;
@@ -175,7 +188,7 @@ TEST_CASE("rotation and scaling keep shapes in physical space, and never mirror"
 
 TEST_CASE("a warped target stays with its input, and neither takes from outside the mask" *
           doctest::test_suite("backend")) {
-  Volume volume = coordinates({12, 12, 12});
+  Block volume = coordinates({12, 12, 12});
   for (int64_t v = 0; v < volume.voxels(); ++v) {
     volume.mask.push_back(v % 12 < 6 ? 1 : 0);
     if (!volume.exists(v)) std::fill_n(volume.target.at(v), 3, NAN);
@@ -199,7 +212,7 @@ TEST_CASE("a warped target stays with its input, and neither takes from outside 
 
 TEST_CASE("changes of intensity follow their formulas, and leave the target alone" *
           doctest::test_suite("backend")) {
-  const Volume volume = coordinates({6, 7, 20});
+  const Block volume = coordinates({6, 7, 20});
   const std::vector kinds{Augment::gain, Augment::gamma, Augment::noise, Augment::blur};
   for (const auto& backend : every_backend()) {
     for (const auto& [patch, seen] : load_draws(*backend, volume, sampling(kWholeVolume, kinds), 25)) {

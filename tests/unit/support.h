@@ -29,12 +29,12 @@ inline Capacity capacity_for(const selftest::Case& tried, const Extent& extent) 
   return Network(tried.config.model, tried.inputs, tried.outputs).capacity({&extent, 1});
 }
 
-inline Volume random_volume(const selftest::Case& tried, Random& random) {
+inline Block random_block(const selftest::Case& tried, Random& random) {
   const int64_t voxels = voxel_count(tried.extent);
   const bool classify = tried.config.head() == Head::softmax;
-  Volume volume{.extent = tried.extent,
-                .input = {voxels, tried.inputs},
-                .target = {voxels, classify ? 1 : tried.outputs}};
+  Block volume{.extent = tried.extent,
+               .input = {voxels, tried.inputs},
+               .target = {voxels, classify ? 1 : tried.outputs}};
   for (int64_t v = 0; v < voxels; ++v) {
     if (tried.masked) volume.mask.push_back(random.chance(0.8) ? 1 : 0);
     if (volume.exists(v)) std::generate_n(volume.input.at(v), tried.inputs, [&] { return random.normal(); });

@@ -7,7 +7,7 @@ namespace ag::test {
 TEST_CASE("the thread count never changes a bit") {
   Random random{4};
   const selftest::Case tried = busy_case({9, 70, 41});
-  const Volume volume = random_volume(tried, random);
+  const Block volume = random_block(tried, random);
   std::vector<std::vector<float>> weights;
   for (const int threads : {1, 2, 5}) {
     const auto cpu = best_cpu(threads);
@@ -25,11 +25,11 @@ TEST_CASE("the thread count never changes a bit") {
 TEST_CASE("one plan serves volumes of many shapes, and a batch is their mean" *
           doctest::test_suite("backend")) {
   Random random{5};
-  std::vector<Volume> volumes;
+  std::vector<Block> volumes;
   for (const Extent& extent : {Extent{7, 9, 8}, Extent{1, 5, 3}, Extent{4, 1, 30}}) {
     selftest::Case shaped = busy_case(extent);
     shaped.masked = volumes.size() != 1;
-    volumes.push_back(random_volume(shaped, random));
+    volumes.push_back(random_block(shaped, random));
   }
   for (const auto& backend : every_backend()) {
     selftest::Case tried = busy_case({});
@@ -50,7 +50,7 @@ TEST_CASE("one plan serves volumes of many shapes, and a batch is their mean" *
 TEST_CASE("nothing changes after a non-finite loss" * doctest::test_suite("backend")) {
   Random random{6};
   const selftest::Case tried = busy_case({3, 4, 5});
-  std::vector volumes{random_volume(tried, random), random_volume(tried, random)};
+  std::vector volumes{random_block(tried, random), random_block(tried, random)};
   std::ranges::fill(volumes[1].input.values, INFINITY);
   for (const auto& backend : every_backend()) {
     Rig rig(*backend, tried, volumes, volumes[0].extent);
@@ -70,7 +70,7 @@ TEST_CASE("nothing changes after a non-finite loss" * doctest::test_suite("backe
 TEST_CASE("a sample with nothing counted has no loss and no gradient" * doctest::test_suite("backend")) {
   Random random{7};
   const selftest::Case tried = busy_case({3, 4, 5});
-  Volume volume = random_volume(tried, random);
+  Block volume = random_block(tried, random);
   std::ranges::fill(volume.target.values, NAN);
   for (const auto& backend : every_backend()) {
     Rig rig(*backend, tried, {&volume, 1}, volume.extent);

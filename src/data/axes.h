@@ -1,0 +1,23 @@
+// Which of a dataset's dimensions is which: a letter of t, c, z, y and x for each.
+#pragma once
+
+#include "io/dataset.h"
+
+namespace ag {
+
+struct Axes {
+  std::string letters;
+  std::string source;  // where they come from, in words
+};
+
+// From `given`, which is data.axes, else from the file, else (c,) z, y, x. Refuses where that is in doubt.
+// `channels` is how many the dataset is known to have, or 0.
+Axes input_axes(const io::Dataset& dataset, const std::string& given, int channels);
+
+// The ways to read a dataset that goes with such an input, the likeliest first. There is at least one.
+std::vector<Axes> companion_axes(const io::Dataset& dataset, const std::string& given, const Axes& input);
+
+// As ilastik and VIGRA record them.
+std::string axistags_of(const std::string& letters);
+
+}  // namespace ag

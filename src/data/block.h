@@ -1,0 +1,103 @@
+// A box of a volume in host memory.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include "kernels/api/types.h"
+
+namespace ag {
+
+using AxisFlags = std::array<bool, 3>;
+
+// Drops the values if it must grow, since growing in place holds the old and the new memory at once.
+template <class T>
+void resize_afresh(std::vector<T>& values, size_t size) {
+  if (size > values.capacity()) values = std::vector<T>();
+  values.resize(size);
+}
+
+// Values for every voxel, laid out as kernels want them.
+struct Channels {
+  Channels() = default;
+  Channels(int64_t voxels, int channels) { reshape(voxels, channels); }
+
+  // Keeps the memory that it has. Padding channels are zero, and the rest is to be filled.
+  void reshape(int64_t voxels, int channels);
+
+  float* at(int64_t voxel) { return values.data() + voxel * pitch; }
+  const float* at(int64_t voxel) const { return values.data() + voxel * pitch; }
+
+  int count = 0;
+  int pitch = 0;
+  std::vector<float> values;
+};
+
+// What forecasting no change costs in one channel.
+struct Persistence {
+  double error = 0;     // summed squares, or wrong labels
+  double compared = 0;  // voxels with a value at both times
+  double counted = 0;   // voxels with a target
+
+  Persistence& operator+=(const Persistence& other) {
+    return *this = {error + other.error, compared + other.compared, counted + other.counted};
+  }
+};
+
+struct Block {
+  int64_t voxels() const { return voxel_count(extent); }
+  bool exists(int64_t voxel) const { return mask.empty() || mask[voxel] != 0; }
+
+  bool is_counted(int64_t voxel) const {
+    return std::any_of(target.at(voxel), target.at(voxel) + target.count,
+                       [](float value) { return !std::isnan(value); });
+  }
+
+  // Makes this the box of another block.
+  void crop(const Block& whole, const Box& box);
+
+  // Puts a block with the same labels at `origin`, mirrored on the given axes. This must have its extent.
+  void paste(const Block& part, const Extent& origin, const AxisFlags& mirrored);
+
+  Extent extent{};
+  Channels input;               // zero outside the mask
+  Channels target;              // NaN where not counted; for one of several classes, an index into `labels`
+  std::vector<int64_t> labels;  // the label values
+  std::vector<uint8_t> mask;    // empty when every voxel exists
+
+  int64_t missing = 0;              // voxels that are outside the mask because an input is not finite
+  std::vector<double> flag_values;  // for several labels at once: what each channel holds besides 0
+  std::vector<Persistence> persistence;
+};
+
+// The box with `margin` more voxels on each side, as far as the volume reaches.
+Box grown(const Box& box, int margin, const Extent& volume);
+
+Box moved(const Box& box, const Extent& by);
+
+// The inner box, counted from the outer one's origin.
+Box within(const Box& inner, const Box& outer);
+
+// Copies the box of a (voxel, pitch) array to `origin` in another.
+template <class T>
+void copy_box(const T* from, const Extent& from_extent, const Box& box, T* to, const Extent& to_extent,
+              const Extent& origin, int pitch, const AxisFlags& mirrored = {}) {
+  const auto row = [&](const Extent& extent, const Extent& corner, int z, int y) {
+    return ((int64_t{corner[0] + z} * extent[1] + corner[1] + y) * extent[2] + corner[2]) * pitch;
+  };
+  const auto [depth, height, length] = box.extent;
+  for (int z = 0; z < depth; ++z) {
+    for (int y = 0; y < height; ++y) {
+      const T* source = from + row(from_extent, box.origin, z, y);
+      T* out = to + row(to_extent, origin, mirrored[0] ? depth - 1 - z : z, mirrored[1] ? height - 1 - y : y);
+      if (!mirrored[2]) std::copy_n(source, int64_t{length} * pitch, out);
+      for (int64_t x = 0; mirrored[2] && x < length; ++x) {
+        for (int c = 0; c < pitch; ++c) out[(length - 1 - x) * pitch + c] = source[x * pitch + c];
+      }
+    }
+  }
+}
+
+}  // namespace ag

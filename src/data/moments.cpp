@@ -1,0 +1,61 @@
+#include "data/moments.h"
+
+namespace ag {
+namespace {
+
+// One pass, around the first value, so that a large offset costs no precision.
+Moments moments_of_values(std::span<const float> values) {
+  if (values.empty()) return {};
+  const double origin = values.front();
+  const auto count = static_cast<double>(values.size());
+  double sum = 0;
+  double squares = 0;
+  float low = INFINITY;
+  float high = -INFINITY;
+#pragma omp simd reduction(+ : sum, squares) reduction(min : low) reduction(max : high) simdlen(8)
+  for (size_t i = 0; i < values.size(); ++i) {  // NOLINT(modernize-loop-convert): OpenMP needs the index
+    const float value = values[i];
+    sum += value - origin;
+    squares += (value - origin) * (value - origin);
+    low = value < low ? value : low;
+    high = value > high ? value : high;
+  }
+  return {count, origin + sum / count, std::max(0.0, squares - sum * sum / count), low, high};
+}
+
+}  // namespace
+
+Moments& Moments::operator+=(const Moments& other) {
+  if (other.count == 0) return *this;
+  const double shift = other.mean - mean;
+  const double share = other.count / (count + other.count);
+  squares += other.squares + shift * shift * count * share;
+  mean += shift * share;
+  count += other.count;
+  low = std::min(low, other.low);
+  high = std::max(high, other.high);
+  return *this;
+}
+
+std::vector<Moments> moments_of(const Block& block, const Channels& channels) {
+  // An input has no NaN, so its one channel needs no sifting.
+  if (&channels == &block.input && channels.count == 1 && block.mask.empty()) {
+    return {moments_of_values(channels.values)};
+  }
+  constexpr int64_t kRun = 2048;
+  std::vector<Moments> moments(channels.count);
+  std::array<float, kRun> sifted{};
+  for (int64_t first = 0; first < block.voxels(); first += kRun) {
+    for (int c = 0; c < channels.count; ++c) {
+      size_t count = 0;
+      for (int64_t v = first, end = std::min(first + kRun, block.voxels()); v < end; ++v) {
+        sifted[count] = channels.at(v)[c];
+        count += block.exists(v) && !std::isnan(sifted[count]) ? 1 : 0;
+      }
+      moments[c] += moments_of_values(std::span(sifted).first(count));
+    }
+  }
+  return moments;
+}
+
+}  // namespace ag

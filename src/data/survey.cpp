@@ -1,0 +1,166 @@
+#include "data/survey.h"
+
+#include "base/parallel.h"
+#include "data/labels.h"
+#include "data/volume.h"
+#include "kernels/math/crop.h"
+#include "kernels/math/random.h"
+
+namespace ag {
+namespace {
+
+template <class T>
+uint64_t digest_of(uint64_t key, const std::vector<T>& values) {
+  return io::add_to_digest(key, std::as_bytes(std::span(values)));
+}
+
+double peak_of(const Channels& input, int64_t voxels) {
+  double peak = 0;
+  for (int64_t v = 0; v < voxels; ++v) {
+    double squares = 0;
+    for (const double value : std::span(input.at(v), input.count)) squares += value * value;
+    peak = std::max(peak, squares);
+  }
+  return peak;
+}
+
+// Surveys pieces of a volume. It starts from the samples of what has been surveyed before.
+class Surveyor {
+ public:
+  Surveyor(const Volume& volume, const SurveyPlan& plan, const Survey& earlier)
+      : volume_(volume), plan_(plan), earlier_(earlier) {}
+
+  Survey survey(const Box& box, const Block& block) const {
+    const auto place =
+        static_cast<uint64_t>(math::flat_index(volume_.extent, box.origin[0], box.origin[1], box.origin[2]));
+    Survey found{.input = moments_of(block, block.input),
+                 .peak = plan_.with_peak ? peak_of(block.input, block.voxels()) : 0,
+                 .missing = block.missing,
+                 .input_digest = digest_of(digest_of(place, block.input.values), block.mask),
+                 .counted_voxels = earlier_.counted_voxels.branch()};
+    if (!plan_.with_target) return found;
+    if (plan_.head == Head::linear) found.target = moments_of(block, block.target);
+    found.flag_values = block.flag_values;
+    found.persistence = block.persistence;
+    found.target_digest = digest_of(digest_of(place, block.target.values), block.labels);
+    count_targets(box, block, found);
+    return found;
+  }
+
+ private:
+  void count_targets(const Box& box, const Block& block, Survey& found) const {
+    std::vector<int64_t> labels = block.labels;
+    for (int c = 0; plan_.head == Head::sigmoid && c < block.target.count; ++c) labels.push_back(c);
+    std::vector<int64_t> counts(labels.size());
+    std::vector<VoxelSample> samples;
+    for (const int64_t label : labels) {
+      const auto known = earlier_.labelled_voxels.find(label);
+      samples.push_back(known == earlier_.labelled_voxels.end() ? VoxelSample(plan_.sampled_voxels)
+                                                                : known->second.branch());
+    }
+    for (int64_t row = 0, v = 0; row < int64_t{box.extent[0]} * box.extent[1]; ++row) {
+      int64_t index = math::flat_index(volume_.extent, box.origin[0] + static_cast<int>(row / box.extent[1]),
+                                       box.origin[1] + static_cast<int>(row % box.extent[1]), box.origin[2]);
+      for (const int64_t end = v + box.extent[2]; v < end; ++v, ++index) {
+        if (!block.is_counted(v)) continue;
+        ++found.counted;
+        const uint64_t hash = plan_.sampled_voxels > 0 ? math::derive_key(plan_.seed, index) : UINT64_MAX;
+        found.counted_voxels.offer(hash, index);
+        const auto has_label = [&](size_t label) {
+          ++counts[label];
+          if (plan_.samples_labels) samples[label].offer(hash, index);
+        };
+        if (plan_.head == Head::softmax) has_label(static_cast<size_t>(*block.target.at(v)));
+        for (int c = 0; plan_.head == Head::sigmoid && c < block.target.count; ++c) {
+          if (block.target.at(v)[c] == 1) has_label(c);
+        }
+      }
+    }
+    for (size_t i = 0; i < labels.size(); ++i) {
+      if (counts[i] == 0) continue;
+      found.label_counts[labels[i]] = static_cast<double>(counts[i]);
+      if (plan_.samples_labels) found.labelled_voxels.emplace(labels[i], std::move(samples[i]));
+    }
+  }
+
+  const Volume& volume_;
+  const SurveyPlan& plan_;
+  const Survey& earlier_;
+};
+
+void merge(Survey& total, const Survey& part, const std::string& target_place) {
+  add_each(total.input, part.input);
+  total.peak = std::max(total.peak, part.peak);
+  total.missing += part.missing;
+  total.input_digest += part.input_digest;
+  total.counted += part.counted;
+  add_each(total.target, part.target);
+  for (const auto& [label, count] : part.label_counts) total.label_counts[label] += count;
+  require_few_labels(total.label_counts.size(), target_place);
+  total.flag_values.resize(std::max(total.flag_values.size(), part.flag_values.size()));
+  for (size_t c = 0; c < part.flag_values.size(); ++c) {
+    note_flag_value(total.flag_values, c, part.flag_values[c], target_place);
+  }
+  add_each(total.persistence, part.persistence);
+  total.target_digest += part.target_digest;
+  total.counted_voxels += part.counted_voxels;
+  for (const auto& [label, sample] : part.labelled_voxels) total.labelled_voxels[label] += sample;
+}
+
+}  // namespace
+
+VoxelSample& VoxelSample::operator+=(const VoxelSample& other) {
+  size_ = std::max(size_, other.size_);
+  for (const auto& [hash, voxel] : other.kept_) offer(hash, voxel);
+  return *this;
+}
+
+VoxelSample VoxelSample::branch() const {
+  VoxelSample empty(size_);
+  empty.threshold_ = threshold_;
+  return empty;
+}
+
+void VoxelSample::trim() {
+  std::ranges::nth_element(kept_, kept_.begin() + static_cast<ptrdiff_t>(size_));
+  threshold_ = kept_[size_].first;
+  kept_.resize(size_);
+}
+
+std::vector<int64_t> VoxelSample::voxels() const {
+  auto sorted = kept_;
+  std::ranges::sort(sorted);
+  std::vector<int64_t> indices(std::min(size_, sorted.size()));
+  for (size_t i = 0; i < indices.size(); ++i) indices[i] = sorted[i].second;
+  return indices;
+}
+
+std::vector<double> Survey::persistence_errors() const {
+  std::vector<double> errors;
+  errors.reserve(persistence.size());
+  for (const Persistence& cost : persistence) {
+    errors.push_back(cost.counted > 0 ? cost.error / cost.compared * cost.counted : 0);
+  }
+  return errors;
+}
+
+Survey survey_of(const Volume& volume, const SurveyPlan& plan) {
+  // Groups are surveyed side by side in waves, and merged in order.
+  constexpr int64_t kWave = 128;
+  const Pieces pieces(volume);
+  Survey total{.counted_voxels = VoxelSample(plan.sampled_voxels)};
+  for (int64_t first = 0; first < pieces.groups(); first += kWave) {
+    std::vector<Survey> parts(std::min(kWave, pieces.groups() - first));
+    const Surveyor surveyor(volume, plan, total);
+    parallel_for(std::ssize(parts), [&](int64_t i) {
+      pieces.read(first + i, plan.with_target ? Parts::persistence : Parts::input,
+                  [&](const Box& box, const Block& block) {
+                    merge(parts[i], surveyor.survey(box, block), volume.target_place);
+                  });
+    });
+    for (const Survey& part : parts) merge(total, part, volume.target_place);
+  }
+  return total;
+}
+
+}  // namespace ag

@@ -1,0 +1,71 @@
+// What one pass over a volume finds out. It is the same whatever the memory and the threads.
+#pragma once
+
+#include <map>
+
+#include "data/moments.h"
+
+namespace ag {
+
+// A uniform sample of voxels: those whose indices have the lowest hashes, in whatever order they come.
+class VoxelSample {
+ public:
+  VoxelSample() = default;
+  explicit VoxelSample(size_t size) : size_(size) {}
+
+  void offer(uint64_t hash, int64_t voxel) {
+    if (hash >= threshold_) return;
+    kept_.emplace_back(hash, voxel);
+    if (kept_.size() >= 2 * size_) trim();
+  }
+
+  VoxelSample& operator+=(const VoxelSample& other);
+
+  // An empty one that already turns away what this one would.
+  VoxelSample branch() const;
+
+  std::vector<int64_t> voxels() const;
+
+ private:
+  void trim();
+
+  size_t size_ = 0;
+  uint64_t threshold_ = UINT64_MAX;
+  std::vector<std::pair<uint64_t, int64_t>> kept_;
+};
+
+struct SurveyPlan {
+  Head head = Head::softmax;
+  bool with_target = false;
+  bool with_peak = false;
+  size_t sampled_voxels = 0;  // for each VoxelSample
+  bool samples_labels = false;
+  uint64_t seed = 0;
+};
+
+struct Survey {
+  // For each channel; where the earlier target has no value, the error is taken to be the mean of the rest.
+  std::vector<double> persistence_errors() const;
+
+  std::vector<Moments> input;
+  double peak = 0;  // the largest squared length of a voxel's inputs
+  int64_t missing = 0;
+  uint64_t input_digest = 0;  // of the values and the mask
+
+  int64_t counted = 0;                     // voxels with a target
+  std::vector<Moments> target;             // to regress
+  std::map<int64_t, double> label_counts;  // by label value or, for several labels at once, by channel
+  std::vector<double> flag_values;
+  std::vector<Persistence> persistence;
+  uint64_t target_digest = 0;
+
+  VoxelSample counted_voxels;
+  std::map<int64_t, VoxelSample> labelled_voxels;
+};
+
+struct Volume;
+
+// Refuses a volume that cannot be read, or whose labels are none.
+Survey survey_of(const Volume& volume, const SurveyPlan& plan);
+
+}  // namespace ag

@@ -1,0 +1,252 @@
+#include "data/volume_file.h"
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "data/files.h"
+#include "data/labels.h"
+
+namespace ag {
+namespace {
+
+int channels_of(std::span<const Field> fields) {
+  int channels = 0;
+  for (const Field& field : fields) channels += field.channels();
+  return channels;
+}
+
+template <class T>
+void read_stacked(std::span<const Field> fields, int frame, const Box& box, T* out, int pitch) {
+  for (const Field& field : fields) {
+    field.read(frame, box, out, pitch);
+    out += field.channels();
+  }
+}
+
+// With no early exit, so that it vectorises.
+bool all_finite(std::span<const float> values) {
+  int others = 0;
+  for (const float value : values) others |= std::isfinite(value) ? 0 : 1;
+  return others == 0;
+}
+
+void mask_missing_inputs(Block& block) {
+  Channels& input = block.input;
+  block.missing = 0;
+  if (!all_finite(input.values)) {
+    block.mask.resize(block.voxels(), 1);
+    for (int64_t v = 0; v < block.voxels(); ++v) {
+      if (block.mask[v] == 0 || all_finite({input.at(v), input.at(v + 1)})) continue;
+      block.mask[v] = 0;
+      ++block.missing;
+    }
+  }
+  for (int64_t v = 0; v < std::ssize(block.mask); ++v) {
+    if (block.mask[v] == 0) std::fill_n(input.at(v), input.count, 0.0F);
+  }
+}
+
+// Both are (voxel, pitch).
+template <class T>
+std::vector<Persistence> persistence_of(const std::vector<T>& target, const std::vector<T>& earlier,
+                                        int channels, int pitch, Head head) {
+  std::vector<Persistence> costs(channels);
+  for (int c = 0; c < channels; ++c) {
+    for (size_t i = c; i < target.size(); i += pitch) {
+      const double change = double{target[i]} - earlier[i];
+      costs[c].counted += std::isnan(target[i]) ? 0 : 1;
+      if (std::isnan(change)) continue;
+      costs[c].compared += 1;
+      costs[c].error += head == Head::linear ? change * change : change == 0 ? 0 : 1;
+    }
+  }
+  return costs;
+}
+
+}  // namespace
+
+VolumeFile::VolumeFile(std::filesystem::path path, const Reading& reading)
+    : path_(std::move(path)), data_(reading.config.data), head_(reading.config.head()) {
+  const io::InputFile own_file(path_);
+  const auto field = [&](const std::string& spec, const std::string& key) {
+    return open(find(own_file, spec, key), key, reading);
+  };
+  for (const std::string& spec : data_.input) inputs_.push_back(field(spec, "data.input"));
+  if (reading.with_target) {
+    for (const std::string& spec : data_.target) targets_.push_back(field(spec, "data.target"));
+  }
+  if (!data_.mask.empty()) mask_.emplace(field(data_.mask, "data.mask"));
+  if (const int most = std::max(input_channels(), target_channels()); most > kMostChannels) {
+    refuse("{}: its datasets stack up to {} channels, and the limit is {}", path_.string(), most,
+           kMostChannels);
+  }
+}
+
+// A dataset needs no name if it is the only one that could be meant.
+io::Dataset VolumeFile::find(const io::InputFile& own_file, const std::string& spec,
+                             const std::string& key) const {
+  const DatasetAddress address(path_, spec);
+  const io::InputFile file = address.file == path_ ? own_file : io::InputFile(address.file);
+  const DataConfig usual;
+  const bool is_input = key == "data.input";
+  const bool unnamed = address.name.empty() || (is_input && data_.input == usual.input) ||
+                       (key == "data.target" && data_.target == usual.target && data_.lead > 0);
+  if (!unnamed || (!address.name.empty() && file.has(address.name))) return file.dataset(address.name, key);
+  std::vector<std::string> names =
+      is_own_output(file) ? std::vector<std::string>() : candidate_datasets(file);
+  if (is_input && address.file == path_) {
+    std::erase_if(names, [&](const std::string& name) {
+      const auto is_this = [&](const std::string& other) { return other == name || other == "/" + name; };
+      return is_this(data_.mask) || (data_.lead == 0 && std::ranges::any_of(data_.target, is_this));
+    });
+  }
+  if (names.size() != 1 && address.name.empty()) {
+    refuse("{}: it has {}{}; name one in {}, as in \"{}:/NAME\"", address.file.string(),
+           count_of(names.size(), "volume"), names.empty() ? "" : ": " + list_some(names), key, spec);
+  }
+  return file.dataset(names.size() == 1 ? names.front() : address.name, key);
+}
+
+Field VolumeFile::open(const io::Dataset& dataset, const std::string& key, const Reading& reading) {
+  const io::ArrayReader reader(dataset, reading.cache);
+  const auto fits = [&](const Axes& axes) {
+    const auto spatial = [&](int axis) {
+      const size_t dimension = axes.letters.find("zyx"[axis]);
+      if (dimension != std::string::npos) return dataset.shape()[dimension] == extent()[axis];
+      return extent()[axis] == 1 || (axis == 0 && key == "data.mask");
+    };
+    return spatial(0) && spatial(1) && spatial(2);
+  };
+  const std::vector<Axes> ways = inputs_.empty()
+                                     ? std::vector{input_axes(dataset, data_.axes, reading.inputs)}
+                                     : companion_axes(dataset, data_.axes, first_input().axes());
+  const auto way = inputs_.empty() ? ways.begin() : std::ranges::find_if(ways, fits);
+  Field field(reader, way == ways.end() ? ways.front() : *way);
+  if (way == ways.end()) {
+    refuse("{} has {}, but {} has {}; if the axes are in another order, set data.axes", field.place(),
+           field.describe(), first_input().place(), first_input().describe());
+  }
+  check(field, key);
+  frames_ = std::max(frames_, field.frames());
+  return field;
+}
+
+void VolumeFile::check(const Field& field, const std::string& key) const {
+  if (field.frames() > 0 && frames_ > 0 && field.frames() != frames_) {
+    refuse("{} has {}, but other datasets of {} have {}", field.place(),
+           count_of(field.frames(), "time step"), path_.string(), frames_);
+  }
+  if (field.channels() > 1 && (key == "data.mask" || (key == "data.target" && head_ == Head::softmax))) {
+    refuse("{} has {}, but {} must be one number for each voxel{}", field.place(), field.describe(), key,
+           key == "data.mask" ? "" : "; for several labels at once, set train.loss = \"bce\"");
+  }
+  if (key != "data.target") return;
+  if (data_.lead > 0 && field.frames() <= data_.lead) {
+    refuse("{} has {}, too few for data.lead = {}; data.axes says which axis is t", field.place(),
+           count_of(field.frames(), "time step"), data_.lead);
+  }
+  if (data_.lead == 0 &&
+      std::ranges::any_of(inputs_, [&](const Field& input) { return input.dataset().is(field.dataset()); })) {
+    refuse(
+        "{} is both input and target, so a model would only copy it; to predict a later time step, set "
+        "data.lead",
+        field.place());
+  }
+}
+
+int VolumeFile::input_channels() const { return channels_of(inputs_); }
+int VolumeFile::target_channels() const { return channels_of(targets_); }
+
+std::vector<const Field*> VolumeFile::fields() const {
+  std::vector<const Field*> all;
+  for (const std::vector<Field>* list : {&inputs_, &targets_}) {
+    for (const Field& field : *list) all.push_back(&field);
+  }
+  if (mask_) all.push_back(&*mask_);
+  return all;
+}
+
+void VolumeFile::require_channels(int inputs, int targets, std::string_view other) const {
+  const auto require = [&](std::span<const Field> fields, int wanted, const char* key) {
+    if (fields.empty() || channels_of(fields) == wanted) return;
+    refuse("{}: {} gives {}, but {} has {}; {} has {}. If its axes are in another order, set data.axes",
+           path_.string(), key, count_of(channels_of(fields), "channel"), other, wanted,
+           fields.front().place(), fields.front().describe());
+  };
+  require(inputs_, inputs, "data.input");
+  require(targets_, targets, "data.target");
+}
+
+std::vector<uint8_t> VolumeFile::read_mask(int frame, const Box& box) const {
+  if (!mask_) return {};
+  std::vector<float> values(voxel_count(box.extent));
+  mask_->read(frame, box, values.data(), 1);
+  std::vector<uint8_t> mask(values.size());
+  std::ranges::transform(values, mask.begin(), [](float value) { return value > 0.5F; });
+  return mask;
+}
+
+void VolumeFile::read_input(int frame, const Box& box, Block& block) const {
+  block.extent = box.extent;
+  block.input.reshape(block.voxels(), input_channels());
+  read_stacked(inputs_, frame, box, block.input.at(0), block.input.pitch);
+  block.mask = read_mask(frame, box);
+  mask_missing_inputs(block);
+}
+
+// Makes NaN of what is not finite or is outside the mask, which may have changed by the time of the target.
+// `values` has room for (voxel, pitch).
+template <class T>
+void VolumeFile::read_target(int frame, int lead, const Box& box, const Block& block,
+                             std::vector<T>& values) const {
+  const int channels = target_channels();
+  const auto pitch = static_cast<int>(std::ssize(values) / block.voxels());
+  read_stacked(targets_, frame + lead, box, values.data(), pitch);
+  for (T& value : values) value = std::isinf(value) ? NAN : value;
+  const std::vector<uint8_t> later_mask = lead > 0 ? read_mask(frame + lead, box) : std::vector<uint8_t>();
+  for (const std::vector<uint8_t>* mask : {&block.mask, &later_mask}) {
+    for (int64_t v = 0; v < std::ssize(*mask); ++v) {
+      if ((*mask)[v] == 0) std::fill_n(values.begin() + v * pitch, channels, NAN);
+    }
+  }
+}
+
+std::vector<double> VolumeFile::read_labels(int frame, int lead, const Box& box, const Block& block) const {
+  // A boundary depends on the voxels just outside the box.
+  const Box around = grown(box, data_.target_transform == TargetTransform::boundaries ? 1 : 0, extent());
+  const bool is_larger = around.extent != box.extent;
+  Block larger;
+  if (is_larger) read_input(frame, around, larger);
+  std::vector<double> labels(voxel_count(around.extent) * target_channels());
+  read_target(frame, lead, around, is_larger ? larger : block, labels);
+  transform_labels(labels, around.extent, data_);
+  if (!is_larger) return labels;
+  std::vector<double> inner(block.voxels() * target_channels());
+  copy_box(labels.data(), around.extent, within(box, around), inner.data(), box.extent, {},
+           target_channels());
+  return inner;
+}
+
+void VolumeFile::read(int frame, const Box& box, Parts parts, Block& block) const {
+  read_input(frame, box, block);
+  Channels& target = block.target;
+  target.reshape(block.voxels(), parts == Parts::input ? 0 : target_channels());
+  if (parts == Parts::input) return;
+  const bool compares = parts == Parts::persistence && data_.lead > 0;
+  if (head_ == Head::linear) {
+    read_target(frame, data_.lead, box, block, target.values);
+    if (!compares) return;
+    std::vector<float> earlier(target.values.size());
+    read_target(frame, 0, box, block, earlier);
+    block.persistence = persistence_of(target.values, earlier, target.count, target.pitch, head_);
+    return;
+  }
+  const std::vector<double> labels = read_labels(frame, data_.lead, box, block);
+  (head_ == Head::softmax ? index_labels : flag_labels)(labels, target_place(), block);
+  if (compares) {
+    block.persistence =
+        persistence_of(labels, read_labels(frame, 0, box, block), target.count, target.count, head_);
+  }
+}
+
+}  // namespace ag

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "data/block.h"
+#include "data/field.h"
+#include "io/input_file.h"
+
+namespace ag {
+
+// How much of a block to read. Each includes those before it.
+enum class Parts { input, target, persistence };
+
+// How a command reads its files. It must outlive them.
+struct Reading {
+  const Config& config;
+  io::BlockCache& cache;
+  bool with_target;
+  int inputs = 0;  // how many channels there must be, if that is known
+};
+
+// The datasets of one file, opened and checked against one another. Any thread may read from it.
+class VolumeFile {
+ public:
+  VolumeFile(std::filesystem::path path, const Reading& reading);
+
+  const std::filesystem::path& path() const { return path_; }
+  const Field& first_input() const { return inputs_.front(); }
+  std::string target_place() const { return targets_.empty() ? "" : targets_.front().place(); }
+  Extent extent() const { return first_input().extent(); }
+  int input_channels() const;
+  int target_channels() const;
+
+  // Whether the file has a t axis, and how many volumes that makes. Those that data.lead leaves without a
+  // target are not counted where one is wanted.
+  bool has_frames() const { return frames_ > 0; }
+  int volumes() const { return has_frames() ? frames_ - (targets_.empty() ? 0 : data_.lead) : 1; }
+
+  // Every dataset that is read.
+  std::vector<const Field*> fields() const;
+
+  // Refuses unless the counts are those that `other`, such as "the model", has.
+  void require_channels(int inputs, int targets, std::string_view other) const;
+
+  void read(int frame, const Box& box, Parts parts, Block& block) const;
+
+ private:
+  io::Dataset find(const io::InputFile& own_file, const std::string& spec, const std::string& key) const;
+  Field open(const io::Dataset& dataset, const std::string& key, const Reading& reading);
+  void check(const Field& field, const std::string& key) const;
+  std::vector<uint8_t> read_mask(int frame, const Box& box) const;
+  void read_input(int frame, const Box& box, Block& block) const;
+
+  template <class T>
+  void read_target(int frame, int lead, const Box& box, const Block& block, std::vector<T>& values) const;
+  std::vector<double> read_labels(int frame, int lead, const Box& box, const Block& block) const;
+
+  std::filesystem::path path_;
+  const DataConfig& data_;
+  Head head_;
+  int frames_ = 0;
+  std::vector<Field> inputs_;
+  std::vector<Field> targets_;
+  std::optional<Field> mask_;
+};
+
+}  // namespace ag

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <future>
+
+#include "data/sampler.h"
+#include "engine/model_file.h"
+
+namespace ag {
+
+// Reads the patches of volumes that are not held in memory, some draws ahead of their use.
+class PatchStream {
+ public:
+  PatchStream(const Model& model, std::span<const Volume> volumes, Sampler& sampler)
+      : model_(model), volumes_(volumes), sampler_(sampler) {}
+
+  // The source box of the first of these draws, which lasts until the next call. The rest are begun.
+  const Block& source_of(std::span<const int64_t> draws);
+
+ private:
+  const Model& model_;
+  std::span<const Volume> volumes_;
+  Sampler& sampler_;
+  std::map<int64_t, std::shared_future<Block>> reading_;
+};
+
+}  // namespace ag

@@ -1,0 +1,159 @@
+#include "engine/tile_cost.h"
+
+namespace ag {
+namespace {
+
+// In nanoseconds of one core.
+constexpr double kPerMultiplyAdd = 1.0 / 90;
+constexpr double kPerLayerVoxel = 2;
+constexpr double kPerLayerCall = 4000;
+constexpr double kPerRow = 60;
+constexpr double kPerStoredByte = 1.2;
+constexpr double kPerFreshByte = 0.2;  // the first touch of memory
+
+constexpr int kLeastStep = 8;
+
+// How far the chunks reach that a stretch touches, at worst.
+double touched(int64_t stretch, int grain, int length) {
+  return static_cast<double>(
+      std::min(round_up<int64_t>(stretch + grain - 1, grain), round_up<int64_t>(length, grain)));
+}
+
+}  // namespace
+
+Tiling tiling_of(const Network& network) {
+  return {network.reach(), network.cell(), network.config.periodic()};
+}
+
+Capacity tile_capacity(const Network& network, const Tiling& tiling, const Partition& partition, int overlap,
+                       const AxisFlags& flips) {
+  // Axes do not affect one another, so a walk down the diagonal meets every length.
+  const Extent counts = partition.counts();
+  std::array<Extent, kMostGrids> longest{};
+  for (int i = 0; i < std::ranges::max(counts); ++i) {
+    const Box box =
+        partition.at({std::min(i, counts[0] - 1), std::min(i, counts[1] - 1), std::min(i, counts[2] - 1)});
+    for (const AxisFlags& axes : {AxisFlags{}, flips}) {
+      const Extent& volume = partition.volume;
+      const Tile tile = tiling.around(mirrored_box(grown(box, overlap, volume), volume, axes), volume);
+      const auto grids = network.grids({tile.window.extent, tile.periodic}, tile.kept);
+      for (int g = 0; g < kMostGrids; ++g) longest[g] = enclosing(std::array{longest[g], grids[g].extent});
+    }
+  }
+  Capacity capacity{};
+  std::ranges::transform(longest, capacity.begin(), [](const Extent& extent) { return voxel_count(extent); });
+  return capacity;
+}
+
+TileChooser::TileChooser(const Network& network, const Terms& terms)
+    : tiling_(tiling_of(network)),
+      terms_(terms),
+      stages_(1 + network.trims.size()),
+      tile_nanoseconds_(kPerLayerCall * static_cast<double>(network.layers.size() + 20) *
+                        terms.crew.threads) {
+  for (int axis = 0; axis < 3; ++axis) {
+    stages_[0].margin[axis] = round_up(tiling_.halo[axis], tiling_.cell[axis]);
+    for (size_t i = 0; i < network.trims.size(); ++i) {
+      stages_[1 + i].margin[axis] =
+          network.trims[i].margin[axis] * network.cell(network.trims[i].level)[axis];
+    }
+  }
+  for (const Layer& layer : network.layers) {
+    stages_[std::max(layer.trimmed_grid - kMostLevels + 1, 0)].nanoseconds +=
+        (kPerLayerVoxel + kPerMultiplyAdd * static_cast<double>(layer.weight_count())) /
+        static_cast<double>(voxel_count(network.cell(layer.level)));
+  }
+}
+
+std::vector<int> TileChooser::sizes_along(int axis, int length) const {
+  const int step = std::max(tiling_.cell[axis], kLeastStep);
+  std::vector<int> sizes{length};
+  // Tiles much thinner than their halos would take for ever.
+  for (int count = 2; sizes.back() > std::max(step, tiling_.halo[axis] / 2); count += 1 + count / 6) {
+    if (const int size = round_up((length - 1) / count + 1, step); size < sizes.back()) sizes.push_back(size);
+  }
+  return sizes;
+}
+
+Extent TileChooser::window_of(const Extent& size, const Extent& volume) const {
+  Extent window{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const int sides = tiling_.periodic[axis] || int64_t{2} * size[axis] < volume[axis] ? 2 : 1;
+    window[axis] = static_cast<int>(
+        std::min<int64_t>(int64_t{size[axis]} + sides * stages_[0].margin[axis], volume[axis]));
+  }
+  return window;
+}
+
+double TileChooser::computing(const Extent& volume, const Extent& counts) const {
+  double nanoseconds = 0;
+  for (const Stage& stage : stages_) {
+    double voxels = 1;
+    for (int axis = 0; axis < 3; ++axis) {
+      const int cuts = counts[axis] - (tiling_.periodic[axis] && counts[axis] > 1 ? 0 : 1);
+      voxels *=
+          std::min(volume[axis] + 2.0 * cuts * stage.margin[axis], double{1} * volume[axis] * counts[axis]);
+    }
+    nanoseconds += voxels * stage.nanoseconds;
+  }
+  return nanoseconds;
+}
+
+TileChoice TileChooser::assess(const FileShape& shape, const Extent& size) const {
+  const Extent& volume = shape.extent;
+  const Extent counts = Partition{volume, size}.counts();
+  const Extent window = window_of(size, volume);
+  const auto tiles = static_cast<double>(voxel_count(counts));
+  const Crew& crew = terms_.crew;
+
+  // The tiles in hand follow one another along x, and then y. A cache for their chunks lets the next ones
+  // reuse those that they share.
+  const std::array<int64_t, 3> in_hand{window[0], window[1] + int64_t{crew.workers} / counts[2] * size[1],
+                                       window[2] + int64_t{crew.workers} * size[2]};
+  double cache = 0;
+  double decoded_afresh = 0;
+  double decoded_with_cache = 0;
+  for (const auto& [grain, bytes] : shape.stores) {
+    const auto along = [&, &grain = grain](int axis, int64_t stretch) {
+      return touched(stretch, grain[axis], volume[axis]);
+    };
+    const auto voxel_bytes = static_cast<double>(bytes);
+    cache += voxel_bytes * along(0, in_hand[0]) * along(1, in_hand[1]) * along(2, in_hand[2]);
+    decoded_afresh +=
+        voxel_bytes * along(0, window[0]) * along(1, window[1]) * along(2, window[2]) * terms_.views;
+    decoded_with_cache +=
+        voxel_bytes * along(0, window[0]) * (grain[1] >= volume[1] ? size[1] : along(1, window[1])) * size[2];
+  }
+  const double buffers = terms_.host_bytes * static_cast<double>(voxel_count(window));
+  const bool caches = buffers + cache <= terms_.host_memory;
+  const bool fits = buffers <= terms_.host_memory && voxel_count(window) <= terms_.most_voxels;
+
+  const double per_tile = (tile_nanoseconds_ + kPerRow * window[0] * window[1]) * terms_.views +
+                          kPerStoredByte * (caches ? decoded_with_cache : decoded_afresh);
+  const double work = computing(volume, counts) * terms_.views * terms_.cores / terms_.speed +
+                      tiles * per_tile + kPerFreshByte * buffers / terms_.volumes;
+  // Threads that share a tile wait for one another; workers wait for the last of them; a lone one waits for
+  // the disk.
+  const double jobs = tiles * terms_.volumes;
+  const double lanes = std::max(terms_.cores / crew.threads, 1);
+  const double waiting =
+      (crew.threads > 1 ? 1.15 : 1) * (1 + (lanes - 1) / jobs) * (crew.workers == 1 && jobs > 1 ? 1.2 : 1);
+  return {size, fits ? work * waiting : INFINITY, caches ? static_cast<size_t>(cache) : 0};
+}
+
+TileChoice TileChooser::best(const FileShape& shape) const {
+  const std::array sizes{sizes_along(0, shape.extent[0]), sizes_along(1, shape.extent[1]),
+                         sizes_along(2, shape.extent[2])};
+  TileChoice best{.size = {sizes[0].back(), sizes[1].back(), sizes[2].back()}};
+  for (const int z : sizes[0]) {
+    for (const int y : sizes[1]) {
+      for (const int x : sizes[2]) {
+        if (const TileChoice choice = assess(shape, {z, y, x}); choice.nanoseconds < best.nanoseconds)
+          best = choice;
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace ag

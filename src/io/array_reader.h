@@ -1,0 +1,38 @@
+#pragma once
+
+#include "io/block_cache.h"
+#include "io/codec.h"
+#include "io/packing.h"
+
+namespace ag::io {
+
+// Reads any region of a dataset of numbers, block by block through a cache. Any thread may use it.
+class ArrayReader {
+ public:
+  // Refuses a dataset that cannot be read, or is over the limits.
+  ArrayReader(Dataset dataset, BlockCache& cache);
+
+  const Dataset& dataset() const { return dataset_; }
+  const NumberType& type() const { return type_; }
+
+  // What is read at a time: a chunk, some small ones, or a stretch of a contiguous dataset.
+  const Shape& block() const { return block_; }
+
+  // Unpacks the region into `out`, whose dimensions have these strides. A complex number's halves follow one
+  // another. T is float or double.
+  template <class T>
+  void read(const Region& region, T* out, const Shape& strides) const;
+
+ private:
+  bool load_chunk(const Shape& origin, std::span<std::byte> values) const;
+  void load_through_library(const Shape& origin, std::span<std::byte> values) const;
+
+  Dataset dataset_;
+  BlockCache& cache_;
+  NumberType type_;
+  Packing packing_;
+  Shape block_;
+  std::optional<std::vector<Filter>> own_filters_;  // if blocks are chunks that decode_chunk can undo
+};
+
+}  // namespace ag::io

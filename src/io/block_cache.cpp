@@ -1,0 +1,51 @@
+#include "io/block_cache.h"
+
+#include <malloc.h>
+
+namespace ag::io {
+namespace {
+
+// What keeping a block costs besides its values.
+constexpr size_t kEntryBytes = 512;
+
+}  // namespace
+
+void BlockCache::set_capacity(size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  shrink_to(capacity_ = bytes);
+  // Blocks are too small for the allocator to hand back by itself.
+  malloc_trim(0);
+}
+
+void BlockCache::shrink_to(size_t bytes) {
+  for (; held_ > bytes; by_use_.pop_back()) {
+    held_ -= by_use_.back()->bytes;
+    places_.erase(by_use_.back()->key);
+  }
+}
+
+BlockCache::Values BlockCache::get(const std::string& dataset, const Shape& origin, size_t bytes,
+                                   const std::function<void(std::byte*)>& load) {
+  std::unique_lock lock(mutex_);
+  Key key(dataset, origin);
+  if (const auto found = places_.find(key); found != places_.end()) {
+    by_use_.splice(by_use_.begin(), by_use_, found->second);
+  } else {
+    shrink_to(capacity_ - std::min(capacity_, bytes + kEntryBytes));
+    Entry& fresh = *by_use_.emplace_front(std::make_shared<Entry>());
+    held_ += fresh.bytes = bytes + kEntryBytes;
+    places_[fresh.key = std::move(key)] = by_use_.begin();
+  }
+  const std::shared_ptr<Entry> entry = by_use_.front();
+  lock.unlock();
+
+  const std::scoped_lock loading(entry->loading);
+  if (!entry->values) {
+    auto values = std::make_unique_for_overwrite<std::byte[]>(bytes);
+    load(values.get());
+    entry->values = std::move(values);
+  }
+  return {entry, entry->values.get()};
+}
+
+}  // namespace ag::io

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "io/shape.h"
+
+namespace ag::io {
+
+// Keeps the blocks of datasets that were read last, decompressed but in their stored number types. Any thread
+// may use it.
+class BlockCache {
+ public:
+  using Values = std::shared_ptr<const std::byte>;
+
+  explicit BlockCache(size_t capacity) : capacity_(capacity) {}
+
+  void set_capacity(size_t bytes);
+
+  // Has `load` fill the block's `bytes` unless they are there. Threads that want one block load it once.
+  Values get(const std::string& dataset, const Shape& origin, size_t bytes,
+             const std::function<void(std::byte*)>& load);
+
+ private:
+  using Key = std::pair<std::string, Shape>;
+
+  struct Entry {
+    Key key;
+    size_t bytes;
+    std::mutex loading;
+    std::unique_ptr<std::byte[]> values;
+  };
+
+  void shrink_to(size_t bytes);
+
+  std::mutex mutex_;
+  size_t capacity_;
+  size_t held_ = 0;
+  std::list<std::shared_ptr<Entry>> by_use_;  // the latest first
+  std::map<Key, std::list<std::shared_ptr<Entry>>::iterator> places_;
+};
+
+}  // namespace ag::io

@@ -1,0 +1,68 @@
+// An open dataset, and what its file says of it. Every failure is an InputError that names it and the cause.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "io/number_type.h"
+#include "io/shape.h"
+
+namespace ag::io {
+
+class Handle;
+
+class Dataset {
+ public:
+  Dataset(Handle handle, std::string place);
+
+  const Handle& handle() const { return *handle_; }
+
+  // "file.h5:/name", for messages.
+  const std::string& place() const { return place_; }
+  const Shape& shape() const { return shape_; }
+
+  // The file that holds it, which an external link may have led to, and the last part of its name there.
+  std::filesystem::path file() const;
+  std::string name() const;
+
+  // Whatever the names that the two were opened by.
+  bool is(const Dataset& other) const;
+
+  // Booleans and enums are their integers. Nothing for strings, references and records.
+  std::optional<NumberType> number_type() const;
+
+  // "big-endian int16", and "chunks of 8x64x64, shuffle, gzip"
+  std::string describe_type() const;
+  std::string describe_storage() const;
+
+  // All of a small dataset, as it is stored. T is float, double or int64_t.
+  template <class T>
+  void read(std::span<T> values) const;
+  std::string read_text() const;
+
+  // Empty if the attribute is absent or of the other kind.
+  std::vector<double> attribute(const std::string& name) const;
+  std::string text_attribute(const std::string& name) const;
+
+  bool is_scale() const { return text_attribute("CLASS") == "DIMENSION_SCALE"; }
+
+  // The first dimension scale that is attached there. NetCDF also has scales that only name a dimension.
+  std::optional<Dataset> scale(size_t dimension) const;
+  bool holds_coordinates() const;
+
+  std::string label(size_t dimension) const;
+
+  [[noreturn]] void fail_to_read(const std::string& cause) const;
+
+ private:
+  std::shared_ptr<const Handle> handle_;
+  std::string place_;
+  Shape shape_;
+};
+
+// Empty unless the dataset is chunked.
+Shape chunk_shape(const Dataset& dataset);
+
+}  // namespace ag::io

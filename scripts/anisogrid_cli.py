@@ -3,15 +3,19 @@
 import json
 import os
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 PROGRAM = os.environ.get("ANISOGRID", str(Path(__file__).parents[1] / "build/anisogrid"))
 
 
-def run(*words: object) -> Any:
-    """Runs a command, and returns its JSON result."""
-    done = subprocess.run([PROGRAM, *map(str, words), "--json"], capture_output=True, text=True, check=False)
+def run(*words: object, under: Sequence[object] = ()) -> Any:
+    """Runs a command, perhaps under a launcher, and returns its JSON result."""
+    # An allocator that is tuned for PyTorch is not what users have.
+    environment = {name: value for name, value in os.environ.items() if name != "GLIBC_TUNABLES"}
+    command = list(map(str, [*under, PROGRAM, *words, "--json"]))
+    done = subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
     if done.returncode != 0:
         raise SystemExit(done.stderr)
     return json.loads(done.stdout)

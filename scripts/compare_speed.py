@@ -10,9 +10,7 @@ tried if torch_geometric is installed.
 
 import argparse
 import importlib.util
-import os
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -22,10 +20,8 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from anisogrid_cli import run, write_config
-from torch_forms import AxisGcn, Shape, UNet
+from torch_forms import AxisGcn, Shape, UNet, tune_allocator
 
-# PyTorch maps large buffers afresh in every step. Huge pages and a heap that never shrinks spare it that.
-MALLOC_SETTINGS = f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={1 << 36}"
 FORMS = ["pyg", "slices", "conv3d", "slices+compile", "conv3d+compile"]
 WIDTHS = {"gcn": [[4, 16, 16, 4], [4, 32, 32, 32, 4]], "multigrid": [[1, 16, 32, 64, 3]]}
 MEASURES = ("forward", "step")
@@ -118,10 +114,7 @@ def numbers(text: str) -> list[int]:
 
 
 def main() -> None:
-    if "GLIBC_TUNABLES" not in os.environ:
-        os.execve(
-            sys.executable, [sys.executable, *sys.argv], os.environ | {"GLIBC_TUNABLES": MALLOC_SETTINGS}
-        )
+    tune_allocator()
     has_pyg = importlib.util.find_spec("torch_geometric") is not None
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--widths", type=numbers, nargs="+", help="inputs, hidden widths and classes")

@@ -1,5 +1,7 @@
-"""The peers in PyTorch: the per-axis GCN (axis, none, symmetric), written in several ways, and a U-Net."""
+"""The peers in PyTorch: the per-axis GCN written in several ways, the default multigrid model, and a U-Net."""
 
+import os
+import sys
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -8,6 +10,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 Shape = tuple[int, int, int]
+
+
+def tune_allocator() -> None:
+    """Restarts the script with huge pages and a heap that never shrinks, or PyTorch would map each buffer afresh."""
+    settings = f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={1 << 36}"
+    if "GLIBC_TUNABLES" not in os.environ:
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | {"GLIBC_TUNABLES": settings})
 
 
 def grid_edges(shape: Shape) -> list[Tensor]:
@@ -35,9 +44,7 @@ class AxisGcn(nn.Module):
         super().__init__()
         self.weights = nn.ParameterList(torch.randn(3, i, o) * i**-0.5 for i, o in pairwise(widths))
         self.biases = nn.ParameterList(torch.zeros(o) for o in widths[1:])
-        self.edges = grid_edges(shape)
-        degrees = torch.cat(self.edges, dim=1)[1].bincount(minlength=shape[0] * shape[1] * shape[2])
-        self.scale = degrees.clamp(min=1).rsqrt().view(*shape, 1)
+        self.resize(shape, form == "pyg")
         line = torch.tensor([0.0, 1.0, 0.0])
         crosses = [
             torch.einsum("z,y,x->zyx", *(1 - line if a == axis else line for a in range(3)))
@@ -45,6 +52,11 @@ class AxisGcn(nn.Module):
         ]
         self.crosses = torch.stack(crosses)
         self.propagate: Callable[[Tensor, Tensor], Tensor] = getattr(self, f"by_{form}")
+
+    def resize(self, shape: Shape, with_edges: bool = False) -> None:
+        self.edges = grid_edges(shape) if with_edges else []
+        z, y, x = (both_neighbours(torch.ones(*shape, 1), axis) for axis in range(3))
+        self.scale = (z + y + x).clamp(min=1).rsqrt()
 
     def by_slices(self, h: Tensor, weight: Tensor) -> Tensor:
         _, inputs, outputs = weight.shape
@@ -76,6 +88,46 @@ class AxisGcn(nn.Module):
                 h.dtype
             )
         return h.float()
+
+
+class Multigrid:
+    """The default multigrid model, for prediction. It takes a model file's layers, and (z, y, x, channels)."""
+
+    def __init__(self, weights: list[Tensor], biases: list[Tensor], form: str = "conv3d") -> None:
+        self.layers = list(zip(weights, biases, strict=True))
+        self.form = form
+
+    def layer(self, h: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        out = functional.linear(h, weight[-1].T, bias) if self.form == "slices" or len(weight) == 1 else None
+        if out is None:
+            kernel = torch.zeros(3, 3, 3, *weight.shape[1:])
+            kernel[::2, 1, 1], kernel[1, ::2, 1], kernel[1, 1, ::2], kernel[1, 1, 1] = weight.split(2)
+            kernel = kernel.permute(4, 3, 0, 1, 2).contiguous(memory_format=torch.channels_last_3d)
+            return functional.conv3d(h[None].movedim(-1, 1), kernel, bias, padding=1).movedim(1, -1)[0]
+        for tap, matrix in enumerate(weight[:-1]):
+            axis, upper = divmod(tap, 2)
+            length = h.shape[axis] - 1
+            out.narrow(axis, 1 - upper, length).add_((h @ matrix).narrow(axis, upper, length))
+        return out
+
+    def __call__(self, h: Tensor) -> Tensor:
+        layers = iter(self.layers)
+
+        def stage(h: Tensor) -> Tensor:
+            for _ in range(2):
+                h = self.layer(h, *next(layers)).relu_().add_(h)
+            return h
+
+        levels = [stage(self.layer(h, *next(layers)).relu_())]
+        for _ in range(2):
+            coarse = functional.avg_pool3d(levels[-1][None].movedim(-1, 1), 2, ceil_mode=True)
+            levels.append(stage(self.layer(coarse.movedim(1, -1)[0], *next(layers))))
+        h = levels.pop()
+        for skip in reversed(levels):
+            fine = functional.interpolate(self.layer(h, *next(layers))[None].movedim(-1, 1), scale_factor=2)
+            z, y, x, _ = skip.shape
+            h = stage(skip + fine.movedim(1, -1)[0, :z, :y, :x])
+        return self.layer(h, *next(layers))
 
 
 class UNet(nn.Module):

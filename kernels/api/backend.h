@@ -20,6 +20,21 @@ using Program = std::function<void()>;
 // the programs that are run before the next call.
 using Stager = std::function<const std::byte*(size_t bytes, const std::function<void(std::byte*)>& fill)>;
 
+// Is told each operation's seconds as a run of a program ends. A GPU times only some runs, each of which
+// stands for several.
+using Timer = std::function<void(std::span<const double> seconds, int runs)>;
+
+// Work that runs as fast as the device can, and its floating-point operations or bytes.
+struct RoofTest {
+  Program run;
+  double amount = 0;
+};
+
+struct RoofTests {
+  RoofTest arithmetic;
+  RoofTest copy;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -40,7 +55,9 @@ class Backend {
   virtual void upload(void* to, const void* from, size_t bytes) = 0;
   virtual void download(void* to, const void* from, size_t bytes) = 0;
 
-  virtual Program compile(std::span<const Operation> operations) = 0;
+  // The timer is optional.
+  virtual Program compile(std::span<const Operation> operations, const Timer& timer) = 0;
+  virtual RoofTests roof_tests() { return {}; }
 
   // The seconds from the start of `work` until the device has finished all that it asked for.
   virtual double time(const std::function<void()>& work) = 0;

@@ -116,6 +116,8 @@ struct BackwardTail {
   Tensor gated;  // whole * activation'
 };
 
+inline constexpr int kWholeGrid = -1;
+
 // tail(bias + sum over taps of coefficient * input[u] @ weight[matrix]).
 struct Propagate {
   Stencil stencil;
@@ -124,6 +126,8 @@ struct Propagate {
   const float* bias = nullptr;    // optional
   int outputs = 0;
   ForwardTail tail;
+  // On z and y: how far around the grid's counted box the result is needed. The rest may be left out.
+  std::array<int, 2> margin{kWholeGrid, kWholeGrid};
 };
 
 // All gradients of a Propagate, given the one before its activation. Without tail.gated the input needs none.
@@ -245,6 +249,7 @@ struct MatrixProduct {
 struct Multiply {
   const MatrixProduct* jobs = nullptr;
   int count = 0;
+  double flops = 0;
 };
 
 // One optimiser step. From the first non-finite loss or gradient on it changes nothing and records NaN, so

@@ -74,20 +74,21 @@ struct Tensor {
   }
 };
 
+struct Box {
+  Extent origin{};
+  Extent extent{};
+};
+
 // Operations point at their grid and read it when they run, so one plan serves every shape that fits it.
 struct Grid {
   Extent extent{};
   std::array<bool, 3> periodic{};
   bool masked = false;
   Extent origin{};  // within the sample's whole grid of the same level
+  Box counted;      // within this grid: the coarsest cells whose results count
 
   AG_INLINE int64_t voxels() const { return voxel_count(extent); }
   AG_INLINE int64_t padded_voxels() const { return padded_count(voxels()); }
-};
-
-struct Box {
-  Extent origin{};
-  Extent extent{};
 };
 
 // A whole volume in a back end's memory. Input and target are laid out as tensors, without padding voxels.

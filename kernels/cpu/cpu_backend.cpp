@@ -23,6 +23,13 @@ std::string name_of(int64_t target) {
   }
 }
 
+// Binding fixes the choice of target, so back ends with other targets can coexist. Better ones have lower
+// bits.
+struct OnlyTarget {
+  explicit OnlyTarget(int64_t target) { hwy::DisableTargets(target - 1); }
+  ~OnlyTarget() { hwy::DisableTargets(0); }
+};
+
 class CpuBackend final : public Backend {
  public:
   CpuBackend(int threads, int64_t target) : team_(threads), target_(target) {}
@@ -49,17 +56,26 @@ class CpuBackend final : public Backend {
   void upload(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
   void download(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
 
-  Program compile(std::span<const Operation> operations) override {
-    // Better targets have lower bits. Binding fixes the choice, so back ends with other targets can coexist.
-    hwy::DisableTargets(target_ - 1);
+  Program compile(std::span<const Operation> operations, const Timer& timer) override {
+    const OnlyTarget only(target_);
     std::vector<Program> kernels;
     for (const Operation& operation : operations) {
       kernels.push_back(std::visit([&](const auto& op) { return cpu::bind(op, team_); }, operation));
     }
-    hwy::DisableTargets(0);
-    return [kernels = std::move(kernels)] {
-      for (const Program& kernel : kernels) kernel();
+    if (!timer) {
+      return [kernels] {
+        for (const Program& kernel : kernels) kernel();
+      };
+    }
+    return [this, kernels, timer, seconds = std::vector<double>(kernels.size())]() mutable {
+      for (size_t i = 0; i < kernels.size(); ++i) seconds[i] = time(kernels[i]);
+      timer(seconds, 1);
     };
+  }
+
+  RoofTests roof_tests() override {
+    const OnlyTarget only(target_);
+    return bind_roof_tests(team_);
   }
 
   double time(const std::function<void()>& work) override {

@@ -38,16 +38,18 @@ double number_in(const fs::path& file, int skipped = 0) {
 
 }  // namespace
 
-int usable_cores() {
-  int cores = omp_get_max_threads();
+int usable_cores(int core_sharers, int quota_sharers) {
+  int cores = std::min(omp_get_max_threads(),
+                       std::getenv("OMP_NUM_THREADS") ? INT32_MAX : omp_get_num_procs() / core_sharers);
   const auto apply_quota = [&](double quota, double period) {
-    if (quota > 0 && period > 0) cores = std::min(cores, static_cast<int>(std::ceil(quota / period)));
+    if (quota > 0 && period > 0)
+      cores = std::min(cores, static_cast<int>(std::ceil(quota / period / quota_sharers)));
   };
   for (const fs::path& folder : cgroup_folders()) {
     apply_quota(number_in(folder / "cpu.max"), number_in(folder / "cpu.max", 1));
     apply_quota(number_in(folder / "cpu.cfs_quota_us"), number_in(folder / "cpu.cfs_period_us"));
   }
-  return cores;
+  return std::max(cores, 1);
 }
 
 size_t usable_memory() {

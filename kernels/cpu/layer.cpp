@@ -17,6 +17,7 @@
 #include "kernels/cpu/finish-inl.h"
 #include "kernels/cpu/outer_product-inl.h"
 #include "kernels/cpu/product-inl.h"
+#include "kernels/math/needed.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
@@ -70,12 +71,14 @@ void run(const Propagate& op, PanelLayout& layout, const Team& team) {
   for (int c = 0; op.bias && c < op.outputs; ++c) product.bias(c) = op.bias[c];
 
   const bool streaming = streams(grid, pitch);
+  const math::Needed needed(grid, op.margin);
   const Traversal traversal(grid, op.stencil.dilation, op.input.voxel_bytes(), kMostTasks);
   team.run(traversal.tasks(), [&](int64_t task, float* scratch) HWY_ATTR {
     float* panel = clear_panel(layout, scratch);
     float* result = panel + layout.columns() * kChunk;
     ChunkTaps taps;
     traversal.for_each_chunk(task, [&](int64_t first, const NextChunk& next) HWY_ATTR {
+      if (!needed.meets(static_cast<int>(first), kChunk)) return;
       gather.find_taps(first, taps);
 
       Lookahead ahead;

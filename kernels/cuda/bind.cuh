@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "kernels/api/operations.h"
+#include "kernels/api/backend.h"
 #include "kernels/cuda/calls.cuh"
 
 namespace ag::cuda {
@@ -31,6 +31,8 @@ Bound bind(const TransferOperation& operation, const Gpu& gpu);
 Bound bind(const GridOperation& operation, const Gpu& gpu);
 Bound bind(const MappedOperation& operation, const Gpu& gpu);
 Bound bind(const Multiply& operation, const Gpu& gpu);
+
+RoofTests bind_roof_tests(const Gpu& gpu, cudaStream_t stream);
 
 // Writes a few bytes by passing them as a kernel's argument, which needs neither pinned memory nor a wait.
 inline constexpr size_t kMostPokeBytes = round_up(sizeof(Sample), size_t{16});

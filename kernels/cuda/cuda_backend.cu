@@ -2,6 +2,7 @@
 #include "kernels/cuda/cuda_backend.h"
 
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "kernels/cuda/bind.cuh"
@@ -11,6 +12,12 @@ namespace {
 
 // Kept back for kernels' scratch memory, graphs and the driver's own needs.
 constexpr size_t kReservedBytes = size_t{512} << 20U;
+
+double seconds_between(const Event& start, const Event& stop) {
+  float milliseconds = 0;
+  AG_CUDA(cudaEventElapsedTime(&milliseconds, start.get(), stop.get()));
+  return milliseconds / 1e3;
+}
 
 // While the device computes on one slot, the host fills the other and a second stream copies it across.
 class DoubleBuffer {
@@ -50,9 +57,32 @@ class DoubleBuffer {
   int current_ = 0;
 };
 
+using Executable = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
+
+// A compiled program. Its timed form has an event before and after each operation, and must be waited for, so
+// that runs ever more rarely.
 struct Graph {
+  void run(cudaStream_t stream) {
+    constexpr int64_t kLongestPeriod = 64;
+    ++runs;
+    if (!timer || runs - last_timed <= std::min(runs / 16, kLongestPeriod)) {
+      AG_CUDA(cudaGraphLaunch(plain.get(), stream));
+      return;
+    }
+    AG_CUDA(cudaGraphLaunch(timed.get(), stream));
+    AG_CUDA(cudaStreamSynchronize(stream));
+    std::vector<double> seconds;
+    for (size_t i = 1; i < events.size(); ++i) seconds.push_back(seconds_between(events[i - 1], events[i]));
+    timer(seconds, static_cast<int>(runs - std::exchange(last_timed, runs)));
+  }
+
   DeviceMemory scratch;
-  Owned<cudaGraphExec_t, cudaGraphExecDestroy> executable;
+  Executable plain;
+  Timer timer;
+  std::vector<Event> events;
+  Executable timed;
+  int64_t runs = 0;
+  int64_t last_timed = 0;
 };
 
 class CudaBackend final : public Backend {
@@ -95,7 +125,7 @@ class CudaBackend final : public Backend {
     AG_CUDA(cudaStreamSynchronize(stream_.get()));
   }
 
-  Program compile(std::span<const Operation> operations) override {
+  Program compile(std::span<const Operation> operations, const Timer& timer) override {
     std::vector<Bound> launches;
     size_t scratch_bytes = 0;
     for (const Operation& operation : operations) {
@@ -105,28 +135,35 @@ class CudaBackend final : public Backend {
     const auto graph = std::make_shared<Graph>();
     graph->scratch = allocate_on_device(scratch_bytes);
 
-    const auto description = capture([&] {
+    graph->plain = capture([&] {
       for (const Bound& bound : launches) bound.enqueue(stream_.get(), graph->scratch.get());
     });
-    cudaGraphExec_t executable = nullptr;
-    AG_CUDA(cudaGraphInstantiateWithFlags(&executable, description.get(), 0));
-    graph->executable.reset(executable);
-    return [graph, stream = stream_.get()] { AG_CUDA(cudaGraphLaunch(graph->executable.get(), stream)); };
+    if (timer) {
+      graph->timer = timer;
+      while (graph->events.size() <= launches.size()) graph->events.push_back(make_event(cudaEventDefault));
+      graph->timed = capture([&] {
+        for (size_t i = 0; i < graph->events.size(); ++i) {
+          AG_CUDA(cudaEventRecordWithFlags(graph->events[i].get(), stream_.get(), cudaEventRecordExternal));
+          if (i < launches.size()) launches[i].enqueue(stream_.get(), graph->scratch.get());
+        }
+      });
+    }
+    return [graph, stream = stream_.get()] { graph->run(stream); };
   }
+
+  RoofTests roof_tests() override { return bind_roof_tests(gpu_, stream_.get()); }
 
   double time(const std::function<void()>& work) override {
     AG_CUDA(cudaEventRecord(start_.get(), stream_.get()));
     work();
     AG_CUDA(cudaEventRecord(stop_.get(), stream_.get()));
     AG_CUDA(cudaEventSynchronize(stop_.get()));
-    float milliseconds = 0;
-    AG_CUDA(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()));
-    return milliseconds / 1e3;
+    return seconds_between(start_, stop_);
   }
 
  private:
   // The capture ends even if `enqueue` throws, since nothing can be freed while it lasts.
-  Owned<cudaGraph_t, cudaGraphDestroy> capture(const std::function<void()>& enqueue) const {
+  Executable capture(const std::function<void()>& enqueue) const {
     AG_CUDA(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal));
     std::exception_ptr failure;
     try {
@@ -136,10 +173,12 @@ class CudaBackend final : public Backend {
     }
     cudaGraph_t captured = nullptr;
     const cudaError_t ended = cudaStreamEndCapture(stream_.get(), &captured);
-    Owned<cudaGraph_t, cudaGraphDestroy> description(captured);
+    const Owned<cudaGraph_t, cudaGraphDestroy> description(captured);
     if (failure) std::rethrow_exception(failure);
     check(ended, "cudaStreamEndCapture");
-    return description;
+    cudaGraphExec_t executable = nullptr;
+    AG_CUDA(cudaGraphInstantiateWithFlags(&executable, description.get(), 0));
+    return Executable(executable);
   }
 
   std::string name_;

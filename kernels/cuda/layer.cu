@@ -176,7 +176,8 @@ LayerJob<ForwardTail> job_of(const Propagate& op) {
           .source = op.input,
           .map = {op.stencil.matrices, op.input.channels, op.outputs, op.input.pitch, true},
           .pitch = pitch_of(op.outputs),
-          .tail = op.tail};
+          .tail = op.tail,
+          .margin = op.margin};
 }
 
 LayerJob<BackwardTail> job_of(const Backpropagate& op) {

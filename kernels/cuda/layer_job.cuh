@@ -49,6 +49,7 @@ struct LayerJob {
   const float* bias;
   int pitch;  // of the other side: the result, and `other`
   Tail tail;
+  std::array<int, 2> margin{kWholeGrid, kWholeGrid};
 
   // Backward only.
   Tensor other;

@@ -13,6 +13,7 @@
 #include "kernels/cuda/layer_job.cuh"
 #include "kernels/cuda/products.cuh"
 #include "kernels/cuda/quad.cuh"
+#include "kernels/math/needed.h"
 
 namespace ag::cuda {
 
@@ -162,7 +163,10 @@ __global__ void __launch_bounds__(kLayerThreads, kWidth == 64 ? 2 : 3)
     }
     for (int index = march.first_tile(block, busy), end = march.first_tile(block + 1, busy); index < end;
          ++index) {
-      if (const Tile tile = march.tile(index); tile.voxels > 0) run_tile(job, grid, tile, *memory, partial);
+      const Tile tile = march.tile(index);
+      if (tile.voxels > 0 && (kBackward || math::Needed(grid, job.margin).meets(tile.first, tile.voxels))) {
+        run_tile(job, grid, tile, *memory, partial);
+      }
     }
     if constexpr (kBackward) {
       for (int i = 4 * thread_index(); partial != home && i < job.partial.floats(); i += 4 * kLayerThreads) {

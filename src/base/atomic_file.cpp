@@ -59,6 +59,14 @@ void AtomicFile::commit() {
   committed_ = true;
 }
 
+void sync_to_disk(const fs::path& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  // Some file systems cannot sync a folder.
+  const bool synced = file >= 0 && (fsync(file) == 0 || errno == EINVAL);
+  if (file >= 0) close(file);
+  if (!synced) fail_to_write(path);
+}
+
 void write_text(const fs::path& path, std::string_view text) {
   AtomicFile file(path);
   if (!(std::ofstream(file.partial()) << text << std::flush)) fail_to_write(path);
@@ -77,7 +85,7 @@ void make_output_folder(const fs::path& folder) {
 void require_absent(const fs::path& output) {
   std::error_code ignored;
   if (fs::exists(output, ignored)) {
-    refuse("{} already exists; choose another folder with -o, or pass --overwrite", output.string());
+    refuse("{} already exists; choose another place, or pass --overwrite", output.string());
   }
 }
 

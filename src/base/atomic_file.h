@@ -39,6 +39,9 @@ class AtomicFile {
   bool committed_ = false;
 };
 
+// A file's contents, or a folder's names.
+void sync_to_disk(const std::filesystem::path& path);
+
 void write_text(const std::filesystem::path& path, std::string_view text);
 
 // Creates the folder that outputs will go to, or refuses.

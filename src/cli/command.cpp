@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/error.h"
+#include "cluster/cluster.h"
 
 namespace ag::cli {
 namespace {
@@ -52,12 +53,23 @@ void Command::text(const std::string& name, const std::string& form,
   app_.add_option_function<std::string>(name, take, help)->type_name(form)->trigger_on_parse();
 }
 
-void Command::on_run(const std::function<void()>& run) { app_.callback(run); }
+void Command::on_run(const std::function<void()>& run) {
+  on_run_on_all_ranks([run] {
+    if (!cluster::leads()) return;
+    const cluster::Alone alone;
+    run();
+  });
+}
 
-void dispatch(int argc, char** argv, const std::string& version,
+void Command::on_run_on_all_ranks(const std::function<void()>& run) { app_.callback(run); }
+
+void dispatch(int argc, char** argv, const std::function<std::string()>& version,
               const std::function<void(Command&)>& add_commands) {
   CLI::App app("Trains and runs anisotropic graph convolutions on regular 3-D grids.", "anisogrid");
   app.set_version_flag("--version", version);
+  app.footer(
+      "Example:\n  anisogrid init scans -o config.toml\n  anisogrid train config.toml -o run\n"
+      "  anisogrid predict run/model.h5 new_scans -o predictions");
   app.require_subcommand(0, 1);
   Command root(app);
   add_commands(root);

@@ -30,7 +30,9 @@ class Command {
   void text(const std::string& name, const std::string& form,
             const std::function<void(const std::string&)>& take, const std::string& help);
 
+  // In an MPI job, the first leaves the command to rank 0.
   void on_run(const std::function<void()>& run);
+  void on_run_on_all_ranks(const std::function<void()>& run);
 
  private:
   CLI::App& app_;
@@ -38,7 +40,7 @@ class Command {
 
 // Parses the words and runs the command that they name, or prints help or the version. Bad usage is an
 // InputError.
-void dispatch(int argc, char** argv, const std::string& version,
+void dispatch(int argc, char** argv, const std::function<std::string()>& version,
               const std::function<void(Command&)>& add_commands);
 
 }  // namespace ag::cli

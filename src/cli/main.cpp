@@ -2,30 +2,45 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "cluster/cluster.h"
 #include "engine/interrupt.h"
+#include "engine/version.h"
 #include "report/progress.h"
 
-int main(int argc, char** argv) {
-  using namespace ag;
-  const auto fail = [](const std::string& cause, int status) {
-    note("anisogrid: " + cause);
-    return status;
-  };
+namespace ag {
+namespace {
+
+cluster::Outcome run(int argc, char** argv) {
   try {
-    cli::dispatch(argc, argv, "anisogrid " AG_VERSION, [](cli::Command& program) {
+    cluster::join({argv, argv + argc});
+    if (!cluster::leads() && std::freopen("/dev/null", "w", stdout)) be_quiet();
+    cli::dispatch(argc, argv, describe_version, [](cli::Command& program) {
       for (const auto add : {cli::add_train, cli::add_evaluate, cli::add_predict, cli::add_inspect,
-                             cli::add_bench, cli::add_generate, cli::add_selftest}) {
+                             cli::add_explain, cli::add_bench, cli::add_generate, cli::add_selftest}) {
         add(program);
       }
     });
-    return std::fflush(stdout) == 0 ? 0 : fail("cannot write to standard output", 1);
+    return std::fflush(stdout) == 0 ? cluster::Outcome{}
+                                    : cluster::Outcome{1, "cannot write to standard output"};
+  } catch (const cluster::OtherRankFailed&) {
+    return {};
   } catch (const InputError& error) {
-    return fail(error.what(), 2);
+    return {2, error.what()};
   } catch (const Interrupted& stop) {
-    return fail(stop.what(), 128 + stop.signal);
+    return {128 + stop.signal, stop.what()};
   } catch (const std::bad_alloc&) {
-    return fail("out of memory", 1);
+    return {1, "out of memory"};
   } catch (const std::exception& error) {
-    return fail(error.what(), 1);
+    return {1, error.what()};
   }
+}
+
+}  // namespace
+}  // namespace ag
+
+int main(int argc, char** argv) {
+  return ag::cluster::leave(ag::run(argc, argv), [](const std::string& message) {
+    std::fflush(stdout);
+    ag::note("anisogrid: " + message);
+  });
 }

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "cli/results.h"
+#include "cli/profiling.h"
 #include "engine/batch.h"
 
 namespace ag::cli {
@@ -35,6 +35,7 @@ io::Compression parse_compression(const std::string& text) {
 void add_predict(Command& program) {
   struct Options {
     PredictRequest request;
+    ProfileOptions profile;
     bool json = false;
   };
   const auto options = std::make_shared<Options>();
@@ -55,10 +56,12 @@ void add_predict(Command& program) {
   add_overwrite_flag(command, request.overwrite);
   command.flag("--skip-existing", request.skip_existing,
                "Leave outputs that this model has made from the same input");
+  add_profile_options(command, options->profile);
   add_json_flag(command, options->json);
   command.on_run([options] {
+    start_profile(options->profile, options->request.overwrite);
     const PredictedFiles batch = predict(options->request);
-    print(batch, options->json);
+    print(batch, finish_profile(options->profile, options->request.device), options->json);
     require_success(batch.files);
   });
 }

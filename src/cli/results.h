@@ -5,8 +5,10 @@
 
 #include "engine/bench.h"
 #include "engine/evaluate.h"
+#include "engine/explain.h"
 #include "engine/inspect.h"
 #include "engine/predict.h"
+#include "engine/profile.h"
 #include "engine/train.h"
 #include "selftest/suite.h"
 
@@ -16,6 +18,8 @@ std::string as_text(const TrainSummary& summary);
 std::string as_text(const EvaluatedFiles& batch);
 std::string as_text(const PredictedFiles& batch);
 std::string as_text(const Inspection& inspection);
+std::string as_text(const Explanation& explanation);
+std::string as_text(const ProfileTable& profile);
 std::string as_text(const BenchResult& result);
 std::string as_text(const std::vector<selftest::Verdict>& verdicts);
 
@@ -23,8 +27,15 @@ std::string as_json(const TrainSummary& summary);
 std::string as_json(const EvaluatedFiles& batch);
 std::string as_json(const PredictedFiles& batch);
 std::string as_json(const Inspection& inspection);
+std::string as_json(const Explanation& explanation);
 std::string as_json(const BenchResult& result);
 std::string as_json(const std::vector<selftest::Verdict>& verdicts);
+
+// A result's JSON, with the profile as one more member.
+std::string with_profile(const std::string& json, const ProfileTable& profile);
+
+// In Chrome's trace event format.
+std::string as_trace(const Profile& profile);
 
 template <class Result>
 void print(const Result& result, bool json) {

@@ -107,11 +107,66 @@ std::string as_json(const Inspection& inspection) {
   return dump(json);
 }
 
+std::string as_json(const Explanation& explanation) {
+  Json json{{"model", explanation.model}, {"pass", explanation.pass},   {"shape", explanation.shape},
+            {"flops", explanation.flops}, {"bytes", explanation.bytes}, {"memory_bytes", explanation.memory},
+            {"reach", explanation.reach}};
+  for (const ExplainedKernel& row : explanation.kernels) {
+    json["kernels"].push_back({{"kernel", row.kernel},
+                               {"channels", row.channels},
+                               {"order", row.order},
+                               {"shape", or_null(row.extent)},
+                               {"flops", row.flops},
+                               {"bytes", row.bytes}});
+  }
+  return dump(json);
+}
+
+std::string with_profile(const std::string& json, const ProfileTable& profile) {
+  Json result = Json::parse(json);
+  Json& own = result["profile"] = {{"wall_seconds", profile.wall_seconds},
+                                   {"roof_gflops", profile.flops_roof / 1e9},
+                                   {"roof_gb_per_second", profile.bytes_roof / 1e9}};
+  for (const ProfileRow& row : profile.rows) {
+    own["rows"].push_back({{"phase", row.phase},
+                           {"kernel", row.kernel.empty() ? Json() : Json(row.kernel)},
+                           {"seconds", row.seconds},
+                           {"calls", row.calls},
+                           {"gflops", row.flops_per_second / 1e9},
+                           {"gb_per_second", row.bytes_per_second / 1e9}});
+  }
+  return dump(result);
+}
+
+// Kernels get tracks of their own, since those of a GPU do not nest in the host's phases.
+std::string as_trace(const Profile& profile) {
+  std::string text;
+  for (const auto& [thread, name, start, seconds] : profile.trace) {
+    const int kernel = name - static_cast<int>(kPhaseNames.size());
+    const Json event{{"name", kernel < 0 ? kPhaseNames.at(name) : profile.kernels[kernel].name},
+                     {"ph", "X"},
+                     {"pid", kernel < 0 ? 1 : 2},
+                     {"tid", 2 * thread + (kernel < 0 ? 1 : 2)},
+                     {"ts", 1e6 * start},
+                     {"dur", 1e6 * seconds}};
+    text += ",\n" + event.dump();
+  }
+  const auto process = [](int id, const char* name) {
+    return Json{{"name", "process_name"}, {"ph", "M"}, {"pid", id}, {"args", {{"name", name}}}}.dump();
+  };
+  return fmt::format("{{\"traceEvents\": [\n{},\n{}{}\n]}}\n", process(1, "phases"), process(2, "kernels"),
+                     text);
+}
+
 std::string as_json(const BenchResult& result) {
-  Json json{{"device", result.device}, {"precision", name_of(result.precision)}, {"model", result.model}};
+  Json json{{"device", result.device},
+            {"precision", name_of(result.precision)},
+            {"model", result.model},
+            {"planning_ms", result.planning_ms}};
   for (const auto& [name, timing] :
        {std::pair<std::string, Timing>{"forward", result.forward}, {"step", result.step}}) {
     json[name + "_ms"] = timing.median_ms;
+    json[name + "_first_ms"] = timing.first_ms;
     json[name + "_least_ms"] = timing.least_ms;
     json[name + "_most_ms"] = timing.most_ms;
     json[name + "_runs"] = timing.runs;

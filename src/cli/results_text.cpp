@@ -103,13 +103,51 @@ std::string as_text(const Inspection& inspection) {
   return text;
 }
 
+std::string as_text(const Explanation& explanation) {
+  const auto millions = [](double amount) { return amount > 0 ? fmt::format("{:.2f}", amount / 1e6) : ""; };
+  std::vector<TableRow> rows{{"kernel", "channels", "grid", "order", "MFLOP", "MB"}};
+  for (const ExplainedKernel& row : explanation.kernels) {
+    rows.push_back({row.kernel, row.channels, row.extent ? describe(*row.extent) : "", row.order,
+                    millions(row.flops), millions(row.bytes)});
+  }
+  rows.push_back({"total", "", "", "", millions(explanation.flops), millions(explanation.bytes)});
+  return fmt::format("model: {}\nplan: a {} on {}\n\n{}\nmemory: {}\nreach: {} voxels along z, y and x\n",
+                     explanation.model, explanation.pass, describe(explanation.shape), format_table(rows),
+                     describe_bytes(explanation.memory), fmt::join(explanation.reach, ", "));
+}
+
+std::string as_text(const ProfileTable& profile) {
+  const auto shown = [](double value, std::string_view unit = "") {
+    return std::isnan(value) ? "" : fmt::format("{:.0f}{}", value, unit);
+  };
+  std::vector<TableRow> rows{{"phase", "seconds", "share", "calls", "GFLOP/s", "of roof", "GB/s", "of roof"}};
+  for (const ProfileRow& row : profile.rows) {
+    const bool has_kernels = row.phase == kPhaseNames.at(static_cast<size_t>(Phase::computing));
+    rows.push_back(
+        {has_kernels ? row.phase + ": " + (row.kernel.empty() ? "between kernels" : row.kernel) : row.phase,
+         fmt::format("{:.4f}", row.seconds), fmt::format("{:.1f}%", 100 * row.seconds / profile.wall_seconds),
+         shown(row.calls), shown(row.flops_per_second / 1e9),
+         shown(100 * row.flops_per_second / profile.flops_roof, "%"), shown(row.bytes_per_second / 1e9),
+         shown(100 * row.bytes_per_second / profile.bytes_roof, "%")});
+  }
+  rows.push_back({"wall time", fmt::format("{:.4f}", profile.wall_seconds), "100.0%"});
+  return fmt::format(
+      "{}\nroofs, as just measured: {:.0f} GFLOP/s of fp32, and {:.0f} GB/s from memory, which caches can "
+      "beat\n",
+      format_table(rows), profile.flops_roof / 1e9, profile.bytes_roof / 1e9);
+}
+
 std::string as_text(const BenchResult& result) {
   const auto row = [](const std::string& name, const Timing& timing) {
-    return TableRow{name, format_score(timing.median_ms), format_score(timing.least_ms),
-                    format_score(timing.most_ms), std::to_string(timing.runs)};
+    return TableRow{name,
+                    format_score(timing.first_ms),
+                    format_score(timing.median_ms),
+                    format_score(timing.least_ms),
+                    format_score(timing.most_ms),
+                    std::to_string(timing.runs)};
   };
-  return fmt::format("model: {}\n\n{}", result.model,
-                     format_table({{"", "median ms", "least", "most", "runs"},
+  return fmt::format("model: {}\nplanning: {} ms\n\n{}", result.model, format_score(result.planning_ms),
+                     format_table({{"", "first ms", "median ms", "least", "most", "runs"},
                                    row("forward", result.forward),
                                    row("step", result.step)}));
 }

@@ -102,7 +102,7 @@ struct TrainConfig {
   std::optional<double> max_seconds;
   std::optional<Extent> patch;  // resolved
   double foreground = 0;
-  int batch = 1;
+  std::optional<int> batch;  // resolved
   LossKind loss = LossKind::cross_entropy;
   ClassWeights class_weights;
   double focal_gamma = 2;
@@ -122,6 +122,7 @@ struct TrainConfig {
   std::optional<PathSpec> start_from;
   Element precision = Element::fp32;
 
+  int batch_size() const { return batch.value_or(1); }
   bool augments(Augment kind) const { return std::ranges::find(augment, kind) != augment.end(); }
   bool warps() const {
     return std::ranges::any_of(augment,

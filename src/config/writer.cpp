@@ -79,20 +79,27 @@ struct Encoder {
 
 }  // namespace
 
-std::string format_config(const Config& config, const fs::path& folder) {
+std::vector<std::pair<std::string, std::string>> config_values(const Config& config, const fs::path& folder) {
   const Encoder encode{fs::absolute(folder)};
+  std::vector<std::pair<std::string, std::string>> values;
+  for_each_key(config, [&](const char* key, const auto& value, const Bounds& /*bounds*/) {
+    values.emplace_back(key, encode(value));
+  });
+  return values;
+}
+
+std::string format_config(const Config& config, const fs::path& folder) {
   std::string text;
-  std::string_view section;
-  for_each_key(config, [&](std::string_view key, const auto& value, const Bounds& /*bounds*/) {
+  std::string section;
+  for (const auto& [key, value] : config_values(config, folder)) {
+    if (value.empty()) continue;
     const size_t dot = key.find('.');
     if (key.substr(0, dot) != section) {
       section = key.substr(0, dot);
       text += fmt::format("{}[{}]\n", text.empty() ? "" : "\n", section);
     }
-    if (const std::string encoded = encode(value); !encoded.empty()) {
-      text += fmt::format("{} = {}\n", key.substr(dot + 1), encoded);
-    }
-  });
+    text += fmt::format("{} = {}\n", key.substr(dot + 1), value);
+  }
   return text;
 }
 

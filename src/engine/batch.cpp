@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/profiler.h"
 #include "base/text.h"
 #include "engine/interrupt.h"
 #include "report/progress.h"
@@ -107,6 +108,7 @@ class Batch {
 
   std::shared_ptr<OpenVolume> survey(const std::shared_ptr<OpenFile>& file, Volume volume) const {
     const std::span<const Model> models = predictor_.models();
+    const Busy busy(Phase::reading);
     set_host_threads(volume.voxels() >= kLargeVolume ? cores_ : 1);
     volume.survey = survey_of(volume, survey_plan(models, reading_.with_target));
     note_missing(volume);
@@ -115,6 +117,7 @@ class Batch {
     std::shared_ptr<OpenVolume> open(new OpenVolume{file, std::move(volume), tiles, {}, {}, tiles.count()});
     for (const Model& model : models) open->scalings.push_back(model.normalization.scaling_of(open->volume));
     models.front().warn_if_unfamiliar(open->volume, open->scalings.front());
+    const Busy creating(Phase::writing);
     open->task = file->task->start(open->volume, tiles);
     return open;
   }
@@ -149,6 +152,7 @@ class Batch {
       set_host_threads(crew_.threads);
       or_fail(*open.file, [&] {
         predictor_.predict(open.volume, open.scalings, tile, result);
+        const Busy busy(Phase::writing);
         open.task->take(job->tile, tile, result);
         if (--open.tiles_left > 0) return;
         if (open.tiles.count() > crew_.workers) set_host_threads(cores_);

@@ -82,7 +82,8 @@ class Planner {
       }
       most = std::max(most, bytes);
     }
-    return most + static_cast<double>(request_.needs.reserved_bytes);
+    // The program itself, and what the allocator holds on to.
+    return most + std::min(limit_.host / 16, 0x1p27) + static_cast<double>(request_.needs.reserved_bytes);
   }
 
   Memory tile_memory(const BatchLayout& layout, int64_t tile_voxels) const {
@@ -150,7 +151,7 @@ class Planner {
 
   // A volume is surveyed before its tiles are read. It is decompressed once if those in hand are all kept.
   double cache_for_rereading(const FileShape& shape, const Partition& partition, const Crew& crew) const {
-    constexpr double kMostWorthKeeping = 1 << 30;
+    constexpr double kMostWorthKeeping = 1 << 28;
     double bytes = 0;
     for (const auto& [grain, voxel_bytes] : shape.stores) {
       bytes += 1.25 *

@@ -31,20 +31,20 @@ Block random_block(const BenchRequest& request, Head head) {
 }
 
 Timing measure(Backend& backend, double seconds, const std::function<void()>& work) {
-  constexpr size_t kWarmUps = 2;
   constexpr size_t kLeastRuns = 5;
-  for (size_t i = 0; i < kWarmUps; ++i) backend.time(work);
+  const double first = 1e3 * backend.time(work);
+  backend.time(work);
   std::vector<double> times;
   for (const Stopwatch clock; times.size() < kLeastRuns || clock.seconds() < seconds;) {
     times.push_back(1e3 * backend.time(work));
   }
   std::ranges::sort(times);
-  return {times[times.size() / 2], times.front(), times.back(), times.size()};
+  return {first, times[times.size() / 2], times.front(), times.back(), times.size()};
 }
 
 }  // namespace
 
-BenchResult bench(const BenchRequest& request) {
+Model untrained_model(const BenchRequest& request) {
   Model model{.config = read_config(request.config, request.overrides, ConfigUse::bench),
               .inputs = request.inputs,
               .outputs = request.outputs};
@@ -52,6 +52,12 @@ BenchResult bench(const BenchRequest& request) {
   resolve_coarsening(model.config.model, request.shape, model.config.data.spacing);
   model.parameters = model.network().initial_parameters(train.seed);
   train.class_weights = {};
+  return model;
+}
+
+BenchResult bench(const BenchRequest& request) {
+  Model model = untrained_model(request);
+  TrainConfig& train = model.config.train;
   // Every step has the whole grid, so that times and voxels match.
   train.patch = kWholeVolume;
   std::erase(train.augment, Augment::shift);
@@ -61,6 +67,7 @@ BenchResult bench(const BenchRequest& request) {
                        (pitch_of(model.inputs) + pitch_of(model.target_channels())) * sizeof(float);
   device.require_host_memory(bytes, "--shape " + describe(request.shape));
   TrainingSet set(model, random_block(request, model.config.head()));
+  const Stopwatch planning;
   TrainingPlan plan(set, device);
   Runtime& runtime = plan.runtime();
   Plan forward_plan(runtime, runtime.network().capacity({&request.shape, 1}), runtime.weights());
@@ -70,7 +77,8 @@ BenchResult bench(const BenchRequest& request) {
 
   BenchResult result{.device = device.backend().name(),
                      .precision = runtime.element(),
-                     .model = runtime.network().describe()};
+                     .model = runtime.network().describe(),
+                     .planning_ms = 1e3 * planning.seconds()};
   const Tile whole = tiling_of(runtime.network()).around({.extent = request.shape}, request.shape);
   result.forward = measure(device.backend(), request.seconds, [&] {
     runtime.set_sample(plan.feeder().sample(*set.train.front().held, {}, whole));

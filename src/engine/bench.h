@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "engine/device.h"
+#include "engine/model_file.h"
 
 namespace ag {
 
@@ -16,7 +17,9 @@ struct BenchRequest {
   double seconds = 1;  // for each of the timings
 };
 
+// Apart from the first call, all are of the steady state.
 struct Timing {
+  double first_ms;
   double median_ms;
   double least_ms;
   double most_ms;
@@ -27,10 +30,14 @@ struct BenchResult {
   std::string device;
   Element precision;
   std::string model;
-  Timing forward;  // from the volume to the last layer's output
+  double planning_ms = 0;  // both plans, with a GPU's check against the CPU
+  Timing forward;          // from the volume to the last layer's output
   Timing
       step;  // as `train` runs it: forward, loss and backward for each sample of a batch, and the optimiser
 };
+
+// The config's model for such a grid, with initial weights.
+Model untrained_model(const BenchRequest& request);
 
 BenchResult bench(const BenchRequest& request);
 

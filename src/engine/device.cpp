@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "cluster/cluster.h"
 #include "config/names.h"
 #include "kernels/cpu/cpu_backend.h"
 #include "kernels/cpu/host_limits.h"
@@ -28,7 +29,8 @@ std::vector<std::string> chosen_instruction_sets(const DeviceOptions& options) {
 }
 
 int gpu_index(const std::string& name) {
-  if (name == "auto" || name == "cuda") return 0;
+  if (name == "auto" || name == "cuda")
+    return cluster::seat().local_rank % std::max(cuda::find_devices().devices, 1);
   constexpr std::string_view kPrefix = "cuda:";
   int index = -1;
   const char* end = name.data() + name.size();
@@ -61,7 +63,8 @@ std::unique_ptr<Backend> open_gpu(const std::string& name) {
 }  // namespace
 
 int threads_of(const DeviceOptions& options) {
-  return options.threads > 0 ? options.threads : cpu::usable_cores();
+  return options.threads > 0 ? options.threads
+                             : cpu::usable_cores(cluster::seat().core_sharers, cluster::seat().local_ranks);
 }
 
 Device::Device(const DeviceOptions& options)
@@ -69,9 +72,14 @@ Device::Device(const DeviceOptions& options)
       instruction_set_(chosen_instruction_sets(options).front()),
       cpu_(open_cpu(threads_)),
       gpu_(open_gpu(options.device)),
-      host_memory_(options.memory > 0 ? options.memory : cpu::usable_memory() / 10 * 8) {
+      host_memory_(options.memory > 0 ? options.memory
+                                      : cpu::usable_memory() / 10 * 8 / cluster::seat().local_ranks) {
   set_host_threads(threads_);
-  if (gpu_) gpu_memory_ = std::min(gpu_->available_memory(), options.memory > 0 ? options.memory : SIZE_MAX);
+  if (gpu_) {
+    const int sharers = ceil_div(cluster::seat().local_ranks, cuda::find_devices().devices);
+    gpu_memory_ =
+        std::min(gpu_->available_memory() / sharers, options.memory > 0 ? options.memory : SIZE_MAX);
+  }
 }
 
 std::unique_ptr<Backend> Device::open_cpu(int threads) const {

@@ -15,7 +15,8 @@ struct Interrupted : std::exception {
 // From here on the first such signal is only noted. A second one ends the process at once.
 void catch_interrupts();
 
-bool interrupted();
+// 0 if there has been none.
+int caught_signal();
 void stop_if_interrupted();
 
 }  // namespace ag

@@ -6,17 +6,13 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/parallel.h"
-#include "config/reader.h"
-#include "config/writer.h"
 #include "data/labels.h"
-#include "io/input_file.h"
-#include "io/output_file.h"
+#include "engine/stored_arrays.h"
 #include "report/progress.h"
 
 namespace ag {
 namespace {
 
-constexpr int64_t kFormatVersion = 1;
 constexpr io::Storage kChecked = io::Storage::checksummed;
 
 // Calls body(dataset name, shape, the part of the parameters that it holds).
@@ -32,51 +28,14 @@ void for_each_array(const Network& network, std::span<Float> parameters, const B
   }
 }
 
-template <class T>
-void add_list(io::OutputFile& file, const std::string& name, std::span<const T> values) {
-  if (!values.empty()) file.add(name, {std::ssize(values)}, values, kChecked);
-}
-
 void add_scaling(io::OutputFile& file, const std::string& name, const Scaling& scaling) {
   add_list<double>(file, name + "_offset", scaling.offset);
   add_list<double>(file, name + "_scale", scaling.scale);
 }
 
-template <class T>
-void read_array(const io::InputFile& file, const std::string& name, const io::Shape& shape,
-                std::span<T> values) {
-  const io::Dataset dataset = file.dataset(name);
-  if (dataset.shape() != shape) {
-    refuse("{}: it is {}, but the model needs {}", dataset.place(), io::describe(dataset.shape()),
-           io::describe(shape));
-  }
-  dataset.read(values);
-  if (!std::ranges::all_of(values, [](T value) { return std::isfinite(value); })) {
-    refuse("{}: it holds NaN or infinity", dataset.place());
-  }
-}
-
-template <class T>
-std::vector<T> read_list(const io::InputFile& file, const std::string& name, int length) {
-  std::vector<T> values(length);
-  read_array<T>(file, name, {length}, values);
-  return values;
-}
-
 Scaling read_scaling(const io::InputFile& file, const std::string& name, int channels) {
   return {read_list<double>(file, name + "_offset", channels),
           read_list<double>(file, name + "_scale", channels)};
-}
-
-void check_version(const io::InputFile& file, const std::filesystem::path& path) {
-  const std::vector<double> version = file.attribute("format_version");
-  if (version.size() != 1 || !file.has("/config")) {
-    refuse("{}: it is not an anisogrid model, such as RUN/model.h5", path.string());
-  }
-  if (version[0] != kFormatVersion) {
-    refuse("{}: it has model format {}, and this anisogrid reads format {}; use a newer release",
-           path.string(), version[0], kFormatVersion);
-  }
 }
 
 void prepare(const Model& model, const Volume& volume, const Scaling& scaling, Block& block) {
@@ -131,8 +90,7 @@ void Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) con
 void save_model(const Model& model, const std::filesystem::path& path) {
   io::OutputFile file(path);
   const DataConfig& data = model.config.data;
-  file.set_attribute<int64_t>("/", "format_version", {&kFormatVersion, 1});
-  file.add_text("/config", format_config(model.config, path.parent_path()));
+  add_header(file, model.config);
   add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
   file.add_text("/axes", model.axes);
   add_list<int64_t>(file, "/classes", data.classes);
@@ -150,10 +108,9 @@ void save_model(const Model& model, const std::filesystem::path& path) {
 
 Model load_model(const std::filesystem::path& path, std::span<const std::string> overrides) {
   const io::InputFile file(path);
-  check_version(file, path);
-  const io::Dataset text = file.dataset("/config");
+  Config config = read_header(file, StoredKind::model, overrides);
   const std::vector<int64_t> channels = read_list<int64_t>(file, "/channels", 2);
-  Model model{.config = parse_config(text.read_text(), text.place(), overrides, ConfigUse::apply),
+  Model model{.config = std::move(config),
               .inputs = static_cast<int>(channels[0]),
               .outputs = static_cast<int>(channels[1])};
   DataConfig& data = model.config.data;

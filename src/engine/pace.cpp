@@ -6,8 +6,12 @@
 
 namespace ag {
 
-Pace::Pace(const TrainConfig& config, const Stopwatch& clock, double closing_steps)
-    : config_(config), clock_(clock), closing_steps_(closing_steps), start_(clock.seconds()) {}
+Pace::Pace(const TrainConfig& config, const Stopwatch& clock, const RunState& resumed, double closing_steps)
+    : config_(config),
+      clock_(clock),
+      resumed_(resumed),
+      closing_steps_(closing_steps),
+      start_(clock.seconds()) {}
 
 void Pace::caught_up() {
   known_steps_ = steps_;
@@ -26,20 +30,23 @@ bool Pace::report_due() const {
 }
 
 double Pace::done() const {
-  if (steps_ == config_.steps) return 1;
+  if (resumed_.steps + steps_ == config_.steps || resumed_.done >= 1) return 1;
   const auto steps = static_cast<double>(steps_);
-  const double by_steps = config_.steps ? steps / static_cast<double>(*config_.steps) : 0;
+  const double by_steps =
+      config_.steps ? static_cast<double>(resumed_.steps + steps_) / static_cast<double>(*config_.steps)
+                    : resumed_.done;
   if (!config_.max_seconds || steps_ == 0) return by_steps;
   const double spent = projected_seconds();
-  const double allowed = *config_.max_seconds - start_ - spent / steps * (1 + closing_steps_);
+  const double allowed =
+      *config_.max_seconds - resumed_.seconds - start_ - spent / steps * (1 + closing_steps_);
   if (spent >= allowed) return 1;
-  return config_.steps ? by_steps : spent / allowed;
+  return config_.steps ? by_steps : std::lerp(resumed_.done, 1.0, spent / allowed);
 }
 
 double Pace::stride() const {
   constexpr double kFirstGuess = 1e-3;
   if (config_.steps) return 1 / static_cast<double>(*config_.steps);
-  return steps_ > 0 ? done() / static_cast<double>(steps_) : kFirstGuess;
+  return resumed_.steps + steps_ > 0 ? done() / static_cast<double>(resumed_.steps + steps_) : kFirstGuess;
 }
 
 }  // namespace ag

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/config.h"
+#include "engine/checkpoint.h"
 #include "report/progress.h"
 
 namespace ag {
@@ -10,7 +10,7 @@ namespace ag {
 class Pace {
  public:
   // `closing_steps` is the work that follows the last step, in steps' worth of time.
-  Pace(const TrainConfig& config, const Stopwatch& clock, double closing_steps);
+  Pace(const TrainConfig& config, const Stopwatch& clock, const RunState& resumed, double closing_steps);
 
   void count_step() { ++steps_; }
 
@@ -26,16 +26,19 @@ class Pace {
   // The fraction that the next step will add.
   double stride() const;
 
+  // Since this process began to step, and over the whole run.
   double seconds() const { return clock_.seconds() - start_; }
+  double run_seconds() const { return resumed_.seconds + clock_.seconds(); }
 
  private:
   double projected_seconds() const;
 
   const TrainConfig& config_;
   const Stopwatch& clock_;
+  RunState resumed_;
   double closing_steps_;
   double start_;
-  int64_t steps_ = 0;
+  int64_t steps_ = 0;  // of this process
   int64_t known_steps_ = 0;
   double known_seconds_ = 0;
 };

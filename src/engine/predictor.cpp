@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/profiler.h"
 #include "engine/feeder.h"
 #include "kernels/math/crop.h"
 
@@ -94,12 +95,14 @@ struct Predictor::Station {
 Predictor::Predictor(std::span<const Model> models, const ModelRequest& request, const Device& device,
                      std::span<const BatchFile> files, const TileNeeds& needs)
     : models_(models), mirrorings_(every_mirroring(request.flips)), needs_(needs) {
+  const Busy busy(Phase::planning);
   std::vector<Element> precisions;
   for (const Model& model : models) {
     precisions.push_back(device.admit(model.config, model.inputs, model.outputs));
     tilings_.push_back(tiling_of(model.network()));
   }
   layout_ = lay_out({models, precisions, files, needs, request.flips, request.tile}, device);
+  profiler::set_lanes(device.is_gpu() ? 1 : device.threads() / layout_.crew.threads);
   for (int i = 0; i < layout_.crew.stations; ++i) {
     Station& station = *free_stations_.emplace_back(std::make_unique<Station>());
     if (!device.is_gpu()) station.own_backend = device.open_cpu(layout_.crew.threads);
@@ -127,6 +130,7 @@ std::shared_ptr<Predictor::Station> Predictor::take_station() {
 void Predictor::add_view(size_t model, const Tile& tile, const AxisFlags& mirrored, bool is_first,
                          TileResult& result) {
   const std::shared_ptr<Station> station = take_station();
+  const Busy busy(Phase::computing);
   Member& member = station->members[model];
   member.runtime.backend().adopt_thread();
   const Box computed = member.prediction.run(member.feeder.sample(result.block, {}, tile));
@@ -165,6 +169,7 @@ void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings,
     for (const AxisFlags& axes : mirrorings_) {
       const Tile view = tilings_[m].around(mirrored_box(result.box, volume.extent, axes), volume.extent);
       read_window(view, volume.extent, axes, result.block, [&](const Box& box, Block& block) {
+        const Busy busy(Phase::reading);
         models_[m].read(volume, scalings[m], box, Parts::input, block);
       });
       const bool is_first = m == 0 && axes == AxisFlags{};

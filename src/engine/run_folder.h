@@ -2,28 +2,45 @@
 
 #include <fstream>
 
+#include "base/atomic_file.h"
+#include "engine/checkpoint.h"
 #include "engine/metrics.h"
-#include "engine/model_file.h"
 
 namespace ag {
 
-// The files that a training run leaves behind.
+// The files that a training run leaves behind. One process at a time has the folder.
 class RunFolder {
  public:
-  // Refuses a folder that already holds any of them.
-  static void require_free(const std::filesystem::path& folder);
+  enum class Use { fresh, overwrite, resume };
 
-  // Creates the folder, and writes config.toml and the header of metrics.csv.
-  RunFolder(std::filesystem::path folder, const Config& config);
+  // Writes nothing that stays. Refuses a folder that is in use or, for a fresh run, that has a run's files.
+  RunFolder(std::filesystem::path folder, Use use);
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+  ~RunFolder();
+
+  // Makes the folder that of the checkpoint's run, with metrics up to its step and no further.
+  void start(const Checkpoint& checkpoint);
 
   void record(int64_t step, double learning_rate, double loss, const Scores* validation);
   void flush();
 
-  std::filesystem::path model_path() const;
+  // After the metrics so far have reached the disk.
+  void save(const Checkpoint& checkpoint);
+
+  static std::filesystem::path model_path(const std::filesystem::path& folder) { return folder / "model.h5"; }
+  static std::filesystem::path checkpoint_path(const std::filesystem::path& folder) {
+    return folder / "checkpoint.h5";
+  }
+  std::filesystem::path model_path() const { return model_path(folder_); }
 
  private:
+  void claim();
+
   std::filesystem::path folder_;
-  Head head_;
+  Use use_;
+  std::optional<FileLock> lock_;
+  Head head_ = Head::softmax;
   std::ofstream metrics_;
 };
 

@@ -16,4 +16,12 @@ double learning_rate_at(const TrainConfig& config, double before, double after) 
   return config.learning_rate * std::min(after / kWarmUp, 1.0) * decay;
 }
 
+double Replanning::ease(double scheduled, int64_t current_step, double current_done) const {
+  constexpr double kLeastSteps = 20;
+  if (step == 0) return scheduled;
+  const double share = std::min(
+      {10 * (current_done - done) / (1 - done), static_cast<double>(current_step - step) / kLeastSteps, 1.0});
+  return std::lerp(rate, scheduled, std::max(share, 0.0));
+}
+
 }  // namespace ag

@@ -6,10 +6,11 @@ namespace {
 // In nanoseconds of one core.
 constexpr double kPerMultiplyAdd = 1.0 / 90;
 constexpr double kPerLayerVoxel = 2;
+constexpr double kPerWindowValue = 1.5;  // to convert, scale and connect it
 constexpr double kPerLayerCall = 4000;
 constexpr double kPerRow = 60;
 constexpr double kPerStoredByte = 1.2;
-constexpr double kPerFreshByte = 0.2;  // the first touch of memory
+constexpr double kPerFreshByte = 0.5;  // the first touch of memory
 
 constexpr int kLeastStep = 8;
 
@@ -48,21 +49,20 @@ Capacity tile_capacity(const Network& network, const Tiling& tiling, const Parti
 TileChooser::TileChooser(const Network& network, const Terms& terms)
     : tiling_(tiling_of(network)),
       terms_(terms),
-      stages_(1 + network.trims.size()),
       tile_nanoseconds_(kPerLayerCall * static_cast<double>(network.layers.size() + 20) *
                         terms.crew.threads) {
-  for (int axis = 0; axis < 3; ++axis) {
-    stages_[0].margin[axis] = round_up(tiling_.halo[axis], tiling_.cell[axis]);
-    for (size_t i = 0; i < network.trims.size(); ++i) {
-      stages_[1 + i].margin[axis] =
-          network.trims[i].margin[axis] * network.cell(network.trims[i].level)[axis];
-    }
-  }
+  for (int axis = 0; axis < 3; ++axis) halo_[axis] = round_up(tiling_.halo[axis], tiling_.cell[axis]);
   for (const Layer& layer : network.layers) {
-    stages_[std::max(layer.trimmed_grid - kMostLevels + 1, 0)].nanoseconds +=
-        (kPerLayerVoxel + kPerMultiplyAdd * static_cast<double>(layer.weight_count())) /
-        static_cast<double>(voxel_count(network.cell(layer.level)));
+    // Planes and rows that are not needed are left out, but a row is as long as its grid's.
+    const Extent cell = network.cell(layer.level);
+    const int along_x = layer.trimmed_grid == 0
+                            ? halo_[2]
+                            : network.trims[layer.trimmed_grid - kMostLevels].margin[2] * cell[2];
+    stages_.push_back({{layer.needed[0] * cell[0], layer.needed[1] * cell[1], along_x},
+                       (kPerLayerVoxel + kPerMultiplyAdd * static_cast<double>(layer.weight_count())) /
+                           static_cast<double>(voxel_count(cell))});
   }
+  stages_.push_back({halo_, kPerWindowValue * (1 + network.inputs())});
 }
 
 std::vector<int> TileChooser::sizes_along(int axis, int length) const {
@@ -79,8 +79,8 @@ Extent TileChooser::window_of(const Extent& size, const Extent& volume) const {
   Extent window{};
   for (int axis = 0; axis < 3; ++axis) {
     const int sides = tiling_.periodic[axis] || int64_t{2} * size[axis] < volume[axis] ? 2 : 1;
-    window[axis] = static_cast<int>(
-        std::min<int64_t>(int64_t{size[axis]} + sides * stages_[0].margin[axis], volume[axis]));
+    window[axis] =
+        static_cast<int>(std::min<int64_t>(int64_t{size[axis]} + sides * halo_[axis], volume[axis]));
   }
   return window;
 }

@@ -55,6 +55,7 @@ class TileChooser {
   double computing(const Extent& volume, const Extent& counts) const;
 
   Tiling tiling_;
+  Extent halo_{};  // in whole cells
   Terms terms_;
   std::vector<Stage> stages_;
   double tile_nanoseconds_;

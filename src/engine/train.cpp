@@ -3,134 +3,16 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/profiler.h"
 #include "base/text.h"
+#include "cluster/cluster.h"
 #include "config/names.h"
 #include "config/reader.h"
 #include "engine/interrupt.h"
-#include "engine/pace.h"
-#include "engine/run_folder.h"
-#include "engine/schedule.h"
-#include "engine/training_plan.h"
-#include "report/table.h"
+#include "engine/trainer.h"
 
 namespace ag {
 namespace {
-
-// Steps, validates and saves until the run is over.
-class Trainer {
- public:
-  Trainer(TrainingPlan& plan, Model& model, RunFolder& folder, const Stopwatch& clock)
-      : plan_(plan),
-        training_(plan.training()),
-        model_(model),
-        config_(model.config.train),
-        folder_(folder),
-        pace_(config_, clock, 1 + 1.5 * plan.validation_cost()),
-        summary_{.model = folder.model_path()} {}
-
-  TrainSummary run() {
-    Progress progress;
-    double voxels = 0;
-    for (double done = pace_.done(); done < 1 && !interrupted() && stale_ != config_.patience;) {
-      voxels += static_cast<double>(
-          plan_.step(rates_.emplace_back(learning_rate_at(config_, done, done + pace_.stride()))));
-      pace_.count_step();
-      done = pace_.done();
-      const bool validates =
-          config_.validate_every && (done >= 1 || training_.steps() % *config_.validate_every == 0);
-      if (!validates && !pace_.report_due() && done < 1) continue;
-      report(validates);
-      progress.show(done, status(), voxels);
-    }
-    report(config_.validate_every && summary_.saved_step < 0 && !interrupted());
-    if (summary_.saved_step < 0) save();
-    if (stale_ == config_.patience) {
-      note(fmt::format("stopped early, after {} without a gain", count_of(stale_, "validation")));
-    }
-    if (interrupted()) note(fmt::format("stopped after step {}; {}", training_.steps(), what_is_saved()));
-    stop_if_interrupted();
-    summary_.steps = training_.steps();
-    summary_.voxels_per_second = voxels / pace_.seconds();
-    return summary_;
-  }
-
- private:
-  // Waits for the steps so far, records them, and validates the last if asked.
-  void report(bool validates) {
-    const std::vector<double> losses = training_.take_losses();
-    const auto finite =
-        std::ranges::find_if(losses, [](double loss) { return std::isnan(loss); }) - losses.begin();
-    const bool diverged = finite < std::ssize(losses);
-    const std::optional<Scores> scores = validates && !diverged ? std::optional(validate()) : std::nullopt;
-    const int64_t first = training_.steps() - std::ssize(losses) + 1;
-    for (int64_t i = 0; i < finite; ++i) {
-      folder_.record(first + i, rates_[i], losses[i], scores && i + 1 == finite ? &*scores : nullptr);
-    }
-    folder_.flush();
-    if (diverged) diverge(first + finite);
-    if (!losses.empty()) summary_.loss = losses.back();
-    rates_.clear();
-    pace_.caught_up();
-  }
-
-  Scores validate() {
-    Scores scores = plan_.validate();
-    // A later model wins a tie, and also when there is no figure to go by.
-    const double earlier = summary_.validation ? summary_.validation->badness() : NAN;
-    const bool gains = std::isnan(earlier) || scores.badness() < earlier;
-    const bool best = gains || scores.badness() == earlier;
-    stale_ = gains ? 0 : stale_ + 1;
-    if (best) {
-      save();
-      summary_.validation = scores;
-    }
-    note(fmt::format("step {}: validation {}{}", training_.steps(), describe_headline(scores),
-                     best ? " (saved)" : ""));
-    return scores;
-  }
-
-  void save() {
-    std::vector<float> parameters = plan_.runtime().read(training_.model_weights());
-    const bool finite = std::ranges::all_of(parameters, [](float value) { return std::isfinite(value); });
-    if (training_.steps() > 0 && !(finite && plan_.weights_work())) diverge(training_.steps() + 1);
-    write_model(std::move(parameters), training_.steps());
-  }
-
-  void write_model(std::vector<float> parameters, int64_t step) {
-    model_.parameters = std::move(parameters);
-    save_model(model_, summary_.model);
-    summary_.saved_step = step;
-  }
-
-  // The weights that this step started from are to blame, and those are the step before's.
-  [[noreturn]] void diverge(int64_t step) {
-    if (summary_.saved_step < 0) {
-      write_model(plan_.runtime().read(training_.last_good_weights()), std::max<int64_t>(step - 2, 0));
-    }
-    throw std::runtime_error(fmt::format(
-        "the loss or its gradient is not finite at step {}; lower train.learning_rate or set train.clip. {}",
-        step, what_is_saved()));
-  }
-
-  std::string what_is_saved() const {
-    return fmt::format("{} has the weights of step {}", summary_.model.string(), summary_.saved_step);
-  }
-
-  std::string status() const {
-    return fmt::format("step {}{}  loss {}", training_.steps(),
-                       config_.steps ? fmt::format("/{}", *config_.steps) : "", format_score(summary_.loss));
-  }
-
-  TrainingPlan& plan_;
-  Training& training_;
-  Model& model_;
-  const TrainConfig& config_;
-  RunFolder& folder_;
-  Pace pace_;
-  TrainSummary summary_;
-  int64_t stale_ = 0;          // validations since the last gain
-  std::vector<double> rates_;  // of the steps not yet recorded
-};
 
 // A twentieth of the steps, or 100 of an unknown number, unless that would take over a fortieth of the time.
 int64_t validation_interval(const TrainConfig& config, double cost) {
@@ -148,29 +30,84 @@ void introduce(const TrainingSet& set, const TrainingPlan& plan) {
   note("model: " + set.model.network().describe());
   note(fmt::format("training: {}, {} at {}, {} schedule, batch {}, patch {}, augment [{}]",
                    name_of(config.train.loss), name_of(config.train.optimizer), config.train.learning_rate,
-                   name_of(config.train.schedule), config.train.batch,
+                   name_of(config.train.schedule), config.train.batch_size(),
                    config.train.patch == kWholeVolume ? "whole" : describe(*config.train.patch),
                    list_some(augment)));
+}
+
+// A run whose length has changed goes on from another place in its schedule.
+void replan(RunState& state, const TrainConfig& before, const TrainConfig& now) {
+  if (std::tie(before.steps, before.max_seconds) == std::tie(now.steps, now.max_seconds)) return;
+  if (now.steps && *now.steps < state.steps)
+    refuse("train.steps is {}, but the run has already taken {}", *now.steps, state.steps);
+  state.done = now.steps
+                   ? static_cast<double>(state.steps) / static_cast<double>(std::max<int64_t>(*now.steps, 1))
+                   : std::min(state.seconds / *now.max_seconds, 1.0);
+  state.replanning = {state.steps, state.done, state.rate};
+  state.stale = 0;
+}
+
+// What was left to the program when the run began stays as it was resolved then.
+void resolve_from(const std::optional<Checkpoint>& resumed, TrainConfig& config) {
+  if (resumed && !config.validate_every) config.validate_every = resumed->config.train.validate_every;
+  if (!config.batch) config.batch = resumed ? resumed->config.train.batch : cluster::size();
+  if (config.batch_size() < cluster::size()) {
+    refuse("train.batch is {}, but each of the {} ranks needs a sample", config.batch_size(),
+           cluster::size());
+  }
+}
+
+template <class Make>
+auto during(Phase phase, const Make& make) {
+  const Busy busy(phase);
+  return make();
 }
 
 }  // namespace
 
 TrainSummary train(const TrainRequest& request) {
   const Stopwatch clock;
-  const Config config = read_config(request.config, request.overrides, ConfigUse::train);
-  if (!request.overwrite) RunFolder::require_free(request.folder);
-  const Device device(request.device);
-  TrainingSet set(config, device);
-  TrainingPlan plan(set, device);
+  if (request.resume && request.overwrite)
+    refuse("--resume goes on with a run and --overwrite replaces it; choose one");
+  Config config = read_config(request.config, request.overrides, ConfigUse::train);
+  std::optional<RunFolder> folder;
+  if (cluster::leads()) {
+    folder.emplace(request.folder, request.resume      ? RunFolder::Use::resume
+                                   : request.overwrite ? RunFolder::Use::overwrite
+                                                       : RunFolder::Use::fresh);
+  }
+  const std::filesystem::path checkpoint_path = RunFolder::checkpoint_path(request.folder);
+  std::error_code ignored;
+  std::optional<Checkpoint> resumed;
+  if (cluster::all_gather(request.resume && std::filesystem::exists(checkpoint_path, ignored) ? 1 : 0)
+          .front() == 1) {
+    resumed = load_checkpoint(checkpoint_path);
+  }
+  resolve_from(resumed, config.train);
+
+  const Device device = during(Phase::planning, [&] { return Device(request.device); });
+  TrainingSet set = during(
+      Phase::reading, [&] { return TrainingSet(config, device, resumed ? resumed->validation_voxels : 0); });
+  if (resumed) require_same_run(*resumed, set, checkpoint_path);
+  TrainingPlan plan = during(Phase::planning, [&] { return TrainingPlan(set, device); });
   TrainConfig& resolved = set.model.config.train;
   if (!resolved.validate_every && !set.validation.empty()) {
     resolved.validate_every = validation_interval(resolved, plan.validation_cost());
   }
+  Checkpoint checkpoint = checkpoint_of(set);
+  if (resumed) {
+    replan(checkpoint.state = resumed->state, resumed->config.train, resolved);
+    checkpoint.best = std::move(resumed->best);
+    plan.training().resume(resumed->training, checkpoint.state.steps);
+    set.remarks.push_back(fmt::format("resuming after step {}", checkpoint.state.steps));
+  }
+  checkpoint.training = plan.training().state();
 
   catch_interrupts();
-  RunFolder folder(request.folder, set.model.config);
+  if (folder) during(Phase::writing, [&] { folder->start(checkpoint); });
   introduce(set, plan);
-  TrainSummary summary = Trainer(plan, set.model, folder, clock).run();
+  TrainSummary summary =
+      Trainer(plan, set.model, std::move(checkpoint), folder ? &*folder : nullptr, clock).run();
   summary.seconds = clock.seconds();
   return summary;
 }

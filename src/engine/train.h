@@ -11,6 +11,7 @@ struct TrainRequest {
   std::vector<std::string> overrides;
   DeviceOptions device;
   bool overwrite = false;
+  bool resume = false;
 };
 
 struct TrainSummary {

@@ -1,7 +1,9 @@
 #include "engine/training_plan.h"
 
 #include "base/error.h"
+#include "base/profiler.h"
 #include "base/text.h"
+#include "cluster/cluster.h"
 
 namespace ag {
 
@@ -83,29 +85,51 @@ TrainingPlan::Sizes TrainingPlan::fit(size_t memory) const {
   return {patch, tile, validation, largest_box, memory - needed};
 }
 
+// Of each batch, a rank takes every size-th sample from its own number on.
+std::vector<int64_t> TrainingPlan::own_draws(int within_batch) const {
+  const int batch = config_.batch_size();
+  std::vector<int64_t> numbers;
+  for (int64_t step = training_.steps(); std::ssize(numbers) <= read_ahead_;
+       ++step, within_batch = cluster::rank()) {
+    for (; within_batch < batch && std::ssize(numbers) <= read_ahead_; within_batch += cluster::size()) {
+      numbers.push_back(step * batch + within_batch);
+    }
+  }
+  return numbers;
+}
+
 int64_t TrainingPlan::add_sample(int within_batch) {
-  std::vector<int64_t> numbers(1 + read_ahead_);
-  std::iota(numbers.begin(), numbers.end(), training_.steps() * config_.batch + within_batch);
+  const std::vector<int64_t> numbers = own_draws(within_batch);
   const Sampler::Draw draw = sampler_.draw(numbers.front());
   Sample sample = stream_
                       ? feeder_.sample(stream_->source_of(numbers), {}, draw.patch)
                       : feeder_.sample(*set_.train[draw.volume].held, draw.patch.source.origin, draw.patch);
   sample.random_key = draw.random_key;
-  sample.opens_batch = within_batch == 0;
+  sample.opens_batch = within_batch == cluster::rank();
   training_.add_sample(sample);
   return sample.grid().voxels();
 }
 
 int64_t TrainingPlan::step(double learning_rate) {
+  const Busy busy(Phase::computing);
   int64_t voxels = 0;
-  for (int i = 0; i < config_.batch; ++i) voxels += add_sample(i);
+  int samples = 0;
+  for (int i = cluster::rank(); i < config_.batch_size(); i += cluster::size(), ++samples)
+    voxels += add_sample(i);
+  if (cluster::size() > 1) training_.combine(cluster::sum);
   training_.update(learning_rate);
-  return voxels;
+  return voxels * config_.batch_size() / samples;
+}
+
+std::vector<double> TrainingPlan::take_losses() {
+  const Busy busy(Phase::computing);
+  return training_.take_losses();
 }
 
 bool TrainingPlan::weights_work() {
-  add_sample(0);
-  return training_.loss_is_finite();
+  const Busy busy(Phase::computing);
+  add_sample(cluster::rank());
+  return std::ranges::min(cluster::all_gather(training_.loss_is_finite() ? 1 : 0)) == 1;
 }
 
 std::vector<Tile> TrainingPlan::tiles_of(const Volume& volume) const {
@@ -116,30 +140,37 @@ std::vector<Tile> TrainingPlan::tiles_of(const Volume& volume) const {
   return tiles;
 }
 
-Tallies TrainingPlan::tally(const Volume& volume) {
-  Tallies tallies;
+Tallies TrainingPlan::tally(const Volume& volume, const Tile& tile) {
+  if (volume.held && tile.gap == Extent{})
+    return scoring_->run(feeder_.sample(*volume.held, tile.window.origin, tile));
   Block window;
-  for (const Tile& tile : tiles_of(volume)) {
-    const bool in_place = volume.held && tile.gap == Extent{};
-    if (!in_place) {
-      read_window(tile, volume.extent, {}, window, [&](const Box& box, Block& block) {
-        set_.model.read(volume, volume.scaling, box, Parts::target, block);
-      });
-    }
-    add_each(tallies, scoring_->run(in_place ? feeder_.sample(*volume.held, tile.window.origin, tile)
-                                             : feeder_.sample(window, {}, tile)));
-  }
-  const std::vector<double>& units = set_.model.normalization.target.scale;
-  for (size_t c = 0; c < units.size(); ++c) {
-    tallies[c * SumErrors::kSums + SumErrors::squared] *= units[c] * units[c];
-    tallies[c * SumErrors::kSums + SumErrors::absolute] *= units[c];
-  }
-  return tallies;
+  read_window(tile, volume.extent, {}, window, [&](const Box& box, Block& block) {
+    const Busy busy(Phase::reading);
+    set_.model.read(volume, volume.scaling, box, Parts::target, block);
+  });
+  return scoring_->run(feeder_.sample(window, {}, tile));
 }
 
 Scores TrainingPlan::validate() {
+  const Busy busy(Phase::computing);
+  std::vector<Tallies> own(set_.validation.size());
+  int64_t tiles = 0;
+  for (size_t i = 0; i < own.size(); ++i) {
+    for (const Tile& tile : tiles_of(set_.validation[i])) {
+      if (cluster::is_mine(tiles++)) add_each(own[i], tally(set_.validation[i], tile));
+    }
+  }
+  const std::vector<std::vector<Tallies>> of_ranks = cluster::all_gather(own);
+  const std::vector<double>& units = set_.model.normalization.target.scale;
   std::vector<VolumeSums> sums;
-  for (const Volume& volume : set_.validation) sums.emplace_back(volume).tallies = tally(volume);
+  for (size_t i = 0; i < own.size(); ++i) {
+    Tallies& tallies = sums.emplace_back(set_.validation[i]).tallies;
+    for (const std::vector<Tallies>& of_rank : of_ranks) add_each(tallies, of_rank[i]);
+    for (size_t c = 0; c < units.size(); ++c) {
+      tallies[c * SumErrors::kSums + SumErrors::squared] *= units[c] * units[c];
+      tallies[c * SumErrors::kSums + SumErrors::absolute] *= units[c];
+    }
+  }
   return evaluation_of(sums, set_.model.config).overall;
 }
 
@@ -151,7 +182,7 @@ double TrainingPlan::validation_cost() const {
       voxels += static_cast<double>(voxel_count(tile.window.extent));
     }
   }
-  return kForwardShare * voxels / static_cast<double>(sampler_.mean_voxels() * config_.batch);
+  return kForwardShare * voxels / static_cast<double>(sampler_.mean_voxels() * config_.batch_size());
 }
 
 }  // namespace ag

@@ -21,8 +21,9 @@ class TrainingPlan {
   // How the volumes reach the device, unless they are simply there: ", streamed from ..."
   const std::string& placement() const { return placement_; }
 
-  // Enqueues the next step, and returns how many voxels it has.
+  // Enqueues the next step, and returns about how many voxels it has over all ranks.
   int64_t step(double learning_rate);
+  std::vector<double> take_losses();
 
   // Whether the weights as they stand give a finite loss on the next sample. Training is not affected.
   bool weights_work();
@@ -45,8 +46,9 @@ class TrainingPlan {
   void place_data(const Device& device);
   Tiling tiling_for(const Volume& volume) const;
   std::vector<Tile> tiles_of(const Volume& volume) const;
+  std::vector<int64_t> own_draws(int within_batch) const;
   int64_t add_sample(int within_batch);
-  Tallies tally(const Volume& volume);
+  Tallies tally(const Volume& volume, const Tile& tile);
 
   TrainingSet& set_;
   const TrainConfig& config_;

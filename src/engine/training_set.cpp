@@ -7,7 +7,9 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/profiler.h"
 #include "base/text.h"
+#include "cluster/cluster.h"
 #include "data/files.h"
 #include "data/hold_out.h"
 #include "data/labels.h"
@@ -177,11 +179,12 @@ void TrainingSet::resolve_shapes(const Model* start) {
   // One validation may take a twentieth of the run, at three times a step's voxel rate, or a second or two.
   constexpr double kNominalVoxelsPerSecond = 4e6;
   const double run_voxels = config.train.steps
-                                ? static_cast<double>(*config.train.steps) * config.train.batch *
+                                ? static_cast<double>(*config.train.steps) * config.train.batch_size() *
                                       static_cast<double>(voxel_count(patch))
                                 : *config.train.max_seconds * kNominalVoxelsPerSecond;
-  const std::string part =
-      limit_validation(validation, static_cast<int64_t>(std::clamp(run_voxels * 3 / 20, 0x1p24, 0x1p60)));
+  if (validation_voxels == 0)
+    validation_voxels = static_cast<int64_t>(std::clamp(run_voxels * 3 / 20, 0x1p24, 0x1p60));
+  const std::string part = limit_validation(validation, validation_voxels);
   if (!part.empty()) remarks.push_back("validation: only " + part + ", to keep its share of the time small");
 }
 
@@ -219,7 +222,8 @@ TrainingSet::TrainingSet(Model untrained, Block block) : model(std::move(untrain
   volume.values = {-1, 1, 1};
 }
 
-TrainingSet::TrainingSet(const Config& config, const Device& device) : model{.config = config} {
+TrainingSet::TrainingSet(const Config& config, const Device& device, int64_t most_validation_voxels)
+    : model{.config = config}, validation_voxels(most_validation_voxels) {
   constexpr size_t kMostSurveyCache = size_t{1} << 30U;
   cache_.set_capacity(std::min(device.host_memory() / 2, kMostSurveyCache));
   DataConfig& data = model.config.data;
@@ -273,11 +277,14 @@ size_t TrainingSet::bytes() const {
 }
 
 bool TrainingSet::hold(size_t memory, size_t streaming_bytes) {
+  const Busy busy(Phase::reading);
   if (train.front().held) return true;
   // Reading takes some memory of its own.
   const size_t needed = bytes() + std::min(bytes() / 4, size_t{256} << 20U);
-  cache_.set_capacity(memory - (needed <= memory ? needed : std::min(streaming_bytes, memory)));
-  if (needed > memory) return false;
+  // One of several ranks reads only the chunks of its own patches.
+  const bool holds = needed <= memory && cluster::size() == 1;
+  cache_.set_capacity(memory - (holds ? needed : std::min(streaming_bytes, memory)));
+  if (!holds) return false;
   for_each_volume([&](Volume& volume, size_t /*index*/) { volume.held = model.read_whole(volume); });
   cache_.set_capacity(0);
   return true;

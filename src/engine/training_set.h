@@ -10,7 +10,7 @@ namespace ag {
 struct TrainingSet {
   // Everything that the config leaves to the data is filled in, in model.config. All files are checked, and
   // their problems are refused together.
-  TrainingSet(const Config& config, const Device& device);
+  TrainingSet(const Config& config, const Device& device, int64_t most_validation_voxels = 0);
 
   // For timing: one block that needs no preparing.
   TrainingSet(Model untrained, Block block);
@@ -26,6 +26,7 @@ struct TrainingSet {
   Model model;
   std::vector<Volume> train;
   std::vector<Volume> validation;
+  int64_t validation_voxels = 0;     // the most that it was allowed; 0 to take that from the run's length
   std::vector<std::string> remarks;  // for the user, a line each
 
  private:

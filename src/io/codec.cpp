@@ -126,6 +126,10 @@ Bytes encode_chunk(const Compression& compression, size_t value_bytes, Bytes chu
   return Bytes(stream).first(size);
 }
 
+std::string codec_versions() {
+  return std::string("libdeflate " LIBDEFLATE_VERSION_STRING ", zstd ") + ZSTD_versionString();
+}
+
 uint64_t add_to_digest(uint64_t digest, Bytes bytes) {
   return math::derive_key(math::derive_key(digest, bytes.size()),
                           libdeflate_crc32(0, bytes.data(), bytes.size()));

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace ag::io {
@@ -26,6 +27,9 @@ bool decode_chunk(std::span<const Filter> filters, size_t value_bytes, Bytes sto
 
 // The result lasts until this thread's next call.
 Bytes encode_chunk(const Compression& compression, size_t value_bytes, Bytes chunk);
+
+// "libdeflate 1.14, zstd 1.5.4"
+std::string codec_versions();
 
 // Digests tell whether data has changed by accident; they are no proof against forgery.
 uint64_t add_to_digest(uint64_t digest, Bytes bytes);

@@ -113,6 +113,11 @@ std::vector<double> InputFile::attribute(const std::string& name) const {
   return numeric_attribute(**handle_, name);
 }
 
+bool is_hdf5(const std::filesystem::path& path) {
+  const LibraryLock lock;
+  return H5Fis_hdf5(path.c_str()) > 0;
+}
+
 std::string library_version() {
   return fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
 }

@@ -30,6 +30,8 @@ class InputFile {
   std::shared_ptr<const Handle> handle_;
 };
 
+bool is_hdf5(const std::filesystem::path& path);
+
 // "1.10.8"
 std::string library_version();
 

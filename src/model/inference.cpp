@@ -19,7 +19,7 @@ Prediction::Prediction(Runtime& runtime, const Capacity& capacity, const Form& f
 Box Prediction::run(const Sample& sample) {
   runtime_.set_sample(sample);
   program_();
-  const Grid last = runtime_.network().grids(sample.grid(), sample.counted)[last_grid_];
+  const Grid& last = runtime_.grid(last_grid_);
   voxels_ = last.voxels();
   return {last.origin, last.extent};
 }

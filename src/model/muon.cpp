@@ -81,7 +81,9 @@ Tensor add_muon(Runtime& runtime, const Update& update, std::vector<Operation>& 
   for (const std::vector<MatrixProduct>& round : rounds) {
     auto* jobs = runtime.workspace().keep<MatrixProduct>(std::ssize(round));
     runtime.backend().upload(jobs, round.data(), std::span(round).size_bytes());
-    operations.emplace_back(Multiply{jobs, static_cast<int>(round.size())});
+    Multiply multiply{jobs, static_cast<int>(round.size())};
+    for (const MatrixProduct& job : round) multiply.flops += 2.0 * job.rows * job.columns * job.depth;
+    operations.emplace_back(multiply);
   }
   return directions;
 }

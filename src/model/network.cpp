@@ -26,20 +26,19 @@ double smooth_gain(const Network& network, const Layer& layer) {
          std::inner_product(coefficient_sums.begin(), coefficient_sums.end(), coefficient_sums.begin(), 0.0);
 }
 
-// For each layer, the margin that its grid needs around the cells that count, in voxels of its level.
-std::vector<Extent> margins_of(const ModelConfig& config, const std::vector<Layer>& layers) {
-  std::vector<Extent> margins(layers.size());
+void assign_margins(const ModelConfig& config, std::vector<Layer>& layers) {
   for (int axis = 0; axis < 3; ++axis) {
     int values = 0;  // how far they must be right
     int grid = 0;
     for (size_t i = layers.size(); i-- > 0;) {
-      const Layer& layer = layers[i];
+      Layer& layer = layers[i];
+      layer.needed[axis] = values;
       if (layer.kind == LayerKind::stencil) {
         values += layer.dilation;
         // The symmetric norm also looks at the taps of the voxel that a tap lands on.
         grid = std::max(grid, values + (config.norm == Norm::symmetric ? layer.dilation : 0));
       }
-      margins[i][axis] = grid;
+      layer.margin[axis] = grid;
       for (int* margin : {&values, &grid}) {
         if (layer.kind == LayerKind::restriction) *margin *= config.coarsening[layer.level - 1][axis];
         if (layer.kind == LayerKind::prolongation)
@@ -47,18 +46,18 @@ std::vector<Extent> margins_of(const ModelConfig& config, const std::vector<Laye
       }
     }
   }
-  return margins;
 }
 
 // A transfer makes a smaller grid for nothing. Anywhere else that takes a copy, which must save enough.
 std::vector<Trim> assign_trims(const ModelConfig& config, std::vector<Layer>& layers) {
-  const std::vector<Extent> margins = margins_of(config, layers);
-  const int worth_a_copy = std::max(4, ceil_div(margins.front()[0], kMostLevels));
+  assign_margins(config, layers);
+  const int worth_a_copy = std::max(4, ceil_div(layers.front().margin[0], kMostLevels));
   std::vector<Trim> trims;
   for (size_t i = 1; i < layers.size(); ++i) {
-    const int unneeded = (trims.empty() ? margins.front() : trims.back().margin)[0] - margins[i][0];
+    const int unneeded =
+        (trims.empty() ? layers.front().margin : trims.back().margin)[0] - layers[i].margin[0];
     if (!layers[i].learns() || (config.architecture == Architecture::gcn && unneeded >= worth_a_copy)) {
-      trims.push_back({layers[i].level, margins[i]});
+      trims.push_back({layers[i].level, layers[i].margin});
     }
     layers[i].trimmed_grid = trims.empty() ? 0 : kMostLevels + static_cast<int>(trims.size()) - 1;
   }
@@ -95,22 +94,27 @@ unsigned Network::counted_taps(const Layer& layer, int tap) const {
 
 std::array<Grid, kMostGrids> Network::grids(const Grid& finest, const Box& counted) const {
   std::array<Grid, kMostGrids> all{finest};
-  for (size_t level = 0; level < config.coarsening.size(); ++level) {
-    Grid& coarse = all[level + 1] = all[level];
+  const Extent coarsest = cell();
+  for (size_t level = 0; level <= config.coarsening.size(); ++level) {
+    Grid& grid = all[level] = finest;
+    const Extent own = cell(level);
     for (int axis = 0; axis < 3; ++axis) {
-      coarse.extent[axis] = ceil_div(coarse.extent[axis], config.coarsening[level][axis]);
+      grid.extent[axis] = ceil_div(finest.extent[axis], own[axis]);
+      const int end = round_up(counted.origin[axis] + counted.extent[axis], coarsest[axis]) / own[axis];
+      grid.counted.origin[axis] = counted.origin[axis] / coarsest[axis] * coarsest[axis] / own[axis];
+      grid.counted.extent[axis] = std::min(end, grid.extent[axis]) - grid.counted.origin[axis];
     }
   }
-  const Extent coarsest = cell();
   for (size_t i = 0; i < trims.size(); ++i) {
     Grid& part = all[kMostLevels + i] = all[trims[i].level];
-    const Extent own = cell(trims[i].level);
     for (int axis = 0; axis < 3; ++axis) {
       if (part.periodic[axis]) continue;
-      const int first = counted.origin[axis] / coarsest[axis] * coarsest[axis] / own[axis];
-      const int end = round_up(counted.origin[axis] + counted.extent[axis], coarsest[axis]) / own[axis];
+      int& first = part.counted.origin[axis];
       part.origin[axis] = std::max(first - trims[i].margin[axis], 0);
-      part.extent[axis] = std::min(end + trims[i].margin[axis], part.extent[axis]) - part.origin[axis];
+      part.extent[axis] =
+          std::min(first + part.counted.extent[axis] + trims[i].margin[axis], part.extent[axis]) -
+          part.origin[axis];
+      first -= part.origin[axis];
     }
   }
   return all;
@@ -132,8 +136,6 @@ Extent Network::cell(size_t level) const {
   }
   return cell;
 }
-
-Extent Network::reach() const { return margins_of(config, layers).front(); }
 
 std::vector<float> Network::initial_parameters(uint64_t seed) const {
   std::vector<float> parameters(parameter_count());

@@ -16,6 +16,8 @@ struct Layer {
   LayerKind kind = LayerKind::stencil;
   int level = 0;         // of the output
   int trimmed_grid = 0;  // the one that a trimmed plan computes it on
+  Extent margin{};       // that its grid must have around the cells that count, in voxels of its level
+  Extent needed{};       // how far around those cells later layers need its output
   int inputs = 0;
   int outputs = 0;
   int dilation = 1;
@@ -70,7 +72,7 @@ struct Network {
   Extent cell(size_t level = kMostLevels) const;
 
   // How far from a cut through the volume, between two such cells, the output can differ.
-  Extent reach() const;
+  Extent reach() const { return layers.front().margin; }
 
   std::vector<float> initial_parameters(uint64_t seed) const;
 

@@ -193,7 +193,8 @@ Tensor Plan::forward(bool training) {
     } else {
       if (layer.residual) tail.skip = previous.output;
       add(Propagate{stencil(layer), input, weights_ + layer.weight_offset, weights_ + layer.bias_offset(),
-                    layer.outputs, tail});
+                    layer.outputs, tail,
+                    trimmed_ ? std::array{layer.needed[0], layer.needed[1]} : Propagate().margin});
       if (!training || previous.dropped) workspace_.give_back(previous.output.data);
     }
     if (training) saved_.push_back({layer.learns() ? input : Tensor{}, tail});

@@ -29,7 +29,7 @@ class Plan {
   void backward(const Tensor& output, const Tensor& parameter_gradient);
 
   std::span<const Operation> operations() const { return operations_; }
-  Program compile() const { return runtime_.backend().compile(operations_); }
+  Program compile() const { return runtime_.compile(operations_); }
 
   const Tensor& input() const { return input_; }
   int grid_of(const Layer& layer) const { return trimmed_ ? layer.trimmed_grid : layer.level; }

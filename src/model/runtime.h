@@ -22,6 +22,13 @@ class Runtime {
   // Only the finest level's grid needs to be given.
   void set_sample(Sample sample);
 
+  // Of the last sample, by index. An operation's grid, or null, has an index too.
+  const Grid& grid(int index) const { return grids_[index]; }
+  int grid_index(const Grid* grid) const { return grid ? static_cast<int>(grid - sample_->grids.data()) : 0; }
+
+  // While a profile is being made, the program adds its kernels to that.
+  Program compile(std::span<const Operation> operations);
+
   // Arrays with one float for each parameter.
   Tensor keep_parameters();
   void write(const Tensor& parameters, std::span<const float> values);
@@ -36,7 +43,7 @@ class Runtime {
     return values;
   }
 
-  // The bytes that a fresh runtime like this one would hold after `build`. Nothing is allocated or run.
+  // By a rehearsal.
   size_t memory_needed(const std::function<void(Runtime&)>& build) const;
 
  private:
@@ -46,6 +53,12 @@ class Runtime {
   Workspace workspace_;
   Tensor weights_;
   Sample* sample_;
+  std::array<Grid, kMostGrids> grids_{};
 };
+
+// Returns the bytes that a fresh runtime holds after `build`, which also sees what has been compiled so far.
+// Nothing is allocated or run.
+size_t rehearse(const Network& network, Element element,
+                const std::function<void(Runtime&, const std::vector<Operation>& compiled)>& build);
 
 }  // namespace ag

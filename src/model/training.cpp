@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "model/muon.h"
 #include "model/plan.h"
@@ -54,16 +55,16 @@ Training::Training(Runtime& runtime, const Capacity& capacity, const Config& con
   Plan plan(runtime, capacity, runtime.weights());
   const Tensor target = add_loading(plan, train, runtime.network().outputs());
   const Loss loss = add_loss(plan, runtime, config, plan.forward(true), target);
-  const Accumulate accumulate{.sample = runtime.sample(),
-                              .parameters = padded_count(runtime.network().parameter_count()),
-                              .batch = train.batch,
-                              .loss_sums = loss.sums,
-                              .sample_gradient = runtime.keep_parameters(),
-                              .gradient = runtime.keep_parameters(),
-                              .loss = workspace.keep<double>(1),
-                              .sums = workspace.keep<double>(1)};
-  plan.backward(loss.output, accumulate.sample_gradient);
-  plan.add(accumulate);
+  accumulate_ = {.sample = runtime.sample(),
+                 .parameters = padded_count(runtime.network().parameter_count()),
+                 .batch = train.batch_size(),
+                 .loss_sums = loss.sums,
+                 .sample_gradient = runtime.keep_parameters(),
+                 .gradient = runtime.keep_parameters(),
+                 .loss = workspace.keep<double>(1),
+                 .sums = workspace.keep<double>(1)};
+  plan.backward(loss.output, accumulate_.sample_gradient);
+  plan.add(accumulate_);
   gradient_program_ = plan.compile();
 
   update_ = {.step = step_,
@@ -71,10 +72,10 @@ Training::Training(Runtime& runtime, const Capacity& capacity, const Config& con
                       .momentum = static_cast<float>(train.momentum),
                       .weight_decay = static_cast<float>(train.weight_decay),
                       .clip = static_cast<float>(train.clip)},
-             .parameters = accumulate.parameters,
-             .loss = accumulate.loss,
-             .squared_norm = accumulate.sums,
-             .gradient = accumulate.gradient,
+             .parameters = accumulate_.parameters,
+             .loss = accumulate_.loss,
+             .squared_norm = accumulate_.sums,
+             .gradient = accumulate_.gradient,
              .weights = runtime.weights(),
              .last_good = runtime.keep_parameters(),
              .first_moment = runtime.keep_parameters(),
@@ -84,13 +85,45 @@ Training::Training(Runtime& runtime, const Capacity& capacity, const Config& con
   std::vector<Operation> updating;
   if (train.optimizer == Optimizer::muon) update_.orthogonal = add_muon(runtime, update_, updating);
   updating.emplace_back(update_);
-  update_program_ = runtime.backend().compile(updating);
+  update_program_ = runtime.compile(updating);
 }
 
 void Training::start(std::span<const float> parameters) {
   for (const Tensor& copy : {update_.weights, update_.last_good, model_weights()}) {
     runtime_.write(copy, parameters);
   }
+}
+
+std::array<Tensor, Training::kStateArrays> Training::state_tensors() const {
+  return {update_.weights, update_.last_good, update_.first_moment, update_.second_moment, update_.average};
+}
+
+Training::State Training::state() const {
+  State state;
+  std::ranges::transform(state_tensors(), state.begin(), [&](const Tensor& tensor) {
+    return tensor ? runtime_.read(tensor) : std::vector<float>();
+  });
+  return state;
+}
+
+void Training::resume(const State& state, int64_t steps) {
+  for (size_t i = 0; const Tensor& tensor : state_tensors()) {
+    if (const std::vector<float>& values = state.at(i++); tensor) runtime_.write(tensor, values);
+  }
+  steps_ = reported_steps_ = steps;
+}
+
+void Training::combine(const std::function<void(std::span<float>)>& sum) {
+  std::vector<float> values = runtime_.read(update_.gradient);
+  values.push_back(static_cast<float>(runtime_.download(update_.loss, 1).front()));
+  sum(values);
+  const double loss = values.back();
+  values.pop_back();
+  const double squared_norm = std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(),
+                                                    [](double value) { return value * value; });
+  runtime_.write(update_.gradient, values);
+  runtime_.backend().upload(accumulate_.loss, &loss, sizeof loss);
+  runtime_.backend().upload(accumulate_.sums, &squared_norm, sizeof squared_norm);
 }
 
 void Training::add_sample(const Sample& sample) {

@@ -7,14 +7,25 @@ namespace ag {
 // The compiled training step: one gradient plan for each sample of a batch, then one update.
 class Training {
  public:
+  // The weights, the last good ones, Adam's two moments, and the running average if there is one.
+  static constexpr size_t kStateArrays = 5;
+  using State = std::array<std::vector<float>, kStateArrays>;
+
   // Class weights, if any, must have been resolved.
   Training(Runtime& runtime, const Capacity& capacity, const Config& config);
 
   // Sets the weights, before the first step.
   void start(std::span<const float> parameters);
 
+  State state() const;
+  void resume(const State& state, int64_t steps);
+
   // Adds a sample to the batch. The first one must have opens_batch set.
   void add_sample(const Sample& sample);
+
+  // Has `sum` add other processes' shares to the batch's gradient and loss, which it gets as one array.
+  void combine(const std::function<void(std::span<float>)>& sum);
+
   void update(double learning_rate);
 
   // Whether the batch so far has a finite loss. Waits for the device.
@@ -32,8 +43,11 @@ class Training {
   const Tensor& gradient() const { return update_.gradient; }
 
  private:
+  std::array<Tensor, kStateArrays> state_tensors() const;
+
   Runtime& runtime_;
   Step* step_;
+  Accumulate accumulate_;
   Update update_;
   Program gradient_program_;
   Program update_program_;

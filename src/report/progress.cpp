@@ -5,13 +5,17 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 
 namespace ag {
 namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
-bool on_terminal() { return isatty(STDERR_FILENO) != 0; }
+bool quiet = false;
+std::atomic<int> speaking = 0;
+
+bool on_terminal() { return !quiet && isatty(STDERR_FILENO) != 0; }
 
 size_t terminal_width() {
   winsize size{};
@@ -29,7 +33,13 @@ void write(const std::string& text) { std::fwrite(text.data(), 1, text.size(), s
 
 }  // namespace
 
-void note(std::string_view line) { write(fmt::format("{}{}\n", on_terminal() ? kEraseLine : "", line)); }
+void be_quiet() { quiet = true; }
+Speaking::Speaking() { ++speaking; }
+Speaking::~Speaking() { --speaking; }
+
+void note(std::string_view line) {
+  if (!quiet || speaking > 0) write(fmt::format("{}{}\n", on_terminal() ? kEraseLine : "", line));
+}
 
 Progress::~Progress() {
   if (on_terminal()) write(std::string(kEraseLine));
@@ -39,7 +49,7 @@ void Progress::show(double done, std::string_view status, double voxels) {
   const double now = clock_.seconds();
   // Lines in a log thin out as the run gets longer.
   const double pause = on_terminal() ? 0.1 : std::clamp(now / 10, 2.0, 60.0);
-  if (done <= 0 || (done < 1 && now - shown_at_ < pause)) return;
+  if (quiet || done <= 0 || (done < 1 && now - shown_at_ < pause)) return;
   shown_at_ = now;
   const std::string text = fmt::format("{:3.0f}%  {}  {:.3g} Mvoxels/s  {} left", 100 * done, status,
                                        voxels / now / 1e6, describe_duration(now / done - now));

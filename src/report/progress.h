@@ -15,6 +15,17 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
+// Of several processes, one speaks for all. The others show no progress, and notes only within a Speaking.
+void be_quiet();
+
+class Speaking {
+ public:
+  Speaking();
+  Speaking(const Speaking&) = delete;
+  Speaking& operator=(const Speaking&) = delete;
+  ~Speaking();
+};
+
 // Prints a line, above the progress bar if there is one.
 void note(std::string_view line);
 

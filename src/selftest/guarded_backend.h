@@ -31,7 +31,9 @@ class GuardedBackend final : public Backend {
   size_t available_memory() const override { return inner_.available_memory(); }
   void upload(void* to, const void* from, size_t bytes) override { inner_.upload(to, from, bytes); }
   void download(void* to, const void* from, size_t bytes) override { inner_.download(to, from, bytes); }
-  Program compile(std::span<const Operation> operations) override { return inner_.compile(operations); }
+  Program compile(std::span<const Operation> operations, const Timer& timer) override {
+    return inner_.compile(operations, timer);
+  }
   double time(const std::function<void()>& work) override { return inner_.time(work); }
 
  private:

@@ -4,4 +4,5 @@
 #include "kernels/cuda/layer.cu"
 #include "kernels/cuda/mapped.cu"
 #include "kernels/cuda/multiply.cu"
+#include "kernels/cuda/roofs.cu"
 #include "kernels/cuda/transfer.cu"

@@ -263,6 +263,13 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return enqueue(stream, [time = event->time] { *time = std::chrono::steady_clock::now(); });
 }
 
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+  require(stream->capture.has_value() == (flags == cudaEventRecordExternal),
+          "an event that a graph would not time");
+  *event = {stream, 0, std::make_shared<std::chrono::steady_clock::time_point>()};
+  return enqueue(stream, [time = event->time] { *time = std::chrono::steady_clock::now(); });
+}
+
 cudaError_t cudaEventSynchronize(cudaEvent_t event) { return host_wait(event->stream, event->position); }
 
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t stop) {

@@ -1,0 +1,28 @@
+#include "base/limits.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "cli/results.h"
+
+namespace ag::cli {
+
+void add_explain(Command& program) {
+  struct Options {
+    ExplainRequest request;
+    bool json = false;
+  };
+  const auto options = std::make_shared<Options>();
+  ExplainRequest& request = options->request;
+  Command command = program.add_command("explain", "Print the compiled plan, one row a kernel",
+                                        "explain configs/rock_anisotropic.toml");
+  command.path("SOURCE", request.source, "A config, for its training step, or a model, for its prediction");
+  add_extent(
+      command, "--shape", [&](Extent shape) { request.shape = shape; },
+      "The grid (default: a training patch)");
+  command.number("--inputs", request.inputs, 1, kMostChannels, "Input channels, for a config without data");
+  command.number("--outputs", request.outputs, 1, kMostChannels, "Classes or output channels, likewise");
+  add_overrides(command, request.overrides);
+  add_json_flag(command, options->json);
+  command.on_run([options] { print(explain(options->request), options->json); });
+}
+
+}  // namespace ag::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "engine/device.h"
+
+namespace ag {
+
+struct ExplainRequest {
+  std::filesystem::path source;  // a config or a model
+  std::vector<std::string> overrides;
+  std::optional<Extent> shape;
+  int inputs = 0;  // 0 to take both from the data
+  int outputs = 0;
+};
+
+struct ExplainedKernel {
+  std::string kernel;
+  std::string channels;
+  std::string order;
+  std::optional<Extent> extent;
+  double flops;
+  double bytes;
+};
+
+struct Explanation {
+  std::string model;
+  std::string pass;  // a config's training step, or a model's prediction
+  Extent shape;
+  std::vector<ExplainedKernel> kernels;
+  double flops = 0;
+  double bytes = 0;
+  size_t memory = 0;
+  Extent reach;
+};
+
+Explanation explain(const ExplainRequest& request);
+
+}  // namespace ag

@@ -1,0 +1,28 @@
+// A command's profile as users read it.
+#pragma once
+
+#include "base/profiler.h"
+#include "engine/device.h"
+
+namespace ag {
+
+struct ProfileRow {
+  std::string phase;
+  std::string kernel;  // empty for the phase's time outside any kernel
+  double seconds = 0;  // its share of the wall time
+  double calls = NAN;
+  double flops_per_second = NAN;  // as if it had the whole device
+  double bytes_per_second = NAN;
+};
+
+struct ProfileTable {
+  std::vector<ProfileRow> rows;  // which add up to the wall time
+  double wall_seconds = 0;
+  double flops_roof = 0;  // of fp32
+  double bytes_roof = 0;
+};
+
+// Also measures the device's roofs, which takes a moment.
+ProfileTable tabulate(const Profile& profile, const DeviceOptions& options);
+
+}  // namespace ag

@@ -1,0 +1,50 @@
+// What model files and checkpoints have in common: a format version, a config, and arrays with checksums.
+#pragma once
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "config/config.h"
+#include "io/input_file.h"
+#include "io/output_file.h"
+
+namespace ag {
+
+enum class StoredKind { model, checkpoint };
+
+void add_header(io::OutputFile& file, const Config& config);
+
+// Refuses a file of another kind, or of a newer format.
+Config read_header(const io::InputFile& file, StoredKind kind, std::span<const std::string> overrides);
+
+// An empty list is left out.
+template <class T>
+void add_list(io::OutputFile& file, const std::string& name, std::span<const T> values) {
+  if (!values.empty()) file.add(name, {std::ssize(values)}, values, io::Storage::checksummed);
+}
+
+template <class T>
+void read_array(const io::InputFile& file, const std::string& name, const io::Shape& shape,
+                std::span<T> values) {
+  const io::Dataset dataset = file.dataset(name);
+  if (dataset.shape() != shape) {
+    refuse("{}: it is {}, but the model needs {}", dataset.place(), io::describe(dataset.shape()),
+           io::describe(shape));
+  }
+  dataset.read(values);
+  if (!std::ranges::all_of(values, [](T value) { return std::isfinite(value); })) {
+    refuse("{}: it holds NaN or infinity", dataset.place());
+  }
+}
+
+template <class T>
+std::vector<T> read_list(const io::InputFile& file, const std::string& name, int length) {
+  std::vector<T> values(length);
+  read_array<T>(file, name, {length}, values);
+  return values;
+}
+
+// Of a list that is no longer than a model's parameters may be.
+int length_of(const io::InputFile& file, const std::string& name);
+
+}  // namespace ag

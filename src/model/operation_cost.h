@@ -1,0 +1,27 @@
+// What an operation is, and what it costs, for `explain` and for profiles.
+#pragma once
+
+#include <string>
+
+#include "kernels/api/operations.h"
+
+namespace ag {
+
+// Bytes count each value that is read or written once. The arithmetic of activations, losses and optimisers
+// is left out.
+struct OperationCost {
+  // How many items it has on such a grid.
+  double items(const Grid& on) const;
+
+  std::string kernel;
+  std::string channels;        // such as "16>32"
+  std::string order;           // of the contractions
+  const Grid* grid = nullptr;  // in the back end's memory; null if it has just one item
+  std::array<int, 2> margin{kWholeGrid, kWholeGrid};
+  double flops = 0;  // for each item
+  double bytes = 0;
+};
+
+OperationCost cost_of(const Operation& operation);
+
+}  // namespace ag

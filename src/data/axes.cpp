@@ -13,17 +13,21 @@ namespace ag {
 namespace {
 
 constexpr char kUnknown = '?';
+constexpr char kHeight = 'h';  // y beside a width, as in images, and otherwise z
+constexpr char kWidth = 'w';
 constexpr const char* kUsualAxes = "czyx";
 constexpr const char* kByDefault = "the default order";
 
 // A name counts up to its first underscore or digit, or from its last underscore: eta_rho, lat2, ocean_time.
 char letter_for(std::string name) {
   constexpr std::pair<char, std::string_view> kNames[] = {
-      {'t', " t time times timestep step frame frames sample samples batch "},
-      {'c', " c ch channel channels band bands component components feature features "},
-      {'z', " z zt nz depth deptht depthu depthv lev level levels plev height altitude alt slice s "},
+      {'t', " t time times timestep step frame frames sample samples batch n "},
+      {'c', " c ch channel channels band bands component components feature features rgb rgba "},
+      {'z', " z zt nz depth deptht depthu depthv lev level levels plev altitude alt slice s "},
       {'y', " y yt ny lat latitude rlat nlat eta row rows south "},
-      {'x', " x xt nx lon longitude rlon nlon xi column columns col west "}};
+      {'x', " x xt nx lon longitude rlon nlon xi column columns col west "},
+      {kHeight, " h height "},
+      {kWidth, " w width "}};
   name = lower_case(name);
   for (const std::string& word :
        {name.substr(0, name.find_first_of("_ 0123456789")), name.substr(name.rfind('_') + 1)}) {
@@ -61,12 +65,20 @@ std::string letters_of_axistags(const io::Dataset& dataset) {
          reason);
 }
 
-std::optional<Axes> declared_axes(const io::Dataset& dataset) {
+// With kUnknown for each dimension that the file does not name.
+Axes named_axes(const io::Dataset& dataset) {
   Axes axes{letters_of_axistags(dataset), "its axistags"};
   if (axes.letters.empty()) {
     axes.source = "its dimensions' names";
     for (size_t d = 0; d < dataset.shape().size(); ++d) axes.letters += letter_of_dimension(dataset, d);
   }
+  std::ranges::replace(axes.letters, kHeight, axes.letters.find(kWidth) == std::string::npos ? 'z' : 'y');
+  std::ranges::replace(axes.letters, kWidth, 'x');
+  return axes;
+}
+
+std::optional<Axes> declared_axes(const io::Dataset& dataset) {
+  Axes axes = named_axes(dataset);
   if (axes.letters.find_first_not_of(kUnknown) == std::string::npos) return {};
   const std::string declared = axes.letters;
   // Nameless dimensions take what is left of the usual order, from its end.
@@ -130,6 +142,12 @@ Axes input_axes(const io::Dataset& dataset, const std::string& given, int channe
 std::vector<Axes> companion_axes(const io::Dataset& dataset, const std::string& given, const Axes& input) {
   if (given.size() < dataset.shape().size()) {
     if (const std::optional<Axes> declared = declared_axes(dataset)) return {*declared};
+  }
+  // Its own names tell which of the given axes it lacks: a mask may be t, y, x as well as z, y, x.
+  if (const Axes named = named_axes(dataset); !named.letters.empty()) {
+    std::string shared = given;
+    std::erase_if(shared, [&](char letter) { return named.letters.find(letter) == std::string::npos; });
+    if (shared == named.letters) return {named};
   }
   const std::optional<Axes> inherited = fitted({input.letters, "the input's order"}, dataset);
   if (!given.empty() || !inherited) return {fitted_or_refused(given, dataset)};

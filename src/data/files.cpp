@@ -13,12 +13,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// False for what cannot be looked at, which is reported when it is read.
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+fs::path in_full(const fs::path& file) { return fs::absolute(file).lexically_normal(); }
+
 std::vector<fs::path> files_in(const fs::path& folder) {
   const std::set<std::string> extensions{".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4", ".mat"};
   std::error_code error;
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (extensions.contains(lower_case(entry.path().extension().string())) && !entry.is_directory() &&
+    if (extensions.contains(lower_case(entry.path().extension().string())) && !is_folder(entry.path()) &&
         !entry.path().filename().string().starts_with('.')) {
       files.push_back(entry.path());
     }
@@ -38,11 +46,12 @@ std::vector<fs::path> files_matching(const PathSpec& spec) {
   glob((fs::path(base) / spec.text).c_str(), 0, nullptr, &found);
   std::vector<fs::path> files(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
-  std::erase_if(files, [](const fs::path& file) { return fs::is_directory(file); });
+  std::erase_if(files, is_folder);
   return files;
 }
 
-bool opens_as_own_output(const fs::path& file) {
+bool looks_like_own_output(const fs::path& file) {
+  if (file.string().ends_with(kPredictionsSuffix)) return true;
   try {
     return is_own_output(io::InputFile(file));
   } catch (const InputError&) {
@@ -56,16 +65,14 @@ void drop_companions(std::vector<fs::path>& files, const DataConfig& data) {
   specs.push_back(data.mask);
   std::set<fs::path> companions;
   for (const fs::path& file : files) {
+    if (companions.contains(in_full(file))) continue;  // of two that name each other, the first stays
     for (const std::string& spec : specs) {
-      if (const fs::path other = DatasetAddress(file, spec).file; other != file) {
-        companions.insert(other.lexically_normal());
+      if (const fs::path other = DatasetAddress(file, spec).file; in_full(other) != in_full(file)) {
+        companions.insert(in_full(other));
       }
     }
   }
-  std::erase_if(files, [&](const fs::path& file) {
-    return companions.contains(file.lexically_normal()) || file.string().ends_with(kPredictionsSuffix) ||
-           opens_as_own_output(file);
-  });
+  std::erase_if(files, [&](const fs::path& file) { return companions.contains(in_full(file)); });
 }
 
 }  // namespace
@@ -80,7 +87,7 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
     std::vector<fs::path> found{spec.path()};
     if (!fs::is_regular_file(status)) {
       found = fs::is_directory(status) ? files_in(spec.path()) : files_matching(spec);
-      drop_companions(found, data);
+      std::erase_if(found, looks_like_own_output);
       std::ranges::sort(found);
     }
     if (found.empty()) {
@@ -88,9 +95,11 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
              spec.path().string());
     }
     for (const fs::path& file : found) {
-      if (seen.insert(fs::absolute(file).lexically_normal()).second) files.push_back(file);
+      if (seen.insert(in_full(file)).second) files.push_back(file);
     }
   }
+  // Named files too, since a shell expands a glob before the program sees it.
+  drop_companions(files, data);
   return files;
 }
 

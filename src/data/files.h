@@ -11,8 +11,8 @@ inline constexpr std::string_view kPredictionsSuffix = "_predictions.h5";
 inline constexpr const char* kVersionAttribute = "anisogrid_version";
 
 // The files that paths, folders and globs stand for, each once and in a fixed order. Folders and globs leave
-// out the program's own outputs, and files that only hold another file's datasets (see DataConfig's
-// "{stem}"). `what` names the list in messages.
+// out the program's own outputs. A file that holds datasets of another one in the list (see DataConfig's
+// "{stem}") is left out. `what` names the list in messages.
 std::vector<std::filesystem::path> find_files(std::span<const PathSpec> specs, const DataConfig& data,
                                               std::string_view what);
 

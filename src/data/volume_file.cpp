@@ -100,6 +100,11 @@ io::Dataset VolumeFile::find(const io::InputFile& own_file, const std::string& s
       return is_this(data_.mask) || (data_.lead == 0 && std::ranges::any_of(data_.target, is_this));
     });
   }
+  // Links give one dataset several names.
+  const auto is_first = [&](const std::string& name) {
+    return file.has(name) && file.dataset(name).is(file.dataset(names.front()));
+  };
+  if (names.size() > 1 && std::ranges::all_of(names, is_first)) names.resize(1);
   if (names.size() != 1 && address.name.empty()) {
     refuse("{}: it has {}{}; name one in {}, as in \"{}:/NAME\"", address.file.string(),
            count_of(names.size(), "volume"), names.empty() ? "" : ": " + list_some(names), key, spec);

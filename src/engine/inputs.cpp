@@ -30,6 +30,8 @@ std::vector<BatchFile> check_files(std::span<const std::string> arguments, const
                          checked.shape.extent = file.extent();
                          for (const Field* field : file.fields()) {
                            checked.shape.stores.emplace_back(field->grain(), field->stored_voxel_bytes());
+                           if (field->dataset().file() != path)
+                             checked.companions.push_back(field->dataset().file());
                          }
                        }));
   }

@@ -19,6 +19,7 @@ struct FileShape {
 // A file that has been opened and checked against a model. Nothing large has been read yet.
 struct BatchFile {
   std::filesystem::path path;
+  std::vector<std::filesystem::path> companions;  // other files that hold datasets of it
   FileShape shape;
   int volumes = 0;
   std::string error;  // why it has failed, at that or any later time

@@ -11,16 +11,16 @@ namespace ag {
 namespace {
 
 struct Sums {
-  void add(double value) {
+  void add(double value, int64_t times) {
     if (!std::isfinite(value)) {
-      ++missing;
+      missing += times;
       return;
     }
-    ++count;
-    total += value;
+    count += times;
+    total += static_cast<long double>(value) * times;
     low = std::min(low, value);
     high = std::max(high, value);
-    if (value != last) note_label(last = value);
+    note_label(value);
   }
 
   void note_label(double value) {
@@ -44,14 +44,13 @@ struct Sums {
   long double total = 0;
   double low = INFINITY;
   double high = -INFINITY;
-  double last = NAN;
   bool are_labels = true;
   std::set<int64_t> labels;
 };
 
 Sums sums_of_block(const io::ArrayReader& reader, const io::Region& block) {
-  // A huge chunk is converted a part at a time.
-  constexpr int64_t kMostValues = 1 << 20;
+  // A chunk is converted a part at a time, which stays in a core's cache.
+  constexpr int64_t kMostValues = 1 << 15;
   io::Shape size = block.count;
   while (io::value_count(size) > kMostValues)
     *std::ranges::find_if(size, [](int64_t length) { return length > 1; }) /= 2;
@@ -64,7 +63,11 @@ Sums sums_of_block(const io::ArrayReader& reader, const io::Region& block) {
     for (int64_t& stride : strides) stride *= reader.type().parts;
     values.resize(io::value_count(region.count) * reader.type().parts);
     reader.read(region, values.data(), strides);
-    for (const double value : values) sums.add(value);
+    for (auto run = values.begin(); run != values.end();) {
+      const auto end = std::find_if(run + 1, values.end(), [&](double value) { return value != *run; });
+      sums.add(*run, end - run);
+      run = end;
+    }
   }
   return sums;
 }
@@ -114,15 +117,24 @@ InspectedDataset inspect_one(const io::InputFile& file, const std::string& name,
 Inspection inspect(const InspectRequest& request) {
   const DataConfig data = parse_config("", "inspect", request.overrides, ConfigUse::bench).data;
   const io::InputFile file(request.file);
-  io::BlockCache cache(size_t{64} << 20U);
+  io::BlockCache cache(0);
   Inspection inspection{.is_single = !request.dataset.empty()};
   for (const std::string& name : inspection.is_single ? std::vector{request.dataset} : file.dataset_names()) {
     inspection.datasets.push_back(inspect_one(file, name, data, cache));
   }
-  if (inspection.is_single) {
-    set_host_threads(threads_of(request.device));
-    inspection.datasets.front().values = summary_of({file.dataset(request.dataset), cache});
+  if (!inspection.is_single) return inspection;
+  const io::Dataset dataset = file.dataset(request.dataset);
+  if (!dataset.number_type() || std::ranges::count(dataset.shape(), 0) > 0) {
+    inspection.datasets.front().values.emplace();
+    return inspection;
   }
+  set_host_threads(threads_of(request.device));
+  const io::ArrayReader reader(dataset, cache);
+  // Room for the block that each thread is working through, however large.
+  constexpr size_t kSpareBytes = 16 << 20;
+  cache.set_capacity(kSpareBytes +
+                     2 * reader.type().bytes() * io::value_count(reader.block()) * host_threads());
+  inspection.datasets.front().values = summary_of(reader);
   return inspection;
 }
 

@@ -1,5 +1,6 @@
 #include "engine/prediction_file.h"
 
+#include <numeric>
 #include <set>
 
 #include "base/error.h"
@@ -82,20 +83,8 @@ PredictionFile::PredictionFile(const std::filesystem::path& path, const VolumeFi
       compression_(format.compression),
       has_frames_(input.has_frames()),
       chunk_(chunk_of(tile_size, input.extent())) {
-  const Field& field = input.first_input();
-  const std::string& letters = field.axes().letters;
-  file_.set_attribute("/", "input_axes", letters);
-  std::set<std::string> names{"predictions", "labels", ""};
-  for (size_t d = 0; d < letters.size(); ++d) {
-    const std::optional<io::Dataset> scale = field.dataset().scale(d);
-    if (letters[d] == 'c' || !scale || !scale->holds_coordinates() ||
-        scale->shape()[0] != field.dataset().shape()[d])
-      continue;
-    std::string& name = scales_[letters[d]] = scale->name();
-    while (!names.insert(name).second) name += letters[d];
-    file_.add_scale(name, *scale);
-  }
-
+  file_.set_attribute("/", "input_axes", input.first_input().axes().letters);
+  add_scales(input);
   const Head head = model.config.head();
   if (!format.labels_only) {
     add_output("predictions", {.channels = model.outputs, .number = format.number}, input, {});
@@ -110,6 +99,38 @@ PredictionFile::PredictionFile(const std::filesystem::path& path, const VolumeFi
   add_output("labels",
              {.is_labels = true, .channels = head == Head::sigmoid ? model.outputs : 0, .number = number},
              input, fill);
+}
+
+void PredictionFile::add_scales(const VolumeFile& input) {
+  std::set<std::string> names{"predictions", "labels", ""};
+  const auto name_for = [&](char letter, std::string name) {
+    while (!names.insert(name).second) name += letter;
+    return scales_[letter] = name;
+  };
+  const io::Dataset& dataset = input.first_input().dataset();
+  const std::string& letters = input.first_input().axes().letters;
+  for (size_t d = 0; d < letters.size(); ++d) {
+    const std::optional<io::Dataset> scale = dataset.scale(d);
+    if (letters[d] != 'c' && scale && scale->holds_coordinates() && scale->shape()[0] == dataset.shape()[d]) {
+      file_.add_scale(name_for(letters[d], scale->name()), *scale);
+    }
+  }
+  if (scales_.empty()) return;
+
+  // NetCDF's readers refuse a dataset with scales on only some dimensions, so the others get their indices.
+  const auto [depth, height, length] = input.extent();
+  const std::map<char, int> lengths{{'t', has_frames_ ? input.volumes() : 0},
+                                    {'c', model_.outputs},
+                                    {'z', depth},
+                                    {'y', height},
+                                    {'x', length}};
+  for (const auto& [letter, count] : lengths) {
+    if (count == 0 || scales_.contains(letter)) continue;
+    std::vector<int64_t> indices(count);
+    std::iota(indices.begin(), indices.end(), 0);
+    if (letter == 'c' && model_.config.head() == Head::softmax) indices = model_.config.data.classes;
+    file_.add<int64_t>(name_for(letter, {letter}), {count}, indices, io::Storage::plain);
+  }
 }
 
 io::Shape PredictionFile::dimensions(const Output& output, int frames, int channels,
@@ -129,7 +150,9 @@ void PredictionFile::add_output(const std::string& name, Output output, const Vo
   const std::string letters = std::string(has_frames_ ? "t" : "") + (output.channels > 0 ? "czyx" : "zyx");
   file_.set_attribute(name, "axistags", axistags_of(letters));
   file_.set_labels(name, letters);
-  for (const auto& [letter, scale] : scales_) file_.attach_scale(name, letters.find(letter), scale);
+  for (size_t d = 0; !scales_.empty() && d < letters.size(); ++d) {
+    file_.attach_scale(name, d, scales_.at(letters[d]));
+  }
   if (const std::optional<Spacing> spacing = input.first_input().spacing()) {
     file_.set_attribute<double>(name, "element_size_um", *spacing);
   }

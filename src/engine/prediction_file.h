@@ -47,6 +47,7 @@ class PredictionFile {
     io::Number number;
   };
 
+  void add_scales(const VolumeFile& input);
   void add_output(const std::string& name, Output output, const VolumeFile& input,
                   std::optional<int64_t> fill);
   io::Shape dimensions(const Output& output, int frames, int channels, const Extent& extent) const;

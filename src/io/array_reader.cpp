@@ -111,7 +111,9 @@ ArrayReader::ArrayReader(Dataset dataset, BlockCache& cache)
       cache_(cache),
       type_(type_within_limits(dataset_)),
       packing_(dataset_),
-      block_(block_of(dataset_.shape(), require_readable(dataset_), type_.bytes())) {
+      block_(block_of(dataset_.shape(), require_readable(dataset_), type_.bytes())),
+      is_virtual_(is_virtual(dataset_)) {
+  if (is_virtual_) allow_many_open_files();
   if (!type_.converted && block_ == chunk_shape(dataset_)) own_filters_ = own_filters_of(dataset_);
   // A chunk of a dataset that may grow can be far larger than the dataset.
   for (size_t d = 0; !own_filters_ && d < block_.size(); ++d)
@@ -163,8 +165,10 @@ void ArrayReader::load_through_library(const Shape& origin, std::span<std::byte>
     H5Sselect_hyperslab(*memory, H5S_SELECT_SET, as_sizes(corner).data(), nullptr, counts.data(), nullptr);
   }
   const Handle type = type_.converted ? native_type(type_.number) : Handle(H5Dget_type(id));
-  if (H5Dread(id, *type, *memory, *stored, H5P_DEFAULT, values.data()) < 0)
+  if (H5Dread(id, *type, *memory, *stored, H5P_DEFAULT, values.data()) < 0) {
     dataset_.fail_to_read(last_error());
+  }
+  if (is_virtual_) require_opened_sources(dataset_);
 }
 
 template <class T>

@@ -32,6 +32,7 @@ class ArrayReader {
   NumberType type_;
   Packing packing_;
   Shape block_;
+  bool is_virtual_;
   std::optional<std::vector<Filter>> own_filters_;  // if blocks are chunks that decode_chunk can undo
 };
 

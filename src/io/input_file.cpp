@@ -36,6 +36,11 @@ std::string what_else(const std::filesystem::path& path) {
 }  // namespace
 
 InputFile::InputFile(std::filesystem::path path) : path_(std::move(path)) {
+  // Opening a pipe would wait for ever.
+  if (std::error_code ignored;
+      std::filesystem::exists(path_, ignored) && !std::filesystem::is_regular_file(path_, ignored)) {
+    refuse("{}: it is a folder, a pipe or a device, not an HDF5 file", path_.string());
+  }
   const LibraryLock lock;
   // Chunks are read whole and kept in a BlockCache, so the library needs no cache of its own.
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
@@ -43,6 +48,12 @@ InputFile::InputFile(std::filesystem::path path) : path_(std::move(path)) {
   Handle file(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, *access));
   if (!file.valid()) {
     const std::string cause = last_error();
+    if (cause == std::strerror(EWOULDBLOCK) || cause.starts_with("file is already open for write")) {
+      refuse(
+          "{}: another program has it open for writing, or ended without closing it; close it there, or run "
+          "h5clear -s on it",
+          path_.string());
+    }
     refuse("{}: {}", path_.string(),
            H5Fis_hdf5(path_.c_str()) == 0 ? what_else(path_) : "it cannot be opened: " + cause);
   }

@@ -1,5 +1,9 @@
 #include "io/virtual_sources.h"
 
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <set>
 #include <sstream>
 
@@ -81,6 +85,27 @@ Shape require_sources(const Dataset& dataset, int depth) {
 Shape require_readable(const Dataset& dataset) {
   const LibraryLock lock;
   return require_sources(dataset, 0);
+}
+
+bool is_virtual(const Dataset& dataset) {
+  const LibraryLock lock;
+  return H5Pget_layout(*Handle(H5Dget_create_plist(*dataset.handle()))) == H5D_VIRTUAL;
+}
+
+void allow_many_open_files() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void require_opened_sources(const Dataset& dataset) {
+  const int spare = open("/", O_PATH | O_CLOEXEC);
+  if (spare < 0) {
+    refuse("{}: it is a virtual dataset with more source files than may be open at once; raise ulimit -Hn",
+           dataset.place());
+  }
+  close(spare);
 }
 
 }  // namespace ag::io

@@ -29,6 +29,30 @@ def test_axes_stacked_inputs_and_files_beside(desk, clean):
     np.testing.assert_array_equal(desk.predict("split", "--set", names), expected)
 
 
+def test_a_complex_number_is_two_channels(desk, clean):
+    desk.write("b.h5", raw=(clean[0][0] + 1j * clean[0][1]).astype(">c8"))
+    np.testing.assert_array_equal(desk.predict("b.h5"), clean[1])
+
+
+@pytest.mark.parametrize("chunks", [(1, 1, 1, 1), (2, 2, 4, 3), (1, 5, 6, 7), (4, 9, 9, 9)])
+def test_any_chunks_read_the_same(desk, clean, chunks):
+    with h5py.File(desk / "b.h5", "w") as file:
+        file.create_dataset("raw", data=clean[0], chunks=chunks, maxshape=(None,) * 4, compression="gzip")
+    np.testing.assert_array_equal(desk.predict("b.h5"), clean[1])
+
+
+@pytest.mark.parametrize("labels", [(0, 255), (1, 2, 4), (-3, 0, 5), (0.0, 2.0, 1e6)])
+def test_labels_may_be_any_whole_numbers(desk, labels):
+    truth = desk.labelled("a.h5", labels=labels)["label"]
+    desk.train(train={"steps": 150})
+    assert (desk.predict("a.h5", dataset="labels") == truth).mean() > 0.9
+
+
+def test_channels_past_the_limit_are_refused(desk):
+    desk.write("a.h5", raw=np.zeros((4097, 1, 1, 2)), label=[0, 1])
+    assert "the limit is 4096" in desk.refusal("train", desk.config({"axes": "czyx"}), "-o", "run")
+
+
 def test_packed_and_missing_values(desk, clean):
     raw = clean[0]
     packed = ((raw - 100) * 2).astype("i2")

@@ -7,19 +7,27 @@ namespace {
 
 // What keeping a block costs besides its values.
 constexpr size_t kEntryBytes = 512;
+constexpr size_t kLeastHandedBack = 8 << 20;
 
 }  // namespace
 
 void BlockCache::set_capacity(size_t bytes) {
   const std::scoped_lock lock(mutex_);
   shrink_to(capacity_ = bytes);
-  // Blocks are too small for the allocator to hand back by itself.
+  hand_back();
+}
+
+// Blocks are too small for the allocator to hand back by itself, and it keeps what one thread allocated from
+// the others. So the cache could come to take its capacity once for each thread.
+void BlockCache::hand_back() {
   malloc_trim(0);
+  dropped_ = 0;
 }
 
 void BlockCache::shrink_to(size_t bytes) {
   for (; held_ > bytes; by_use_.pop_back()) {
     held_ -= by_use_.back()->bytes;
+    dropped_ += by_use_.back()->bytes;
     places_.erase(by_use_.back()->key);
   }
 }
@@ -32,6 +40,7 @@ BlockCache::Values BlockCache::get(const std::string& dataset, const Shape& orig
     by_use_.splice(by_use_.begin(), by_use_, found->second);
   } else {
     shrink_to(capacity_ - std::min(capacity_, bytes + kEntryBytes));
+    if (dropped_ > std::max(capacity_ / 16, kLeastHandedBack)) hand_back();
     Entry& fresh = *by_use_.emplace_front(std::make_shared<Entry>());
     held_ += fresh.bytes = bytes + kEntryBytes;
     places_[fresh.key = std::move(key)] = by_use_.begin();

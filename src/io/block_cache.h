@@ -34,10 +34,12 @@ class BlockCache {
   };
 
   void shrink_to(size_t bytes);
+  void hand_back();
 
   std::mutex mutex_;
   size_t capacity_;
   size_t held_ = 0;
+  size_t dropped_ = 0;                        // since memory was last handed back
   std::list<std::shared_ptr<Entry>> by_use_;  // the latest first
   std::map<Key, std::list<std::shared_ptr<Entry>>::iterator> places_;
 };

@@ -90,6 +90,11 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
       std::erase_if(found, looks_like_own_output);
       std::ranges::sort(found);
     }
+    // One of several names that leads nowhere is a bad file like any other, and is reported when it is read.
+    if (specs.size() > 1 && !fs::exists(status) && found.empty() &&
+        spec.text.find_first_of("*?[") == std::string::npos) {
+      found = {spec.path()};
+    }
     if (found.empty()) {
       refuse("{}: {} {}", what, fs::is_directory(status) ? "there are no HDF5 files in" : "no file matches",
              spec.path().string());

@@ -48,6 +48,13 @@ def test_bad_files_are_reported_and_the_rest_go_on(batch):
     assert outputs(batch) == [f"{number}_predictions.h5" for number in range(3)]
 
 
+def test_a_missing_file_fails_alone_but_an_empty_glob_is_refused(batch):
+    assert "no file matches none/*.h5" in batch.refusal(*PREDICT, "none/*.h5", "a.h5", "-o", "out")
+    message = batch.run(*PREDICT, "gone.h5", "a.h5", "-o", "out", status=2).stderr
+    assert "gone.h5: it cannot be opened: No such file" in message
+    assert outputs(batch) == ["a_predictions.h5"]
+
+
 def test_a_file_in_a_batch_is_predicted_as_it_is_alone(batch):
     before = batch.contents()
     batch.run(*PREDICT, "set", "-o", "all")

@@ -1,4 +1,7 @@
 import os
+import re
+import time
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -10,6 +13,16 @@ def write_chunked(desk, name, chunk, **datasets):
         for key, values in datasets.items():
             chunks = tuple(np.minimum((1, 1, *chunk)[-values.ndim :], values.shape))
             file.create_dataset(key, data=values, chunks=chunks, compression="gzip", compression_opts=1)
+
+
+def peak_kilobytes(process):
+    """Waits for the process. Its ru_maxrss would count this one's memory too."""
+    peak = 0
+    while process.poll() is None:
+        if found := re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+            peak = int(found[1])
+        time.sleep(0.05)
+    return peak
 
 
 def random_model(random, architecture):
@@ -116,9 +129,8 @@ def test_a_volume_of_more_than_2_to_the_31_voxels_in_little_memory(desk):
         raw[-4:, -32:, -32:] = corner * 200
     words = ("predict", "run/model.h5", "large.h5", "-o", "out", "--labels-only", "--memory", "200M")
     process = desk.start(*words, stdout=None, stderr=None)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    assert usage.ru_maxrss < 1.2 * 200 * 1024
+    assert 0 < peak_kilobytes(process) < 1.2 * 200 * 1024
+    assert process.returncode == 0
     with h5py.File(desk / "out/large_predictions.h5") as file:
         np.testing.assert_array_equal(file["labels"][-4:, -32:, -32:], corner)
         assert file["labels"][-4:].sum() == corner.sum()

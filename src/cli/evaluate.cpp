@@ -15,6 +15,7 @@ void add_evaluate(Command& program) {
                                         "evaluate runs/rock/model.h5 data/example/test");
   add_model_options(command, options->request);
   command.optional_path("--csv", options->request.table, "Also write each volume's figures to this file");
+  command.optional_path("--report", options->request.report, "Also write an HTML page, worst files first");
   add_overwrite_flag(command, options->request.overwrite);
   add_json_flag(command, options->json);
   command.on_run([options] {

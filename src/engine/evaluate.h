@@ -6,7 +6,8 @@
 namespace ag {
 
 struct EvaluateRequest : ModelRequest {
-  std::filesystem::path table;  // optional: for the figures of each volume, as CSV
+  std::filesystem::path table;   // optional: for the figures of each volume, as CSV
+  std::filesystem::path report;  // optional: for a page that shows them
   bool overwrite = false;
 };
 

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libhdf5-dev libcli11-dev libtomlplusplus-dev libhwy-dev libfmt-dev
-  nlohmann-json3-dev libdeflate-dev libzstd-dev libopenmpi-dev openmpi-bin
+  nlohmann-json3-dev libdeflate-dev libzstd-dev libpng-dev libopenmpi-dev openmpi-bin
   hdf5-plugin-lzf hdf5-filter-plugin hdf5-filter-plugin-blosc-serial bitshuffle)
 
 # Installs those of the named Debian or Ubuntu packages that are missing.

@@ -133,6 +133,7 @@ def test_the_model_file_has_the_documented_layout(desk):
         "config.toml",
         "metrics.csv",
         "model.h5",
+        "report.html",
     ]
 
 

@@ -17,4 +17,15 @@ template <class... Args>
   throw InputError(fmt::format(format, std::forward<Args>(args)...));
 }
 
+// Calls body(), and returns the message of the InputError that it throws, if any.
+template <class Body>
+std::string input_error_of(const Body& body) {
+  try {
+    body();
+    return {};
+  } catch (const InputError& error) {
+    return error.what();
+  }
+}
+
 }  // namespace ag

@@ -23,6 +23,8 @@ void put(std::string& bytes, const T& value) {
     bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
   } else if constexpr (requires { T::fields(value); }) {
     put(bytes, T::fields(value));
+  } else if constexpr (requires { value.native(); }) {
+    put(bytes, value.native());
   } else if constexpr (requires { std::tuple_size<T>::value; }) {
     std::apply([&](const auto&... parts) { (put(bytes, parts), ...); }, value);
   } else {
@@ -47,6 +49,10 @@ void take(std::string_view& bytes, T& value) {
     copy(&value, sizeof value);
   } else if constexpr (requires { T::fields(value); }) {
     std::apply(take_each, T::fields(value));
+  } else if constexpr (requires { value.native(); }) {
+    std::string path;
+    take(bytes, path);
+    value = path;
   } else if constexpr (requires { std::tuple_size<T>::value; }) {
     std::apply(take_each, value);
   } else {
@@ -71,10 +77,15 @@ std::string pack(const T& value) {
   return bytes;
 }
 
+template <class... T>
+void unpack_into(std::string_view bytes, T&... values) {
+  (packing::take(bytes, values), ...);
+}
+
 template <class T>
 T unpack(std::string_view bytes) {
   T value{};
-  packing::take(bytes, value);
+  unpack_into(bytes, value);
   return value;
 }
 

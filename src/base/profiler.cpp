@@ -13,13 +13,14 @@ namespace {
 constexpr int kIdle = -1;
 constexpr size_t kMostTraceEvents = 1 << 20;
 
+thread_local int own_phase = kIdle;
+
 class Recorder {
  public:
   explicit Recorder(bool with_trace) : most_events_(with_trace ? kMostTraceEvents : 0) {}
 
   // Returns the phase that the thread leaves.
   int switch_to(int phase) {
-    thread_local int own_phase = kIdle;
     thread_local double since = 0;
     advance();
     if (own_phase != kIdle) {
@@ -87,6 +88,8 @@ int kernel_number(const std::string& name) {
 
 void add_kernels(std::span<const KernelRun> kernels, int runs) {
   const std::scoped_lock lock(recorder->mutex);
+  // Those that draw a report are part of writing it.
+  if (own_phase != static_cast<int>(Phase::computing)) return;
   recorder->advance();
   double start = recorder->profile.wall_seconds;
   for (const KernelRun& run : kernels) start -= run.seconds;

@@ -58,7 +58,7 @@ void add_predict(Command& program) {
                "Leave outputs that this model has made from the same input");
   add_profile_options(command, options->profile);
   add_json_flag(command, options->json);
-  command.on_run([options] {
+  command.on_run_on_all_ranks([options] {
     start_profile(options->profile, options->request.overwrite);
     const PredictedFiles batch = predict(options->request);
     print(batch, finish_profile(options->profile, options->request.device), options->json);

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "cluster/cluster.h"
 #include "engine/bench.h"
 #include "engine/evaluate.h"
 #include "engine/explain.h"
@@ -39,7 +40,7 @@ std::string as_trace(const Profile& profile);
 
 template <class Result>
 void print(const Result& result, bool json) {
-  fmt::print("{}", json ? as_json(result) : as_text(result));
+  if (cluster::leads()) fmt::print("{}", json ? as_json(result) : as_text(result));
 }
 
 }  // namespace ag::cli

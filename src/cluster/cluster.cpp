@@ -110,8 +110,18 @@ std::vector<std::string> all_gather_bytes(const std::string& bytes) {
   return size() > 1 ? healthy_world().all_gather(bytes) : std::vector{bytes};
 }
 
-std::vector<std::string> gather_bytes(const std::string& bytes) {
-  return size() > 1 ? healthy_world().gather(bytes) : std::vector{bytes};
+void gather(const std::string& bytes, const std::function<void(std::string_view)>& take) {
+  if (size() == 1) return take(bytes);
+  // The other ranks wait until theirs have been received.
+  std::exception_ptr failure;
+  healthy_world().gather(bytes, [&](std::string_view received) {
+    try {
+      if (!failure) take(received);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace ag::cluster

@@ -57,8 +57,8 @@ class Alone {
 void sum(std::span<float> values);
 std::vector<std::string> all_gather_bytes(const std::string& bytes);
 
-// Empty on all but rank 0.
-std::vector<std::string> gather_bytes(const std::string& bytes);
+// Rank 0 takes each rank's bytes in turn, so it never holds them all.
+void gather(const std::string& bytes, const std::function<void(std::string_view)>& take);
 
 template <class T>
 std::vector<T> all_gather(const T& own) {

@@ -1,6 +1,7 @@
 // What the program needs of MPI. That lives in a module of its own, so that a plain run never loads it.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,9 +19,10 @@ class Communicator {
   virtual int largest(int value) = 0;
   virtual void sum(std::span<float> values) = 0;
 
-  // Each rank's bytes: on every rank, or on rank 0 alone.
   virtual std::vector<std::string> all_gather(const std::string& bytes) = 0;
-  virtual std::vector<std::string> gather(const std::string& bytes) = 0;
+
+  // Rank 0 takes each rank's bytes in turn. That must not throw.
+  virtual void gather(const std::string& bytes, const std::function<void(std::string_view)>& take) = 0;
 };
 
 using OpenCommunicator = Communicator* (*)();

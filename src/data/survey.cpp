@@ -1,6 +1,8 @@
 #include "data/survey.h"
 
+#include "base/error.h"
 #include "base/parallel.h"
+#include "cluster/cluster.h"
 #include "data/labels.h"
 #include "data/volume.h"
 #include "kernels/math/crop.h"
@@ -9,9 +11,43 @@
 namespace ag {
 namespace {
 
-template <class T>
-uint64_t digest_of(uint64_t key, const std::vector<T>& values) {
-  return io::add_to_digest(key, std::as_bytes(std::span(values)));
+// A sum of each value's code times factors for its row and for its place in that, so the sums of any pieces
+// add up to the same. Checkpoints store these, so they must never change.
+template <class T, class Code>
+uint64_t digest_of(const std::vector<T>& values, int channels, const Box& box, uint64_t key,
+                   const Code& code) {
+  if (values.empty()) return 0;
+  const int64_t pitch = std::ssize(values) / voxel_count(box.extent);
+  std::vector<uint32_t> factors(box.extent[2] * pitch);
+  for (int64_t x = 0; x < box.extent[2]; ++x) {
+    for (int c = 0; c < channels; ++c)
+      factors[x * pitch + c] = math::derive_key(key + c, box.origin[2] + x) | 1U;
+  }
+  uint64_t digest = 0;
+  const T* row = values.data();
+  for (int z = box.origin[0]; z < box.origin[0] + box.extent[0]; ++z) {
+    for (int y = box.origin[1]; y < box.origin[1] + box.extent[1]; ++y, row += factors.size()) {
+      uint64_t sum = 0;
+      for (size_t i = 0; i < factors.size(); ++i) sum += uint64_t{factors[i]} * code(row[i]);
+      digest += sum * (math::derive_key(math::derive_key(key, z), y) | 1U);
+    }
+  }
+  return digest;
+}
+
+uint64_t input_digest_of(const Box& box, const Block& block) {
+  constexpr uint64_t kMaskKey = uint64_t{1} << 32U;
+  return digest_of(block.input.values, block.input.count, box, 0,
+                   [](float value) { return std::bit_cast<uint32_t>(value); }) +
+         digest_of(block.mask, 1, box, kMaskKey, [](uint8_t exists) { return exists != 0 ? 0U : 1U; });
+}
+
+uint64_t target_digest_of(const Box& box, const Block& block) {
+  return digest_of(block.target.values, block.target.count, box, 0, [&](float value) {
+    if (std::isnan(value)) return UINT32_MAX;
+    return block.labels.empty() ? std::bit_cast<uint32_t>(value)
+                                : static_cast<uint32_t>(block.labels[static_cast<int>(value)]);
+  });
 }
 
 double peak_of(const Channels& input, int64_t voxels) {
@@ -31,18 +67,16 @@ class Surveyor {
       : volume_(volume), plan_(plan), earlier_(earlier) {}
 
   Survey survey(const Box& box, const Block& block) const {
-    const auto place =
-        static_cast<uint64_t>(math::flat_index(volume_.extent, box.origin[0], box.origin[1], box.origin[2]));
     Survey found{.input = moments_of(block, block.input),
                  .peak = plan_.with_peak ? peak_of(block.input, block.voxels()) : 0,
                  .missing = block.missing,
-                 .input_digest = digest_of(digest_of(place, block.input.values), block.mask),
+                 .input_digest = input_digest_of(box, block),
                  .counted_voxels = earlier_.counted_voxels.branch()};
     if (!plan_.with_target) return found;
     if (plan_.head == Head::linear) found.target = moments_of(block, block.target);
     found.flag_values = block.flag_values;
     found.persistence = block.persistence;
-    found.target_digest = digest_of(digest_of(place, block.target.values), block.labels);
+    found.target_digest = target_digest_of(box, block);
     count_targets(box, block, found);
     return found;
   }
@@ -146,19 +180,28 @@ std::vector<double> Survey::persistence_errors() const {
 
 Survey survey_of(const Volume& volume, const SurveyPlan& plan) {
   // Groups are surveyed side by side in waves, and merged in order.
-  constexpr int64_t kWave = 128;
+  const int rank = plan.is_shared ? cluster::rank() : 0;
+  const int ranks = plan.is_shared ? cluster::size() : 1;
+  const int64_t wave = int64_t{128} * ranks;
   const Pieces pieces(volume);
   Survey total{.counted_voxels = VoxelSample(plan.sampled_voxels)};
-  for (int64_t first = 0; first < pieces.groups(); first += kWave) {
-    std::vector<Survey> parts(std::min(kWave, pieces.groups() - first));
+  for (int64_t first = 0; first < pieces.groups(); first += wave) {
+    std::vector<std::pair<Survey, std::string>> parts(std::min(wave, pieces.groups() - first));
     const Surveyor surveyor(volume, plan, total);
     parallel_for(std::ssize(parts), [&](int64_t i) {
-      pieces.read(first + i, plan.with_target ? Parts::persistence : Parts::input,
-                  [&](const Box& box, const Block& block) {
-                    merge(parts[i], surveyor.survey(box, block), volume.target_place);
-                  });
+      if (i % ranks != rank) return;
+      parts[i].second = input_error_of([&] {
+        pieces.read(first + i, plan.with_target ? Parts::persistence : Parts::input,
+                    [&](const Box& box, const Block& block) {
+                      merge(parts[i].first, surveyor.survey(box, block), volume.target_place);
+                    });
+      });
     });
-    for (const Survey& part : parts) merge(total, part, volume.target_place);
+    if (plan.is_shared) cluster::complete(parts);
+    for (const auto& [part, error] : parts) {
+      if (!error.empty()) throw InputError(error);
+      merge(total, part, volume.target_place);
+    }
   }
   return total;
 }

@@ -13,6 +13,8 @@ class VoxelSample {
   VoxelSample() = default;
   explicit VoxelSample(size_t size) : size_(size) {}
 
+  static auto fields(auto& self) { return std::tie(self.size_, self.threshold_, self.kept_); }
+
   void offer(uint64_t hash, int64_t voxel) {
     if (hash >= threshold_) return;
     kept_.emplace_back(hash, voxel);
@@ -41,16 +43,23 @@ struct SurveyPlan {
   size_t sampled_voxels = 0;  // for each VoxelSample
   bool samples_labels = false;
   uint64_t seed = 0;
+  bool is_shared = false;  // by all ranks, each of which reads a part
 };
 
 struct Survey {
+  static auto fields(auto& self) {
+    return std::tie(self.input, self.peak, self.missing, self.input_digest, self.counted, self.target,
+                    self.label_counts, self.flag_values, self.persistence, self.target_digest,
+                    self.counted_voxels, self.labelled_voxels);
+  }
+
   // For each channel; where the earlier target has no value, the error is taken to be the mean of the rest.
   std::vector<double> persistence_errors() const;
 
   std::vector<Moments> input;
   double peak = 0;  // the largest squared length of a voxel's inputs
   int64_t missing = 0;
-  uint64_t input_digest = 0;  // of the values and the mask
+  uint64_t input_digest = 0;  // of the values and the mask, however they are stored
 
   int64_t counted = 0;                     // voxels with a target
   std::vector<Moments> target;             // to regress

@@ -7,6 +7,8 @@ namespace ag {
 
 // The model sees (value - offset) / scale in each channel. Empty for no change.
 struct Scaling {
+  static auto fields(auto& self) { return std::tie(self.offset, self.scale); }
+
   float apply(int channel, float value) const {
     return scale.empty() ? value : static_cast<float>((value - offset[channel]) * (1 / scale[channel]));
   }

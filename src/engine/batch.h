@@ -11,10 +11,12 @@ class VolumeTask {
  public:
   virtual ~VolumeTask() = default;
 
-  // Workers call this side by side, in any order.
-  virtual void take(int64_t index, const Box& tile, TileResult& result) = 0;
+  // Workers call both side by side, in any order. The first returns all that the second needs of a tile, and
+  // may run on another rank.
+  virtual std::string digest(const Box& tile, TileResult& result) = 0;
+  virtual void absorb(int64_t index, std::string_view digest) = 0;
 
-  // After the last tile.
+  // After the last tile has been absorbed.
   virtual void finish() {}
 };
 
@@ -30,12 +32,14 @@ class FileTask {
   virtual void finish() = 0;
 };
 
-using FileTaskMaker = std::function<std::unique_ptr<FileTask>(size_t index)>;
+// Only on a file's home rank does its task absorb and finish.
+using FileTaskMaker = std::function<std::unique_ptr<FileTask>(size_t index, bool is_home)>;
 
 // What predicting needs to know of a volume.
 SurveyPlan survey_plan(std::span<const Model> models, bool with_target);
 
 // A fault in a file is reported and recorded in it, and the rest go on. Any other failure ends the batch.
+// Ranks take whole files, but share the tiles of one that is a large part of the batch.
 void run_batch(std::span<BatchFile> files, const Reading& reading, Predictor& predictor,
                const FileTaskMaker& make_task);
 

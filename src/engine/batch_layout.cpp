@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cluster/cluster.h"
 #include "engine/feeder.h"
 
 namespace ag {
@@ -13,6 +14,9 @@ struct Memory {
   double host = 0;
   double device = 0;  // counted under the host's too, where they are one
 };
+
+// Ranks that share a volume must cut it alike.
+double least_of_ranks(size_t own) { return static_cast<double>(std::ranges::min(cluster::all_gather(own))); }
 
 struct Attempt {
   BatchLayout layout;
@@ -27,7 +31,8 @@ class Planner {
       : request_(request),
         device_(device),
         network_(request.models.front().network()),
-        limit_{static_cast<double>(device.host_memory()), static_cast<double>(device.plan_memory(0))} {
+        limit_{least_of_ranks(device.host_memory()), least_of_ranks(device.plan_memory(0))},
+        cores_(static_cast<int>(least_of_ranks(device.threads()))) {
     for (const BatchFile& file : request.files) {
       if (!file.is_pending()) continue;
       shapes_[file.shape] += file.volumes;
@@ -50,12 +55,14 @@ class Planner {
     }
   }
 
+  int cores() const { return cores_; }
+
   [[noreturn]] void refuse_memory(const Attempt& least) const {
     const bool on_host = least.needed.host > limit_.host;
     const auto text = [&](const Memory& memory) {
       return describe_bytes(static_cast<size_t>(on_host ? memory.host : memory.device));
     };
-    refuse("{} need {} of {}memory, and the limit is {}; raise --memory",
+    refuse("{} need {} of {}memory, and the limit is {}; raise --memory, or lower --threads",
            request_.tile ? "tiles of " + describe(*request_.tile) : "the smallest tiles", text(least.needed),
            on_host ? "" : "GPU ", text(limit_));
   }
@@ -74,10 +81,10 @@ class Planner {
     constexpr double kPieceBytes = 16;
     double most = 0;
     for (const auto& [shape, volumes] : shapes_) {
-      double bytes = kPieceBytes * std::min(static_cast<double>(voxel_count(shape.extent)), kPieceVoxels) *
-                     device_.threads();
+      double bytes =
+          kPieceBytes * std::min(static_cast<double>(voxel_count(shape.extent)), kPieceVoxels) * cores_;
       for (const auto& [grain, voxel_bytes] : shape.stores) {
-        const double chunks = std::min<double>(Partition{shape.extent, grain}.count(), 2 * device_.threads());
+        const double chunks = std::min<double>(Partition{shape.extent, grain}.count(), 2 * cores_);
         bytes += 3 * chunks * static_cast<double>(voxel_count(grain) * voxel_bytes);
       }
       most = std::max(most, bytes);
@@ -114,8 +121,8 @@ class Planner {
     const double fixed = fixed_bytes();
     const TileChooser chooser(
         network_,
-        {crew, device_.threads(), device_.is_gpu() ? kGpuSpeed : device_.threads(), request_.views(),
-         volumes_, voxel_bytes.host, limit_.host - fixed,
+        {crew, cores_, device_.is_gpu() ? kGpuSpeed : cores_, request_.views(), volumes_, voxel_bytes.host,
+         limit_.host - fixed,
          static_cast<int64_t>(std::min<double>(limit_.device / voxel_bytes.device, kMostGridVoxels / 2))});
     Attempt attempt{.layout = {.crew = crew, .capacities = std::vector<Capacity>(request_.models.size())}};
     BatchLayout& layout = attempt.layout;
@@ -166,6 +173,7 @@ class Planner {
   const Device& device_;
   Network network_;
   Memory limit_;
+  int cores_;
   std::map<FileShape, int64_t> shapes_;  // and how many volumes have each
   double volumes_ = 0;
 };
@@ -174,7 +182,7 @@ class Planner {
 
 BatchLayout lay_out(const LayoutRequest& request, const Device& device) {
   const Planner planner(request, device);
-  const int cores = device.threads();
+  const int cores = planner.cores();
   const Attempt least = planner.fit({1, 1, cores});
   if (!least.fits) planner.refuse_memory(least);
   Attempt best = least;
@@ -183,6 +191,10 @@ BatchLayout lay_out(const LayoutRequest& request, const Device& device) {
     if (cores % lanes != 0) continue;
     const Attempt attempt = planner.fit({lanes + 1, device.is_gpu() ? 1 : lanes, cores / lanes});
     if (attempt.fits && attempt.nanoseconds < best.nanoseconds) best = attempt;
+  }
+  if (const auto sizes = cluster::all_gather(best.layout.tile_sizes);
+      std::ranges::count(sizes, sizes.front()) != cluster::size()) {
+    refuse("the ranks have different devices; choose one with --device");
   }
   return best.layout;
 }

@@ -4,6 +4,7 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
+#include "cluster/cluster.h"
 #include "engine/evaluation_report.h"
 #include "engine/volume_scorer.h"
 #include "report/table.h"
@@ -11,64 +12,81 @@
 namespace ag {
 namespace {
 
-// Samples for each regressed channel, to which any thread may add.
-struct SharedPairs {
-  void add(const std::vector<PairSample>& more) {
+// Of the files that have succeeded. Any thread may add to it.
+struct Scored {
+  void add(Scored& more) {
     const std::scoped_lock lock(mutex);
-    add_each(samples, more);
+    files.merge(more.files);
+    add_each(pairs, more.pairs);
   }
 
   std::mutex mutex;
-  std::vector<PairSample> samples;
+  std::map<size_t, std::vector<VolumeSums>> files;
+  std::vector<PairSample> pairs;  // for each regressed channel, if a report wants them
 };
 
 class ScoreAndSample final : public VolumeTask {
  public:
-  ScoreAndSample(std::unique_ptr<VolumeScorer> scorer, const Volume& volume, SharedPairs& pairs)
-      : scorer_(std::move(scorer)), volume_(volume), pairs_(pairs) {}
+  ScoreAndSample(std::unique_ptr<VolumeScorer> scorer, const Volume& volume, Scored& scored)
+      : scorer_(std::move(scorer)), volume_(volume), scored_(scored) {}
 
-  void take(int64_t index, const Box& tile, TileResult& result) override {
-    scorer_->take(index, tile, result);
-    pairs_.add(sample_pairs(result, volume_));
+  std::string digest(const Box& tile, TileResult& result) override {
+    std::string scores = scorer_->digest(tile, result);
+    return pack(Both{std::move(scores), sample_pairs(result, volume_)});
+  }
+
+  void absorb(int64_t index, std::string_view digest) override {
+    auto [scores, pairs] = unpack<Both>(digest);
+    scorer_->absorb(index, scores);
+    Scored sampled{.pairs = std::move(pairs)};
+    scored_.add(sampled);
   }
 
   void finish() override { scorer_->finish(); }
 
  private:
+  using Both = std::pair<std::string, std::vector<PairSample>>;
+
   std::unique_ptr<VolumeScorer> scorer_;
   const Volume& volume_;
-  SharedPairs& pairs_;
+  Scored& scored_;
 };
 
 class ScoreFile final : public FileTask {
  public:
-  // Only a file that succeeds adds to `pairs`, which is null if none are wanted.
-  ScoreFile(const Config& config, const TileNeeds& needs, std::vector<VolumeSums>& sums, SharedPairs* pairs)
-      : config_(config), needs_(needs), sums_(sums), all_pairs_(pairs) {}
+  ScoreFile(const Config& config, const TileNeeds& needs, bool samples, size_t index, int volumes,
+            Scored& all)
+      : config_(config),
+        needs_(needs),
+        samples_(samples),
+        all_(all),
+        sums_(own_.files[index] = std::vector<VolumeSums>(volumes)) {}
 
   std::unique_ptr<VolumeTask> start(const Volume& volume, const Partition& /*tiles*/) override {
     auto scorer = std::make_unique<VolumeScorer>(volume, config_, needs_, sums_[volume.frame]);
-    if (!all_pairs_) return scorer;
-    return std::make_unique<ScoreAndSample>(std::move(scorer), volume, own_pairs_);
+    if (!samples_) return scorer;
+    return std::make_unique<ScoreAndSample>(std::move(scorer), volume, own_);
   }
 
-  void finish() override {
-    if (all_pairs_) all_pairs_->add(own_pairs_.samples);
-  }
+  void finish() override { all_.add(own_); }
 
  private:
   const Config& config_;
   const TileNeeds& needs_;
+  bool samples_;
+  Scored& all_;
+  Scored own_;
   std::vector<VolumeSums>& sums_;
-  SharedPairs* all_pairs_;
-  SharedPairs own_pairs_;
 };
 
 void require_free_outputs(const EvaluateRequest& request, std::span<const BatchFile> files) {
   namespace fs = std::filesystem;
   std::vector<fs::path> in_use = request.ensemble;
   in_use.push_back(request.model);
-  for (const BatchFile& file : files) in_use.push_back(file.path);
+  for (const BatchFile& file : files) {
+    in_use.push_back(file.path);
+    in_use.insert(in_use.end(), file.companions.begin(), file.companions.end());
+  }
   for (const auto& [option, output] : {std::pair("--csv", request.table), {"--report", request.report}}) {
     if (output.empty()) continue;
     std::error_code ignored;
@@ -121,19 +139,23 @@ EvaluatedFiles evaluate(const EvaluateRequest& request) {
   Predictor predictor(models, request, device, files, needs);
   if (!request.report.empty()) make_output_folder(std::filesystem::absolute(request.report).parent_path());
 
-  SharedPairs pairs;
+  Scored own;
   const bool wants_pairs = !request.report.empty() && model.config.head() == Head::linear;
-  std::vector<std::vector<VolumeSums>> by_file(files.size());
-  run_batch(files, reading, predictor, [&](size_t index) {
-    by_file[index].resize(files[index].volumes);
-    return std::make_unique<ScoreFile>(model.config, needs, by_file[index], wants_pairs ? &pairs : nullptr);
+  run_batch(files, reading, predictor, [&](size_t index, bool /*is_home*/) {
+    return std::make_unique<ScoreFile>(model.config, needs, wants_pairs, index, files[index].volumes, own);
   });
+  Scored all;
+  cluster::gather(pack(std::tie(own.files, own.pairs)), [&](std::string_view bytes) {
+    Scored of_rank;
+    unpack_into(bytes, of_rank.files, of_rank.pairs);
+    all.add(of_rank);
+  });
+  if (!cluster::leads()) return {std::move(files)};
   std::vector<VolumeSums> sums;
   std::vector<int> frames;
-  for (size_t i = 0; i < files.size(); ++i) {
-    if (!files[i].is_pending()) continue;
-    std::ranges::move(by_file[i], std::back_inserter(sums));
-    for (int frame = 0; frame < files[i].volumes; ++frame) frames.push_back(frame);
+  for (auto& [index, volumes] : all.files) {
+    std::ranges::move(volumes, std::back_inserter(sums));
+    for (int frame = 0; frame < files[index].volumes; ++frame) frames.push_back(frame);
   }
   if (sums.empty()) require_success(files);
   Evaluation evaluation = evaluation_of(sums, model.config);
@@ -142,8 +164,7 @@ EvaluatedFiles evaluate(const EvaluateRequest& request) {
     write_text(request.table, as_csv(evaluation));
   }
   EvaluatedFiles batch{std::move(files), std::move(evaluation)};
-  if (!request.report.empty())
-    write_evaluation_report(request, batch, frames, pairs.samples, reading, predictor);
+  if (!request.report.empty()) write_evaluation_report(request, batch, frames, all.pairs, reading, predictor);
   return batch;
 }
 

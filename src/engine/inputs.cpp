@@ -3,7 +3,9 @@
 #include <fmt/ranges.h>
 
 #include "base/error.h"
+#include "base/profiler.h"
 #include "base/text.h"
+#include "cluster/cluster.h"
 #include "data/files.h"
 #include "report/progress.h"
 
@@ -19,36 +21,32 @@ std::vector<std::filesystem::path> find_arguments(std::span<const std::string> a
 
 std::vector<BatchFile> check_files(std::span<const std::string> arguments, const Model& model,
                                    const Reading& reading) {
-  std::vector<BatchFile> files;
+  const Busy busy(Phase::reading);
+  std::vector<std::filesystem::path> paths;
+  if (cluster::leads()) paths = find_arguments(arguments, model.config.data);
+  paths = cluster::all_gather(paths).front();
+  std::vector<BatchFile> files(paths.size());
+  for (size_t i = cluster::rank(); i < files.size(); i += cluster::size()) {
+    BatchFile& checked = files[i] = {.path = paths[i]};
+    checked.error = input_error_of([&] {
+      const VolumeFile file(checked.path, reading);
+      file.require_channels(model.inputs, model.target_channels(), "the model");
+      checked.volumes = file.volumes();
+      checked.shape.extent = file.extent();
+      for (const Field* field : file.fields()) {
+        checked.shape.stores.emplace_back(field->grain(), field->stored_voxel_bytes());
+        if (field->dataset().file() != checked.path) checked.companions.push_back(field->dataset().file());
+      }
+    });
+  }
+  cluster::complete(files);
   std::vector<std::string> problems;
-  for (const std::filesystem::path& path : find_arguments(arguments, model.config.data)) {
-    BatchFile& checked = files.emplace_back(BatchFile{.path = path});
-    problems.push_back(checked.error = input_error_of([&] {
-                         const VolumeFile file(path, reading);
-                         file.require_channels(model.inputs, model.target_channels(), "the model");
-                         checked.volumes = file.volumes();
-                         checked.shape.extent = file.extent();
-                         for (const Field* field : file.fields()) {
-                           checked.shape.stores.emplace_back(field->grain(), field->stored_voxel_bytes());
-                           if (field->dataset().file() != path)
-                             checked.companions.push_back(field->dataset().file());
-                         }
-                       }));
+  for (const BatchFile& file : files) {
+    if (!file.error.empty()) problems.push_back(file.error);
   }
-  if (std::ranges::none_of(files, &BatchFile::is_pending)) refuse_problems(problems);
-  for (const std::string& problem : problems) {
-    if (!problem.empty()) note("error: " + problem);
-  }
+  if (problems.size() == files.size()) refuse_problems(problems);
+  for (const std::string& problem : problems) note("error: " + problem);
   return files;
-}
-
-std::string input_error_of(const std::function<void()>& body) {
-  try {
-    body();
-    return {};
-  } catch (const InputError& error) {
-    return error.what();
-  }
 }
 
 void refuse_problems(std::vector<std::string> problems) {
@@ -58,10 +56,10 @@ void refuse_problems(std::vector<std::string> problems) {
   if (!problems.empty()) refuse("{} problems:\n  {}", problems.size(), fmt::join(problems, "\n  "));
 }
 
-void note_missing(const Volume& volume) {
-  if (volume.survey.missing == 0) return;
-  note(fmt::format("{}: {} with a missing or non-finite input left out", volume.name,
-                   count_of(volume.survey.missing, "voxel")));
+void note_missing(const std::filesystem::path& file, int64_t voxels) {
+  if (voxels == 0) return;
+  note(fmt::format("{}: {} with a missing or non-finite input left out", file.string(),
+                   count_of(voxels, "voxel")));
 }
 
 }  // namespace ag

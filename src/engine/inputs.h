@@ -1,6 +1,7 @@
 // Finding and checking the files that a command works on.
 #pragma once
 
+#include "base/error.h"
 #include "engine/model_file.h"
 
 namespace ag {
@@ -10,6 +11,7 @@ struct FileShape {
   // Of one dataset: the extent of its chunks, and their bytes for each voxel.
   using Store = std::pair<Extent, size_t>;
 
+  static auto fields(auto& self) { return std::tie(self.extent, self.stores); }
   auto operator<=>(const FileShape&) const = default;
 
   Extent extent{};
@@ -18,6 +20,10 @@ struct FileShape {
 
 // A file that has been opened and checked against a model. Nothing large has been read yet.
 struct BatchFile {
+  static auto fields(auto& self) {
+    return std::tie(self.path, self.companions, self.shape, self.volumes, self.error, self.skipped);
+  }
+
   std::filesystem::path path;
   std::vector<std::filesystem::path> companions;  // other files that hold datasets of it
   FileShape shape;
@@ -34,12 +40,9 @@ std::vector<std::filesystem::path> find_arguments(std::span<const std::string> a
 std::vector<BatchFile> check_files(std::span<const std::string> arguments, const Model& model,
                                    const Reading& reading);
 
-// Calls body(), and returns the message of the InputError that it throws, if any.
-std::string input_error_of(const std::function<void()>& body);
-
 // Refuses with all of the problems, if there are any. Empty ones are none.
 void refuse_problems(std::vector<std::string> problems);
 
-void note_missing(const Volume& volume);
+void note_missing(const std::filesystem::path& file, int64_t voxels);
 
 }  // namespace ag

@@ -41,6 +41,10 @@ struct Scores {
 
 // All that is needed to score one volume, in the file's units.
 struct VolumeSums {
+  static auto fields(auto& self) {
+    return std::tie(self.file, self.name, self.tallies, self.targets, self.persistence, self.distances);
+  }
+
   // Starts from a surveyed volume.
   explicit VolumeSums(const Volume& volume);
   VolumeSums() = default;

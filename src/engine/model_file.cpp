@@ -74,8 +74,10 @@ void Model::require_known_labels(const Volume& volume) const {
     class_index(label, config.data.classes, volume.target_place);
 }
 
-void Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) const {
+bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) const {
+  bool warned = false;
   const auto warn = [&](const std::string& objection) {
+    warned |= !objection.empty();
     if (!objection.empty()) note(fmt::format("warning: {}: {}", volume.name, objection));
   };
   if (spacing && config.data.spacing && config.data.spacing != spacing) {
@@ -85,6 +87,7 @@ void Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) con
         spacing_objection(*volume.stored_spacing, file_spacing.value_or(*spacing), file_spacing.has_value()));
   }
   warn(familiar.objection(volume.survey, scaling));
+  return warned;
 }
 
 void save_model(const Model& model, const std::filesystem::path& path) {

@@ -16,10 +16,10 @@ struct Model {
 
   Block read_whole(const Volume& volume) const;
 
-  // These take a surveyed volume. The second says so if it is far from the training data in spacing or
-  // intensity.
+  // These take a surveyed volume. The second says so, and returns true, if it is far from the training data
+  // in spacing or intensity.
   void require_known_labels(const Volume& volume) const;
-  void warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) const;
+  bool warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) const;
 
   Config config;  // resolved
   int inputs = 0;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <span>
+#include <tuple>
 #include <vector>
 
 namespace ag {
@@ -16,6 +17,8 @@ class PairSample {
     float truth;
     float predicted;
   };
+
+  static auto fields(auto& self) { return std::tie(self.threshold_, self.pairs_); }
 
   void offer(const Pair& pair) {
     if (pair.hash >= threshold_ || std::isnan(pair.truth)) return;

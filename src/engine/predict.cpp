@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "cluster/cluster.h"
 #include "config/writer.h"
 #include "engine/batch.h"
 #include "engine/output_names.h"
@@ -79,7 +80,10 @@ void settle_existing(PredictedFiles& batch, const PredictRequest& request, const
     refuse("{} already exists; choose another folder with -o, or pass --overwrite or --skip-existing",
            batch.outputs[existing.front()].string());
   }
+  const size_t ranks = cluster::size();
+  const size_t rank = cluster::rank();
   parallel_for(std::ssize(existing), [&](int64_t index) {
+    if (existing[index] % ranks != rank) return;
     BatchFile& file = batch.files[existing[index]];
     const fs::path& output = batch.outputs[existing[index]];
     file.error = input_error_of([&] {
@@ -88,8 +92,11 @@ void settle_existing(PredictedFiles& batch, const PredictRequest& request, const
       if (!file.skipped && !request.overwrite)
         refuse("{} exists, but {}; add --overwrite to replace it", output.string(), mismatch);
     });
-    if (!file.error.empty()) note("error: " + file.error);
   });
+  cluster::complete(batch.files);
+  for (const size_t index : existing) {
+    if (!batch.files[index].error.empty()) note("error: " + batch.files[index].error);
+  }
   const auto skipped = std::ranges::count_if(batch.files, &BatchFile::skipped);
   if (skipped > 0) note(fmt::format("skipping {}, already predicted", count_of(skipped, "file")));
 }
@@ -108,8 +115,11 @@ void check_disk(const PredictedFiles& batch, const Model& model, const PredictRe
     if (batch.files.size() > 1 && fs::is_regular_file(batch.outputs[i], error))
       replaced += static_cast<double>(fs::file_size(batch.outputs[i]));
   }
-  const double predictions = voxels * static_cast<double>(prediction_bytes(model, request.format));
-  const double labels = voxels * static_cast<double>(label_bytes(model));
+  double predictions = 0;
+  double labels = 0;
+  for (const OutputDataset& dataset : output_datasets(model, request.format)) {
+    (dataset.is_labels ? labels : predictions) = voxels * static_cast<double>(dataset.voxel_bytes());
+  }
   if (predictions + labels <= free + replaced) return;
   const bool compressed = request.format.compression.level > 0;
   const std::string shortage = fmt::format(
@@ -121,37 +131,44 @@ void check_disk(const PredictedFiles& batch, const Model& model, const PredictRe
 
 class WriteFile final : public FileTask {
  public:
-  WriteFile(const fs::path& output, const Model& model, const PredictRequest& request, Provenance made)
+  // Without `output`, it only compresses.
+  WriteFile(const fs::path* output, const Model& model, const PredictRequest& request, Provenance made)
       : output_(output), model_(model), request_(request), made_(std::move(made)) {}
 
   std::unique_ptr<VolumeTask> start(const Volume& volume, const Partition& tiles) override {
-    if (!file_) {
-      make_output_folder(output_.parent_path());
-      file_.emplace(output_, *volume.open(), model_, request_.format, tiles.size);
+    if (!encoder_) encoder_.emplace(*volume.open(), model_, request_.format, tiles.size);
+    if (output_ && !file_) {
+      make_output_folder(output_->parent_path());
+      file_.emplace(*output_, *volume.open(), model_, *encoder_);
       // Another process may have written it since the batch began.
-      if (!request_.overwrite) require_absent(output_);
+      if (!request_.overwrite) require_absent(*output_);
     }
     made_.input_digest = with_volume(made_.input_digest, volume);
-    return std::make_unique<WriteVolume>(*file_, volume.frame);
+    return std::make_unique<WriteVolume>(*this, volume.frame);
   }
 
   void finish() override { file_->commit(made_); }
 
  private:
   struct WriteVolume final : VolumeTask {
-    WriteVolume(PredictionFile& output, int own_frame) : file(output), frame(own_frame) {}
-    void take(int64_t /*index*/, const Box& /*tile*/, TileResult& result) override {
-      file.write(frame, result);
+    WriteVolume(WriteFile& task, int own_frame) : file(task), frame(own_frame) {}
+
+    std::string digest(const Box& /*tile*/, TileResult& result) override {
+      return pack(file.encoder_->encode(frame, result));
+    }
+    void absorb(int64_t /*index*/, std::string_view digest) override {
+      file.file_->write(unpack<std::vector<EncodedChunk>>(digest));
     }
 
-    PredictionFile& file;
+    WriteFile& file;
     int frame;
   };
 
-  const fs::path& output_;
+  const fs::path* output_;
   const Model& model_;
   const PredictRequest& request_;
   Provenance made_;
+  std::optional<ChunkEncoder> encoder_;
   std::optional<PredictionFile> file_;
 };
 
@@ -173,12 +190,15 @@ PredictedFiles predict(const PredictRequest& request) {
   if (std::ranges::none_of(batch.files, &BatchFile::is_pending)) return batch;
   check_disk(batch, model, request);
 
-  Predictor predictor(
-      models, request, device, batch.files,
-      {.planes = !request.format.labels_only || head == Head::sigmoid, .labels = head == Head::softmax});
-  run_batch(batch.files, reading, predictor, [&](size_t index) {
+  TileNeeds needs{.planes = !request.format.labels_only || head == Head::sigmoid,
+                  .labels = head == Head::softmax};
+  // A tile's chunks are copied once on their way to the file, and may not compress.
+  for (const OutputDataset& dataset : output_datasets(model, request.format))
+    needs.voxel_bytes += 2 * dataset.voxel_bytes();
+  Predictor predictor(models, request, device, batch.files, needs);
+  run_batch(batch.files, reading, predictor, [&](size_t index, bool is_home) {
     made.input = fs::absolute(batch.files[index].path).lexically_normal();
-    return std::make_unique<WriteFile>(batch.outputs[index], model, request, made);
+    return std::make_unique<WriteFile>(is_home ? &batch.outputs[index] : nullptr, model, request, made);
   });
   return batch;
 }

@@ -6,15 +6,9 @@
 namespace ag {
 namespace {
 
-Tiling whole_reach(const Network& network, const Volume& volume) {
-  Tiling tiling = tiling_of(network);
-  tiling.periodic = volume.grid_of({.extent = volume.extent}, tiling.periodic).periodic;
-  return tiling;
-}
-
 Tile preview_tile(const Network& network, const Volume& volume, const Box& box) {
   constexpr int kShortHalo = 4;
-  Tiling tiling = whole_reach(network, volume);
+  Tiling tiling = tiling_of(network, volume);
   for (int axis = 0; axis < 3; ++axis) {
     if (tiling.halo[axis] > box.extent[axis] / 4) tiling.halo[axis] = std::min(tiling.halo[axis], kShortHalo);
   }
@@ -99,7 +93,7 @@ Preview::Preview(const Model& model, const Volume& volume, Backend& backend, con
 }
 
 bool Preview::is_exact() const {
-  return whole_reach(runtime_.network(), volume_).around(box_, volume_.extent).window.extent ==
+  return tiling_of(runtime_.network(), volume_).around(box_, volume_.extent).window.extent ==
          tile_.window.extent;
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <sstream>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "config/writer.h"
@@ -15,27 +17,10 @@ namespace fs = std::filesystem;
 
 constexpr const char* kConfigName = "config.toml";
 constexpr const char* kMetricsName = "metrics.csv";
-constexpr const char* kReportName = "report.html";
 constexpr const char* kLockName = ".lock";
 
 std::vector<const char*> headline_keys(Head head) {
   return head == Head::linear ? std::vector{"rmse", "mae", "r2"} : std::vector{"mean_dice", "accuracy"};
-}
-
-// Those that are whole and go up to `steps`.
-std::string rows_up_to(const fs::path& metrics, int64_t steps) {
-  std::ifstream file(metrics);
-  std::string rows;
-  int64_t last = 0;
-  for (std::string line; last < steps && std::getline(file, line) && !file.eof();) {
-    const int64_t step = std::strtoll(line.c_str(), nullptr, 10);
-    if (step <= last || step > steps) continue;
-    rows += line + '\n';
-    last = step;
-  }
-  if (last < steps)
-    note(fmt::format("warning: {} has no rows from step {} to {}", metrics.string(), last + 1, steps));
-  return rows;
 }
 
 }  // namespace
@@ -50,7 +35,7 @@ RunFolder::~RunFolder() {
 
 void RunFolder::claim() {
   for (const fs::path& file : {model_path(), checkpoint_path(folder_), folder_ / kConfigName,
-                               folder_ / kMetricsName, folder_ / kReportName}) {
+                               folder_ / kMetricsName, report_path()}) {
     if (std::error_code ignored; use_ == Use::fresh && fs::exists(file, ignored)) {
       refuse("{} already exists; choose another folder with -o, or pass --resume or --overwrite",
              file.string());
@@ -58,6 +43,44 @@ void RunFolder::claim() {
   }
   make_output_folder(folder_);
   lock_.emplace(folder_ / kLockName, folder_);
+}
+
+// Those of metrics.csv that are whole and go up to `steps`.
+std::string RunFolder::recall_rows(int64_t steps) {
+  std::ifstream file(folder_ / kMetricsName);
+  std::string rows;
+  int64_t last = 0;
+  for (std::string line; last < steps && std::getline(file, line) && !file.eof();) {
+    std::istringstream cells(line);
+    const auto next = [&] {
+      std::string cell;
+      return std::getline(cells, cell, ',') && !cell.empty() ? std::strtod(cell.c_str(), nullptr) : NAN;
+    };
+    const double step = next();
+    if (!(step > static_cast<double>(last) && step <= static_cast<double>(steps))) continue;
+    HistoryRow row{last = static_cast<int64_t>(step), next(), next()};
+    for (const char* key : headline_keys(head_)) {
+      if (const double value = next(); !std::isnan(value)) row.validation.emplace_back(key, value);
+    }
+    remember(std::move(row));
+    rows += line + '\n';
+  }
+  if (last < steps)
+    note(fmt::format("warning: {} has lost its rows from step {} to {}", kMetricsName, last + 1, steps));
+  return rows;
+}
+
+void RunFolder::remember(HistoryRow row) {
+  constexpr int64_t kMostPlainRows = 1 << 17;
+  const auto is_thinned = [&](const HistoryRow& other) {
+    return other.validation.empty() && other.step % history_stride_ != 0;
+  };
+  if (row.step > kMostPlainRows * history_stride_) {
+    history_stride_ *= 2;
+    std::erase_if(history_, is_thinned);
+  }
+  if (!history_.empty() && is_thinned(history_.back())) history_.pop_back();
+  history_.push_back(std::move(row));
 }
 
 void RunFolder::start(const Checkpoint& checkpoint) {
@@ -79,8 +102,7 @@ void RunFolder::start(const Checkpoint& checkpoint) {
   head_ = checkpoint.config.head();
   std::string header = "step,learning_rate,loss";
   for (const char* key : headline_keys(head_)) header += fmt::format(",validation_{}", key);
-  write_text(folder_ / kMetricsName,
-             header + '\n' + rows_up_to(folder_ / kMetricsName, checkpoint.state.steps));
+  write_text(folder_ / kMetricsName, header + '\n' + recall_rows(checkpoint.state.steps));
   metrics_.open(folder_ / kMetricsName, std::ios::app);
 }
 
@@ -93,9 +115,13 @@ void RunFolder::save(const Checkpoint& checkpoint) {
 
 void RunFolder::record(int64_t step, double learning_rate, double loss, const Scores* validation) {
   metrics_ << fmt::format("{},{:.7g},{:.9g}", step, learning_rate, loss);
+  HistoryRow row{step, learning_rate, loss};
   for (const char* key : headline_keys(head_)) {
-    metrics_ << ',' << as_csv_number(validation ? figure(validation->figures, key) : NAN);
+    const double value = validation ? figure(validation->figures, key) : NAN;
+    metrics_ << ',' << as_csv_number(value);
+    if (!std::isnan(value)) row.validation.emplace_back(key, value);
   }
+  remember(std::move(row));
   metrics_ << '\n';
 }
 

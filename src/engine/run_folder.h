@@ -4,7 +4,7 @@
 
 #include "base/atomic_file.h"
 #include "engine/checkpoint.h"
-#include "engine/metrics.h"
+#include "engine/run_report.h"
 
 namespace ag {
 
@@ -28,6 +28,10 @@ class RunFolder {
   // After the metrics so far have reached the disk.
   void save(const Checkpoint& checkpoint);
 
+  // Of the steps so far, thinned if they are very many.
+  std::span<const HistoryRow> history() const { return history_; }
+
+  std::filesystem::path report_path() const { return folder_ / "report.html"; }
   static std::filesystem::path model_path(const std::filesystem::path& folder) { return folder / "model.h5"; }
   static std::filesystem::path checkpoint_path(const std::filesystem::path& folder) {
     return folder / "checkpoint.h5";
@@ -36,12 +40,16 @@ class RunFolder {
 
  private:
   void claim();
+  std::string recall_rows(int64_t steps);
+  void remember(HistoryRow row);
 
   std::filesystem::path folder_;
   Use use_;
   std::optional<FileLock> lock_;
   Head head_ = Head::softmax;
   std::ofstream metrics_;
+  std::vector<HistoryRow> history_;
+  int64_t history_stride_ = 1;
 };
 
 // The figures of a validation that are shown as it goes.

@@ -28,7 +28,7 @@ int64_t preview_voxels(const TrainingSet& set) {
   const TrainConfig& config = set.model.config.train;
   const auto patch =
       static_cast<double>(voxel_count(clipped(*config.patch, enclosing(extents_of(set.train)))));
-  return static_cast<int64_t>(std::clamp(4 * patch * config.batch, kLeast, 16 * kLeast));
+  return static_cast<int64_t>(std::clamp(4 * patch * config.batch_size(), kLeast, 16 * kLeast));
 }
 
 std::string heading_for(const std::string& key, const Scores* scores) {
@@ -38,7 +38,7 @@ std::string heading_for(const std::string& key, const Scores* scores) {
   return key;
 }
 
-std::string curves_section(const RunState& state, const TrainConfig& config) {
+std::string curves_section(const ReportedRun& state, const TrainConfig& config) {
   if (state.history.empty()) return html_section("Training", "No steps have been taken.", "");
   Curve loss;
   Curve rate;
@@ -70,7 +70,7 @@ std::string curves_section(const RunState& state, const TrainConfig& config) {
       html_row(charts));
 }
 
-std::string run_facts(const RunState& state) {
+std::string run_facts(const ReportedRun& state) {
   std::vector<Fact> facts{{"steps", std::to_string(state.history.empty() ? 0 : state.history.back().step)}};
   if (!state.history.empty()) facts.push_back({"last loss", format_score(state.history.back().loss)});
   if (state.validation) add_facts(facts, state.validation->figures, "validation ");
@@ -91,7 +91,7 @@ RunReport::RunReport(const TrainingSet& set, const Device& device)
       preview_(Preview::within_limits(set.model, volume_, device.backend(),
                                       {preview_voxels(set), most_memory(set.model, device)})) {}
 
-std::string RunReport::predictions(const RunState& state) {
+std::string RunReport::predictions(const ReportedRun& state) {
   constexpr const char* kValidated = "Of the saved model, on the validation data.";
   if (!preview_) {
     return (state.validation ? scores_section(*state.validation, {}, kValidated) : "") +
@@ -111,7 +111,7 @@ std::string RunReport::predictions(const RunState& state) {
          html_section(fmt::format("Slices of {} data: {}", source, name), place, result.slices.html());
 }
 
-void RunReport::write(const std::filesystem::path& path, const RunState& state) {
+void RunReport::write(const std::filesystem::path& path, const ReportedRun& state) {
   const Model& model = set_.model;
   const Network network = model.network();
   const std::string name =

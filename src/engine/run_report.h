@@ -13,7 +13,7 @@ struct HistoryRow {
   std::vector<std::pair<std::string, double>> validation;  // by Figure::key; empty for most steps
 };
 
-struct RunState {
+struct ReportedRun {
   std::span<const HistoryRow> history;
   std::span<const float> parameters;   // for the slices and the weights
   const Scores* validation = nullptr;  // of the saved model
@@ -30,10 +30,10 @@ class RunReport {
   RunReport(const TrainingSet& set, const Device& device);
 
   // Replaces the file atomically.
-  void write(const std::filesystem::path& path, const RunState& state);
+  void write(const std::filesystem::path& path, const ReportedRun& state);
 
  private:
-  std::string predictions(const RunState& state);
+  std::string predictions(const ReportedRun& state);
 
   const TrainingSet& set_;
   const Volume& volume_;

@@ -1,5 +1,7 @@
 #include "engine/tile_cost.h"
 
+#include "cluster/cluster.h"
+
 namespace ag {
 namespace {
 
@@ -24,6 +26,12 @@ double touched(int64_t stretch, int grain, int length) {
 
 Tiling tiling_of(const Network& network) {
   return {network.reach(), network.cell(), network.config.periodic()};
+}
+
+Tiling tiling_of(const Network& network, const Volume& volume) {
+  Tiling tiling = tiling_of(network);
+  tiling.periodic = volume.grid_of({.extent = volume.extent}, tiling.periodic).periodic;
+  return tiling;
 }
 
 Capacity tile_capacity(const Network& network, const Tiling& tiling, const Partition& partition, int overlap,
@@ -135,7 +143,7 @@ TileChoice TileChooser::assess(const FileShape& shape, const Extent& size) const
   // Threads that share a tile wait for one another; workers wait for the last of them; a lone one waits for
   // the disk.
   const double jobs = tiles * terms_.volumes;
-  const double lanes = std::max(terms_.cores / crew.threads, 1);
+  const double lanes = std::max(terms_.cores / crew.threads, 1) * cluster::size();
   const double waiting =
       (crew.threads > 1 ? 1.15 : 1) * (1 + (lanes - 1) / jobs) * (crew.workers == 1 && jobs > 1 ? 1.2 : 1);
   return {size, fits ? work * waiting : INFINITY, caches ? static_cast<size_t>(cache) : 0};

@@ -6,7 +6,9 @@
 
 namespace ag {
 
+// A slab's windows do not wrap around where it was cut.
 Tiling tiling_of(const Network& network);
+Tiling tiling_of(const Network& network, const Volume& volume);
 
 // The voxels of each grid, at most, when the volume is cut so, with tiles that overlap and may be mirrored.
 Capacity tile_capacity(const Network& network, const Tiling& tiling, const Partition& partition,

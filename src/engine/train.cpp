@@ -89,7 +89,8 @@ TrainSummary train(const TrainRequest& request) {
   TrainingSet set = during(
       Phase::reading, [&] { return TrainingSet(config, device, resumed ? resumed->validation_voxels : 0); });
   if (resumed) require_same_run(*resumed, set, checkpoint_path);
-  TrainingPlan plan = during(Phase::planning, [&] { return TrainingPlan(set, device); });
+  TrainingPlan plan = during(
+      Phase::planning, [&] { return TrainingPlan(set, device, RunReport::most_memory(set.model, device)); });
   TrainConfig& resolved = set.model.config.train;
   if (!resolved.validate_every && !set.validation.empty()) {
     resolved.validate_every = validation_interval(resolved, plan.validation_cost());
@@ -103,11 +104,15 @@ TrainSummary train(const TrainRequest& request) {
   }
   checkpoint.training = plan.training().state();
 
+  std::optional<RunReport> page;
+  if (folder) during(Phase::planning, [&] { page.emplace(set, device); });
+
   catch_interrupts();
   if (folder) during(Phase::writing, [&] { folder->start(checkpoint); });
   introduce(set, plan);
-  TrainSummary summary =
-      Trainer(plan, set.model, std::move(checkpoint), folder ? &*folder : nullptr, clock).run();
+  TrainSummary summary = Trainer(plan, set.model, std::move(checkpoint), folder ? &*folder : nullptr,
+                                 page ? &*page : nullptr, clock)
+                             .run();
   summary.seconds = clock.seconds();
   return summary;
 }

@@ -12,11 +12,15 @@
 namespace ag {
 namespace {
 
+// Saves and pages each take at most a fiftieth of the time.
 constexpr double kSecondsBetweenSaves = 60;
+constexpr double kSecondsBetweenPages = 5;
+constexpr double kLeastPause = 50;
+constexpr double kClosingSteps = 5;  // that the last of each is worth
 
 }  // namespace
 
-Trainer::Trainer(TrainingPlan& plan, Model& model, Checkpoint checkpoint, RunFolder* folder,
+Trainer::Trainer(TrainingPlan& plan, Model& model, Checkpoint checkpoint, RunFolder* folder, RunReport* page,
                  const Stopwatch& clock)
     : plan_(plan),
       training_(plan.training()),
@@ -25,8 +29,10 @@ Trainer::Trainer(TrainingPlan& plan, Model& model, Checkpoint checkpoint, RunFol
       checkpoint_(std::move(checkpoint)),
       state_(checkpoint_.state),
       folder_(folder),
-      pace_(config_, clock, state_, 1 + 1.5 * plan.validation_cost()),
+      page_(page),
+      pace_(config_, clock, state_, kClosingSteps + 1.5 * plan.validation_cost()),
       summary_{.model = folder ? folder->model_path() : ""},
+      next_page_(kSecondsBetweenPages),
       next_save_(kSecondsBetweenSaves) {}
 
 Trainer::Decision Trainer::decide() const {
@@ -58,11 +64,15 @@ TrainSummary Trainer::run() {
     if (!validates && !next.reports && !next.saves && next.done < 1) continue;
     report(validates);
     if (next.saves && next.done < 1) save_progress();
+    if (next.done < 1 && pace_.seconds() >= next_page_) write_page("Training.", true);
     progress.show((next.done - resumed_at) / (1 - resumed_at), status(), voxels);
   }
   summary_.voxels_per_second = voxels / pace_.seconds();
   report(config_.validate_every && state_.best_step < 0 && next.signal == 0);
   save_progress();
+  write_page(fmt::format("{}, with the weights of step {}.",
+                         next.signal != 0 ? "Stopped by a signal" : "Finished", summary_.saved_step),
+             false);
   if (!is_patient())
     note(fmt::format("stopped early, after {} without a gain", count_of(state_.stale, "validation")));
   if (next.signal != 0) {
@@ -149,14 +159,26 @@ void Trainer::save_progress() {
   state_.seconds = pace_.run_seconds();
   checkpoint_.training = training_.state();
   if (folder_) folder_->save(checkpoint_);
-  // Saving takes at most a fiftieth of the time.
-  next_save_ = pace_.seconds() + std::max(kSecondsBetweenSaves, 50 * (pace_.seconds() - start));
+  next_save_ = pace_.seconds() + std::max(kSecondsBetweenSaves, kLeastPause * (pace_.seconds() - start));
+}
+
+void Trainer::write_page(const std::string& status, bool running) {
+  if (!page_) return;
+  const Busy busy(Phase::writing);
+  const double start = pace_.seconds();
+  const std::vector<float> parameters =
+      running ? plan_.runtime().read(training_.model_weights()) : model_.parameters;
+  page_->write(folder_->report_path(),
+               {folder_->history(), parameters, summary_.validation ? &*summary_.validation : nullptr, status,
+                running});
+  next_page_ = pace_.seconds() + std::max(kSecondsBetweenPages, kLeastPause * (pace_.seconds() - start));
 }
 
 // The weights that this step started from are to blame, and those are the step before's.
 void Trainer::diverge(int64_t step) {
   if (state_.best_step < 0)
     write_model(plan_.runtime().read(training_.last_good_weights()), std::max<int64_t>(step - 2, 0));
+  write_page(fmt::format("Failed: the loss or its gradient is not finite at step {}.", step), false);
   throw std::runtime_error(fmt::format(
       "the loss or its gradient is not finite at step {}; lower train.learning_rate or set train.clip. {}",
       step, what_is_saved()));

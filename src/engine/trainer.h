@@ -11,8 +11,9 @@ namespace ag {
 // folder, and its clock decides.
 class Trainer {
  public:
-  // The plan must have the checkpoint's state.
-  Trainer(TrainingPlan& plan, Model& model, Checkpoint checkpoint, RunFolder* folder, const Stopwatch& clock);
+  // The plan must have the checkpoint's state. Other ranks have no folder and no page.
+  Trainer(TrainingPlan& plan, Model& model, Checkpoint checkpoint, RunFolder* folder, RunReport* page,
+          const Stopwatch& clock);
 
   TrainSummary run();
 
@@ -33,6 +34,7 @@ class Trainer {
   std::vector<float> working_parameters();
   void write_model(std::vector<float> parameters, int64_t step);
   void save_progress();
+  void write_page(const std::string& status, bool running);
   [[noreturn]] void diverge(int64_t step);
   std::string what_is_saved() const;
   std::string status() const;
@@ -44,10 +46,12 @@ class Trainer {
   Checkpoint checkpoint_;
   RunState& state_;
   RunFolder* folder_;
+  RunReport* page_;
   Pace pace_;
   TrainSummary summary_;
   std::vector<double> rates_;  // of the steps not yet recorded
-  double next_save_;           // in the pace's seconds
+  double next_page_;
+  double next_save_;  // in the pace's seconds
 };
 
 }  // namespace ag

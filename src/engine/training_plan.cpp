@@ -17,13 +17,13 @@ std::vector<const Block*> held_blocks(std::span<const Volume> volumes) {
 
 }  // namespace
 
-TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device)
+TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, size_t reserved_bytes)
     : set_(set),
       config_(set.model.config.train),
       sampler_(set.train, set.model.config, set.model.network().cell()),
       runtime_(device.backend(), set.model.network(),
                device.admit(set.model.config, set.model.inputs, set.model.outputs)),
-      sizes_(fit(device.plan_memory(0))),
+      sizes_(fit(device.plan_memory(0) - reserved_bytes)),
       training_(runtime_, sizes_.patch, set.model.config),
       feeder_(runtime_, sizes_.largest_box, set.model.target_channels()),
       read_ahead_(device.is_gpu() ? device.threads() : 1) {
@@ -38,7 +38,8 @@ void TrainingPlan::place_data(const Device& device) {
   const size_t host = device.host_memory() - std::min(taken, device.host_memory());
   // Labels are read as doubles, and a validation window may be put together from parts.
   const size_t reading =
-      3 * set_.voxel_bytes() * ((read_ahead_ + 1) * sampler_.most_source_voxels() + sizes_.validation[0]);
+      3 * set_.voxel_bytes() * ((read_ahead_ + 1) * sampler_.most_source_voxels() + sizes_.validation[0]) +
+      (read_ahead_ + 1) * set_.decoding_bytes;
   if (!set_.hold(host, reading)) {
     device.require_host_memory(taken + reading, "the plan and the patches that are being read");
     stream_.emplace(set_.model, set_.train, sampler_);
@@ -50,13 +51,6 @@ void TrainingPlan::place_data(const Device& device) {
   feeder_.make_resident(held_blocks(set_.validation), sizes_.spare_memory);
 }
 
-// A slab's windows must not wrap around where it was cut.
-Tiling TrainingPlan::tiling_for(const Volume& volume) const {
-  Tiling tiling = tiling_of(runtime_.network());
-  tiling.periodic = volume.grid_of({.extent = volume.extent}, tiling.periodic).periodic;
-  return tiling;
-}
-
 // Validation's tiles set its order of summation, so they follow the config alone and never the memory at
 // hand.
 TrainingPlan::Sizes TrainingPlan::fit(size_t memory) const {
@@ -66,7 +60,7 @@ TrainingPlan::Sizes TrainingPlan::fit(size_t memory) const {
   const Extent tile = patch_within(extents_of(set_.validation), std::max<int64_t>(2 * patch[0], 1 << 20));
   Capacity validation{};
   for (const Volume& volume : set_.validation) {
-    raise_to(validation, tile_capacity(network, tiling_for(volume), {volume.extent, tile}));
+    raise_to(validation, tile_capacity(network, tiling_of(network, volume), {volume.extent, tile}));
   }
   const int64_t largest_box = std::max(sampler_.most_source_voxels(), validation[0]);
   const size_t needed = Feeder(runtime_, largest_box, set_.model.target_channels()).staging_bytes() +
@@ -134,7 +128,7 @@ bool TrainingPlan::weights_work() {
 
 std::vector<Tile> TrainingPlan::tiles_of(const Volume& volume) const {
   const Partition boxes{volume.extent, sizes_.validation_tile};
-  const Tiling tiling = tiling_for(volume);
+  const Tiling tiling = tiling_of(runtime_.network(), volume);
   std::vector<Tile> tiles;
   for (int64_t i = 0; i < boxes.count(); ++i) tiles.push_back(tiling.around(boxes.at(i), volume.extent));
   return tiles;

@@ -12,7 +12,8 @@ namespace ag {
 // A run's model, data and compiled programs on its device. Making one refuses a run that would not fit.
 class TrainingPlan {
  public:
-  TrainingPlan(TrainingSet& set, const Device& device);
+  // It leaves `reserved_bytes` of the device's memory for others.
+  TrainingPlan(TrainingSet& set, const Device& device, size_t reserved_bytes = 0);
 
   Training& training() { return training_; }
   Runtime& runtime() { return runtime_; }
@@ -44,7 +45,6 @@ class TrainingPlan {
 
   Sizes fit(size_t memory) const;
   void place_data(const Device& device);
-  Tiling tiling_for(const Volume& volume) const;
   std::vector<Tile> tiles_of(const Volume& volume) const;
   std::vector<int64_t> own_draws(int within_batch) const;
   int64_t add_sample(int within_batch);

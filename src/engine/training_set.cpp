@@ -17,6 +17,7 @@
 #include "data/spacing.h"
 #include "data/tiles.h"
 #include "engine/inputs.h"
+#include "engine/slices.h"
 
 namespace ag {
 namespace {
@@ -27,6 +28,24 @@ void require_target(std::span<const Volume> volumes, std::string_view purpose) {
     return;
   refuse("{}: no voxel to {} has a target; all are outside the mask, NaN or ignored",
          volumes.front().target_place, purpose);
+}
+
+// The results of body(i), for which the ranks take turns. Few items are each shared out over a rank's
+// threads, and many a thread each.
+template <class Body>
+auto share_out(size_t count, const Body& body) {
+  std::vector<std::invoke_result_t<Body, size_t>> results(count);
+  const int64_t rank = cluster::rank();
+  const int64_t ranks = cluster::size();
+  const int64_t own = (static_cast<int64_t>(count) - rank + ranks - 1) / ranks;
+  const auto each = [&](int64_t i) { results[rank + i * ranks] = body(rank + i * ranks); };
+  if (own >= 4 * host_threads()) {
+    parallel_for(own, each);
+  } else {
+    for (int64_t i = 0; i < own; ++i) each(i);
+  }
+  cluster::complete(results);
+  return results;
 }
 
 std::map<int64_t, double> label_counts(std::span<const Volume> volumes) {
@@ -82,8 +101,6 @@ std::string take_weights(Model& model, const Model& start) {
 // The specs become the files that they stand for.
 std::vector<Volume> TrainingSet::open(std::vector<PathSpec>& specs, std::string_view key,
                                       std::vector<std::string>& problems) {
-  // Any further file is opened whenever it is read, since a process may have only so many open.
-  constexpr size_t kMostKeptOpen = 64;
   std::vector<std::filesystem::path> paths;
   problems.push_back(input_error_of([&] { paths = find_files(specs, model.config.data, key); }));
   specs.clear();
@@ -99,9 +116,14 @@ std::vector<Volume> TrainingSet::open(std::vector<PathSpec>& specs, std::string_
         model.axes = file->first_input().axes().letters;
       }
       file->require_channels(model.inputs, model.target_channels(), first_file_);
+      for (const Field* field : file->fields()) {
+        // As it is stored, unshuffled and decoded.
+        decoding_bytes =
+            std::max(decoding_bytes, 3 * voxel_count(field->grain()) * field->stored_voxel_bytes());
+      }
       for (int frame = 0; frame < file->volumes(); ++frame) {
         Volume& volume = volumes.emplace_back(volume_of(file, frame, model.config.data));
-        if (files_ > kMostKeptOpen)
+        if (files_ > most_kept_open_)
           volume.open = [this, path] { return std::make_shared<const VolumeFile>(path, reading_); };
       }
     }));
@@ -109,25 +131,37 @@ std::vector<Volume> TrainingSet::open(std::vector<PathSpec>& specs, std::string_
   return volumes;
 }
 
-// Few volumes are each shared out over the threads, and many a thread each.
-void TrainingSet::for_each_volume(const std::function<void(Volume&, size_t)>& body) {
-  const size_t count = train.size() + validation.size();
-  const auto each = [&](size_t i) { body(i < train.size() ? train[i] : validation[i - train.size()], i); };
-  if (count >= size_t{4} * host_threads()) return parallel_for(static_cast<int64_t>(count), each);
-  for (size_t i = 0; i < count; ++i) each(i);
+std::vector<Volume*> TrainingSet::volumes() {
+  std::vector<Volume*> all;
+  for (std::vector<Volume>* list : {&train, &validation}) {
+    for (Volume& volume : *list) all.push_back(&volume);
+  }
+  return all;
 }
 
 void TrainingSet::survey(std::vector<std::string>& problems) {
-  const size_t first = problems.size();
-  problems.resize(first + train.size() + validation.size());
-  for_each_volume([&](Volume& volume, size_t index) {
-    SurveyPlan plan = index < train.size() ? Sampler::survey_plan(volume, train.size(), model.config)
-                                           : SurveyPlan{model.config.head(), true};
+  const std::vector<Volume*> all = volumes();
+  // Few volumes are each shared out over the ranks, and many a rank each.
+  const bool shares_volumes = cluster::size() > 1 && std::ssize(all) < 4 * cluster::size();
+  const auto survey_one = [&](size_t i) {
+    SurveyPlan plan = i < train.size() ? Sampler::survey_plan(*all[i], train.size(), model.config)
+                                       : with_focus({model.config.head(), true});
     plan.with_peak = model.config.data.normalize == Normalize::peak;
-    problems[first + index] = input_error_of([&] { volume.survey = survey_of(volume, plan); });
-  });
-  for (const std::vector<Volume>* volumes : {&train, &validation})
-    std::ranges::for_each(*volumes, note_missing);
+    plan.is_shared = shares_volumes;
+    std::pair<Survey, std::string> outcome;
+    outcome.second = input_error_of([&] { outcome.first = survey_of(*all[i], plan); });
+    return outcome;
+  };
+  std::vector<std::pair<Survey, std::string>> outcomes;
+  for (size_t i = 0; shares_volumes && i < all.size(); ++i) outcomes.push_back(survey_one(i));
+  if (!shares_volumes) outcomes = share_out(all.size(), survey_one);
+  std::map<std::filesystem::path, int64_t> missing;
+  for (size_t i = 0; i < all.size(); ++i) {
+    all[i]->survey = std::move(outcomes[i].first);
+    problems.push_back(outcomes[i].second);
+    missing[all[i]->file] += all[i]->survey.missing;
+  }
+  for (const auto& [file, voxels] : missing) note_missing(file, voxels);
 }
 
 void TrainingSet::resolve_labels(const Model* start) {
@@ -225,6 +259,8 @@ TrainingSet::TrainingSet(Model untrained, Block block) : model(std::move(untrain
 TrainingSet::TrainingSet(const Config& config, const Device& device, int64_t most_validation_voxels)
     : model{.config = config}, validation_voxels(most_validation_voxels) {
   constexpr size_t kMostSurveyCache = size_t{1} << 30U;
+  // Any further file is opened whenever it is read, since each takes a descriptor and about a megabyte.
+  most_kept_open_ = std::clamp<size_t>(device.host_memory() >> 24U, 1, 64);
   cache_.set_capacity(std::min(device.host_memory() / 2, kMostSurveyCache));
   DataConfig& data = model.config.data;
   std::optional<Model> loaded;
@@ -236,6 +272,7 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, int64_t mos
   train = open(data.train, "data.train", problems);
   validation = open(data.validation, "data.validation", problems);
   if (train.empty()) refuse_problems(problems);
+  device.require_host_memory(decoding_bytes, "decompressing the largest chunk");
   if (data.validation_fraction > 0) {
     problems.push_back(input_error_of(
         [&] { remarks.push_back("validation: " + hold_out(train, validation, model.config)); }));
@@ -247,10 +284,8 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, int64_t mos
     const std::string problem = input_error_of([&] { resolve_labels(start); });
     if (!problem.empty())
       refuse_problems(std::ranges::all_of(problems, &std::string::empty) ? std::vector{problem} : problems);
-    for (const std::vector<Volume>* volumes : {&train, &validation}) {
-      for (const Volume& volume : *volumes)
-        problems.push_back(input_error_of([&] { model.require_known_labels(volume); }));
-    }
+    for (const Volume* volume : volumes())
+      problems.push_back(input_error_of([&] { model.require_known_labels(*volume); }));
   }
   refuse_problems(problems);
   check_validation();
@@ -258,8 +293,10 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, int64_t mos
   resolve_normalization(model, train, start);
   model.parameters = model.network().initial_parameters(config.train.seed);
   if (start) remarks.push_back(take_weights(model, *start));
-  for_each_volume(
-      [&](Volume& volume, size_t /*index*/) { volume.scaling = model.normalization.scaling_of(volume); });
+  const std::vector<Volume*> all = volumes();
+  const std::vector<Scaling> scalings =
+      share_out(all.size(), [&](size_t i) { return model.normalization.scaling_of(*all[i]); });
+  for (size_t i = 0; i < all.size(); ++i) all[i]->scaling = scalings[i];
   for (Volume& volume : train) volume.values = model.familiar.include(volume);
   if (data.task == Task::classify) weigh_classes();
 }
@@ -285,7 +322,8 @@ bool TrainingSet::hold(size_t memory, size_t streaming_bytes) {
   const bool holds = needed <= memory && cluster::size() == 1;
   cache_.set_capacity(memory - (holds ? needed : std::min(streaming_bytes, memory)));
   if (!holds) return false;
-  for_each_volume([&](Volume& volume, size_t /*index*/) { volume.held = model.read_whole(volume); });
+  const std::vector<Volume*> all = volumes();
+  share_out(all.size(), [&](size_t i) { return all[i]->held.emplace(model.read_whole(*all[i])).voxels(); });
   cache_.set_capacity(0);
   return true;
 }

@@ -27,6 +27,7 @@ struct TrainingSet {
   std::vector<Volume> train;
   std::vector<Volume> validation;
   int64_t validation_voxels = 0;     // the most that it was allowed; 0 to take that from the run's length
+  size_t decoding_bytes = 0;         // that a thread takes for the largest chunk
   std::vector<std::string> remarks;  // for the user, a line each
 
  private:
@@ -37,12 +38,13 @@ struct TrainingSet {
   void resolve_labels(const Model* start);
   void check_validation();
   void weigh_classes();
-  void for_each_volume(const std::function<void(Volume&, size_t index)>& body);
+  std::vector<Volume*> volumes();
 
   io::BlockCache cache_{0};
   Reading reading_{model.config, cache_, true};
   std::string first_file_;
   size_t files_ = 0;
+  size_t most_kept_open_ = 0;
 };
 
 }  // namespace ag

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/pack.h"
 #include "data/labels.h"
 #include "kernels/math/crop.h"
 #include "report/progress.h"
@@ -112,22 +113,19 @@ VolumeScorer::TileScores VolumeScorer::score_flags(const Box& tile, const TileRe
   return scores;
 }
 
-void VolumeScorer::take(int64_t index, const Box& tile, TileResult& result) {
+std::string VolumeScorer::digest(const Box& tile, TileResult& result) {
   volume_.read(result.box, Parts::target, result.block);
-  switch (config_.head()) {
-    case Head::softmax: return keep(index, score_classes(tile, result));
-    case Head::sigmoid: return keep(index, score_flags(tile, result));
-    case Head::linear: return keep(index, {tally_errors(result)});
-  }
+  const Head head = config_.head();
+  return pack(head == Head::softmax   ? score_classes(tile, result)
+              : head == Head::sigmoid ? score_flags(tile, result)
+                                      : TileScores{tally_errors(result)});
 }
 
-void VolumeScorer::keep(int64_t index, TileScores scores) {
+void VolumeScorer::absorb(int64_t index, std::string_view digest) {
+  auto scores = unpack<TileScores>(digest);
   size_t bytes = 0;
-  for (std::vector<Surface>& side : scores.surfaces) {
-    for (Surface& surface : side) {
-      surface.shrink_to_fit();
-      bytes += std::span(surface).size_bytes();
-    }
+  for (const std::vector<Surface>& side : scores.surfaces) {
+    for (const Surface& surface : side) bytes += std::span(surface).size_bytes();
   }
   const std::scoped_lock lock(mutex_);
   early_[index] = std::move(scores.tallies);
@@ -140,6 +138,7 @@ void VolumeScorer::keep(int64_t index, TileScores scores) {
 }
 
 void VolumeScorer::finish() {
+  if (config_.head() == Head::linear) return;
   if (surfaces_.empty()) {
     return note(
         fmt::format("warning: {}: its surfaces are too large for hd95; raise --memory", volume_.name));

@@ -16,18 +16,20 @@ class VolumeScorer final : public VolumeTask {
   // It leaves out the Hausdorff distances, and says so, if their surfaces outgrow what `needs` reserved.
   VolumeScorer(const Volume& volume, const Config& config, const TileNeeds& needs, VolumeSums& sums);
 
-  void take(int64_t index, const Box& tile, TileResult& result) override;
+  std::string digest(const Box& tile, TileResult& result) override;
+  void absorb(int64_t index, std::string_view digest) override;
   void finish() override;
 
  private:
   struct TileScores {
+    static auto fields(auto& self) { return std::tie(self.tallies, self.surfaces); }
+
     Tallies tallies;
     std::array<std::vector<Surface>, 2> surfaces;  // true and predicted, of each class
   };
 
   TileScores score_classes(const Box& tile, TileResult& result) const;
   TileScores score_flags(const Box& tile, const TileResult& result) const;
-  void keep(int64_t index, TileScores scores);
 
   const Volume& volume_;
   const Config& config_;

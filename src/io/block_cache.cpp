@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include <atomic>
+
 namespace ag::io {
 namespace {
 
@@ -32,6 +34,19 @@ void BlockCache::shrink_to(size_t bytes) {
   }
 }
 
+// The memory of the oldest block, if that has to go anyway, fits and is not in use. Fresh memory is slow to
+// touch.
+std::unique_ptr<std::byte[]> BlockCache::recycle(size_t bytes) {
+  if (held_ + bytes <= capacity_ || by_use_.empty() || by_use_.back()->bytes != bytes ||
+      by_use_.back().use_count() > 1)
+    return {};
+  std::atomic_thread_fence(std::memory_order_acquire);  // after its last reader's release
+  std::unique_ptr<std::byte[]> values = std::move(by_use_.back()->values);
+  shrink_to(held_ - bytes);
+  dropped_ -= bytes;
+  return values;
+}
+
 BlockCache::Values BlockCache::get(const std::string& dataset, const Shape& origin, size_t bytes,
                                    const std::function<void(std::byte*)>& load) {
   std::unique_lock lock(mutex_);
@@ -39,9 +54,11 @@ BlockCache::Values BlockCache::get(const std::string& dataset, const Shape& orig
   if (const auto found = places_.find(key); found != places_.end()) {
     by_use_.splice(by_use_.begin(), by_use_, found->second);
   } else {
+    std::unique_ptr<std::byte[]> recycled = recycle(bytes + kEntryBytes);
     shrink_to(capacity_ - std::min(capacity_, bytes + kEntryBytes));
     if (dropped_ > std::max(capacity_ / 16, kLeastHandedBack)) hand_back();
     Entry& fresh = *by_use_.emplace_front(std::make_shared<Entry>());
+    fresh.values = std::move(recycled);
     held_ += fresh.bytes = bytes + kEntryBytes;
     places_[fresh.key = std::move(key)] = by_use_.begin();
   }
@@ -49,11 +66,9 @@ BlockCache::Values BlockCache::get(const std::string& dataset, const Shape& orig
   lock.unlock();
 
   const std::scoped_lock loading(entry->loading);
-  if (!entry->values) {
-    auto values = std::make_unique_for_overwrite<std::byte[]>(bytes);
-    load(values.get());
-    entry->values = std::move(values);
-  }
+  if (!entry->values) entry->values = std::make_unique_for_overwrite<std::byte[]>(bytes);
+  if (!entry->is_loaded) load(entry->values.get());
+  entry->is_loaded = true;
   return {entry, entry->values.get()};
 }
 

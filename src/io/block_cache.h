@@ -30,9 +30,11 @@ class BlockCache {
     Key key;
     size_t bytes;
     std::mutex loading;
+    bool is_loaded = false;
     std::unique_ptr<std::byte[]> values;
   };
 
+  std::unique_ptr<std::byte[]> recycle(size_t bytes);
   void shrink_to(size_t bytes);
   void hand_back();
 

@@ -88,7 +88,7 @@ void OutputFile::add_text(const std::string& name, const std::string& text) {
   add_whole(name, {1}, string_type(text.size()), text.data(), Storage::checksummed);
 }
 
-size_t OutputFile::add_chunked(const std::string& name, const ChunkedLayout& layout) {
+void OutputFile::add_chunked(const std::string& name, const ChunkedLayout& layout) {
   const LibraryLock lock;
   const Handle type = native_type(layout.number);
   const Handle properties = timeless(H5P_DATASET_CREATE);
@@ -108,7 +108,6 @@ size_t OutputFile::add_chunked(const std::string& name, const ChunkedLayout& lay
   }
   chunked_.push_back(create(name, layout.shape, type, properties));
   if (layout.fill) set_raw(name, "_FillValue", type, 1, &fill);
-  return chunked_.size() - 1;
 }
 
 void OutputFile::write_chunk(size_t dataset, const Shape& origin, Bytes encoded) {

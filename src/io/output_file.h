@@ -33,8 +33,8 @@ class OutputFile {
 
   void add_text(const std::string& name, const std::string& text);
 
-  // Returns the number by which write_chunk knows it.
-  size_t add_chunked(const std::string& name, const ChunkedLayout& layout);
+  // These are numbered from 0.
+  void add_chunked(const std::string& name, const ChunkedLayout& layout);
   void write_chunk(size_t dataset, const Shape& origin, Bytes encoded);
 
   // Copies a dimension scale of another file, with its descriptive attributes.

@@ -67,21 +67,22 @@ class MpiCommunicator final : public Communicator {
     return all;
   }
 
-  std::vector<std::string> gather(const std::string& bytes) override {
+  void gather(const std::string& bytes, const std::function<void(std::string_view)>& take) override {
     const std::vector<uint64_t> lengths = lengths_of(bytes);
     if (rank_ > 0) {
       for_each_stretch(std::span(bytes), [](const char* first, int count) {
         MPI_Send(first, count, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
       });
-      return {};
+      return;
     }
-    std::vector<std::string> all{bytes};
+    take(bytes);
     for (int rank = 1; rank < size_; ++rank) {
-      for_each_stretch(std::span(all.emplace_back(lengths[rank], '\0')), [&](char* first, int count) {
+      std::string received(lengths[rank], '\0');
+      for_each_stretch(std::span(received), [&](char* first, int count) {
         MPI_Recv(first, count, MPI_BYTE, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
       });
+      take(received);
     }
-    return all;
   }
 
  private:

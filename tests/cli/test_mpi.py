@@ -1,0 +1,159 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import h5py
+import numpy as np
+import pytest
+
+from conftest import PROGRAM
+
+pytestmark = pytest.mark.skipif(
+    not shutil.which("mpirun") or not os.path.exists(os.path.dirname(PROGRAM) + "/libanisogrid_mpi.so"),
+    reason="needs mpirun and a build with MPI",
+)
+
+# Open MPI's settings for more ranks than cores in a container, and for a start that probes no networks.
+SETTINGS = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "^openib,ofi,tcp,uct",
+    "ASAN_OPTIONS": "detect_leaks=0",
+}
+
+
+def start(desk, ranks, *words):
+    command = ["mpirun", "-n", str(ranks), desk.program, *map(str, words)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
+    return subprocess.Popen(command, cwd=desk.folder, env=os.environ | SETTINGS, text=True, **pipes)
+
+
+def finish(process, status=0):
+    out, err = process.communicate(timeout=120)
+    assert process.returncode == status, err
+    return out, err
+
+
+def mpi_json(desk, ranks, *words, status=0):
+    return json.loads(finish(start(desk, ranks, *words, "--json"), status)[0])
+
+
+def only_message(desk, ranks, *words, status=2):
+    (message,) = [line for line in finish(start(desk, ranks, *words), status)[1].splitlines() if "anisogrid:" in line]
+    return message
+
+
+def contents(path):
+    with h5py.File(path) as file:
+        return {name: file[name][()] for name in file} | {"digest": file.attrs["input_digest"]}
+
+
+def assert_close(actual, expected):
+    if isinstance(expected, dict):
+        assert actual.keys() == expected.keys()
+        for key in expected:
+            assert_close(actual[key], expected[key])
+    elif isinstance(expected, list):
+        for pair in zip(actual, expected, strict=True):
+            assert_close(*pair)
+    else:
+        assert actual == (pytest.approx(expected, rel=1e-5) if isinstance(expected, float) else expected)
+
+
+def smooth_run(desk, files, **train):
+    for i in range(files):
+        desk.labelled(f"set/{i}.h5", (8, 9, 10 + i % 3))
+    data = {"train": "set", "validation_fraction": 0.3, "normalize": "percentile"}
+    model = {"architecture": "multigrid", "channels": [4, 6], "depth": 1, "activation": "tanh", "dropout": 0.1}
+    train = {"steps": 12, "patch": [6, 6, 6], "optimizer": "sgd", "momentum": 0.9, "learning_rate": 0.1} | train
+    return desk.default_config(data, model, train)
+
+
+@pytest.mark.parametrize(("ranks", "batch", "files"), [(2, None, 9), (3, 5, 1)])
+def test_ranks_train_as_one_process_does(desk, ranks, batch, files):
+    config = smooth_run(desk, files, batch=batch)
+    spread = mpi_json(desk, ranks, "train", config, "-o", "run")
+    alone = desk.json("train", config, "-o", "alone", "--set", f"train.batch={batch or ranks}")
+    assert (desk / "run/config.toml").read_text() == (desk / "alone/config.toml").read_text()
+    np.testing.assert_allclose(desk.metrics()["loss"], desk.metrics("alone")["loss"], rtol=1e-5)
+    assert spread["validation"]["confusion"] == alone["validation"]["confusion"]
+    weights = [desk.read(f"{run}/checkpoint.h5", "state/weights") for run in ("run", "alone")]
+    np.testing.assert_allclose(*weights, atol=1e-5)
+
+
+def test_a_signal_to_any_rank_saves_and_the_run_resumes_on_other_ranks(desk):
+    config = smooth_run(desk, 2, steps=10**6, schedule="constant", validate_every=10**5, learning_rate=1e-3)
+    process = start(desk, 3, "train", config, "-o", "run")
+    while not (desk / "run/metrics.csv").exists() or (desk / "run/metrics.csv").read_text().count("\n") < 2:
+        assert process.poll() is None
+        time.sleep(0.01)
+    with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:
+        os.kill(int(children.read().split()[-1]), signal.SIGTERM)
+    finish(process, 128 + signal.SIGTERM)
+    steps = ("--set", f"train.steps={len(desk.metrics()) + 10}")
+    mpi_json(desk, 2, "train", config, "-o", "run", "--resume", *steps)
+    desk.run("train", config, "-o", "alone", "--set", "train.batch=3", *steps)
+    np.testing.assert_allclose(desk.metrics()["loss"], desk.metrics("alone")["loss"], rtol=1e-4)
+
+
+def test_rank_0_ends_a_run_over_time(desk):
+    result = mpi_json(desk, 2, "train", smooth_run(desk, 2, steps=None, max_seconds=0.3), "-o", "run")
+    assert result["steps"] == len(desk.metrics()) > 0
+
+
+@pytest.mark.parametrize(("ranks", "task"), [(2, "classify"), (3, "regress")])
+def test_files_and_tiles_are_spread_and_give_the_same_results(desk, ranks, task):
+    for i in range(7):
+        desk.labelled(f"set/{i}.h5", (4, 5, 6 + i))
+    shape = (30, 80, 70)
+    desk.labelled("set/large.h5", shape, raw=np.where(desk.random.random((2, *shape)) < 0.99, desk.random.random((2, *shape)), np.nan))
+    desk.write("set/series.h5", raw=desk.random.random((40, 2, 9, 10, 11)), label=desk.random.integers(3, size=(40, 9, 10, 11)))
+    with h5py.File(desk / "set/series.h5", "r+") as file:
+        file["raw"].dims[0].label = "t"
+    desk.run("train", desk.default_config({"task": task, "train": "set/0.h5", "normalize": "volume"}, {"architecture": "multigrid", "channels": [4, 4]}), "-o", "run")
+    (desk / "set/broken.h5").write_text("no")
+    words = ("run/model.h5", "set", "--tile", "16,32,32")
+    spread = mpi_json(desk, ranks, "predict", *words, "-o", "spread", status=2)
+    desk.run("predict", *words, "-o", "alone", status=2)
+    assert ([file["file"] for file in spread["failed"]], len(spread["files"])) == (["set/broken.h5"], 9)
+    assert sorted(os.listdir(desk / "spread")) == sorted(os.listdir(desk / "alone"))
+    for name in os.listdir(desk / "alone"):
+        np.testing.assert_equal(contents(desk / "spread" / name), contents(desk / "alone" / name))
+    (desk / "set/broken.h5").unlink()
+    assert_close(mpi_json(desk, ranks, "evaluate", *words, "--report", "page.html"), desk.json("evaluate", *words))
+    assert all(file["skipped"] for file in mpi_json(desk, ranks, "predict", *words, "-o", "alone", "--skip-existing")["files"])
+
+
+def test_a_damaged_chunk_of_a_shared_volume_fails_that_file_alone(desk):
+    desk.labelled("a.h5")
+    desk.train()
+    with h5py.File(desk / "large.h5", "w") as file:
+        raw = file.create_dataset("raw", data=desk.random.random((2, 96, 64, 64)), chunks=(2, 32, 64, 64), compression=1)
+        raw.id.write_direct_chunk((0, 32, 0, 0), b"not gzip")
+    result = mpi_json(desk, 2, "predict", "run/model.h5", "large.h5", "a.h5", "-o", "out", "--tile", "32,32,32", status=2)
+    assert "damaged" in result["failed"][0]["error"]
+    assert os.listdir(desk / "out") == ["a_predictions.h5"]
+
+
+def test_an_error_on_any_rank_is_one_message(desk):
+    config = smooth_run(desk, 2)
+    assert "each of the 3 ranks" in only_message(desk, 3, "train", config, "-o", "run", "--set", "train.batch=2")
+    assert "cannot make" in only_message(desk, 2, "train", config, "-o", "c.toml/run")
+    diverging = ("--set", "train.learning_rate=1e38", "--set", "model.activation=relu")
+    assert "not finite" in only_message(desk, 2, "train", config, "-o", "run", *diverging, status=1)
+    desk.run("train", config, "-o", "run", "--overwrite")
+    # Only the rank that has the smaller file finds a folder in the way.
+    (desk / "out/.0_predictions.h5.partial").mkdir(parents=True)
+    assert "rank 1: cannot write" in only_message(desk, 2, "predict", "run/model.h5", "set", "-o", "out", status=1)
+
+
+def test_other_commands_run_once(desk):
+    assert len(finish(start(desk, 2, "generate", "-o", "rock", "--shape", "4,4,4"))[0].split("rock_4.h5")) == 2

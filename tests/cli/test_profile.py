@@ -1,0 +1,73 @@
+import json
+import os
+
+import numpy as np
+import pytest
+
+
+def kernels_of(plan, name):
+    return [row for row in plan["kernels"] if row["kernel"] == name]
+
+
+def test_explain_counts_a_step_as_by_hand(desk):
+    config = desk.config(model={"channels": [16], "self": "none", "norm": "none", "dilation": [1, 3]})
+    plan = desk.json("explain", config, "--inputs", 4, "--outputs", 2, "--shape", "10,20,30")
+    voxels = 6000
+    first, second = kernels_of(plan, "forward")
+    assert (first["channels"], first["shape"], second["channels"]) == ("4>16", [10, 20, 30], "16>2")
+    assert first["flops"] == voxels * 2 * (6 * 4 + 3 * 4 * 16)
+    assert first["bytes"] == voxels * (4 * 4 + 2 + 16 * 4)
+    assert [row["order"] for row in kernels_of(plan, "backward")] == [
+        "gather the gradient, both gradients",
+        "gather the input, weight gradient",
+    ]
+    assert plan["flops"] == sum(row["flops"] for row in plan["kernels"])
+    assert plan["reach"] == [4, 4, 4]
+    assert 1 < plan["memory_bytes"] / (voxels * 4 * (4 + 16 + 2 + 1)) < 1.3
+
+
+def test_the_reach_of_a_model_is_how_far_a_change_spreads(desk):
+    raw = desk.labelled("a.h5", (1, 1, 200))["raw"]
+    desk.run("train", desk.default_config({"normalize": "dataset"}, {"activation": "tanh"}), "-o", "run")
+    plan = desk.json("explain", "run/model.h5")
+    assert [len(kernels_of(plan, name)) for name in ("restrict", "prolong", "backward")] == [2, 2, 0]
+    assert kernels_of(desk.json("explain", "c.toml"), "loss")[0]["shape"] == [1, 1, 200]
+    before = desk.predict("a.h5")
+    raw[..., 100:104] += 50
+    desk.write("a.h5", raw=raw)
+    changed = np.flatnonzero((desk.predict("a.h5") != before).any(axis=(0, 1, 2)))
+    assert plan["reach"][2] - 4 < 100 - changed[0] <= plan["reach"][2]
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_profiles_add_up_and_change_nothing(desk, device):
+    if device == "cuda":
+        desk.program = os.environ.get("ANISOGRID_STANDIN") or pytest.skip("needs the stand-in")
+    desk.labelled("a.h5")
+    config = desk.config(train={"steps": 9})
+    desk.run("train", config, "-o", "plain", "--device", device)
+    options = ("--device", device, "--profile", "--trace", "trace.json", "--overwrite")
+    trained = desk.json("train", config, "-o", "run", *options)["profile"]
+    assert (desk / "run/model.h5").read_bytes() == (desk / "plain/model.h5").read_bytes()
+    predicted = desk.json("predict", "run/model.h5", "a.h5", "-o", "out", "--tile", "5,6,2", *options)["profile"]
+    for profile, kernel, calls in ((trained, "update", 9), (predicted, "forward 2>6", 4)):
+        rows = profile["rows"]
+        assert sum(row["seconds"] for row in rows) == pytest.approx(profile["wall_seconds"])
+        assert {row["phase"] for row in rows if row["seconds"] > 0} >= {"planning", "reading", "computing", "writing"}
+        assert [row["calls"] for row in rows if row["kernel"] == kernel] == [calls]
+        assert min(profile["roof_gflops"], profile["roof_gb_per_second"]) > 0
+    events = json.loads((desk / "trace.json").read_text())["traceEvents"]
+    assert sum(event["name"] == "decode" for event in events) == 4
+    assert "trace.json already exists" in desk.refusal("train", config, "-o", "new", "--trace", "trace.json")
+
+
+def test_bench_tells_planning_and_the_first_call_from_the_rest(desk):
+    result = desk.json("bench", desk.config(), "--shape", "8,8,8", "--seconds", 0.01)
+    assert min(result[key] for key in ("planning_ms", "step_first_ms", "forward_first_ms")) > 0
+    assert result["step_least_ms"] <= result["step_ms"] <= result["step_most_ms"]
+
+
+def test_the_version_lists_back_ends_and_libraries(desk):
+    lines = desk.run("--version").stdout.splitlines()
+    assert [line.split(":")[0] for line in lines[1:]] == ["cpu", "cuda", "mpi", "libraries"]
+    assert "HDF5" in lines[-1]

@@ -5,7 +5,9 @@
 
 namespace ag::cli {
 
+void add_init(Command& program);
 void add_train(Command& program);
+void add_sweep(Command& program);
 void add_evaluate(Command& program);
 void add_predict(Command& program);
 void add_inspect(Command& program);

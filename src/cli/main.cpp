@@ -15,8 +15,9 @@ cluster::Outcome run(int argc, char** argv) {
     cluster::join({argv, argv + argc});
     if (!cluster::leads() && std::freopen("/dev/null", "w", stdout)) be_quiet();
     cli::dispatch(argc, argv, describe_version, [](cli::Command& program) {
-      for (const auto add : {cli::add_train, cli::add_evaluate, cli::add_predict, cli::add_inspect,
-                             cli::add_explain, cli::add_bench, cli::add_generate, cli::add_selftest}) {
+      for (const auto add :
+           {cli::add_init, cli::add_train, cli::add_sweep, cli::add_evaluate, cli::add_predict,
+            cli::add_inspect, cli::add_explain, cli::add_bench, cli::add_generate, cli::add_selftest}) {
         add(program);
       }
     });

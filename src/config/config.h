@@ -70,6 +70,11 @@ struct DataConfig {
     return target_transform == TargetTransform::none ? ignore_label : std::nullopt;
   }
 
+  Normalize normalize_for(size_t training_volumes) const {
+    return normalize.value_or(task == Task::classify && training_volumes > 1 ? Normalize::volume
+                                                                             : Normalize::dataset);
+  }
+
   int background_index() const {
     return background ? static_cast<int>(std::ranges::find(classes, *background) - classes.begin()) : 0;
   }
@@ -129,6 +134,15 @@ struct TrainConfig {
                                [](Augment kind) { return kind > Augment::shift && kind < Augment::gain; });
   }
   bool perturbs() const { return !augment.empty() && std::ranges::max(augment) >= Augment::gain; }
+};
+
+// The keys of [sweep] that are its own.
+struct SweepConfig {
+  std::optional<int> samples;  // of a random search; else it is a grid
+  int64_t sample_seed = 0;
+  std::vector<int64_t> seeds;  // else train.seed
+  std::optional<int> folds;
+  std::string metric;  // else the task's usual one
 };
 
 struct Config {

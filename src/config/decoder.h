@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "config/document.h"
 #include "config/names.h"
+#include "config/quoting.h"
 #include "config/schema.h"
 
 namespace ag {
@@ -51,7 +52,7 @@ class Decoder {
 
   void read(const toml::node& node, std::string& value) const {
     if (!node.is_string()) expected("a string", node);
-    value = node.ref<std::string>();
+    value = bytes_of_toml_string(node.ref<std::string>());
   }
 
   void read(const toml::node& node, PathSpec& value) const {
@@ -101,7 +102,7 @@ class Decoder {
   template <class T>
   void read(const toml::node& node, std::array<T, 3>& values) const {
     if constexpr (std::is_same_v<T, int>) {
-      if (node.is_string() && key_ == "train.patch") {
+      if (node.is_string() && key_.ends_with("train.patch")) {
         if (node.ref<std::string>() != "whole") expected("\"whole\" or [z, y, x]", node);
         values = kWholeVolume;
         return;
@@ -124,6 +125,17 @@ class Decoder {
   const Document& document_;
   std::string key_;
   Bounds bounds_;
+};
+
+// A visitor of the schema that reads each key that the document has.
+struct DecodeGiven {
+  template <class T>
+  void operator()(const std::string& key, T& value, const Bounds& bounds) const {
+    if (const Document::Entry* entry = document.find(key))
+      Decoder(document, key, bounds).read(*entry->value, value);
+  }
+
+  const Document& document;
 };
 
 }  // namespace ag

@@ -1,6 +1,9 @@
 #include "config/defaults.h"
 
+#include "config/decoder.h"
+
 namespace ag {
+namespace {
 
 Config defaults_for(const Config& given, const Document& document) {
   constexpr int64_t kDefaultSteps = 1000;
@@ -28,6 +31,17 @@ Config defaults_for(const Config& given, const Document& document) {
     train.foreground = kUsualForeground;
     train.augment = {Augment::shift, Augment::gain, Augment::gamma, Augment::noise};
   }
+  return config;
+}
+
+}  // namespace
+
+Config decode_config(const Document& document) {
+  // The first reading tells which defaults apply.
+  Config given;
+  for_each_key(given, DecodeGiven{document});
+  Config config = defaults_for(given, document);
+  for_each_key(config, DecodeGiven{document});
   return config;
 }
 

@@ -5,7 +5,7 @@
 
 namespace ag {
 
-// The defaults that go with a config's architecture and task.
-Config defaults_for(const Config& given, const Document& document);
+// The document's values, over the defaults that go with its architecture and task. No rule is applied.
+Config decode_config(const Document& document);
 
 }  // namespace ag

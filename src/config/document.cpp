@@ -1,6 +1,8 @@
 #include "config/document.h"
 
 #include <algorithm>
+#include <cstring>
+#include <fstream>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -9,24 +11,39 @@
 namespace ag {
 namespace {
 
-const std::vector<std::string>& known_keys() {
-  static const std::vector<std::string> keys = [] {
-    std::vector<std::string> names;
-    const Config config;
-    for_each_key(config, [&](const char* key, const auto& /*value*/, const Bounds& /*bounds*/) {
-      names.emplace_back(key);
-    });
-    return names;
-  }();
+bool is_in_sweep(const std::string& key) { return key.starts_with("sweep."); }
+
+std::vector<std::string> list_keys(bool of_sweep) {
+  std::vector<std::string> keys;
+  const auto add_after = [&](const char* prefix) {
+    return [&keys, prefix](const std::string& key, const auto& /*value*/, const Bounds& /*bounds*/) {
+      keys.push_back(prefix + key);
+    };
+  };
+  const SweepConfig sweep;
+  const Config config;
+  if (of_sweep) for_each_sweep_key(sweep, add_after(""));
+  for_each_key(config, add_after(of_sweep ? "sweep." : ""));
   return keys;
 }
 
+// Those under [sweep], or those outside it.
+const std::vector<std::string>& keys_like(const std::string& key) {
+  static const std::vector<std::string> plain = list_keys(false);
+  static const std::vector<std::string> swept = list_keys(true);
+  return is_in_sweep(key) ? swept : plain;
+}
+
+bool is_known(const std::string& key) { return std::ranges::count(keys_like(key), key) > 0; }
+
 // A key in the wrong section is a likelier slip than a misspelt one.
 std::string suggestion_for(const std::string& key) {
+  if (is_known(key + "s")) return key + "s";
+  const std::vector<std::string>& keys = keys_like(key);
   const std::string name = "." + key.substr(key.rfind('.') + 1);
   const auto moved =
-      std::ranges::find_if(known_keys(), [&](const std::string& known) { return known.ends_with(name); });
-  return moved != known_keys().end() ? *moved : nearest_name(key, known_keys());
+      std::ranges::find_if(keys, [&](const std::string& known) { return known.ends_with(name); });
+  return moved != keys.end() ? *moved : nearest_name(key, keys);
 }
 
 std::string_view trimmed(std::string_view text) {
@@ -36,35 +53,47 @@ std::string_view trimmed(std::string_view text) {
 
 }  // namespace
 
+std::string read_config_text(const std::filesystem::path& file) {
+  std::error_code error;
+  const uintmax_t bytes = std::filesystem::file_size(file, error);
+  if (error) refuse("cannot read the config {}: {}", file.string(), error.message());
+  if (bytes > kLargestConfigBytes) {
+    refuse("{} is no config: it is over {}", file.string(), describe_bytes(kLargestConfigBytes));
+  }
+  std::ifstream stream(file);
+  if (!stream) refuse("cannot read the config {}: {}", file.string(), std::strerror(errno));
+  return {std::istreambuf_iterator<char>(stream), {}};
+}
+
 Document::Document(std::string_view text, const std::filesystem::path& file,
                    std::span<const std::string> overrides)
     : file_(file) {
   try {
-    table_ = toml::parse(text);
+    table_ = std::make_shared<const toml::table>(toml::parse(text));
   } catch (const toml::parse_error& error) {
     refuse("{}:{}: not valid TOML: {}", file.string(), error.source().begin.line, error.description());
   }
-  const auto entry_for = [&](const toml::node& node) {
-    return Entry{&node, fmt::format("{}:{}", file.string(), node.source().begin.line), file.parent_path(),
-                 false};
-  };
-  for (const auto& [section, contents] : table_) {
-    if (const toml::table* keys = contents.as_table()) {
-      for (const auto& [name, value] : *keys) {
-        add(fmt::format("{}.{}", section.str(), name.str()), entry_for(value));
-      }
-    } else {
-      add(std::string(section.str()), entry_for(contents));
-    }
-  }
+  for (const auto& [section, contents] : *table_) add_from_file(std::string(section.str()), contents);
   for (const std::string& word : overrides) add_override(word);
 }
 
-void Document::add(const std::string& key, Entry entry) {
-  if (std::ranges::find(known_keys(), key) == known_keys().end()) {
-    refuse("{}: unknown key {}; the nearest valid key is {}", entry.place, key, suggestion_for(key));
+void Document::add_from_file(const std::string& key, const toml::node& node) {
+  const bool is_section = key.find('.') == std::string::npos || key == "sweep.data" || key == "sweep.model" ||
+                          key == "sweep.train";
+  if (is_section && node.is_table()) {
+    for (const auto& [name, value] : *node.as_table())
+      add_from_file(fmt::format("{}.{}", key, name.str()), value);
+    return;
   }
-  entries_.insert_or_assign(key, std::move(entry));
+  if (find(key)) blame(key, "is given twice");
+  add(key,
+      {&node, fmt::format("{}:{}", file_.string(), node.source().begin.line), file_.parent_path(), false});
+}
+
+void Document::add(const std::string& key, const Entry& entry) {
+  if (!is_known(key))
+    refuse("{}: unknown key {}; the nearest valid key is {}", entry.place, key, suggestion_for(key));
+  set(key, entry);
 }
 
 void Document::add_override(const std::string& word) {
@@ -74,12 +103,12 @@ void Document::add_override(const std::string& word) {
   // The shell eats quotes, so what is not a TOML value is a string. A comment would cut a file name short.
   const bool may_be_toml = value.find('#') == std::string::npos || value.find_first_of("\"'[") == 0;
   try {
-    override_values_.push_back(*toml::parse("value = " + (may_be_toml ? value : "?")).get("value"));
+    override_values_->push_back(*toml::parse("value = " + (may_be_toml ? value : "?")).get("value"));
   } catch (const toml::parse_error&) {
-    override_values_.push_back(value);
+    override_values_->push_back(value);
   }
   add(std::string(trimmed(std::string_view(word).substr(0, equals))),
-      {&override_values_.back(), "--set", {}, true});
+      {&override_values_->back(), "--set", {}, true});
 }
 
 const Document::Entry* Document::find(const std::string& key) const {
@@ -87,9 +116,17 @@ const Document::Entry* Document::find(const std::string& key) const {
   return found == entries_.end() ? nullptr : &found->second;
 }
 
-void Document::blame(const std::string& key, std::string_view problem) const {
+bool Document::has_sweep() const {
+  return std::ranges::any_of(entries_, [](const auto& entry) { return is_in_sweep(entry.first); });
+}
+
+std::string Document::complaint(const std::string& key, std::string_view problem) const {
   const Entry* entry = find(key);
-  refuse("{}: {} {}", entry ? entry->place : file_.string(), key, problem);
+  return fmt::format("{}: {} {}", entry ? entry->place : file_.string(), key, problem);
+}
+
+void Document::blame(const std::string& key, std::string_view problem) const {
+  throw InputError(complaint(key, problem));
 }
 
 }  // namespace ag

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "config/config.h"
@@ -16,5 +17,12 @@ enum class ConfigUse {
 Config read_config(const std::filesystem::path& file, std::span<const std::string> overrides, ConfigUse use);
 Config parse_config(std::string_view text, const std::filesystem::path& file,
                     std::span<const std::string> overrides, ConfigUse use);
+
+// The words of --set over the defaults, unchecked against one another, since more keys are to come.
+struct PartialConfig {
+  Config config;
+  std::set<std::string> given;
+};
+PartialConfig parse_overrides(std::span<const std::string> overrides);
 
 }  // namespace ag

@@ -23,7 +23,7 @@ class Rules {
   }
 
   void no_effect(bool applies, const std::string& key, std::string_view reason) const {
-    require(!applies, key, fmt::format("has no effect {}", reason));
+    if (applies) throw NoEffect(document_, key, reason);
   }
 
  private:

@@ -83,4 +83,14 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("train.precision", train.precision, kAny);
 }
 
+// Beside these, [sweep] may hold any key above.
+template <class AnySweep, class Visitor>
+void for_each_sweep_key(AnySweep& sweep, const Visitor& key) {
+  key("sweep.samples", sweep.samples, Bounds{1, INT32_MAX});
+  key("sweep.sample_seed", sweep.sample_seed, Bounds{.low = 0});
+  key("sweep.seeds", sweep.seeds, Bounds{.low = 0});
+  key("sweep.folds", sweep.folds, Bounds{2, INT32_MAX});
+  key("sweep.metric", sweep.metric, Bounds{});
+}
+
 }  // namespace ag

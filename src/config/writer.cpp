@@ -1,17 +1,40 @@
 #include "config/writer.h"
 
 #include <fmt/ranges.h>
-#include <toml++/toml.h>
-
-#include <sstream>
 
 #include "config/names.h"
+#include "config/quoting.h"
 #include "config/schema.h"
 
 namespace ag {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kPatternLetters = "*?[\\";
+
+bool is_pattern(const PathSpec& spec) {
+  std::error_code ignored;
+  return spec.text.find_first_of(kPatternLetters) != std::string::npos && !fs::exists(spec.path(), ignored);
+}
+
+// Only folders are resolved: a file that is a link keeps its own name, which {stem} stands for.
+std::string path_from(const fs::path& folder, const fs::path& file) {
+  const fs::path path = fs::absolute(file);
+  return (fs::relative(path.parent_path(), folder) / path.filename()).lexically_normal();
+}
+
+// The way to where the pattern starts may have brackets in its names, which must not become a pattern too.
+std::string pattern_from(const fs::path& folder, const PathSpec& spec) {
+  const size_t start = spec.text.rfind('/', spec.text.find_first_of(kPatternLetters)) + 1;
+  std::string way;
+  for (const char letter :
+       fs::relative(fs::absolute(spec.base / spec.text.substr(0, start) / "."), folder).string()) {
+    if (kPatternLetters.find(letter) != std::string_view::npos) way += '\\';
+    way += letter;
+  }
+  return (way == "." ? "" : way + "/") + spec.text.substr(start);
+}
 
 // An empty result leaves the key out.
 struct Encoder {
@@ -21,22 +44,12 @@ struct Encoder {
   std::string operator()(int value) const { return std::to_string(value); }
   std::string operator()(int64_t value) const { return std::to_string(value); }
 
-  std::string operator()(double value) const {
-    const std::string text = fmt::format("{}", value);
-    return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
-  }
+  std::string operator()(double value) const { return toml_float(value); }
+  std::string operator()(const std::string& value) const { return value.empty() ? "" : toml_string(value); }
 
-  std::string operator()(const std::string& value) const {
-    if (value.empty()) return {};
-    std::ostringstream text;
-    text << toml::toml_formatter(toml::value(value), toml::format_flags::allow_unicode_strings);
-    return text.str();
-  }
-
-  // Only folders are resolved: a file that is a link keeps its own name, which {stem} stands for.
   std::string operator()(const PathSpec& spec) const {
-    const fs::path path = fs::absolute(spec.path());
-    return (*this)((fs::relative(path.parent_path(), folder) / path.filename()).lexically_normal().string());
+    const std::string text = is_pattern(spec) ? pattern_from(folder, spec) : path_from(folder, spec.path());
+    return toml_string(text.starts_with("~/") ? "./" + text : text);
   }
 
   std::string operator()(const Extent& patch) const {
@@ -77,7 +90,18 @@ struct Encoder {
   }
 };
 
+std::string as_comment(std::string_view lines) {
+  std::string text = "# ";
+  for (const char letter : lines) text += letter == '\n' ? "\n# " : std::string(1, letter);
+  return text + '\n';
+}
+
 }  // namespace
+
+std::string toml_float(double value) {
+  const std::string text = fmt::format("{}", value);
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
 
 std::vector<std::pair<std::string, std::string>> config_values(const Config& config, const fs::path& folder) {
   const Encoder encode{fs::absolute(folder)};
@@ -88,19 +112,30 @@ std::vector<std::pair<std::string, std::string>> config_values(const Config& con
   return values;
 }
 
-std::string format_config(const Config& config, const fs::path& folder) {
+std::vector<ConfigLine> lines_of(const Config& config, const fs::path& folder) {
+  std::vector<ConfigLine> lines;
+  for (const auto& [key, value] : config_values(config, folder)) lines.push_back({key, value});
+  return lines;
+}
+
+std::string format_lines(std::span<const ConfigLine> lines) {
   std::string text;
   std::string section;
-  for (const auto& [key, value] : config_values(config, folder)) {
-    if (value.empty()) continue;
-    const size_t dot = key.find('.');
-    if (key.substr(0, dot) != section) {
-      section = key.substr(0, dot);
-      text += fmt::format("{}[{}]\n", text.empty() ? "" : "\n", section);
-    }
-    text += fmt::format("{} = {}\n", key.substr(dot + 1), value);
+  for (const ConfigLine& line : lines) {
+    const size_t dot = line.key.find('.');
+    const bool opens_section = line.key.substr(0, dot) != section;
+    section = line.key.substr(0, dot);
+    if (opens_section) text += fmt::format("{}[{}]\n", text.empty() ? "" : "\n", section);
+    if (line.value.empty()) continue;
+    if (!line.comment.empty()) text += (opens_section ? "" : "\n") + as_comment(line.comment);
+    const std::string assignment = fmt::format("{} = {}", line.key.substr(dot + 1), line.value);
+    text += line.is_suggestion ? as_comment(assignment) : assignment + "\n";
   }
   return text;
+}
+
+std::string format_config(const Config& config, const fs::path& folder) {
+  return format_lines(lines_of(config, folder));
 }
 
 }  // namespace ag

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "config/config.h"
 
 namespace ag {
@@ -10,5 +12,19 @@ std::vector<std::pair<std::string, std::string>> config_values(const Config& con
 
 // TOML that reads back as the same config from a file in `folder`.
 std::string format_config(const Config& config, const std::filesystem::path& folder);
+
+struct ConfigLine {
+  std::string key;
+  std::string value;           // as TOML; empty to leave the key out
+  std::string comment;         // goes above it; names in it must have been through toml_string
+  bool is_suggestion = false;  // is itself commented out
+};
+
+// The two halves of format_config: a line for each key, and the text of some of them.
+std::vector<ConfigLine> lines_of(const Config& config, const std::filesystem::path& folder);
+std::string format_lines(std::span<const ConfigLine> lines);
+
+// The shortest that reads back the same.
+std::string toml_float(double value);
 
 }  // namespace ag

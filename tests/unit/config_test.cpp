@@ -1,5 +1,10 @@
+#include <fstream>
+#include <set>
+
 #include "base/error.h"
 #include "config/reader.h"
+#include "config/schema.h"
+#include "config/sweep_reader.h"
 #include "config/writer.h"
 #include "support.h"
 
@@ -21,7 +26,59 @@ std::string refusal_of(const std::string& more, const std::vector<std::string>& 
   return "accepted";
 }
 
+std::filesystem::path in_project(const char* name) {
+  return std::filesystem::path(__FILE__).parent_path() / "../.." / name;
+}
+
+// Those in backquotes in the first column of the tables under each "## `[section]`".
+std::set<std::string> documented_keys() {
+  std::ifstream page(in_project("docs/config.md"));
+  std::set<std::string> keys;
+  std::string section;
+  for (std::string line; std::getline(page, line);) {
+    if (line.starts_with("## `[")) section = line.substr(5, line.find(']') - 5);
+    if (!line.starts_with("| `")) continue;
+    for (size_t start = 2; start < line.find('|', 1);) {
+      const size_t end = line.find('`', start + 1);
+      keys.insert(section + "." + line.substr(start + 1, end - start - 1));
+      start = line.find('`', end + 1);
+    }
+  }
+  return keys;
+}
+
 }  // namespace
+
+TEST_CASE("the manual and the parser have the same keys") {
+  std::set<std::string> documented = documented_keys();
+  const auto tick_off = [&](const std::string& key, const auto& /*value*/, const Bounds& /*bounds*/) {
+    CHECK_MESSAGE(documented.erase(key) == 1, "docs/config.md lacks ", key);
+  };
+  const Config config;
+  const SweepConfig sweep;
+  for_each_key(config, tick_off);
+  for_each_sweep_key(sweep, tick_off);
+  for (const std::string& key : documented) FAIL_CHECK("the parser lacks ", key);
+}
+
+TEST_CASE("the shipped configs parse") {
+  for (const auto& file : std::filesystem::directory_iterator(in_project("configs"))) {
+    INFO(file.path().string());
+    CHECK_NOTHROW(read_config(file, {}, ConfigUse::train));
+  }
+  const SweepSpace space = read_sweep(in_project("configs/rock_weights_sweep.toml"), {});
+  REQUIRE(space.combinations == 3);
+  for (int i = 0; i < 3; ++i) CHECK(space.combination(i).config.model.weights == static_cast<Weights>(i));
+}
+
+TEST_CASE("a name of any bytes reads back unchanged") {
+  std::vector<std::string> names{"é\u2028\u0085\U0001F600", "\uEFE9",  "\xED\xA0\x80", "\xC0\xAF",
+                                 "\xF4\x90\x80\x80",        "\xE2\x82"};
+  for (int byte = 1; byte < 256; ++byte) names.push_back({'a', static_cast<char>(byte), 'b'});
+  Config config = config_from("");
+  config.data.input = names;
+  CHECK(parse_config(format_config(config, "/"), "/c.toml", {}, ConfigUse::train).data.input == names);
+}
 
 TEST_CASE("paths are relative to the config, and to the working directory in --set") {
   const Config config = config_from("", {"data.validation=v/#1 é.h5"});

@@ -1,0 +1,82 @@
+#include "engine/init.h"
+
+#include <fmt/ranges.h>
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "config/names.h"
+#include "config/quoting.h"
+#include "report/progress.h"
+
+namespace ag::cli {
+namespace {
+
+std::string init_as_json(const InitResult& result, const std::filesystem::path& path) {
+  using Json = nlohmann::ordered_json;
+  const DataConfig& data = result.config.data;
+  const auto unless_empty = [](const auto& value) { return value.empty() ? Json() : Json(value); };
+  const Extent patch = result.config.train.patch.value();
+  const Json json{{"config", path.string()},
+                  {"task", name_of(data.task)},
+                  {"training_files", result.training_files},
+                  {"validation_files", result.validation_files},
+                  {"validation_fraction", data.validation_fraction},
+                  {"input", data.input},
+                  {"target", data.target},
+                  {"mask", unless_empty(data.mask)},
+                  {"axes", unless_empty(data.axes)},
+                  {"classes", unless_empty(data.classes)},
+                  {"spacing", result.spacing ? Json(*result.spacing) : Json()},
+                  {"normalize", name_of(data.normalize.value())},
+                  {"patch", patch == kWholeVolume ? Json("whole") : Json(patch)}};
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+void add_init(Command& program) {
+  struct Options {
+    InitRequest request;
+    std::map<std::string, std::vector<std::string>> named;  // the TOML values of each key that has an option
+    bool json = false;
+  };
+  const auto options = std::make_shared<Options>();
+  Command command = program.add_command("init", "Write a commented config that fits your files",
+                                        "init scans -o config.toml");
+  command.words("FILE", options->request.files,
+                "HDF5 files, folders or globs, or a folder with train/ and val/ in it");
+  command.path("-o,--output", options->request.config, "The config to write");
+  const auto add_key = [&](const std::string& name, const std::string& form, const std::string& help) {
+    command.text(
+        "--" + name, form,
+        [options, name](const std::string& text) { options->named[name].push_back(toml_string(text)); },
+        help);
+  };
+  add_key("input", "DATASET", "The input, where its name does not tell; repeatable");
+  add_key("target", "DATASET", "What to predict, such as facies or '{stem}_labels.h5'; repeatable");
+  add_key("mask", "DATASET", "Says which voxels exist; '' for none");
+  add_key("task", "TASK", "classify or regress (default: from the target's values)");
+  add_key("axes", "ORDER", "The input's axes, such as zyxc");
+  add_key("validation", "PATH", "Files to validate on; repeatable (default: val/, else a fifth is held out)");
+  add_overrides(command, options->request.overrides);
+  add_overwrite_flag(command, options->request.overwrite);
+  add_threads_option(command, options->request.device);
+  add_json_flag(command, options->json);
+  command.on_run([options] {
+    InitRequest& request = options->request;
+    for (const auto& [name, values] : options->named) {
+      request.overrides.push_back(values.size() == 1
+                                      ? fmt::format("data.{}={}", name, values.front())
+                                      : fmt::format("data.{}=[{}]", name, fmt::join(values, ", ")));
+    }
+    const InitResult result = init(request);
+    fmt::print("{}", options->json ? init_as_json(result, request.config) : result.text);
+    std::fflush(stdout);
+    note(fmt::format("\nwrote {}; check it, then pass it to `anisogrid train`", request.config.string()));
+  });
+}
+
+}  // namespace ag::cli

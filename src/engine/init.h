@@ -1,0 +1,26 @@
+#pragma once
+
+#include "engine/device.h"
+
+namespace ag {
+
+struct InitRequest {
+  std::vector<std::string> files;
+  std::filesystem::path config;
+  std::vector<std::string> overrides;  // are taken as they are, and written too
+  DeviceOptions device;
+  bool overwrite = false;
+};
+
+struct InitResult {
+  std::string text;
+  Config config;                   // as train will read it
+  std::optional<Spacing> spacing;  // data.spacing, else the files'
+  size_t training_files = 0;
+  size_t validation_files = 0;
+};
+
+// Writes a commented config that fits the files.
+InitResult init(const InitRequest& request);
+
+}  // namespace ag

@@ -1,0 +1,66 @@
+#include "engine/sweep.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/text.h"
+#include "engine/interrupt.h"
+#include "engine/sweep_folder.h"
+#include "engine/sweep_tables.h"
+#include "report/progress.h"
+
+namespace ag {
+namespace {
+
+// Until a run has steps to save, when train takes the signals over, there is nothing to lose and no reason to
+// wait for its data to load.
+void exit_on_interrupts() {
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, [](int caught) { _exit(128 + caught); });
+  stop_if_interrupted();
+}
+
+void do_unfinished_runs(const SweepPlan& plan, const SweepRequest& request) {
+  std::vector<const SweepRun*> left;
+  for (const SweepRun& run : plan.runs) {
+    if (read_outcome(run, request.folder).status != RunOutcome::Status::finished) left.push_back(&run);
+  }
+  note(fmt::format("sweep: {} of {}, {} already finished", count_of(plan.runs.size(), "run"),
+                   count_of(plan.settings.size(), "setting"), plan.runs.size() - left.size()));
+  for (size_t i = 0; i < left.size(); ++i) {
+    exit_on_interrupts();
+    note(fmt::format("\nrun {}/{}: {}, in {}", i + 1, left.size(), plan.describe(*left[i]),
+                     (request.folder / left[i]->folder).string()));
+    const RunOutcome outcome = do_run(plan, *left[i], request.folder, request.device);
+    if (outcome.status == RunOutcome::Status::failed) note("error: the run failed: " + outcome.error);
+  }
+  exit_on_interrupts();
+}
+
+}  // namespace
+
+Ranking sweep(const SweepRequest& request) {
+  exit_on_interrupts();
+  const SweepPlan plan = list_runs(request.config, request.overrides);
+  check_runs(plan);
+  static_cast<void>(Device(request.device));  // one that is not there would fail every run
+  const SweepFolder folder(request.folder, plan, request.overwrite);
+  for (const std::string& remark : plan.remarks) note(remark);
+  const auto rank = [&] {
+    Ranking ranking = rank_runs(plan, request.folder);
+    write_ranking(ranking, plan);
+    return ranking;
+  };
+  rank();  // so that a killed sweep does not leave an earlier one's ranking
+  try {
+    do_unfinished_runs(plan, request);
+  } catch (const Interrupted&) {
+    rank();
+    note("the same command goes on from here");
+    throw;
+  }
+  return rank();
+}
+
+}  // namespace ag

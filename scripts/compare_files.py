@@ -120,21 +120,36 @@ def beside_torch(folder: Path, models: dict[str, Path], rounds: int) -> None:
                 np.testing.assert_allclose(a["predictions"], b["predictions"], atol=1e-4)
             seconds, form = min(theirs)
             gain = seconds / min(ours)
-            print(f"| {name} | {architecture} | {min(ours):.2f} | {seconds:.1f} ({form}) | {gain:.1f}x |", flush=True)
+            print(
+                f"| {name} | {architecture} | {min(ours):.2f} | {seconds:.1f} ({form}) | {gain:.1f}x |",
+                flush=True,
+            )
 
 
 def under_a_limit(folder: Path, models: dict[str, Path], rounds: int) -> None:
     print("| model | s | Mvoxels/s | in memory | share | peak MiB |\n" + "|---" * 6 + "|")
     scan = write_scan(folder / "large" / "scan.h5", (512, 1024, 1024), 0)
     for architecture, model in models.items():
-        bench = ["bench", model.parent / "config.toml", "--shape", "192,192,192", "--inputs", 1, "--outputs", 3]
+        bench = [
+            "bench",
+            model.parent / "config.toml",
+            "--shape",
+            "192,192,192",
+            "--inputs",
+            1,
+            "--outputs",
+            3,
+        ]
         streamed, in_memory = [], []
         for _ in range(rounds):
             in_memory.append(192**3 / run(*bench, "--seconds", 0.01)["forward_ms"] / 1e3)
             streamed.append(predict(model, scan, folder / "ours", "--memory", "1G", "--labels-only"))
         seconds, peak = min(streamed)[0], max(peak for _, peak in streamed)
         rate, roof = 2**29 / seconds / 1e6, max(in_memory)
-        print(f"| {architecture} | {seconds:.1f} | {rate:.1f} | {roof:.1f} | {rate / roof:.0%} | {peak:.0f} |", flush=True)
+        print(
+            f"| {architecture} | {seconds:.1f} | {rate:.1f} | {roof:.1f} | {rate / roof:.0%} | {peak:.0f} |",
+            flush=True,
+        )
 
 
 def as_batches_grow(folder: Path, models: dict[str, Path], rounds: int) -> None:

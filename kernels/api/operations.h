@@ -128,6 +128,8 @@ struct Propagate {
   ForwardTail tail;
   // On z and y: how far around the grid's counted box the result is needed. The rest may be left out.
   std::array<int, 2> margin{kWholeGrid, kWholeGrid};
+  // If over 1, the one matrix is this many of (input.channels, outputs / parts), side by side.
+  int parts = 1;
 };
 
 // All gradients of a Propagate, given the one before its activation. Without tail.gated the input needs none.

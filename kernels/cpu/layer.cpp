@@ -31,24 +31,25 @@ int line_floats(int pitch) { return std::max(pitch, kLanes); }
 
 // Calls body(panel column, channel of the other side, index into the weights), for the gathered side given.
 template <class Body>
-void for_each_weight(const PanelLayout& layout, int group, int inputs, int outputs, bool input_is_gathered,
-                     const Body& body) {
-  int index = layout.group(group).matrix * inputs * outputs;
+void for_each_weight(const PanelLayout& layout, int group, int inputs, int outputs, int parts,
+                     bool input_is_gathered, const Body& body) {
+  const int matrix = layout.group(group).matrix;
   for (int i = 0; i < inputs; ++i) {
-    for (int o = 0; o < outputs; ++o, ++index) {
-      body(layout.column(group, input_is_gathered ? i : o), input_is_gathered ? o : i, index);
+    for (int o = 0; o < outputs; ++o) {
+      body(layout.column(group, input_is_gathered ? i : o), input_is_gathered ? o : i,
+           math::weight_index(matrix, i, o, inputs, outputs, parts));
     }
   }
 }
 
-Product pack_weights(const PanelLayout& layout, const float* weight, int inputs, int outputs, bool forward,
-                     const Team& team) {
+Product pack_weights(const PanelLayout& layout, const float* weight, int inputs, int outputs, int parts,
+                     bool forward, const Team& team) {
   const int pitch = pitch_of(forward ? outputs : inputs);
   const Product product(layout, pitch, team.shared());
   std::fill_n(team.shared(), Product::packed_floats(layout, pitch), 0.0F);
   team.run(layout.groups(), [&](int64_t group, float* /*scratch*/) {
     for_each_weight(
-        layout, static_cast<int>(group), inputs, outputs, forward,
+        layout, static_cast<int>(group), inputs, outputs, parts, forward,
         [&](int column, int channel, int index) { product.weight(column, channel) = weight[index]; });
   });
   return product;
@@ -67,7 +68,8 @@ void run(const Propagate& op, PanelLayout& layout, const Team& team) {
   const int pitch = pitch_of(op.outputs);
   layout.arrange(op.stencil, op.input, grid.extent);
   const Gather gather(op.stencil, op.input, layout);
-  const Product product = pack_weights(layout, op.weight, op.input.channels, op.outputs, true, team);
+  const Product product =
+      pack_weights(layout, op.weight, op.input.channels, op.outputs, op.parts, true, team);
   for (int c = 0; op.bias && c < op.outputs; ++c) product.bias(c) = op.bias[c];
 
   const bool streaming = streams(grid, pitch);
@@ -149,7 +151,7 @@ void collect_gradients(const Backpropagate& op, const BackwardLayout& layout, fl
   const int outputs = op.gradient.channels;
   std::fill_n(op.weight_gradient, op.stencil.matrices * inputs * outputs, 0.0F);
   team.run(layout.panel.groups(), [&](int64_t group, float* /*scratch*/) {
-    for_each_weight(layout.panel, static_cast<int>(group), inputs, outputs, layout.gathers_input,
+    for_each_weight(layout.panel, static_cast<int>(group), inputs, outputs, 1, layout.gathers_input,
                     [&](int column, int channel, int index) {
                       op.weight_gradient[index] = partials[column * layout.other.pitch + channel];
                     });
@@ -170,7 +172,7 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
   std::optional<Product> product;
   if (op.tail.gated) {
     product.emplace(
-        pack_weights(layout.panel, op.weight, op.input.channels, op.gradient.channels, false, team));
+        pack_weights(layout.panel, op.weight, op.input.channels, op.gradient.channels, 1, false, team));
   }
   float* partials = team.shared() + Product::packed_floats(layout.panel, layout.other.pitch);
 

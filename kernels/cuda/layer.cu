@@ -174,7 +174,7 @@ Bound bind_layer(const Backpropagate& op, const LayerJob<BackwardTail>& job, con
 LayerJob<ForwardTail> job_of(const Propagate& op) {
   return {.stencil = op.stencil,
           .source = op.input,
-          .map = {op.stencil.matrices, op.input.channels, op.outputs, op.input.pitch, true},
+          .map = {op.stencil.matrices, op.input.channels, op.outputs, op.input.pitch, true, op.parts},
           .pitch = pitch_of(op.outputs),
           .tail = op.tail,
           .margin = op.margin};

@@ -13,6 +13,7 @@ struct WeightMap {
   int outputs;
   int source_pitch;
   bool input_is_gathered;
+  int parts = 1;
 
   AG_INLINE int columns() const { return round_up(matrices * source_pitch, kSquare); }
 
@@ -22,7 +23,7 @@ struct WeightMap {
     const int input = input_is_gathered ? column % source_pitch : channel;
     const int output = input_is_gathered ? channel : column % source_pitch;
     return matrix < matrices && input < inputs && output < outputs
-               ? (matrix * inputs + input) * outputs + output
+               ? math::weight_index(matrix, input, output, inputs, outputs, parts)
                : -1;
   }
 };

@@ -68,6 +68,13 @@ AG_INLINE float tap_coefficient(const Stencil& stencil, int tap, int64_t v, int6
   return (here ? here[v] : 1.0F) * (there ? there[u] : 1.0F);
 }
 
+// Where a weight is in a layer's array, whose matrices have `parts` parts each.
+AG_INLINE int weight_index(int matrix, int input, int output, int inputs, int outputs, int parts) {
+  if (parts == 1) return (matrix * inputs + input) * outputs + output;
+  const int width = outputs / parts;
+  return (output / width * inputs + input) * width + output % width;
+}
+
 // The transposed operator: u gathers from v what v gathered from u. Presence is mutual, so the links serve
 // both.
 inline Stencil adjoint(const Stencil& stencil) {

@@ -21,6 +21,8 @@ void add_bench(Command& program) {
   command.number("--inputs", request.inputs, 1, kMostChannels, "Input channels (default: 4)");
   command.number("--outputs", request.outputs, 1, kMostChannels, "Classes or output channels (default: 4)");
   command.number("--seconds", request.seconds, 0, 3600, "How long to repeat each timing (default: 1)");
+  command.flag("--tune", options->request.tunes,
+               "Also time tile sizes and orders, and print the config lines of the best");
   add_overrides(command, request.overrides);
   add_device_options(command, request.device);
   add_json_flag(command, options->json);

@@ -171,6 +171,10 @@ std::string as_json(const BenchResult& result) {
     json[name + "_most_ms"] = timing.most_ms;
     json[name + "_runs"] = timing.runs;
   }
+  if (!result.tuning) return dump(json);
+  for (const auto& [key, value, ms] : result.tuning->candidates)
+    json["candidates"].push_back({{"key", key}, {"value", Json::parse(value)}, {"ms", ms}});
+  json["config"] = result.tuning->config_lines;
   return dump(json);
 }
 

@@ -146,10 +146,17 @@ std::string as_text(const BenchResult& result) {
                     format_score(timing.most_ms),
                     std::to_string(timing.runs)};
   };
-  return fmt::format("model: {}\nplanning: {} ms\n\n{}", result.model, format_score(result.planning_ms),
-                     format_table({{"", "first ms", "median ms", "least", "most", "runs"},
-                                   row("forward", result.forward),
-                                   row("step", result.step)}));
+  std::string text =
+      fmt::format("model: {}\nplanning: {} ms\n\n{}", result.model, format_score(result.planning_ms),
+                  format_table({{"", "first ms", "median ms", "least", "most", "runs"},
+                                row("forward", result.forward),
+                                row("step", result.step)}));
+  if (!result.tuning) return text;
+  std::vector<TableRow> rows{{"candidate", "median ms"}};
+  for (const auto& [key, value, ms] : result.tuning->candidates)
+    rows.push_back({key + " = " + value, format_score(ms)});
+  return fmt::format("{}\n{}\nTo pin the fastest, add this to the config:\n\n{}", text, format_table(rows),
+                     result.tuning->config_lines);
 }
 
 std::string as_text(const std::vector<selftest::Verdict>& verdicts) {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "cluster/cluster.h"
 #include "engine/sweep_tables.h"
 
 namespace ag::cli {
@@ -68,8 +69,9 @@ void add_sweep(Command& program) {
   add_overrides(command, options->request.overrides);
   add_device_options(command, options->request.device);
   add_json_flag(command, options->json);
-  command.on_run([options] {
+  command.on_run_on_all_ranks([options] {
     const Ranking ranking = sweep(options->request);
+    if (!cluster::leads()) return;
     fmt::print("{}", options->json ? ranking_as_json(ranking) : ranking_as_text(ranking));
     if (const size_t failed = ranking.count(RunOutcome::Status::failed); failed > 0) {
       throw std::runtime_error(count_of(failed, "run") + " failed; the same command tries again");

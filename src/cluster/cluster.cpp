@@ -102,6 +102,10 @@ const Seat& seat() { return own_seat; }
 Alone::Alone() { ++alone; }
 Alone::~Alone() { --alone; }
 
+void wait_for_all() {
+  if (size() > 1) healthy_world();
+}
+
 void sum(std::span<float> values) {
   if (size() > 1) healthy_world().sum(values);
 }

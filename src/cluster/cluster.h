@@ -54,6 +54,7 @@ class Alone {
 };
 
 // The rest involve all ranks.
+void wait_for_all();
 void sum(std::span<float> values);
 std::vector<std::string> all_gather_bytes(const std::string& bytes);
 

@@ -19,6 +19,7 @@ enum class Weights { shared, axis, direction };
 enum class SelfTerm { none, loop, root };
 enum class Norm { symmetric, mean, relation, none };
 enum class Boundary { open, periodic };
+enum class Order { gather, multiply };  // which comes first in a layer
 enum class Schedule { constant, cosine, polynomial };
 // From flip_z to elastic they warp a patch, and from gain on they change its values.
 enum class Augment { shift, flip_z, flip_y, flip_x, turn, rotate, scale, elastic, gain, gamma, noise, blur };
@@ -95,6 +96,7 @@ struct ModelConfig {
   bool residual = false;
   bool bias = true;
   double dropout = 0;
+  std::vector<Order> order;  // of all layers that narrow, or of each; empty to estimate
 
   std::array<bool, 3> periodic() const {
     return {boundary[0] == Boundary::periodic, boundary[1] == Boundary::periodic,
@@ -149,6 +151,7 @@ struct Config {
   DataConfig data;
   ModelConfig model;
   TrainConfig train;
+  std::optional<Extent> tile;  // of predictions; else it is estimated
 
   Head head() const { return head_of(train.loss); }
 };

@@ -22,6 +22,7 @@ constexpr auto names(Weights /*kind*/) { return std::array{"shared", "axis", "di
 constexpr auto names(SelfTerm /*kind*/) { return std::array{"none", "loop", "root"}; }
 constexpr auto names(Norm /*kind*/) { return std::array{"symmetric", "mean", "relation", "none"}; }
 constexpr auto names(Boundary /*kind*/) { return std::array{"open", "periodic"}; }
+constexpr auto names(Order /*kind*/) { return std::array{"gather", "multiply"}; }
 constexpr auto names(Schedule /*kind*/) { return std::array{"constant", "cosine", "polynomial"}; }
 constexpr auto names(Activation /*kind*/) { return std::array{"none", "relu", "leaky_relu", "gelu", "tanh"}; }
 constexpr auto names(LossKind /*kind*/) {

@@ -81,6 +81,9 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("train.seed", train.seed, kNotNegative);
   key("train.start_from", train.start_from, kAny);
   key("train.precision", train.precision, kAny);
+
+  key("tune.order", model.order, kAny);
+  key("tune.tile", config.tile, kLength);
 }
 
 // Beside these, [sweep] may hold any key above.

@@ -103,18 +103,12 @@ std::string toml_float(double value) {
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 
-std::vector<std::pair<std::string, std::string>> config_values(const Config& config, const fs::path& folder) {
-  const Encoder encode{fs::absolute(folder)};
-  std::vector<std::pair<std::string, std::string>> values;
-  for_each_key(config, [&](const char* key, const auto& value, const Bounds& /*bounds*/) {
-    values.emplace_back(key, encode(value));
-  });
-  return values;
-}
-
 std::vector<ConfigLine> lines_of(const Config& config, const fs::path& folder) {
+  const Encoder encode{fs::absolute(folder)};
   std::vector<ConfigLine> lines;
-  for (const auto& [key, value] : config_values(config, folder)) lines.push_back({key, value});
+  for_each_key(config, [&](const char* key, const auto& value, const Bounds& /*bounds*/) {
+    lines.push_back({key, encode(value)});
+  });
   return lines;
 }
 
@@ -122,11 +116,11 @@ std::string format_lines(std::span<const ConfigLine> lines) {
   std::string text;
   std::string section;
   for (const ConfigLine& line : lines) {
+    if (line.value.empty()) continue;
     const size_t dot = line.key.find('.');
     const bool opens_section = line.key.substr(0, dot) != section;
     section = line.key.substr(0, dot);
     if (opens_section) text += fmt::format("{}[{}]\n", text.empty() ? "" : "\n", section);
-    if (line.value.empty()) continue;
     if (!line.comment.empty()) text += (opens_section ? "" : "\n") + as_comment(line.comment);
     const std::string assignment = fmt::format("{} = {}", line.key.substr(dot + 1), line.value);
     text += line.is_suggestion ? as_comment(assignment) : assignment + "\n";

@@ -85,6 +85,12 @@ BenchResult bench(const BenchRequest& request) {
     forward();
   });
   result.step = measure(device.backend(), request.seconds, [&] { plan.step(train.learning_rate); });
+  if (request.tunes) {
+    result.tuning = tune(model, *set.train.front().held, runtime, device.plan_memory(bytes) / 2,
+                         [&](const std::function<void()>& work) {
+                           return measure(device.backend(), request.seconds, work).median_ms;
+                         });
+  }
   return result;
 }
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "engine/device.h"
-#include "engine/model_file.h"
+#include "engine/tune.h"
 
 namespace ag {
 
@@ -14,6 +14,7 @@ struct BenchRequest {
   Extent shape{100, 215, 40};
   int inputs = 4;
   int outputs = 4;
+  bool tunes = false;
   double seconds = 1;  // for each of the timings
 };
 
@@ -32,8 +33,8 @@ struct BenchResult {
   std::string model;
   double planning_ms = 0;  // both plans, with a GPU's check against the CPU
   Timing forward;          // from the volume to the last layer's output
-  Timing
-      step;  // as `train` runs it: forward, loss and backward for each sample of a batch, and the optimiser
+  Timing step;  // as `train` runs it: forward, loss and backward for each sample, and the optimiser
+  std::optional<Tuning> tuning;
 };
 
 // The config's model for such a grid, with initial weights.

@@ -37,6 +37,7 @@ std::vector<std::string> changed_keys(const Config& before, Config now) {
   // Files are known by their contents, and these may change.
   now.data.train = before.data.train;
   now.data.validation = before.data.validation;
+  now.tile = before.tile;
   const TrainConfig& old = before.train;
   TrainConfig& train = now.train;
   std::tie(train.steps, train.max_seconds, train.patience, train.checkpoint_every) =
@@ -44,12 +45,12 @@ std::vector<std::string> changed_keys(const Config& before, Config now) {
   if (train.start_from && old.start_from) train.start_from = old.start_from;
 
   std::vector<std::string> changes;
-  const auto values_before = config_values(before, ".");
-  for (size_t i = 0; const auto& [key, value] : config_values(now, ".")) {
-    const std::string& earlier = values_before[i++].second;
+  const std::vector<ConfigLine> earlier = lines_of(before, ".");
+  for (size_t i = 0; const ConfigLine& line : lines_of(now, ".")) {
     const auto shown = [](const std::string& text) { return text.empty() ? "unset" : text; };
-    if (value != earlier)
-      changes.push_back(fmt::format("{} was {}, and is {}", key, shown(earlier), shown(value)));
+    if (const std::string& value = earlier[i++].value; value != line.value) {
+      changes.push_back(fmt::format("{} was {}, and is {}", line.key, shown(value), shown(line.value)));
+    }
   }
   return changes;
 }

@@ -25,6 +25,7 @@ uint64_t digest_of(std::span<const Model> models, const PredictRequest& request)
     Config config = model.config;
     config.data.train = config.data.validation = {};
     config.train.start_from.reset();
+    config.tile.reset();
     add(format_config(config, "."));
     add(model.parameters);
     for (const Scaling* scaling : {&model.normalization.input, &model.normalization.target}) {

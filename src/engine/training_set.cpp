@@ -58,9 +58,7 @@ std::map<int64_t, double> label_counts(std::span<const Volume> volumes) {
 
 void resolve_normalization(Model& model, std::span<const Volume> train, const Model* start) {
   DataConfig& data = model.config.data;
-  if (!data.normalize) {
-    data.normalize = data.task == Task::classify && train.size() > 1 ? Normalize::volume : Normalize::dataset;
-  }
+  data.normalize = data.normalize_for(train.size());
   if (start && data.task == Task::regress && start->outputs == model.outputs) {
     data.normalize_target &= start->config.data.normalize_target;
   }

@@ -26,6 +26,26 @@ double smooth_gain(const Network& network, const Layer& layer) {
          std::inner_product(coefficient_sums.begin(), coefficient_sums.end(), coefficient_sums.begin(), 0.0);
 }
 
+// Multiplying first makes what is gathered narrower, but takes a second pass. The estimate is in a CPU's
+// cycles for each voxel.
+void assign_orders(const ModelConfig& config, std::vector<Layer>& layers) {
+  size_t choices = 0;
+  for (Layer& layer : layers) {
+    if (!layer.narrows()) continue;
+    const auto cycles = [](int taps, int matrices, int inputs, int outputs) {
+      return 12 + pitch_of(inputs) * (taps / 16.0 + matrices * pitch_of(outputs) / 32.0);
+    };
+    const int taps = kTaps - static_cast<int>(std::ranges::count(layer.matrix, kUnusedTap));
+    const int between = layer.matrices * layer.outputs;
+    const bool pays =
+        cycles(1, 1, layer.inputs, between) + cycles(taps, layer.matrices, between, layer.outputs) <
+        cycles(taps, layer.matrices, layer.inputs, layer.outputs);
+    layer.order = !config.order.empty() ? config.order[choices++ % config.order.size()]
+                  : pays                ? Order::multiply
+                                        : Order::gather;
+  }
+}
+
 void assign_margins(const ModelConfig& config, std::vector<Layer>& layers) {
   for (int axis = 0; axis < 3; ++axis) {
     int values = 0;  // how far they must be right
@@ -70,6 +90,7 @@ Network::Network(ModelConfig model, int inputs, int outputs)
     : config(std::move(model)),
       layers(layers_of(config, inputs, outputs)),
       trims(assign_trims(config, layers)) {
+  assign_orders(config, layers);
   if (parameter_count() > kMostParameters) {
     refuse("model.channels makes {} parameters, and the limit is {}", parameter_count(), kMostParameters);
   }

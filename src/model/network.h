@@ -27,7 +27,9 @@ struct Layer {
   int matrices = 0;
   std::array<int, kTaps> matrix{};  // of each tap, or kUnusedTap
   int64_t weight_offset = 0;        // of (matrices, inputs, outputs), which the bias follows
+  Order order = Order::gather;      // of its forward pass
 
+  bool narrows() const { return kind == LayerKind::stencil && matrices * outputs < inputs; }
   bool learns() const { return matrices > 0; }
   int64_t weight_count() const { return int64_t{matrices} * inputs * outputs; }
   int64_t bias_offset() const { return weight_offset + weight_count(); }

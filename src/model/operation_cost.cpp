@@ -44,7 +44,9 @@ OperationCost cost(const Propagate& op) {
   return {
       "forward",
       fmt::format("{}>{}", inputs, op.outputs),
-      taps == 1 ? "multiply" : fmt::format("gather {} taps, multiply by {}", taps, op.stencil.matrices),
+      op.parts > 1 ? fmt::format("multiply by {} first", op.parts)
+      : taps == 1  ? "multiply"
+                   : fmt::format("gather {} taps, multiply by {}", taps, op.stencil.matrices),
       op.stencil.grid,
       op.margin,
       2.0 * inputs * ((taps > 1 ? taps : 0) + static_cast<double>(op.stencil.matrices) * op.outputs),

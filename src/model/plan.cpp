@@ -142,6 +142,39 @@ void Plan::add_transfer(size_t index, const Tensor& input, const Tail& tail) {
                      share, input, tail});
 }
 
+void Plan::add_propagate(const Layer& layer, const Tensor& input, const ForwardTail& tail) {
+  const auto margin = [&](int more) {
+    return trimmed_ ? std::array{layer.needed[0] + more, layer.needed[1] + more} : Propagate().margin;
+  };
+  Propagate op{
+      stencil(layer), input,    weights_ + layer.weight_offset, weights_ + layer.bias_offset(), layer.outputs,
+      tail,           margin(0)};
+  if (layer.order == Order::gather) return add(op);
+
+  // Each voxel is multiplied by all matrices at once, and each tap then picks its own matrix's channels.
+  const int width = layer.matrices * layer.outputs;
+  Stencil own_voxel{.grid = op.stencil.grid, .links = op.stencil.links, .matrices = 1};
+  own_voxel.matrix.fill(kUnusedTap);
+  own_voxel.matrix[kSelfTap] = 0;
+  op.input = take_hidden(width, grid_of(layer));
+  add(Propagate{own_voxel,
+                input,
+                op.weight,
+                nullptr,
+                width,
+                {.output = op.input},
+                margin(layer.dilation),
+                layer.matrices});
+  std::vector<float> picks(static_cast<size_t>(width) * width);
+  for (int c = 0; c < width; ++c)
+    picks[(c / layer.outputs * width + c) * layer.outputs + c % layer.outputs] = 1;
+  const Tensor kept{workspace_.keep<float>(std::ssize(picks))};
+  runtime_.write(kept, picks);
+  op.weight = kept.floats();
+  add(op);
+  workspace_.give_back(op.input.data);
+}
+
 // All but the skip.
 ForwardTail Plan::forward_tail(size_t index, bool training) {
   const Layer& layer = network_.layers[index];
@@ -192,9 +225,7 @@ Tensor Plan::forward(bool training) {
       workspace_.give_back(input.data);
     } else {
       if (layer.residual) tail.skip = previous.output;
-      add(Propagate{stencil(layer), input, weights_ + layer.weight_offset, weights_ + layer.bias_offset(),
-                    layer.outputs, tail,
-                    trimmed_ ? std::array{layer.needed[0], layer.needed[1]} : Propagate().margin});
+      add_propagate(layer, input, tail);
       if (!training || previous.dropped) workspace_.give_back(previous.output.data);
     }
     if (training) saved_.push_back({layer.learns() ? input : Tensor{}, tail});

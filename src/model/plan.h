@@ -58,6 +58,7 @@ class Plan {
   Tensor trim(const Tensor& tensor, int from, int to);
   Stencil stencil(const Layer& layer);
   Dropout dropout(size_t layer) const;
+  void add_propagate(const Layer& layer, const Tensor& input, const ForwardTail& tail);
   ForwardTail forward_tail(size_t index, bool training);
   BackwardTail backward_tail(size_t index, const Tensor& skip);
 

@@ -87,6 +87,21 @@ void add_tail_cases(std::vector<Case>& cases, Random& random) {
   }
 }
 
+void add_order_cases(std::vector<Case>& cases, Random& random) {
+  for (const Weights weights : {Weights::shared, Weights::axis, Weights::direction}) {
+    Case& drawn = cases.emplace_back(draw_case(random));
+    drawn.inputs = 24;
+    drawn.outputs = 2;
+    draw_loss(drawn, LossKind::mse, random);
+    ModelConfig& model = drawn.config.model;
+    model.channels = {3, 17};
+    model.dilation = {1, 1, 2};
+    model.weights = weights;
+    model.self = random.pick({SelfTerm::loop, SelfTerm::root});
+    model.order = {Order::multiply};
+  }
+}
+
 // One for each loss.
 void add_multigrid_cases(std::vector<Case>& cases, Random& random) {
   for (size_t loss = 0; loss < names(LossKind{}).size(); ++loss) {
@@ -166,6 +181,7 @@ std::vector<Case> case_table(uint64_t seed, int rounds) {
   cases.push_back(large_case(random, {5, 61, 37}, 3, {18}, 2));
   cases.push_back(large_case(random, {1, 1, 20011}, 1, {4, 4}, 3));
   cases.push_back(large_case(random, {3, 4, 9}, 70, {130, 64}, 100));
+  add_order_cases(cases, random);
   return cases;
 }
 

@@ -47,7 +47,9 @@ def mpi_json(desk, ranks, *words, status=0):
 
 
 def only_message(desk, ranks, *words, status=2):
-    (message,) = [line for line in finish(start(desk, ranks, *words), status)[1].splitlines() if "anisogrid:" in line]
+    (message,) = [
+        line for line in finish(start(desk, ranks, *words), status)[1].splitlines() if "anisogrid:" in line
+    ]
     return message
 
 
@@ -72,8 +74,20 @@ def smooth_run(desk, files, **train):
     for i in range(files):
         desk.labelled(f"set/{i}.h5", (8, 9, 10 + i % 3))
     data = {"train": "set", "validation_fraction": 0.3, "normalize": "percentile"}
-    model = {"architecture": "multigrid", "channels": [4, 6], "depth": 1, "activation": "tanh", "dropout": 0.1}
-    train = {"steps": 12, "patch": [6, 6, 6], "optimizer": "sgd", "momentum": 0.9, "learning_rate": 0.1} | train
+    model = {
+        "architecture": "multigrid",
+        "channels": [4, 6],
+        "depth": 1,
+        "activation": "tanh",
+        "dropout": 0.1,
+    }
+    train = {
+        "steps": 12,
+        "patch": [6, 6, 6],
+        "optimizer": "sgd",
+        "momentum": 0.9,
+        "learning_rate": 0.1,
+    } | train
     return desk.default_config(data, model, train)
 
 
@@ -114,11 +128,27 @@ def test_files_and_tiles_are_spread_and_give_the_same_results(desk, ranks, task)
     for i in range(7):
         desk.labelled(f"set/{i}.h5", (4, 5, 6 + i))
     shape = (30, 80, 70)
-    desk.labelled("set/large.h5", shape, raw=np.where(desk.random.random((2, *shape)) < 0.99, desk.random.random((2, *shape)), np.nan))
-    desk.write("set/series.h5", raw=desk.random.random((40, 2, 9, 10, 11)), label=desk.random.integers(3, size=(40, 9, 10, 11)))
+    desk.labelled(
+        "set/large.h5",
+        shape,
+        raw=np.where(desk.random.random((2, *shape)) < 0.99, desk.random.random((2, *shape)), np.nan),
+    )
+    desk.write(
+        "set/series.h5",
+        raw=desk.random.random((40, 2, 9, 10, 11)),
+        label=desk.random.integers(3, size=(40, 9, 10, 11)),
+    )
     with h5py.File(desk / "set/series.h5", "r+") as file:
         file["raw"].dims[0].label = "t"
-    desk.run("train", desk.default_config({"task": task, "train": "set/0.h5", "normalize": "volume"}, {"architecture": "multigrid", "channels": [4, 4]}), "-o", "run")
+    desk.run(
+        "train",
+        desk.default_config(
+            {"task": task, "train": "set/0.h5", "normalize": "volume"},
+            {"architecture": "multigrid", "channels": [4, 4]},
+        ),
+        "-o",
+        "run",
+    )
     (desk / "set/broken.h5").write_text("no")
     words = ("run/model.h5", "set", "--tile", "16,32,32")
     spread = mpi_json(desk, ranks, "predict", *words, "-o", "spread", status=2)
@@ -128,32 +158,57 @@ def test_files_and_tiles_are_spread_and_give_the_same_results(desk, ranks, task)
     for name in os.listdir(desk / "alone"):
         np.testing.assert_equal(contents(desk / "spread" / name), contents(desk / "alone" / name))
     (desk / "set/broken.h5").unlink()
-    assert_close(mpi_json(desk, ranks, "evaluate", *words, "--report", "page.html"), desk.json("evaluate", *words))
-    assert all(file["skipped"] for file in mpi_json(desk, ranks, "predict", *words, "-o", "alone", "--skip-existing")["files"])
+    assert_close(
+        mpi_json(desk, ranks, "evaluate", *words, "--report", "page.html"), desk.json("evaluate", *words)
+    )
+    assert all(
+        file["skipped"]
+        for file in mpi_json(desk, ranks, "predict", *words, "-o", "alone", "--skip-existing")["files"]
+    )
 
 
 def test_a_damaged_chunk_of_a_shared_volume_fails_that_file_alone(desk):
     desk.labelled("a.h5")
     desk.train()
     with h5py.File(desk / "large.h5", "w") as file:
-        raw = file.create_dataset("raw", data=desk.random.random((2, 96, 64, 64)), chunks=(2, 32, 64, 64), compression=1)
+        raw = file.create_dataset(
+            "raw", data=desk.random.random((2, 96, 64, 64)), chunks=(2, 32, 64, 64), compression=1
+        )
         raw.id.write_direct_chunk((0, 32, 0, 0), b"not gzip")
-    result = mpi_json(desk, 2, "predict", "run/model.h5", "large.h5", "a.h5", "-o", "out", "--tile", "32,32,32", status=2)
+    result = mpi_json(
+        desk, 2, "predict", "run/model.h5", "large.h5", "a.h5", "-o", "out", "--tile", "32,32,32", status=2
+    )
     assert "damaged" in result["failed"][0]["error"]
     assert os.listdir(desk / "out") == ["a_predictions.h5"]
 
 
 def test_an_error_on_any_rank_is_one_message(desk):
     config = smooth_run(desk, 2)
-    assert "each of the 3 ranks" in only_message(desk, 3, "train", config, "-o", "run", "--set", "train.batch=2")
+    assert "each of the 3 ranks" in only_message(
+        desk, 3, "train", config, "-o", "run", "--set", "train.batch=2"
+    )
     assert "cannot make" in only_message(desk, 2, "train", config, "-o", "c.toml/run")
     diverging = ("--set", "train.learning_rate=1e38", "--set", "model.activation=relu")
     assert "not finite" in only_message(desk, 2, "train", config, "-o", "run", *diverging, status=1)
     desk.run("train", config, "-o", "run", "--overwrite")
     # Only the rank that has the smaller file finds a folder in the way.
     (desk / "out/.0_predictions.h5.partial").mkdir(parents=True)
-    assert "rank 1: cannot write" in only_message(desk, 2, "predict", "run/model.h5", "set", "-o", "out", status=1)
+    assert "rank 1: cannot write" in only_message(
+        desk, 2, "predict", "run/model.h5", "set", "-o", "out", status=1
+    )
 
 
 def test_other_commands_run_once(desk):
-    assert len(finish(start(desk, 2, "generate", "-o", "rock", "--shape", "4,4,4"))[0].split("rock_4.h5")) == 2
+    assert (
+        len(finish(start(desk, 2, "generate", "-o", "rock", "--shape", "4,4,4"))[0].split("rock_4.h5")) == 2
+    )
+
+
+def test_a_sweep_spreads_its_runs(desk):
+    config = smooth_run(desk, 2, steps=3)
+    with open(desk / config, "a") as file:
+        file.write('\n[sweep]\n"train.learning_rate" = [0.01, 0.1, 1e38]\nseeds = [0, 1]\n')
+    spread = mpi_json(desk, 2, "sweep", config, "-o", "spread", status=1)
+    alone = json.loads(desk.run("sweep", config, "-o", "alone", "--json", status=1).stdout)
+    assert (spread["finished"], spread["failed"]) == (4, 2)
+    assert [row["mean"] for row in spread["ranking"]] == [row["mean"] for row in alone["ranking"]]

@@ -1,5 +1,6 @@
 import json
 import os
+import tomllib
 
 import numpy as np
 import pytest
@@ -49,11 +50,18 @@ def test_profiles_add_up_and_change_nothing(desk, device):
     options = ("--device", device, "--profile", "--trace", "trace.json", "--overwrite")
     trained = desk.json("train", config, "-o", "run", *options)["profile"]
     assert (desk / "run/model.h5").read_bytes() == (desk / "plain/model.h5").read_bytes()
-    predicted = desk.json("predict", "run/model.h5", "a.h5", "-o", "out", "--tile", "5,6,2", *options)["profile"]
+    predicted = desk.json("predict", "run/model.h5", "a.h5", "-o", "out", "--tile", "5,6,2", *options)[
+        "profile"
+    ]
     for profile, kernel, calls in ((trained, "update", 9), (predicted, "forward 2>6", 4)):
         rows = profile["rows"]
         assert sum(row["seconds"] for row in rows) == pytest.approx(profile["wall_seconds"])
-        assert {row["phase"] for row in rows if row["seconds"] > 0} >= {"planning", "reading", "computing", "writing"}
+        assert {row["phase"] for row in rows if row["seconds"] > 0} >= {
+            "planning",
+            "reading",
+            "computing",
+            "writing",
+        }
         assert [row["calls"] for row in rows if row["kernel"] == kernel] == [calls]
         assert min(profile["roof_gflops"], profile["roof_gb_per_second"]) > 0
     events = json.loads((desk / "trace.json").read_text())["traceEvents"]
@@ -71,3 +79,24 @@ def test_the_version_lists_back_ends_and_libraries(desk):
     lines = desk.run("--version").stdout.splitlines()
     assert [line.split(":")[0] for line in lines[1:]] == ["cpu", "cuda", "mpi", "libraries"]
     assert "HDF5" in lines[-1]
+
+
+def test_tuning_prints_lines_that_pin_the_winners(desk):
+    desk.labelled("a.h5", (9, 10, 11))
+    config = desk.config(model={"channels": [40]})
+    result = desk.json(
+        "bench", config, "--shape", "40,48,48", "--inputs", 2, "--outputs", 3, "--seconds", 0.001, "--tune"
+    )
+    pinned = tomllib.loads(result["config"])["tune"]
+    for key in ("order", "tile"):
+        tried = [row for row in result["candidates"] if row["key"] == f"tune.{key}"]
+        assert len(tried) > 1
+        assert pinned[key] == min(tried, key=lambda row: row["ms"])["value"]
+    (desk / config).write_text((desk / config).read_text() + "\n" + result["config"])
+    desk.run("train", config, "-o", "run")
+    orders = [("--set", f"tune.order={order}") for order in ("gather", "multiply")]
+    assert [len(kernels_of(desk.json("explain", "run/model.h5", *order), "forward")) for order in orders] == [
+        2,
+        3,
+    ]
+    np.testing.assert_allclose(*(desk.predict("a.h5", *order) for order in orders), atol=1e-6)

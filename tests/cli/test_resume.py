@@ -115,7 +115,9 @@ def test_a_run_over_time_goes_on_only_when_given_more(desk):
 def test_changes_are_named_but_moving_and_rechunking_are_none(desk):
     busy_run(desk, steps=5)
     desk.run(*RESUME)
-    assert "train.learning_rate was 0.01, and is 0.5" in desk.refusal(*RESUME, "--set", "train.learning_rate=0.5")
+    assert "train.learning_rate was 0.01, and is 0.5" in desk.refusal(
+        *RESUME, "--set", "train.learning_rate=0.5"
+    )
     assert "had 3 volumes, and has 2" in desk.refusal(*RESUME, "--set", "data.train=a.h5")
     assert "another order" in desk.refusal(*RESUME, "--set", 'data.train=["b.h5", "a.h5"]')
     with h5py.File(desk / "b.h5") as old, h5py.File(desk / "moved.h5", "w") as new:

@@ -7,11 +7,12 @@ namespace {
 
 selftest::Case trimmed_case(Random& random) {
   selftest::Case tried{.inputs = 2, .outputs = 2, .masked = random.chance(0.5)};
-  ModelConfig& model = tried.config.model = {.channels = {3, 3, 3},
+  ModelConfig& model = tried.config.model = {.channels = {3, 9, 9},
                                              .self = SelfTerm::root,
                                              .norm = random.pick({Norm::symmetric, Norm::none}),
                                              .dilation = {random.pick({1, 4}), 1, random.pick({1, 2}), 1},
-                                             .residual = random.chance(0.5)};
+                                             .residual = random.chance(0.5),
+                                             .order = {random.pick({Order::gather, Order::multiply})}};
   if (random.chance(0.5)) {
     model = {.architecture = Architecture::multigrid, .channels = {3, 4}, .depth = 1, .norm = model.norm};
     for (int& factor : model.coarsening.emplace_back()) factor = random.pick({1, 2, 2});

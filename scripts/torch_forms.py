@@ -1,4 +1,4 @@
-"""The peers in PyTorch: the per-axis GCN written in several ways, the default multigrid model, and a U-Net."""
+"""The peers in PyTorch: the per-axis GCN in several forms, the default multigrid model, and a U-Net."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ Shape = tuple[int, int, int]
 
 
 def tune_allocator() -> None:
-    """Restarts the script with huge pages and a heap that never shrinks, or PyTorch would map each buffer afresh."""
+    """Restarts the script with huge pages and a heap that never shrinks, to spare PyTorch page faults."""
     settings = f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={1 << 36}"
     if "GLIBC_TUNABLES" not in os.environ:
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | {"GLIBC_TUNABLES": settings})
@@ -91,7 +91,7 @@ class AxisGcn(nn.Module):
 
 
 class Multigrid:
-    """The default multigrid model, for prediction. It takes a model file's layers, and (z, y, x, channels)."""
+    """The default multigrid model, from a model file's layers. Takes (z, y, x, channels)."""
 
     def __init__(self, weights: list[Tensor], biases: list[Tensor], form: str = "conv3d") -> None:
         self.layers = list(zip(weights, biases, strict=True))

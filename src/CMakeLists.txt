@@ -14,7 +14,17 @@ add_folder(data PUBLIC ag_cluster ag_config ag_io PRIVATE nlohmann_json::nlohman
 add_folder(report PUBLIC ag_base PRIVATE PNG::PNG)
 add_folder(model PUBLIC ag_config)
 add_folder(selftest PUBLIC ag_model)
-add_folder(engine PUBLIC ag_data ag_model ag_report ag_selftest PRIVATE ag_cpu nlohmann_json::nlohmann_json)
+add_folder(engine PUBLIC ag_data ag_model ag_report ag_selftest PRIVATE ag_cpu)
+add_folder(batch PUBLIC ag_engine)
+add_folder(train PUBLIC ag_engine)
+add_folder(experiment PUBLIC ag_train PRIVATE nlohmann_json::nlohmann_json)
+add_folder(cli PUBLIC ag_batch ag_experiment PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+# These have no loops over voxels, and optimising them would only lengthen the build.
+foreach(folder config train experiment cli)
+  target_compile_options(ag_${folder} PRIVATE $<IF:$<BOOL:${ANISOGRID_SANITIZE}>,-O0,$<$<CONFIG:Release>:-O1>>)
+endforeach()
+
 set(mpi "not built")
 if(MPI_C_FOUND)
   set(mpi "built for MPI ${MPI_C_VERSION}")
@@ -26,7 +36,6 @@ if(MPI_C_FOUND)
 endif()
 set(libraries "Highway ${hwy_VERSION}, CLI11 ${CLI11_VERSION}, toml++ ${tomlplusplus_VERSION}, fmt ${fmt_VERSION}")
 target_compile_definitions(ag_engine PRIVATE AG_MPI="${mpi}" AG_LIBRARIES="${libraries}")
-add_folder(cli PUBLIC ag_engine PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 # The engine leaves open which CUDA back end it gets, so that tests can link their stand-in.
 add_executable(anisogrid)

@@ -37,6 +37,9 @@ add_check(cuda_standin_reverse ANISOGRID_STANDIN_ORDER=reverse standin_tests --d
 add_check(cuda_standin_oldest ANISOGRID_STANDIN_MAJOR=7 standin_tests --device=cuda "--test-case=*each kernel*")
 
 # The command-line tests write and read their files with h5py, as users do.
-set(ANISOGRID_TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with pytest, h5py, nibabel and tifffile")
-add_check(cli "ANISOGRID=$<TARGET_FILE:anisogrid>;ANISOGRID_STANDIN=$<TARGET_FILE:standin_anisogrid>"
-          ${ANISOGRID_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+set(ANISOGRID_TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with pytest, xdist, h5py, nibabel and tifffile")
+if(ANISOGRID_SANITIZE)
+  set(sanitized "ANISOGRID_SANITIZED=1;")
+endif()
+add_check(cli "${sanitized}ANISOGRID=$<TARGET_FILE:anisogrid>;ANISOGRID_STANDIN=$<TARGET_FILE:standin_anisogrid>"
+          ${ANISOGRID_TEST_PYTHON} -B -m pytest -q --numprocesses 2 -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)

@@ -1,4 +1,4 @@
-#include "engine/init.h"
+#include "experiment/init.h"
 
 #include <fmt/ranges.h>
 

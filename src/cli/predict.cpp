@@ -1,10 +1,10 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "batch/batch.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/profiling.h"
-#include "engine/batch.h"
 
 namespace ag::cli {
 namespace {

@@ -3,15 +3,15 @@
 
 #include <fmt/format.h>
 
+#include "batch/evaluate.h"
+#include "batch/predict.h"
 #include "cluster/cluster.h"
-#include "engine/bench.h"
-#include "engine/evaluate.h"
-#include "engine/explain.h"
 #include "engine/inspect.h"
-#include "engine/predict.h"
 #include "engine/profile.h"
-#include "engine/train.h"
 #include "selftest/suite.h"
+#include "train/bench.h"
+#include "train/explain.h"
+#include "train/train.h"
 
 namespace ag::cli {
 

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "cli/results.h"
-#include "engine/run_folder.h"
 #include "report/table.h"
+#include "train/run_folder.h"
 
 namespace ag::cli {
 namespace {

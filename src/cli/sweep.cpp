@@ -1,4 +1,4 @@
-#include "engine/sweep.h"
+#include "experiment/sweep.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cluster/cluster.h"
-#include "engine/sweep_tables.h"
+#include "experiment/sweep_tables.h"
 
 namespace ag::cli {
 namespace {

@@ -28,7 +28,7 @@ Tile Tiling::around(const Box& kept, const Extent& volume) const {
   for (int axis = 0; axis < 3; ++axis) {
     const int64_t length = volume[axis];
     const int64_t step = cell[axis];
-    const int64_t margin = round_up<int64_t>(halo[axis], step);
+    const auto margin = round_up<int64_t>(halo[axis], step);
     int64_t begin = kept.origin[axis] / step * step - margin;
     int64_t end = round_up<int64_t>(kept.origin[axis] + kept.extent[axis], step) + margin;
     int64_t gap = 0;

@@ -12,7 +12,8 @@ struct FileShape {
   using Store = std::pair<Extent, size_t>;
 
   static auto fields(auto& self) { return std::tie(self.extent, self.stores); }
-  auto operator<=>(const FileShape&) const = default;
+  auto operator<=>(const FileShape&) const =
+      default;  // NOLINT(modernize-use-nullptr): it means the 0 in `<=> 0`
 
   Extent extent{};
   std::vector<Store> stores;

@@ -1,4 +1,4 @@
-"""Models and checkpoints that a release wrote must open in every later one. Never make these fixtures again."""
+"""Every release must open the models and checkpoints of earlier ones. Never make these fixtures again."""
 
 import shutil
 from pathlib import Path

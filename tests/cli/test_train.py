@@ -130,6 +130,7 @@ def test_the_model_file_has_the_documented_layout(desk):
         assert model["spacing"][()].tolist() == [2, 0.5, 0.5]
         assert model["config"][0].decode() == (desk / "run/config.toml").read_text()
     assert sorted(path.name for path in (desk / "run").iterdir()) == [
+        "checkpoint.h5",
         "config.toml",
         "metrics.csv",
         "model.h5",

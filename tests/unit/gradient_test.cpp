@@ -51,6 +51,7 @@ TEST_CASE("the backward kernel is the adjoint of the forward kernel" * doctest::
         model.channels.clear();
         model.coarsening.clear();
         model.boundary.fill(boundary);
+        model.order = {Order::gather};  // so that the layer is one operation
         tried.config.train.loss = LossKind::mse;
         INFO(backend->name(), ": ", tried.describe());
         Block volume = random_block(tried, random);
@@ -74,7 +75,9 @@ TEST_CASE("the backward kernel is the adjoint of the forward kernel" * doctest::
                                .weight_gradient = runtime.keep_parameters().floats(),
                                .tail = {.gated = input_gradient}});
         Feeder feeder(runtime, volume.voxels(), tried.outputs);
-        runtime.set_sample(feeder.sample(volume, Box{.extent = volume.extent}));
+        const Box all{.extent = volume.extent};
+        runtime.set_sample(
+            feeder.sample(volume, {}, Tile{.window = all, .periodic = model.periodic(), .kept = all}));
         plan.compile()();
 
         const auto dot = [&](const Tensor& computed, const Channels& given) {

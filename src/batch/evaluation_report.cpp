@@ -1,0 +1,166 @@
+#include "batch/evaluation_report.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "base/atomic_file.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "batch/batch.h"
+#include "data/labels.h"
+#include "engine/interrupt.h"
+#include "engine/report_sections.h"
+#include "engine/slices.h"
+#include "kernels/math/random.h"
+#include "report/html.h"
+
+namespace ag {
+namespace {
+
+constexpr size_t kMostSlicedVolumes = 3;
+
+// Those that have no figure to go by come last.
+std::vector<size_t> worst_first(std::span<const Scores> volumes) {
+  std::vector<double> badness;
+  for (const Scores& scores : volumes)
+    badness.push_back(std::isnan(scores.badness()) ? -INFINITY : scores.badness());
+  std::vector<size_t> order(volumes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](size_t a, size_t b) { return badness[a] > badness[b]; });
+  return order;
+}
+
+std::string files_section(const Evaluation& evaluation, std::span<const size_t> order) {
+  std::vector<TableRow> rows{{"file", "voxels"}};
+  std::vector<const Figures*> figures;
+  for (const size_t index : order) {
+    const Scores& scores = evaluation.volumes[index];
+    rows.push_back({scores.name, fmt::format("{:.0f}", scores.voxels)});
+    figures.push_back(&scores.figures);
+  }
+  return html_section("Files, worst first",
+                      evaluation.overall.head == Head::linear
+                          ? "By R2, or by RMSE where the target is constant."
+                          : "By mean Dice. HD95 is in the units of the spacing: µm if a file gives it, "
+                            "voxels if there is none.",
+                      figure_table(std::move(rows), figures));
+}
+
+std::string failures_section(std::span<const BatchFile> files) {
+  std::vector<TableRow> rows{{"file", "error"}};
+  for (const BatchFile& file : files) {
+    if (!file.error.empty()) rows.push_back({file.path.string(), file.error});
+  }
+  return rows.size() == 1
+             ? ""
+             : html_section("Files that failed", "They are in none of the figures.", html_table(rows, 2));
+}
+
+void fill_from_tile(Slices& slices, const Box& tile, const TileResult& result, Head head) {
+  const Block& block = result.block;
+  for (int c = 0; c < slices.channels(); ++c) {
+    slices.fill(c, tile, [&](const Extent& position) {
+      const int64_t v = index_in(result.box, position);
+      if (!block.exists(v)) return VoxelValues{};
+      return VoxelValues{block.input.at(v)[slices.input_beside(c)], block.target.at(v)[c],
+                         head == Head::softmax ? static_cast<float>(result.labels[v])
+                                               : result.planes[c * block.voxels() + v]};
+    });
+  }
+}
+
+Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predictor& predictor) {
+  const Model& model = predictor.models().front();
+  const Head head = model.config.head();
+  const auto source = std::make_shared<const VolumeFile>(file.path, reading);
+  source->require_channels(model.inputs, model.target_channels(), "the model");
+  if (source->extent() != file.shape.extent || source->volumes() != file.volumes) {
+    refuse("{}: it has changed since it was scored", file.path.string());
+  }
+  Volume volume = volume_of(source, frame, model.config.data);
+  volume.survey = survey_of(volume, with_focus(survey_plan(predictor.models(), true)));
+  std::vector<Scaling> scalings;
+  for (const Model& member : predictor.models()) scalings.push_back(member.normalization.scaling_of(volume));
+  const Extent focus = focus_of(volume, model.config);
+  Slices slices(model, volume, box_around(focus, drawn_extent(volume.extent), volume.extent), focus);
+  const Partition tiles{volume.extent, predictor.layout().tile_sizes.at(file.shape)};
+  TileResult result;
+  for (int64_t i = 0; i < tiles.count(); ++i) {
+    if (!slices.crosses(tiles.at(i))) continue;
+    stop_if_interrupted();
+    predictor.predict(volume, scalings, tiles.at(i), result);
+    volume.read(result.box, Parts::target, result.block);
+    if (head == Head::softmax) use_classes(result.block, model.config.data.classes, volume.target_place);
+    fill_from_tile(slices, tiles.at(i), result, head);
+  }
+  return slices;
+}
+
+std::string describe_request(const EvaluateRequest& request, const Model& model) {
+  std::string text = fmt::format("Model: {}.", model.network().describe());
+  if (!request.ensemble.empty())
+    text += fmt::format(" Averaged with {}.", count_of(request.ensemble.size(), "more model"));
+  if (request.flips != AxisFlags{}) text += " Averaged over flips.";
+  return text;
+}
+
+}  // namespace
+
+std::vector<PairSample> sample_pairs(const TileResult& result, const Volume& volume) {
+  const Block& block = result.block;
+  const uint64_t key = io::add_to_digest(volume.frame, std::as_bytes(std::span(volume.name)));
+  std::vector<PairSample> samples(std::min(block.target.count, kMostDrawnChannels));
+  int64_t v = 0;
+  for_each_position(result.box, [&](const Extent& position) {
+    const uint64_t hash = math::derive_key(key, index_in({.extent = volume.extent}, position));
+    for (size_t c = 0; c < samples.size(); ++c) {
+      samples[c].offer({hash, block.target.at(v)[c], result.planes[c * block.voxels() + v]});
+    }
+    ++v;
+  });
+  return samples;
+}
+
+void write_evaluation_report(const EvaluateRequest& request, const EvaluatedFiles& batch,
+                             std::span<const int> frames, std::span<const PairSample> pairs,
+                             const Reading& reading, Predictor& predictor) {
+  const Model& model = predictor.models().front();
+  const Evaluation& evaluation = batch.evaluation;
+  const std::vector<size_t> order = worst_first(evaluation.volumes);
+  std::vector<Fact> facts{{"volumes", std::to_string(order.size())}};
+  add_facts(facts, evaluation.overall.figures, "");
+  std::string body =
+      html_facts(facts) + failures_section(batch.files) + files_section(evaluation, order) +
+      scores_section(
+          evaluation.overall, pairs,
+          pairs.empty()
+              ? "Scores are means over files. Voxels are counted over all of them."
+              : "Scores are over the voxels of all files, and plots over a uniform sample of them.");
+  for (size_t rank = 0; rank < std::min(order.size(), kMostSlicedVolumes); ++rank) {
+    const Scores& scores = evaluation.volumes[order[rank]];
+    const std::string heading = fmt::format("Slices of {}", scores.name);
+    // A file that has gone since is no reason to lose the figures.
+    const std::string problem = input_error_of([&] {
+      const Slices slices = slices_of(*std::ranges::find(batch.files, scores.file, &BatchFile::path),
+                                      frames[order[rank]], reading, predictor);
+      const bool is_regression = scores.head == Head::linear;
+      body += html_section(
+          heading,
+          fmt::format(
+              "Number {} from the worst, with {} {}. {}", rank + 1, is_regression ? "R2" : "mean Dice",
+              format_score(figure(scores.figures, is_regression ? "r2" : "mean_dice")), slices.describe()),
+          slices.html());
+    });
+    if (!problem.empty()) body += html_section(heading, problem, "");
+  }
+  std::vector<Extent> extents;
+  extents.reserve(batch.files.size());
+  for (const BatchFile& file : batch.files) extents.push_back(file.shape.extent);
+  body += weights_section(model.network(), model.parameters, enclosing(extents)) +
+          config_section(model.config, request.report);
+  write_text(request.report,
+             html_page("Evaluation of " + request.model.string(), describe_request(request, model), body));
+}
+
+}  // namespace ag

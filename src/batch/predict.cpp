@@ -1,0 +1,207 @@
+#include "batch/predict.h"
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "batch/batch.h"
+#include "batch/output_names.h"
+#include "cluster/cluster.h"
+#include "config/writer.h"
+#include "kernels/math/random.h"
+#include "report/progress.h"
+
+namespace ag {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Of all that decides the values in an output, apart from its input.
+uint64_t digest_of(std::span<const Model> models, const PredictRequest& request) {
+  uint64_t digest = 0;
+  const auto add = [&](const auto& values) {
+    digest = io::add_to_digest(digest, std::as_bytes(std::span(values)));
+  };
+  for (const Model& model : models) {
+    Config config = model.config;
+    config.data.train = config.data.validation = {};
+    config.train.start_from.reset();
+    config.tile.reset();
+    add(format_config(config, "."));
+    add(model.parameters);
+    for (const Scaling* scaling : {&model.normalization.input, &model.normalization.target}) {
+      add(scaling->offset);
+      add(scaling->scale);
+    }
+  }
+  add(request.flips);
+  add(std::array{request.format.labels_only ? -1 : static_cast<int>(request.format.number)});
+  return digest;
+}
+
+uint64_t with_volume(uint64_t digest, const Volume& volume) {
+  const Spacing spacing = volume.stored_spacing.value_or(Spacing{});
+  digest = io::add_to_digest(digest, std::as_bytes(std::span(volume.extent)));
+  return math::derive_key(io::add_to_digest(digest, std::as_bytes(std::span(spacing))),
+                          volume.survey.input_digest);
+}
+
+void check_format(const OutputFormat& format, Head head) {
+  if (head == Head::linear && (format.labels_only || format.number == io::Number::uint8)) {
+    refuse("{} is for models that classify, and this one regresses",
+           format.labels_only ? "--labels-only" : "--dtype uint8");
+  }
+  if (format.labels_only && format.number != io::Number::float32)
+    refuse("--dtype has no effect with --labels-only");
+}
+
+// Why an existing output is not that of this model and this input; empty if it is.
+std::string_view mismatch_of(const fs::path& output, const BatchFile& file, Provenance made,
+                             const Reading& reading) {
+  bool same_model = false;
+  if (!input_error_of([&] { same_model = has_model_of(output, made); }).empty()) return "it cannot be read";
+  if (!same_model) return "it was made by another model, or with other options";
+  const auto source = std::make_shared<const VolumeFile>(file.path, reading);
+  for (int frame = 0; frame < file.volumes; ++frame) {
+    Volume volume = volume_of(source, frame, reading.config.data);
+    volume.survey = survey_of(volume, {});
+    made.input_digest = with_volume(made.input_digest, volume);
+  }
+  return has_input_of(output, made) ? "" : "it was made from other data";
+}
+
+void settle_existing(PredictedFiles& batch, const PredictRequest& request, const Provenance& made,
+                     const Reading& reading) {
+  std::vector<size_t> existing;
+  for (size_t i = 0; i < batch.files.size(); ++i) {
+    if (std::error_code ignored; batch.files[i].is_pending() && fs::exists(batch.outputs[i], ignored))
+      existing.push_back(i);
+  }
+  if (!request.skip_existing) {
+    if (existing.empty() || request.overwrite) return;
+    refuse("{} already exists; choose another folder with -o, or pass --overwrite or --skip-existing",
+           batch.outputs[existing.front()].string());
+  }
+  const size_t ranks = cluster::size();
+  const size_t rank = cluster::rank();
+  parallel_for(std::ssize(existing), [&](int64_t index) {
+    if (existing[index] % ranks != rank) return;
+    BatchFile& file = batch.files[existing[index]];
+    const fs::path& output = batch.outputs[existing[index]];
+    file.error = input_error_of([&] {
+      const std::string_view mismatch = mismatch_of(output, file, made, reading);
+      file.skipped = mismatch.empty();
+      if (!file.skipped && !request.overwrite)
+        refuse("{} exists, but {}; add --overwrite to replace it", output.string(), mismatch);
+    });
+  });
+  cluster::complete(batch.files);
+  for (const size_t index : existing) {
+    if (!batch.files[index].error.empty()) note("error: " + batch.files[index].error);
+  }
+  const auto skipped = std::ranges::count_if(batch.files, &BatchFile::skipped);
+  if (skipped > 0) note(fmt::format("skipping {}, already predicted", count_of(skipped, "file")));
+}
+
+// How well values compress is not known yet, so only a clear shortage is refused.
+void check_disk(const PredictedFiles& batch, const Model& model, const PredictRequest& request) {
+  fs::path folder = fs::absolute(request.folder);
+  std::error_code error;
+  while (!fs::exists(folder, error) && folder.has_relative_path()) folder = folder.parent_path();
+  const auto free = static_cast<double>(fs::space(folder, error).available);
+  double voxels = 0;
+  double replaced = 0;
+  for (size_t i = 0; i < batch.files.size(); ++i) {
+    if (!batch.files[i].is_pending()) continue;
+    voxels += static_cast<double>(voxel_count(batch.files[i].shape.extent)) * batch.files[i].volumes;
+    if (batch.files.size() > 1 && fs::is_regular_file(batch.outputs[i], error))
+      replaced += static_cast<double>(fs::file_size(batch.outputs[i]));
+  }
+  double predictions = 0;
+  double labels = 0;
+  for (const OutputDataset& dataset : output_datasets(model, request.format)) {
+    (dataset.is_labels ? labels : predictions) = voxels * static_cast<double>(dataset.voxel_bytes());
+  }
+  if (predictions + labels <= free + replaced) return;
+  const bool compressed = request.format.compression.level > 0;
+  const std::string shortage = fmt::format(
+      "the outputs take {}{}, and {} has {} free", describe_bytes(static_cast<size_t>(predictions + labels)),
+      compressed ? " before compression" : "", folder.string(), describe_bytes(static_cast<size_t>(free)));
+  if (compressed && predictions / 10 + labels / 1000 <= free + replaced) return note("warning: " + shortage);
+  refuse("{}; make room, or write less with --labels-only or --dtype", shortage);
+}
+
+class WriteFile final : public FileTask {
+ public:
+  // Without `output`, it only compresses.
+  WriteFile(const fs::path* output, const Model& model, const PredictRequest& request, Provenance made)
+      : output_(output), model_(model), request_(request), made_(std::move(made)) {}
+
+  std::unique_ptr<VolumeTask> start(const Volume& volume, const Partition& tiles) override {
+    if (!encoder_) encoder_.emplace(*volume.open(), model_, request_.format, tiles.size);
+    if (output_ && !file_) {
+      make_output_folder(output_->parent_path());
+      file_.emplace(*output_, *volume.open(), model_, *encoder_);
+      // Another process may have written it since the batch began.
+      if (!request_.overwrite) require_absent(*output_);
+    }
+    made_.input_digest = with_volume(made_.input_digest, volume);
+    return std::make_unique<WriteVolume>(*this, volume.frame);
+  }
+
+  void finish() override { file_->commit(made_); }
+
+ private:
+  struct WriteVolume final : VolumeTask {
+    WriteVolume(WriteFile& task, int own_frame) : file(task), frame(own_frame) {}
+
+    std::string digest(const Box& /*tile*/, TileResult& result) override {
+      return pack(file.encoder_->encode(frame, result));
+    }
+    void absorb(int64_t /*index*/, std::string_view digest) override {
+      file.file_->write(unpack<std::vector<EncodedChunk>>(digest));
+    }
+
+    WriteFile& file;
+    int frame;
+  };
+
+  const fs::path* output_;
+  const Model& model_;
+  const PredictRequest& request_;
+  Provenance made_;
+  std::optional<ChunkEncoder> encoder_;
+  std::optional<PredictionFile> file_;
+};
+
+}  // namespace
+
+PredictedFiles predict(const PredictRequest& request) {
+  const std::vector<Model> models = load_models(request);
+  const Model& model = models.front();
+  const Head head = model.config.head();
+  check_format(request.format, head);
+  io::BlockCache cache(0);
+  const Reading reading{model.config, cache, false, model.inputs};
+  PredictedFiles batch{.files = check_files(request.files, model, reading)};
+  batch.outputs = name_outputs(batch.files, request.folder);
+  const Device device(request.device);
+  Provenance made{fs::absolute(request.model).lexically_normal(), digest_of(models, request)};
+  cache.set_capacity(device.host_memory() / 16);
+  settle_existing(batch, request, made, reading);
+  if (std::ranges::none_of(batch.files, &BatchFile::is_pending)) return batch;
+  check_disk(batch, model, request);
+
+  TileNeeds needs{.planes = !request.format.labels_only || head == Head::sigmoid,
+                  .labels = head == Head::softmax};
+  // A tile's chunks are copied once on their way to the file, and may not compress.
+  for (const OutputDataset& dataset : output_datasets(model, request.format))
+    needs.voxel_bytes += 2 * dataset.voxel_bytes();
+  Predictor predictor(models, request, device, batch.files, needs);
+  run_batch(batch.files, reading, predictor, [&](size_t index, bool is_home) {
+    made.input = fs::absolute(batch.files[index].path).lexically_normal();
+    return std::make_unique<WriteFile>(is_home ? &batch.outputs[index] : nullptr, model, request, made);
+  });
+  return batch;
+}
+
+}  // namespace ag

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <condition_variable>
+
+#include "batch/batch_layout.h"
+
+namespace ag {
+
+// What `evaluate` and `predict` are given.
+struct ModelRequest {
+  std::filesystem::path model;
+  std::vector<std::filesystem::path> ensemble;  // further models
+  AxisFlags flips{};                            // the axes to average over
+  std::vector<std::string> files;
+  std::vector<std::string> overrides;
+  DeviceOptions device;
+  std::optional<Extent> tile;
+};
+
+// The request's models, which all predict the same thing. The first one's config says how files are read.
+std::vector<Model> load_models(const ModelRequest& request);
+
+inline constexpr int16_t kNoLabel = -1;
+
+// The predictions for a box of a volume. A worker keeps one, and with it its memory.
+struct TileResult {
+  Box box;
+  std::vector<float>
+      planes;  // (channel, z, y, x): probabilities, or values in the file's units. NaN outside the mask
+  std::vector<int16_t> labels;  // class indices, or kNoLabel outside the mask
+  Block block;                  // free for other use between tiles
+};
+
+// Applies models to boxes of volumes, and averages over the models and the flips.
+class Predictor {
+ public:
+  Predictor(std::span<const Model> models, const ModelRequest& request, const Device& device,
+            std::span<const BatchFile> files, const TileNeeds& needs);
+  ~Predictor();
+
+  std::span<const Model> models() const { return models_; }
+  const BatchLayout& layout() const { return layout_; }
+
+  // Any thread may call this. There is a scaling of the volume's input for each model.
+  void predict(const Volume& volume, std::span<const Scaling> scalings, const Box& tile, TileResult& result);
+
+ private:
+  struct Member;
+  struct Station;
+
+  std::shared_ptr<Station> take_station();
+  void add_view(size_t model, const Tile& tile, const AxisFlags& mirrored, bool is_first, TileResult& result);
+
+  std::span<const Model> models_;
+  std::vector<Tiling> tilings_;
+  std::vector<AxisFlags> mirrorings_;
+  TileNeeds needs_;
+  BatchLayout layout_;
+  std::mutex mutex_;
+  std::condition_variable station_freed_;
+  std::vector<std::unique_ptr<Station>> free_stations_;
+};
+
+}  // namespace ag

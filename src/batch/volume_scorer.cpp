@@ -1,0 +1,161 @@
+#include "batch/volume_scorer.h"
+
+#include <fmt/format.h>
+
+#include "base/pack.h"
+#include "data/labels.h"
+#include "kernels/math/crop.h"
+#include "report/progress.h"
+
+namespace ag {
+namespace {
+
+// Calls body(index in the box) for each voxel of the tile.
+template <class Body>
+void for_each_voxel(const Box& tile, const Box& box, const Body& body) {
+  const Box inner = within(tile, box);
+  for (int z = inner.origin[0]; z < inner.origin[0] + inner.extent[0]; ++z) {
+    for (int y = inner.origin[1]; y < inner.origin[1] + inner.extent[1]; ++y) {
+      const int64_t first = math::flat_index(box.extent, z, y, inner.origin[2]);
+      for (int64_t v = first; v < first + inner.extent[2]; ++v) body(v);
+    }
+  }
+}
+
+Tallies tally_errors(const TileResult& result) {
+  const Block& block = result.block;
+  Tallies sums(static_cast<size_t>(block.target.count) * SumErrors::kSums);
+  for (int c = 0; c < block.target.count; ++c) {
+    double squared = 0;
+    double absolute = 0;
+    for (int64_t v = 0, voxels = block.voxels(); v < voxels; ++v) {
+      const float truth = block.target.at(v)[c];
+      const double error = std::isnan(truth) ? 0 : double{result.planes[c * voxels + v]} - truth;
+      squared += error * error;
+      absolute += std::abs(error);
+    }
+    sums[c * SumErrors::kSums + SumErrors::squared] = squared;
+    sums[c * SumErrors::kSums + SumErrors::absolute] = absolute;
+  }
+  return sums;
+}
+
+}  // namespace
+
+TileNeeds VolumeScorer::needs(const Model& model, std::span<const BatchFile> files, size_t memory) {
+  const Head head = model.config.head();
+  const size_t target_bytes = sizeof(float) * pitch_of(model.target_channels());
+  if (head == Head::linear) return {.voxel_bytes = target_bytes};
+  // At worst every stretch of every row has a piece of every surface.
+  double worst = 0;
+  for (const BatchFile& file : files) {
+    const auto [depth, height, length] = file.shape.extent;
+    worst =
+        std::max(worst, 12.0 * sizeof(SurfaceWord) * model.outputs * depth * height * (1 + length / 32.0));
+  }
+  return {.planes = head == Head::sigmoid,
+          .labels = head == Head::softmax,
+          .overlap = 1,
+          .voxel_bytes = target_bytes + sizeof(double) * model.target_channels() + 2 * sizeof(int16_t),
+          .reserved_bytes = static_cast<size_t>(std::min(worst, static_cast<double>(memory) / 2))};
+}
+
+// Half of what is reserved is for measuring, and for the next volume's first tiles.
+VolumeScorer::VolumeScorer(const Volume& volume, const Config& config, const TileNeeds& needs,
+                           VolumeSums& sums)
+    : volume_(volume),
+      config_(config),
+      sums_(sums = VolumeSums(volume)),
+      most_surface_bytes_(needs.reserved_bytes / 2) {}
+
+VolumeScorer::TileScores VolumeScorer::score_classes(const Box& tile, TileResult& result) const {
+  const DataConfig& data = config_.data;
+  const size_t classes = data.classes.size();
+  use_classes(result.block, data.classes, volume_.target_place);
+  std::vector<int16_t> truth(result.labels.size());
+  for (size_t v = 0; v < truth.size(); ++v) {
+    const float index = result.block.target.values[v];
+    truth[v] = static_cast<int16_t>(std::isnan(index) ? kNoLabel : index);
+    result.labels[v] = std::isnan(index) ? kNoLabel : result.labels[v];
+  }
+  std::vector<int64_t> counts(classes * classes);
+  for_each_voxel(tile, result.box, [&](int64_t v) {
+    if (truth[v] != kNoLabel) ++counts[truth[v] * classes + result.labels[v]];
+  });
+  TileScores scores{{counts.begin(), counts.end()},
+                    {std::vector<Surface>(classes), std::vector<Surface>(classes)}};
+  add_surfaces(truth, result.box, tile, volume_.extent, data.background_index(), scores.surfaces[0]);
+  add_surfaces(result.labels, result.box, tile, volume_.extent, data.background_index(), scores.surfaces[1]);
+  return scores;
+}
+
+VolumeScorer::TileScores VolumeScorer::score_flags(const Box& tile, const TileResult& result) const {
+  const Block& block = result.block;
+  const size_t labels = block.target.count;
+  TileScores scores{Tallies(labels * TallyLabels::kSums),
+                    {std::vector<Surface>(labels), std::vector<Surface>(labels)}};
+  std::vector<int16_t> truth(block.voxels());
+  std::vector<int16_t> predicted(block.voxels());
+  for (int16_t c = 0; c < block.target.count;
+       ++c) {  // NOLINT(bugprone-too-small-loop-variable): at most 4096
+    for (int64_t v = 0; v < block.voxels(); ++v) {
+      const float flag = block.target.at(v)[c];
+      truth[v] = flag == 1 ? c : kNoLabel;
+      predicted[v] = !std::isnan(flag) && result.planes[c * block.voxels() + v] > 0.5F ? c : kNoLabel;
+    }
+    for_each_voxel(tile, result.box, [&](int64_t v) {
+      if (std::isnan(block.target.at(v)[c])) return;
+      scores.tallies[c * TallyLabels::kSums + (truth[v] == c ? 2 : 0) + (predicted[v] == c ? 1 : 0)] += 1;
+    });
+    add_surfaces(truth, result.box, tile, volume_.extent, kNoLabel, scores.surfaces[0]);
+    add_surfaces(predicted, result.box, tile, volume_.extent, kNoLabel, scores.surfaces[1]);
+  }
+  return scores;
+}
+
+std::string VolumeScorer::digest(const Box& tile, TileResult& result) {
+  volume_.read(result.box, Parts::target, result.block);
+  const Head head = config_.head();
+  return pack(head == Head::softmax   ? score_classes(tile, result)
+              : head == Head::sigmoid ? score_flags(tile, result)
+                                      : TileScores{tally_errors(result)});
+}
+
+void VolumeScorer::absorb(int64_t index, std::string_view digest) {
+  auto scores = unpack<TileScores>(digest);
+  size_t bytes = 0;
+  for (const std::vector<Surface>& side : scores.surfaces) {
+    for (const Surface& surface : side) bytes += std::span(surface).size_bytes();
+  }
+  const std::scoped_lock lock(mutex_);
+  early_[index] = std::move(scores.tallies);
+  while (const auto next = early_.extract(next_tile_)) {
+    add_each(sums_.tallies, next.mapped());
+    ++next_tile_;
+  }
+  surfaces_.push_back(std::move(scores.surfaces));
+  if ((surface_bytes_ += bytes) > most_surface_bytes_) surfaces_.clear();
+}
+
+void VolumeScorer::finish() {
+  if (config_.head() == Head::linear) return;
+  if (surfaces_.empty()) {
+    return note(
+        fmt::format("warning: {}: its surfaces are too large for hd95; raise --memory", volume_.name));
+  }
+  const auto joined = [&](int side, size_t label) {
+    size_t words = 0;
+    for (const auto& tile : surfaces_) words += tile[side][label].size();
+    Surface whole;
+    whole.reserve(words);
+    for (auto& tile : surfaces_)
+      std::ranges::copy(Surface(std::move(tile[side][label])), std::back_inserter(whole));
+    return whole;
+  };
+  for (size_t label = 0; label < surfaces_.front()[0].size(); ++label) {
+    sums_.distances.push_back(hausdorff_95(joined(0, label), joined(1, label), volume_.extent,
+                                           volume_.spacing.value_or(kUnitCubes)));
+  }
+}
+
+}  // namespace ag

@@ -1,0 +1,53 @@
+#include "experiment/init.h"
+
+#include "base/atomic_file.h"
+#include "base/error.h"
+#include "base/parallel.h"
+#include "engine/inputs.h"
+#include "experiment/init_text.h"
+
+namespace ag {
+namespace {
+
+void require_place_for_config(const std::filesystem::path& path, bool overwrite) {
+  std::error_code ignored;
+  if (path.filename().empty() || std::filesystem::is_directory(path, ignored)) {
+    refuse("-o {}: that is a folder; name the config file, such as config.toml", path.string());
+  }
+  if (!std::filesystem::exists(path, ignored)) return;
+  if (input_error_of([&] { static_cast<void>(io::InputFile(path)); }).empty()) {
+    refuse("-o {}: that is an HDF5 file; name the config file, such as config.toml", path.string());
+  }
+  if (!overwrite)
+    refuse("{} already exists; choose another name with -o, or pass --overwrite", path.string());
+}
+
+// The readers' messages speak of config keys, which the user has no config for yet.
+Findings examine_with_advice(const DataLayout& layout) {
+  try {
+    return examine(layout);
+  } catch (const InputError& error) {
+    const std::string_view message = error.what();
+    if (message.find("data.axes") == std::string_view::npos) throw;
+    refuse("{}\ninit takes data.axes as --axes, such as --axes zyxc or --axes tzyx", message);
+  }
+}
+
+}  // namespace
+
+InitResult init(const InitRequest& request) {
+  require_place_for_config(request.config, request.overwrite);
+  set_host_threads(threads_of(request.device));
+  const DataLayout layout = guess_layout(request.files, parse_overrides(request.overrides));
+  const Findings found = examine_with_advice(layout);
+  const std::filesystem::path folder = std::filesystem::absolute(request.config).parent_path();
+  const std::string text = format_findings(layout, found, folder);
+  // The user's keys may contradict one another, or what was found.
+  const Config config = parse_config(text, request.config, request.overrides, ConfigUse::train);
+  make_output_folder(folder);
+  write_text(request.config, text);
+  return {text, config, config.data.spacing ? config.data.spacing : found.spacing, layout.train.size(),
+          layout.validation.size()};
+}
+
+}  // namespace ag

@@ -1,0 +1,218 @@
+#include "experiment/init_findings.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "data/hold_out.h"
+#include "data/labels.h"
+#include "data/sampler.h"
+#include "data/spacing.h"
+#include "data/tiles.h"
+#include "engine/inputs.h"
+
+namespace ag {
+namespace {
+
+class Examiner {
+ public:
+  explicit Examiner(const DataLayout& layout) : layout_(layout), found_{layout.settings.config} {}
+
+  Findings examine() {
+    // Any target can be read as a quantity.
+    const LossKind given_loss = std::exchange(config_.train.loss, LossKind::mse);
+    settle_axes_and_mask();
+    open_all();
+    look_at_values();
+    if (given("train.loss")) {
+      config_.train.loss = given_loss;
+      data_.task = given("data.task") || config_.head() != Head::linear ? data_.task : Task::regress;
+      if (config_.head() != Head::linear) sample();
+    } else {
+      settle_task();
+    }
+    if (config_.head() == Head::softmax) settle_classes();
+    settle_validation();
+    found_.spacing = median_spacing(train(), &Volume::stored_spacing);
+    data_.normalize = data_.normalize_for(training_volumes_);
+    if (!config_.train.patch)
+      config_.train.patch = default_patch(train(), config_.model, median_spacing(train(), &Volume::spacing));
+    return found_;
+  }
+
+ private:
+  bool given(const std::string& key) const { return layout_.settings.given.contains(key); }
+  std::span<const Volume> train() const { return std::span(volumes_).first(training_volumes_); }
+  const std::string& target_place() const { return volumes_.front().target_place; }
+  int64_t budget() const { return kQuickSampleValues / std::max(found_.inputs, targets_); }
+
+  std::string problem_of_first_file() const {
+    return input_error_of([&] { static_cast<void>(VolumeFile(layout_.train.front(), reading_)); });
+  }
+
+  // Where the input's order is in doubt, the target's shape may leave only one.
+  void settle_axes_and_mask() {
+    const std::string mask = given("data.mask") ? "" : std::exchange(data_.mask, "");
+    if (const std::string problem = problem_of_first_file(); !problem.empty()) {
+      if (given("data.axes")) throw InputError(problem);
+      std::vector<std::string> orders{"czyx", "zyxc", "cyx", "yxc"};
+      std::erase_if(orders, [&](const std::string& order) {
+        data_.axes = order;
+        return !problem_of_first_file().empty();
+      });
+      if (orders.size() != 1) throw InputError(problem);
+      data_.axes = orders.front();
+    }
+    if (mask.empty()) return;
+    data_.mask = mask;
+    if (!problem_of_first_file().empty()) found_.unfit_mask = std::exchange(data_.mask, "");
+  }
+
+  // Files are opened again whenever they are read, since a process may have only so many open.
+  void open(const std::filesystem::path& path) {
+    const auto open_file = [this, path] { return std::make_shared<const VolumeFile>(path, reading_); };
+    const auto file = open_file();
+    if (volumes_.empty()) {
+      first_file_ = path.string();
+      reading_.inputs = found_.inputs = file->input_channels();
+      targets_ = file->target_channels();
+      found_.axes = file->first_input().axes().letters;
+      found_.axes_source = file->first_input().axes().source;
+      found_.smallest = file->extent();
+      const io::Packing packing(file->fields()[data_.input.size()]->dataset());
+      stores_integers_ = packing.number < io::Number::float16 && packing.scale == 1 &&
+                         packing.offset == std::trunc(packing.offset);
+    }
+    file->require_channels(found_.inputs, targets_, first_file_);
+    found_.smallest = clipped(found_.smallest, file->extent());
+    found_.largest = enclosing(std::array{found_.largest, file->extent()});
+    for (int frame = 0; frame < file->volumes(); ++frame)
+      volumes_.emplace_back(volume_of(file, frame, data_)).open = open_file;
+  }
+
+  void open_all() {
+    std::vector<std::string> problems;
+    for (const std::filesystem::path& path : layout_.train)
+      problems.push_back(input_error_of([&] { open(path); }));
+    training_volumes_ = volumes_.size();
+    for (const std::filesystem::path& path : layout_.validation)
+      problems.push_back(input_error_of([&] { open(path); }));
+    refuse_problems(problems);
+  }
+
+  void sample() { found_.sample = sample_targets(volumes_, config_.head(), budget()); }
+
+  // A guessed mask that leaves the target constant is more likely a second segmentation.
+  void look_at_values() {
+    sample();
+    if (!data_.mask.empty() && !given("data.mask") &&
+        !(found_.sample.values.low < found_.sample.values.high)) {
+      found_.unfit_mask = std::exchange(data_.mask, "");
+      sample();
+    }
+    if (found_.sample.is_complete && found_.sample.counted == 0) {
+      refuse("{}: no voxel has a target; all are outside the mask or missing", target_place());
+    }
+  }
+
+  bool must_classify() const {
+    return given("data.task") || std::ranges::any_of(std::array{"data.classes", "data.background",
+                                                                "data.ignore_label", "data.target_transform"},
+                                                     [&](const char* key) { return given(key); });
+  }
+
+  void settle_task() {
+    if (data_.task == Task::regress) return;
+    config_.train.loss = targets_ > 1 ? LossKind::bce : LossKind::cross_entropy;
+    if (must_classify()) return sample();
+    const Moments values = found_.sample.values;
+    const bool are_labels = input_error_of([&] { sample(); }).empty();
+    if (!are_labels && (!stores_integers_ || targets_ > 1)) {
+      data_.task = Task::regress;
+      config_.train.loss = LossKind::mse;
+      return;
+    }
+    if (!stores_integers_ && !found_.sample.is_complete && !(values.low < values.high)) {
+      refuse("{}: the part of it that was read is constant; pass --task classify or --task regress",
+             target_place());
+    }
+    DataConfig unlisted;
+    const bool are_few = found_.sample.label_counts.size() < 2 || targets_ > 1 ||
+                         input_error_of([&] { resolve_classes(unlisted, labels(), target_place()); }).empty();
+    if (are_labels && are_few) return;
+    refuse(
+        "{}: it holds {} whole numbers, from {:.7g} to {:.7g}, which could mean several things. Pass one "
+        "of:\n"
+        "  --set data.target_transform=foreground  if they number objects, to find the objects\n"
+        "  --set data.target_transform=boundaries  if they number objects, to find their boundaries\n"
+        "  --task regress                          if they are a quantity{}",
+        target_place(), are_labels ? fmt::format("{} different", labels().size()) : "too many different",
+        values.low, values.high,
+        are_labels ? "\n  --task classify                         if each is a class" : "");
+  }
+
+  std::vector<int64_t> labels() const {
+    std::vector<int64_t> found;
+    found.reserve(found_.sample.label_counts.size());
+    for (const auto& [label, count] : found_.sample.label_counts) found.push_back(label);
+    return found;
+  }
+
+  void settle_classes() {
+    DataConfig trial = data_;
+    if (!found_.sample.is_complete) {
+      // train finds the classes itself, unless they are so many that they must be listed.
+      if (labels().size() < 2 ||
+          input_error_of([&] { resolve_classes(trial, labels(), target_place()); }).empty())
+        return;
+      found_.sample = sample_targets(volumes_, Head::softmax, INT64_MAX);
+    }
+    if (data_.classes.empty()) trial.classes = labels();
+    resolve_classes(trial, labels(), target_place());
+    for (const int64_t label : labels()) class_index(label, trial.classes, target_place());
+    data_.classes = trial.classes;
+  }
+
+  // Nothing is held out of data that is too small for it, or that has all of its targets on one side.
+  void settle_validation() {
+    constexpr double kUsualFraction = 0.2;
+    if (!data_.validation.empty() || (given("data.validation_fraction") && data_.validation_fraction == 0))
+      return;
+    if (!given("data.validation_fraction")) data_.validation_fraction = kUsualFraction;
+    const std::string problem = input_error_of([&] {
+      std::vector<Volume> kept = volumes_;
+      std::vector<Volume> held;
+      const std::string words = hold_out(kept, held, config_);
+      for (const std::vector<Volume>* side : {&kept, &held}) {
+        const auto has_target = [&](const Volume& volume) {
+          const TargetSample part = sample_targets({&volume, 1}, config_.head(), budget());
+          return part.counted > 0 || !part.is_complete;
+        };
+        if (std::ranges::none_of(*side, has_target))
+          refuse("data.validation_fraction: no voxel on one side of {} has a target", words);
+      }
+      found_.held_out = layout_.train.size() > 1 ? "whole files" : words;
+    });
+    if (problem.empty()) return;
+    if (given("data.validation_fraction")) throw InputError(problem);
+    data_.validation_fraction = 0;
+  }
+
+  const DataLayout& layout_;
+  Findings found_;
+  Config& config_ = found_.config;
+  DataConfig& data_ = config_.data;
+  io::BlockCache cache_{size_t{256} << 20U};
+  Reading reading_{config_, cache_, true};
+  std::vector<Volume> volumes_;  // those to train on first
+  size_t training_volumes_ = 0;
+  std::string first_file_;
+  int targets_ = 0;
+  bool stores_integers_ = false;
+};
+
+}  // namespace
+
+Findings examine(const DataLayout& layout) { return Examiner(layout).examine(); }
+
+}  // namespace ag

@@ -1,0 +1,67 @@
+#include "experiment/sweep_outcome.h"
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "base/atomic_file.h"
+#include "base/error.h"
+#include "config/writer.h"
+#include "engine/interrupt.h"
+#include "train/train.h"
+
+namespace ag {
+namespace {
+
+constexpr const char* kOutcomeName = "outcome.json";
+
+RunOutcome train_once(const Config& config, const std::filesystem::path& folder,
+                      const DeviceOptions& device) {
+  const TrainRequest request{
+      .config = folder / "given.toml", .folder = folder, .device = device, .resume = true};
+  try {
+    write_text(request.config, format_config(config, folder));
+    const TrainSummary summary = train(request);
+    RunOutcome outcome{.status = RunOutcome::Status::finished, .seconds = summary.seconds};
+    for (const Figure& figure : summary.validation.value().figures) {
+      if (std::isfinite(figure.value)) outcome.figures[figure.key] = figure.value;
+    }
+    return outcome;
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::bad_alloc&) {
+    return {.status = RunOutcome::Status::failed, .error = "out of memory"};
+  } catch (const std::exception& error) {
+    return {.status = RunOutcome::Status::failed, .error = error.what()};
+  }
+}
+
+}  // namespace
+
+RunOutcome do_run(const SweepPlan& plan, const SweepRun& run, const std::filesystem::path& folder,
+                  const DeviceOptions& device) {
+  const std::filesystem::path own = folder / run.folder;
+  make_output_folder(own);
+  std::filesystem::remove(own / kOutcomeName);
+  RunOutcome outcome = train_once(plan.config_of(run), own, device);
+  const nlohmann::json json{{"finished", outcome.status == RunOutcome::Status::finished},
+                            {"validation", outcome.figures},
+                            {"seconds", outcome.seconds},
+                            {"error", outcome.error}};
+  write_text(own / kOutcomeName, json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+  return outcome;
+}
+
+RunOutcome read_outcome(const SweepRun& run, const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / run.folder / kOutcomeName;
+  std::ifstream stream(path);
+  if (!stream) return {};
+  try {
+    const nlohmann::json json = nlohmann::json::parse(stream);
+    return {json.at("finished").get<bool>() ? RunOutcome::Status::finished : RunOutcome::Status::failed,
+            json.at("validation"), json.at("seconds"), json.at("error")};
+  } catch (const nlohmann::json::exception&) {
+    return {.status = RunOutcome::Status::failed, .error = path.string() + " is damaged"};
+  }
+}
+
+}  // namespace ag

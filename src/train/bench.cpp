@@ -1,0 +1,97 @@
+#include "train/bench.h"
+
+#include <algorithm>
+
+#include "base/random.h"
+#include "base/text.h"
+#include "config/reader.h"
+#include "model/plan.h"
+#include "report/progress.h"
+#include "train/training_plan.h"
+
+namespace ag {
+namespace {
+
+Block random_block(const BenchRequest& request, Head head) {
+  const int64_t voxels = voxel_count(request.shape);
+  Block block{.extent = request.shape,
+              .input = {voxels, request.inputs},
+              .target = {voxels, target_channels(head, request.outputs)}};
+  Random random{0};
+  const auto value = [&] { return static_cast<float>(random.uniform(-1.7, 1.7)); };
+  for (int64_t v = 0; v < voxels; ++v) {
+    std::generate_n(block.input.at(v), request.inputs, value);
+    std::generate_n(block.target.at(v), block.target.count, [&] {
+      return head == Head::linear
+                 ? value()
+                 : static_cast<float>(random.below(head == Head::softmax ? request.outputs : 2));
+    });
+  }
+  return block;
+}
+
+Timing measure(Backend& backend, double seconds, const std::function<void()>& work) {
+  constexpr size_t kLeastRuns = 5;
+  const double first = 1e3 * backend.time(work);
+  backend.time(work);
+  std::vector<double> times;
+  for (const Stopwatch clock; times.size() < kLeastRuns || clock.seconds() < seconds;) {
+    times.push_back(1e3 * backend.time(work));
+  }
+  std::ranges::sort(times);
+  return {first, times[times.size() / 2], times.front(), times.back(), times.size()};
+}
+
+}  // namespace
+
+Model untrained_model(const BenchRequest& request) {
+  Model model{.config = read_config(request.config, request.overrides, ConfigUse::bench),
+              .inputs = request.inputs,
+              .outputs = request.outputs};
+  TrainConfig& train = model.config.train;
+  resolve_coarsening(model.config.model, request.shape, model.config.data.spacing);
+  model.parameters = model.network().initial_parameters(train.seed);
+  train.class_weights = {};
+  return model;
+}
+
+BenchResult bench(const BenchRequest& request) {
+  Model model = untrained_model(request);
+  TrainConfig& train = model.config.train;
+  // Every step has the whole grid, so that times and voxels match.
+  train.patch = kWholeVolume;
+  std::erase(train.augment, Augment::shift);
+
+  const Device device(request.device);
+  const size_t bytes = voxel_count(request.shape) *
+                       (pitch_of(model.inputs) + pitch_of(model.target_channels())) * sizeof(float);
+  device.require_host_memory(bytes, "--shape " + describe(request.shape));
+  TrainingSet set(model, random_block(request, model.config.head()));
+  const Stopwatch planning;
+  TrainingPlan plan(set, device);
+  Runtime& runtime = plan.runtime();
+  Plan forward_plan(runtime, runtime.network().capacity({&request.shape, 1}), runtime.weights());
+  forward_plan.crop(0);
+  forward_plan.forward(false);
+  const Program forward = forward_plan.compile();
+
+  BenchResult result{.device = device.backend().name(),
+                     .precision = runtime.element(),
+                     .model = runtime.network().describe(),
+                     .planning_ms = 1e3 * planning.seconds()};
+  const Tile whole = tiling_of(runtime.network()).around({.extent = request.shape}, request.shape);
+  result.forward = measure(device.backend(), request.seconds, [&] {
+    runtime.set_sample(plan.feeder().sample(*set.train.front().held, {}, whole));
+    forward();
+  });
+  result.step = measure(device.backend(), request.seconds, [&] { plan.step(train.learning_rate); });
+  if (request.tunes) {
+    result.tuning = tune(model, *set.train.front().held, runtime, device.plan_memory(bytes) / 2,
+                         [&](const std::function<void()>& work) {
+                           return measure(device.backend(), request.seconds, work).median_ms;
+                         });
+  }
+  return result;
+}
+
+}  // namespace ag

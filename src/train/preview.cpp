@@ -1,0 +1,141 @@
+#include "train/preview.h"
+
+#include "engine/tile_cost.h"
+#include "kernels/math/random.h"
+
+namespace ag {
+namespace {
+
+Tile preview_tile(const Network& network, const Volume& volume, const Box& box) {
+  constexpr int kShortHalo = 4;
+  Tiling tiling = tiling_of(network, volume);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (tiling.halo[axis] > box.extent[axis] / 4) tiling.halo[axis] = std::min(tiling.halo[axis], kShortHalo);
+  }
+  return tiling.around(box, volume.extent);
+}
+
+Prediction plan_preview(Runtime& runtime, const Tile& tile, Head head) {
+  Capacity capacity{};
+  std::ranges::transform(runtime.network().grids({tile.window.extent, tile.periodic}, tile.kept),
+                         capacity.begin(), [](const Grid& grid) { return grid.voxels(); });
+  return {runtime, capacity, {head, head != Head::softmax, head == Head::softmax, true}};
+}
+
+// Takes a little off the side that is longest in true proportions.
+void shrink(Extent& extent, const Spacing& spacing) {
+  constexpr int kShortSide = 8;
+  const auto length = [&](int axis) {
+    return std::tuple(extent[axis] > kShortSide, extent[axis] > 1, extent[axis] * spacing[axis]);
+  };
+  const int longest = std::max({0, 1, 2}, [&](int a, int b) { return length(a) < length(b); });
+  extent[longest] -= ceil_div(extent[longest], 12);
+}
+
+float in_file_units(const Scaling& scaling, int channel, float value) {
+  return scaling.scale.empty() ? value
+                               : static_cast<float>(value * scaling.scale[channel] + scaling.offset[channel]);
+}
+
+void add_voxel(VolumeSums& sums, const Model& model, int channel, const VoxelValues& voxel) {
+  if (model.config.head() == Head::softmax) {
+    sums.tallies[static_cast<size_t>(voxel.truth) * model.outputs + static_cast<size_t>(voxel.predicted)] +=
+        1;
+  } else if (model.config.head() == Head::sigmoid) {
+    sums.tallies[channel * TallyLabels::kSums + (voxel.truth == 1 ? 2 : 0) +
+                 (voxel.predicted > 0.5F ? 1 : 0)] += 1;
+  } else {
+    const double error = double{voxel.predicted} - voxel.truth;
+    sums.tallies[channel * SumErrors::kSums + SumErrors::squared] += error * error;
+    sums.tallies[channel * SumErrors::kSums + SumErrors::absolute] += std::abs(error);
+    sums.targets[channel] += {1, voxel.truth, 0, voxel.truth, voxel.truth};
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Preview> Preview::within_limits(const Model& model, const Volume& volume, Backend& backend,
+                                                const Limits& limits) {
+  if (sizeof(float) * model.network().parameter_count() > limits.bytes) return nullptr;
+  const Runtime runtime(backend, model.network(), Element::fp32);
+  const Extent focus = focus_of(volume, model.config);
+  const size_t block_bytes = sizeof(float) * (pitch_of(model.inputs) + pitch_of(model.target_channels())) + 1;
+  const auto fits = [&](const Tile& tile) {
+    const int64_t voxels = voxel_count(tile.window.extent);
+    if (voxels > limits.voxels) return false;
+    const size_t plan_bytes =
+        runtime.memory_needed([&](Runtime& trial) { plan_preview(trial, tile, model.config.head()); });
+    return plan_bytes + voxels * block_bytes +
+               Feeder(runtime, voxels, model.target_channels()).staging_bytes() <=
+           limits.bytes;
+  };
+  for (Extent extent = drawn_extent(volume.extent);; shrink(extent, volume.spacing.value_or(kUnitCubes))) {
+    const Box box = box_around(focus, extent, volume.extent);
+    if (fits(preview_tile(runtime.network(), volume, box)))
+      return std::make_unique<Preview>(model, volume, backend, focus, box);
+    if (voxel_count(extent) == 1) return nullptr;
+  }
+}
+
+Preview::Preview(const Model& model, const Volume& volume, Backend& backend, const Extent& focus,
+                 const Box& box)
+    : model_(model),
+      volume_(volume),
+      focus_(focus),
+      box_(box),
+      runtime_(backend, model.network(), Element::fp32),
+      tile_(preview_tile(runtime_.network(), volume, box)),
+      prediction_(plan_preview(runtime_, tile_, model.config.head())),
+      feeder_(runtime_, voxel_count(tile_.window.extent), model.target_channels()) {
+  read_window(tile_, volume.extent, {}, window_, [&](const Box& part, Block& block) {
+    model.read(volume, volume.scaling, part, Parts::target, block);
+  });
+}
+
+bool Preview::is_exact() const {
+  return tiling_of(runtime_.network(), volume_).around(box_, volume_.extent).window.extent ==
+         tile_.window.extent;
+}
+
+Preview::Result Preview::run(std::span<const float> parameters) {
+  const Head head = model_.config.head();
+  runtime_.write(runtime_.weights(), parameters);
+  const Box last_grid = prediction_.run(feeder_.sample(window_, {}, tile_));
+  // Where these lie if the box is where it is in the volume.
+  const Box window{within(box_, tile_.kept).origin, tile_.window.extent};
+  const Box computed = moved(last_grid, window.origin);
+
+  Result result{.slices = {model_, volume_, box_, focus_}};
+  if (head == Head::linear) result.pairs.resize(result.slices.channels());
+  VolumeSums sums;
+  const int per_output = head == Head::softmax   ? model_.outputs
+                         : head == Head::sigmoid ? int{TallyLabels::kSums}
+                                                 : int{SumErrors::kSums};
+  sums.tallies.resize(static_cast<size_t>(model_.outputs) * per_output);
+  sums.targets.resize(model_.target_channels());
+  for (int c = 0; c < model_.target_channels(); ++c) {
+    const std::span<const float> predicted =
+        head == Head::softmax ? prediction_.labels() : prediction_.plane(c);
+    const int input = result.slices.input_beside(c);
+    const auto values_at = [&](const Extent& position) {
+      const int64_t v = index_in(window, position);
+      if (!window_.exists(v)) return VoxelValues{};
+      const Scaling& units = model_.normalization.target;
+      return VoxelValues{in_file_units(volume_.scaling, input, window_.input.at(v)[input]),
+                         in_file_units(units, c, window_.target.at(v)[c]),
+                         in_file_units(units, c, predicted[index_in(computed, position)])};
+    };
+    if (c < result.slices.channels()) result.slices.fill(c, box_, values_at);
+    for_each_position(box_, [&](const Extent& position) {
+      const VoxelValues voxel = values_at(position);
+      if (std::isnan(voxel.truth)) return;
+      add_voxel(sums, model_, c, voxel);
+      if (c >= std::ssize(result.pairs)) return;
+      result.pairs[c].offer({math::derive_key(0, index_in(box_, position)), voxel.truth, voxel.predicted});
+    });
+  }
+  result.scores = evaluation_of({&sums, 1}, model_.config).overall;
+  return result;
+}
+
+}  // namespace ag

@@ -1,0 +1,120 @@
+#include "train/train.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/profiler.h"
+#include "base/text.h"
+#include "cluster/cluster.h"
+#include "config/names.h"
+#include "config/reader.h"
+#include "engine/interrupt.h"
+#include "train/trainer.h"
+
+namespace ag {
+namespace {
+
+// A twentieth of the steps, or 100 of an unknown number, unless that would take over a fortieth of the time.
+int64_t validation_interval(const TrainConfig& config, double cost) {
+  return std::max(static_cast<int64_t>(std::ceil(40 * cost)), config.steps ? *config.steps / 20 : 100);
+}
+
+void introduce(const TrainingSet& set, const TrainingPlan& plan) {
+  const Config& config = set.model.config;
+  note(fmt::format("data: {} to train on and {} to validate{}, normalize {}",
+                   count_of(set.train.size(), "volume"), set.validation.size(), plan.placement(),
+                   name_of(*config.data.normalize)));
+  for (const std::string& remark : set.remarks) note(remark);
+  std::vector<std::string> augment;
+  for (const Augment kind : config.train.augment) augment.push_back(name_of(kind));
+  note("model: " + set.model.network().describe());
+  note(fmt::format("training: {}, {} at {}, {} schedule, batch {}, patch {}, augment [{}]",
+                   name_of(config.train.loss), name_of(config.train.optimizer), config.train.learning_rate,
+                   name_of(config.train.schedule), config.train.batch_size(),
+                   config.train.patch == kWholeVolume ? "whole" : describe(*config.train.patch),
+                   list_some(augment)));
+}
+
+// A run whose length has changed goes on from another place in its schedule.
+void replan(RunState& state, const TrainConfig& before, const TrainConfig& now) {
+  if (std::tie(before.steps, before.max_seconds) == std::tie(now.steps, now.max_seconds)) return;
+  if (now.steps && *now.steps < state.steps)
+    refuse("train.steps is {}, but the run has already taken {}", *now.steps, state.steps);
+  state.done = now.steps
+                   ? static_cast<double>(state.steps) / static_cast<double>(std::max<int64_t>(*now.steps, 1))
+                   : std::min(state.seconds / *now.max_seconds, 1.0);
+  state.replanning = {state.steps, state.done, state.rate};
+  state.stale = 0;
+}
+
+// What was left to the program when the run began stays as it was resolved then.
+void resolve_from(const std::optional<Checkpoint>& resumed, TrainConfig& config) {
+  if (resumed && !config.validate_every) config.validate_every = resumed->config.train.validate_every;
+  if (!config.batch) config.batch = resumed ? resumed->config.train.batch : cluster::size();
+  if (config.batch_size() < cluster::size()) {
+    refuse("train.batch is {}, but each of the {} ranks needs a sample", config.batch_size(),
+           cluster::size());
+  }
+}
+
+template <class Make>
+auto during(Phase phase, const Make& make) {
+  const Busy busy(phase);
+  return make();
+}
+
+}  // namespace
+
+TrainSummary train(const TrainRequest& request) {
+  const Stopwatch clock;
+  if (request.resume && request.overwrite)
+    refuse("--resume goes on with a run and --overwrite replaces it; choose one");
+  Config config = read_config(request.config, request.overrides, ConfigUse::train);
+  std::optional<RunFolder> folder;
+  if (cluster::leads()) {
+    folder.emplace(request.folder, request.resume      ? RunFolder::Use::resume
+                                   : request.overwrite ? RunFolder::Use::overwrite
+                                                       : RunFolder::Use::fresh);
+  }
+  const std::filesystem::path checkpoint_path = RunFolder::checkpoint_path(request.folder);
+  std::error_code ignored;
+  std::optional<Checkpoint> resumed;
+  if (cluster::all_gather(request.resume && std::filesystem::exists(checkpoint_path, ignored) ? 1 : 0)
+          .front() == 1) {
+    resumed = load_checkpoint(checkpoint_path);
+  }
+  resolve_from(resumed, config.train);
+
+  const Device device = during(Phase::planning, [&] { return Device(request.device); });
+  TrainingSet set = during(
+      Phase::reading, [&] { return TrainingSet(config, device, resumed ? resumed->validation_voxels : 0); });
+  if (resumed) require_same_run(*resumed, set, checkpoint_path);
+  TrainingPlan plan = during(
+      Phase::planning, [&] { return TrainingPlan(set, device, RunReport::most_memory(set.model, device)); });
+  TrainConfig& resolved = set.model.config.train;
+  if (!resolved.validate_every && !set.validation.empty()) {
+    resolved.validate_every = validation_interval(resolved, plan.validation_cost());
+  }
+  Checkpoint checkpoint = checkpoint_of(set);
+  if (resumed) {
+    replan(checkpoint.state = resumed->state, resumed->config.train, resolved);
+    checkpoint.best = std::move(resumed->best);
+    plan.training().resume(resumed->training, checkpoint.state.steps);
+    set.remarks.push_back(fmt::format("resuming after step {}", checkpoint.state.steps));
+  }
+  checkpoint.training = plan.training().state();
+
+  std::optional<RunReport> page;
+  if (folder) during(Phase::planning, [&] { page.emplace(set, device); });
+
+  catch_interrupts();
+  if (folder) during(Phase::writing, [&] { folder->start(checkpoint); });
+  introduce(set, plan);
+  TrainSummary summary = Trainer(plan, set.model, std::move(checkpoint), folder ? &*folder : nullptr,
+                                 page ? &*page : nullptr, clock)
+                             .run();
+  summary.seconds = clock.seconds();
+  return summary;
+}
+
+}  // namespace ag

@@ -1,0 +1,182 @@
+#include "train/training_plan.h"
+
+#include "base/error.h"
+#include "base/profiler.h"
+#include "base/text.h"
+#include "cluster/cluster.h"
+
+namespace ag {
+
+namespace {
+
+std::vector<const Block*> held_blocks(std::span<const Volume> volumes) {
+  std::vector<const Block*> blocks;
+  for (const Volume& volume : volumes) blocks.push_back(&*volume.held);
+  return blocks;
+}
+
+}  // namespace
+
+TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, size_t reserved_bytes)
+    : set_(set),
+      config_(set.model.config.train),
+      sampler_(set.train, set.model.config, set.model.network().cell()),
+      runtime_(device.backend(), set.model.network(),
+               device.admit(set.model.config, set.model.inputs, set.model.outputs)),
+      sizes_(fit(device.plan_memory(0) - reserved_bytes)),
+      training_(runtime_, sizes_.patch, set.model.config),
+      feeder_(runtime_, sizes_.largest_box, set.model.target_channels()),
+      read_ahead_(device.is_gpu() ? device.threads() : 1) {
+  training_.start(set.model.parameters);
+  place_data(device);
+  if (set.validation.empty()) return;
+  scoring_.emplace(runtime_, sizes_.validation, set.model.config.head(), training_.model_weights());
+}
+
+void TrainingPlan::place_data(const Device& device) {
+  const size_t taken = device.is_gpu() ? feeder_.staging_bytes() : device.host_memory() - sizes_.spare_memory;
+  const size_t host = device.host_memory() - std::min(taken, device.host_memory());
+  // Labels are read as doubles, and a validation window may be put together from parts.
+  const size_t reading =
+      3 * set_.voxel_bytes() * ((read_ahead_ + 1) * sampler_.most_source_voxels() + sizes_.validation[0]) +
+      (read_ahead_ + 1) * set_.decoding_bytes;
+  if (!set_.hold(host, reading)) {
+    device.require_host_memory(taken + reading, "the plan and the patches that are being read");
+    stream_.emplace(set_.model, set_.train, sampler_);
+    placement_ = ", streamed from their files";
+    return;
+  }
+  if (!feeder_.make_resident(held_blocks(set_.train), sizes_.spare_memory))
+    placement_ = ", streamed from the host";
+  feeder_.make_resident(held_blocks(set_.validation), sizes_.spare_memory);
+}
+
+// Validation's tiles set its order of summation, so they follow the config alone and never the memory at
+// hand.
+TrainingPlan::Sizes TrainingPlan::fit(size_t memory) const {
+  const Config& config = set_.model.config;
+  const Network& network = runtime_.network();
+  const Capacity patch = network.capacity(sampler_.largest_grids());
+  const Extent tile = patch_within(extents_of(set_.validation), std::max<int64_t>(2 * patch[0], 1 << 20));
+  Capacity validation{};
+  for (const Volume& volume : set_.validation) {
+    raise_to(validation, tile_capacity(network, tiling_of(network, volume), {volume.extent, tile}));
+  }
+  const int64_t largest_box = std::max(sampler_.most_source_voxels(), validation[0]);
+  const size_t needed = Feeder(runtime_, largest_box, set_.model.target_channels()).staging_bytes() +
+                        runtime_.memory_needed([&](Runtime& trial) {
+                          const Training training(trial, patch, config);
+                          if (!set_.validation.empty()) {
+                            Scoring(trial, validation, config.head(), trial.weights());
+                          }
+                        });
+  if (needed > memory) {
+    refuse(
+        "training on patches of {} voxels needs {} of memory, and {} is left; lower train.patch or "
+        "model.channels",
+        patch[0], describe_bytes(needed), describe_bytes(memory));
+  }
+  return {patch, tile, validation, largest_box, memory - needed};
+}
+
+// Of each batch, a rank takes every size-th sample from its own number on.
+std::vector<int64_t> TrainingPlan::own_draws(int within_batch) const {
+  const int batch = config_.batch_size();
+  std::vector<int64_t> numbers;
+  for (int64_t step = training_.steps(); std::ssize(numbers) <= read_ahead_;
+       ++step, within_batch = cluster::rank()) {
+    for (; within_batch < batch && std::ssize(numbers) <= read_ahead_; within_batch += cluster::size()) {
+      numbers.push_back(step * batch + within_batch);
+    }
+  }
+  return numbers;
+}
+
+int64_t TrainingPlan::add_sample(int within_batch) {
+  const std::vector<int64_t> numbers = own_draws(within_batch);
+  const Sampler::Draw draw = sampler_.draw(numbers.front());
+  Sample sample = stream_
+                      ? feeder_.sample(stream_->source_of(numbers), {}, draw.patch)
+                      : feeder_.sample(*set_.train[draw.volume].held, draw.patch.source.origin, draw.patch);
+  sample.random_key = draw.random_key;
+  sample.opens_batch = within_batch == cluster::rank();
+  training_.add_sample(sample);
+  return sample.grid().voxels();
+}
+
+int64_t TrainingPlan::step(double learning_rate) {
+  const Busy busy(Phase::computing);
+  int64_t voxels = 0;
+  int samples = 0;
+  for (int i = cluster::rank(); i < config_.batch_size(); i += cluster::size(), ++samples)
+    voxels += add_sample(i);
+  if (cluster::size() > 1) training_.combine(cluster::sum);
+  training_.update(learning_rate);
+  return voxels * config_.batch_size() / samples;
+}
+
+std::vector<double> TrainingPlan::take_losses() {
+  const Busy busy(Phase::computing);
+  return training_.take_losses();
+}
+
+bool TrainingPlan::weights_work() {
+  const Busy busy(Phase::computing);
+  add_sample(cluster::rank());
+  return std::ranges::min(cluster::all_gather(training_.loss_is_finite() ? 1 : 0)) == 1;
+}
+
+std::vector<Tile> TrainingPlan::tiles_of(const Volume& volume) const {
+  const Partition boxes{volume.extent, sizes_.validation_tile};
+  const Tiling tiling = tiling_of(runtime_.network(), volume);
+  std::vector<Tile> tiles;
+  for (int64_t i = 0; i < boxes.count(); ++i) tiles.push_back(tiling.around(boxes.at(i), volume.extent));
+  return tiles;
+}
+
+Tallies TrainingPlan::tally(const Volume& volume, const Tile& tile) {
+  if (volume.held && tile.gap == Extent{})
+    return scoring_->run(feeder_.sample(*volume.held, tile.window.origin, tile));
+  Block window;
+  read_window(tile, volume.extent, {}, window, [&](const Box& box, Block& block) {
+    const Busy busy(Phase::reading);
+    set_.model.read(volume, volume.scaling, box, Parts::target, block);
+  });
+  return scoring_->run(feeder_.sample(window, {}, tile));
+}
+
+Scores TrainingPlan::validate() {
+  const Busy busy(Phase::computing);
+  std::vector<Tallies> own(set_.validation.size());
+  int64_t tiles = 0;
+  for (size_t i = 0; i < own.size(); ++i) {
+    for (const Tile& tile : tiles_of(set_.validation[i])) {
+      if (cluster::is_mine(tiles++)) add_each(own[i], tally(set_.validation[i], tile));
+    }
+  }
+  const std::vector<std::vector<Tallies>> of_ranks = cluster::all_gather(own);
+  const std::vector<double>& units = set_.model.normalization.target.scale;
+  std::vector<VolumeSums> sums;
+  for (size_t i = 0; i < own.size(); ++i) {
+    Tallies& tallies = sums.emplace_back(set_.validation[i]).tallies;
+    for (const std::vector<Tallies>& of_rank : of_ranks) add_each(tallies, of_rank[i]);
+    for (size_t c = 0; c < units.size(); ++c) {
+      tallies[c * SumErrors::kSums + SumErrors::squared] *= units[c] * units[c];
+      tallies[c * SumErrors::kSums + SumErrors::absolute] *= units[c];
+    }
+  }
+  return evaluation_of(sums, set_.model.config).overall;
+}
+
+double TrainingPlan::validation_cost() const {
+  constexpr double kForwardShare = 1.0 / 3;
+  double voxels = 0;
+  for (const Volume& volume : set_.validation) {
+    for (const Tile& tile : tiles_of(volume)) {
+      voxels += static_cast<double>(voxel_count(tile.window.extent));
+    }
+  }
+  return kForwardShare * voxels / static_cast<double>(sampler_.mean_voxels() * config_.batch_size());
+}
+
+}  // namespace ag

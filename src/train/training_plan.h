@@ -1,0 +1,66 @@
+#pragma once
+
+#include "data/sampler.h"
+#include "engine/feeder.h"
+#include "engine/tile_cost.h"
+#include "model/training.h"
+#include "train/patch_stream.h"
+#include "train/training_set.h"
+
+namespace ag {
+
+// A run's model, data and compiled programs on its device. Making one refuses a run that would not fit.
+class TrainingPlan {
+ public:
+  // It leaves `reserved_bytes` of the device's memory for others.
+  TrainingPlan(TrainingSet& set, const Device& device, size_t reserved_bytes = 0);
+
+  Training& training() { return training_; }
+  Runtime& runtime() { return runtime_; }
+  Feeder& feeder() { return feeder_; }
+
+  // How the volumes reach the device, unless they are simply there: ", streamed from ..."
+  const std::string& placement() const { return placement_; }
+
+  // Enqueues the next step, and returns about how many voxels it has over all ranks.
+  int64_t step(double learning_rate);
+  std::vector<double> take_losses();
+
+  // Whether the weights as they stand give a finite loss on the next sample. Training is not affected.
+  bool weights_work();
+
+  Scores validate();
+
+  // In training steps' worth of time.
+  double validation_cost() const;
+
+ private:
+  struct Sizes {
+    Capacity patch;
+    Extent validation_tile;
+    Capacity validation;
+    int64_t largest_box;
+    size_t spare_memory;
+  };
+
+  Sizes fit(size_t memory) const;
+  void place_data(const Device& device);
+  std::vector<Tile> tiles_of(const Volume& volume) const;
+  std::vector<int64_t> own_draws(int within_batch) const;
+  int64_t add_sample(int within_batch);
+  Tallies tally(const Volume& volume, const Tile& tile);
+
+  TrainingSet& set_;
+  const TrainConfig& config_;
+  Sampler sampler_;
+  Runtime runtime_;
+  Sizes sizes_;
+  Training training_;
+  Feeder feeder_;
+  std::optional<Scoring> scoring_;
+  int read_ahead_;  // patches
+  std::optional<PatchStream> stream_;
+  std::string placement_;
+};
+
+}  // namespace ag

@@ -1,0 +1,330 @@
+#include "train/training_set.h"
+
+#include <fmt/ranges.h>
+
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "base/profiler.h"
+#include "base/text.h"
+#include "cluster/cluster.h"
+#include "data/files.h"
+#include "data/hold_out.h"
+#include "data/labels.h"
+#include "data/sampler.h"
+#include "data/spacing.h"
+#include "data/tiles.h"
+#include "engine/inputs.h"
+#include "engine/slices.h"
+
+namespace ag {
+namespace {
+
+void require_target(std::span<const Volume> volumes, std::string_view purpose) {
+  if (volumes.empty() ||
+      std::ranges::any_of(volumes, [](const Volume& volume) { return volume.survey.counted > 0; }))
+    return;
+  refuse("{}: no voxel to {} has a target; all are outside the mask, NaN or ignored",
+         volumes.front().target_place, purpose);
+}
+
+// The results of body(i), for which the ranks take turns. Few items are each shared out over a rank's
+// threads, and many a thread each.
+template <class Body>
+auto share_out(size_t count, const Body& body) {
+  std::vector<std::invoke_result_t<Body, size_t>> results(count);
+  const int64_t rank = cluster::rank();
+  const int64_t ranks = cluster::size();
+  const int64_t own = (static_cast<int64_t>(count) - rank + ranks - 1) / ranks;
+  const auto each = [&](int64_t i) { results[rank + i * ranks] = body(rank + i * ranks); };
+  if (own >= 4 * host_threads()) {
+    parallel_for(own, each);
+  } else {
+    for (int64_t i = 0; i < own; ++i) each(i);
+  }
+  cluster::complete(results);
+  return results;
+}
+
+std::map<int64_t, double> label_counts(std::span<const Volume> volumes) {
+  std::map<int64_t, double> counts;
+  for (const Volume& volume : volumes) {
+    for (const auto& [label, count] : volume.survey.label_counts) counts[label] += count;
+  }
+  return counts;
+}
+
+void resolve_normalization(Model& model, std::span<const Volume> train, const Model* start) {
+  DataConfig& data = model.config.data;
+  data.normalize = data.normalize_for(train.size());
+  if (start && data.task == Task::regress && start->outputs == model.outputs) {
+    data.normalize_target &= start->config.data.normalize_target;
+  }
+  model.normalization.mode = *data.normalize;
+  if (data.normalize == Normalize::dataset) model.normalization.input = standardising(train, &Survey::input);
+  if (data.task == Task::regress && data.normalize_target) {
+    model.normalization.target = standardising(train, &Survey::target);
+  }
+}
+
+// Weights mean something only with the scaling that they were trained under, so that comes with them. A last
+// layer that does not fit, or that stands for other classes, starts afresh.
+std::string take_weights(Model& model, const Model& start) {
+  const Network own = model.network();
+  const Network other = start.network();
+  const auto shape = [](const Layer& layer) { return std::tuple(layer.kind, layer.matrices, layer.inputs); };
+  const bool same_head = model.outputs == start.outputs && model.config.head() == start.config.head() &&
+                         model.config.data.classes == start.config.data.classes;
+  const std::string path = model.config.train.start_from->path().string();
+  if (!std::ranges::equal(own.layers, other.layers, {}, shape, shape) ||
+      (other.config.bias && !own.config.bias)) {
+    refuse("train.start_from: {} is {}, which does not fit this run's {}", path, other.describe(),
+           own.describe());
+  }
+  std::copy_n(start.parameters.begin(), same_head ? own.parameter_count() : own.layers.back().weight_offset,
+              model.parameters.begin());
+  const auto keep = [](Scaling& scaling, const Scaling& earlier) {
+    if (!scaling.scale.empty() && !earlier.scale.empty()) scaling = earlier;
+  };
+  keep(model.normalization.input, start.normalization.input);
+  if (same_head) keep(model.normalization.target, start.normalization.target);
+  return fmt::format("start: the weights of {}{}", path,
+                     same_head ? "" : ", but a new last layer, since the outputs differ");
+}
+
+}  // namespace
+
+// The specs become the files that they stand for.
+std::vector<Volume> TrainingSet::open(std::vector<PathSpec>& specs, std::string_view key,
+                                      std::vector<std::string>& problems) {
+  std::vector<std::filesystem::path> paths;
+  problems.push_back(input_error_of([&] { paths = find_files(specs, model.config.data, key); }));
+  specs.clear();
+  std::vector<Volume> volumes;
+  for (const std::filesystem::path& path : paths) {
+    specs.push_back({.text = path.string()});
+    problems.push_back(input_error_of([&] {
+      const auto file = std::make_shared<const VolumeFile>(path, reading_);
+      if (files_++ == 0) {
+        first_file_ = path.string();
+        reading_.inputs = model.inputs = file->input_channels();
+        model.outputs = file->target_channels();
+        model.axes = file->first_input().axes().letters;
+      }
+      file->require_channels(model.inputs, model.target_channels(), first_file_);
+      for (const Field* field : file->fields()) {
+        // As it is stored, unshuffled and decoded.
+        decoding_bytes =
+            std::max(decoding_bytes, 3 * voxel_count(field->grain()) * field->stored_voxel_bytes());
+      }
+      for (int frame = 0; frame < file->volumes(); ++frame) {
+        Volume& volume = volumes.emplace_back(volume_of(file, frame, model.config.data));
+        if (files_ > most_kept_open_)
+          volume.open = [this, path] { return std::make_shared<const VolumeFile>(path, reading_); };
+      }
+    }));
+  }
+  return volumes;
+}
+
+std::vector<Volume*> TrainingSet::volumes() {
+  std::vector<Volume*> all;
+  for (std::vector<Volume>* list : {&train, &validation}) {
+    for (Volume& volume : *list) all.push_back(&volume);
+  }
+  return all;
+}
+
+void TrainingSet::survey(std::vector<std::string>& problems) {
+  const std::vector<Volume*> all = volumes();
+  // Few volumes are each shared out over the ranks, and many a rank each.
+  const bool shares_volumes = cluster::size() > 1 && std::ssize(all) < 4 * cluster::size();
+  const auto survey_one = [&](size_t i) {
+    SurveyPlan plan = i < train.size() ? Sampler::survey_plan(*all[i], train.size(), model.config)
+                                       : with_focus({model.config.head(), true});
+    plan.with_peak = model.config.data.normalize == Normalize::peak;
+    plan.is_shared = shares_volumes;
+    std::pair<Survey, std::string> outcome;
+    outcome.second = input_error_of([&] { outcome.first = survey_of(*all[i], plan); });
+    return outcome;
+  };
+  std::vector<std::pair<Survey, std::string>> outcomes;
+  for (size_t i = 0; shares_volumes && i < all.size(); ++i) outcomes.push_back(survey_one(i));
+  if (!shares_volumes) outcomes = share_out(all.size(), survey_one);
+  std::map<std::filesystem::path, int64_t> missing;
+  for (size_t i = 0; i < all.size(); ++i) {
+    all[i]->survey = std::move(outcomes[i].first);
+    problems.push_back(outcomes[i].second);
+    missing[all[i]->file] += all[i]->survey.missing;
+  }
+  for (const auto& [file, voxels] : missing) note_missing(file, voxels);
+}
+
+void TrainingSet::resolve_labels(const Model* start) {
+  DataConfig& data = model.config.data;
+  std::map<int64_t, double> counts = label_counts(train);
+  if (data.validation_fraction > 0) counts.merge(label_counts(validation));
+  std::vector<int64_t> found;
+  found.reserve(counts.size());
+  for (const auto& [label, count] : counts) found.push_back(label);
+  if (start && data.classes.empty() &&
+      std::ranges::includes(std::set(start->config.data.classes.begin(), start->config.data.classes.end()),
+                            found)) {
+    data.classes = start->config.data.classes;
+    if (!data.background && start->config.data.background != data.ignored_class()) {
+      data.background = start->config.data.background;
+    }
+  }
+  resolve_classes(data, found, train.front().target_place);
+  model.outputs = static_cast<int>(data.classes.size());
+}
+
+void TrainingSet::check_validation() {
+  require_target(train, "train on");
+  require_target(validation, "validate on");
+  if (validation.empty()) {
+    remarks.emplace_back(
+        "validation: none, so every score is on training data; set data.validation or "
+        "data.validation_fraction");
+  }
+  if (const std::vector<std::string> shared = find_overlap(train, validation); !shared.empty()) {
+    remarks.push_back("warning: validation scores will flatter, since these are also trained on: " +
+                      list_some(shared));
+  }
+}
+
+void TrainingSet::resolve_shapes(const Model* start) {
+  Config& config = model.config;
+  model.spacing = median_spacing(train, &Volume::spacing);
+  model.file_spacing = median_spacing(train, &Volume::stored_spacing);
+  if (!config.train.patch) config.train.patch = default_patch(train, config.model, model.spacing);
+  if (config.train.patch == kWholeVolume) config.train.foreground = 0;
+  const Extent patch = clipped(*config.train.patch, enclosing(extents_of(train)));
+  if (start && config.model.coarsening.empty() && config.model.architecture == Architecture::multigrid &&
+      start->config.model.channels.size() == config.model.channels.size()) {
+    config.model.coarsening = start->config.model.coarsening;
+  }
+  resolve_coarsening(config.model, patch, model.spacing);
+
+  // One validation may take a twentieth of the run, at three times a step's voxel rate, or a second or two.
+  constexpr double kNominalVoxelsPerSecond = 4e6;
+  const double run_voxels = config.train.steps
+                                ? static_cast<double>(*config.train.steps) * config.train.batch_size() *
+                                      static_cast<double>(voxel_count(patch))
+                                : *config.train.max_seconds * kNominalVoxelsPerSecond;
+  if (validation_voxels == 0)
+    validation_voxels = static_cast<int64_t>(std::clamp(run_voxels * 3 / 20, 0x1p24, 0x1p60));
+  const std::string part = limit_validation(validation, validation_voxels);
+  if (!part.empty()) remarks.push_back("validation: only " + part + ", to keep its share of the time small");
+}
+
+void TrainingSet::weigh_classes() {
+  const Head head = model.config.head();
+  std::map<int64_t, double> found = label_counts(train);
+  const auto label_of = [&](size_t c) {
+    return head == Head::softmax ? model.config.data.classes[c] : static_cast<int64_t>(c);
+  };
+  std::vector<double> counts(model.outputs);
+  for (size_t c = 0; c < counts.size(); ++c) counts[c] = found[label_of(c)];
+  double counted = 0;
+  for (const Volume& volume : train) counted += static_cast<double>(volume.survey.counted);
+  std::vector<std::string> shares;
+  for (size_t c = 0; c < counts.size(); ++c) {
+    shares.push_back(fmt::format("{} ({:.3g}%)", label_of(c), 100 * counts[c] / counted));
+  }
+  remarks.push_back(
+      fmt::format("{}: {}", head == Head::softmax ? "classes" : "labels", fmt::join(shares, ", ")));
+
+  ClassWeights& weights = model.config.train.class_weights;
+  if (!weights.values.empty() && weights.values.size() != counts.size()) {
+    refuse("train.class_weights has {}, but the classes are {}", count_of(weights.values.size(), "weight"),
+           fmt::join(model.config.data.classes, ", "));
+  }
+  if (!std::exchange(weights.balanced, false)) return;
+  for (const double count : counts) {
+    weights.values.push_back(count > 0 ? counted / count / static_cast<double>(counts.size()) : 0);
+  }
+}
+
+TrainingSet::TrainingSet(Model untrained, Block block) : model(std::move(untrained)) {
+  Volume& volume = train.emplace_back(Volume{.extent = block.extent});
+  volume.held = std::move(block);
+  volume.survey.counted = volume.voxels();
+  volume.values = {-1, 1, 1};
+}
+
+TrainingSet::TrainingSet(const Config& config, const Device& device, int64_t most_validation_voxels)
+    : model{.config = config}, validation_voxels(most_validation_voxels) {
+  constexpr size_t kMostSurveyCache = size_t{1} << 30U;
+  // Any further file is opened whenever it is read, since each takes a descriptor and about a megabyte.
+  most_kept_open_ = std::clamp<size_t>(device.host_memory() >> 24U, 1, 64);
+  cache_.set_capacity(std::min(device.host_memory() / 2, kMostSurveyCache));
+  DataConfig& data = model.config.data;
+  std::optional<Model> loaded;
+  if (config.train.start_from) loaded = load_model(config.train.start_from->path(), {});
+  const Model* start = loaded ? &*loaded : nullptr;
+  if (start && !data.normalize) data.normalize = start->config.data.normalize;
+
+  std::vector<std::string> problems;
+  train = open(data.train, "data.train", problems);
+  validation = open(data.validation, "data.validation", problems);
+  if (train.empty()) refuse_problems(problems);
+  device.require_host_memory(decoding_bytes, "decompressing the largest chunk");
+  if (data.validation_fraction > 0) {
+    problems.push_back(input_error_of(
+        [&] { remarks.push_back("validation: " + hold_out(train, validation, model.config)); }));
+  }
+  resolve_shapes(start);
+  survey(problems);
+  if (config.head() == Head::softmax) {
+    // What is wrong with the classes may only follow from the files that have failed.
+    const std::string problem = input_error_of([&] { resolve_labels(start); });
+    if (!problem.empty())
+      refuse_problems(std::ranges::all_of(problems, &std::string::empty) ? std::vector{problem} : problems);
+    for (const Volume* volume : volumes())
+      problems.push_back(input_error_of([&] { model.require_known_labels(*volume); }));
+  }
+  refuse_problems(problems);
+  check_validation();
+
+  resolve_normalization(model, train, start);
+  model.parameters = model.network().initial_parameters(config.train.seed);
+  if (start) remarks.push_back(take_weights(model, *start));
+  const std::vector<Volume*> all = volumes();
+  const std::vector<Scaling> scalings =
+      share_out(all.size(), [&](size_t i) { return model.normalization.scaling_of(*all[i]); });
+  for (size_t i = 0; i < all.size(); ++i) all[i]->scaling = scalings[i];
+  for (Volume& volume : train) volume.values = model.familiar.include(volume);
+  if (data.task == Task::classify) weigh_classes();
+}
+
+size_t TrainingSet::voxel_bytes() const {
+  return sizeof(float) * (pitch_of(model.inputs) + pitch_of(model.target_channels())) + 1;
+}
+
+size_t TrainingSet::bytes() const {
+  size_t voxels = 0;
+  for (const std::vector<Volume>* volumes : {&train, &validation}) {
+    for (const Volume& volume : *volumes) voxels += volume.voxels();
+  }
+  return voxels * voxel_bytes();
+}
+
+bool TrainingSet::hold(size_t memory, size_t streaming_bytes) {
+  const Busy busy(Phase::reading);
+  if (train.front().held) return true;
+  // Reading takes some memory of its own.
+  const size_t needed = bytes() + std::min(bytes() / 4, size_t{256} << 20U);
+  // One of several ranks reads only the chunks of its own patches.
+  const bool holds = needed <= memory && cluster::size() == 1;
+  cache_.set_capacity(memory - (holds ? needed : std::min(streaming_bytes, memory)));
+  if (!holds) return false;
+  const std::vector<Volume*> all = volumes();
+  share_out(all.size(), [&](size_t i) { return all[i]->held.emplace(model.read_whole(*all[i])).voxels(); });
+  cache_.set_capacity(0);
+  return true;
+}
+
+}  // namespace ag

@@ -15,9 +15,6 @@ struct Memory {
   double device = 0;  // counted under the host's too, where they are one
 };
 
-// Ranks that share a volume must cut it alike.
-double least_of_ranks(size_t own) { return static_cast<double>(std::ranges::min(cluster::all_gather(own))); }
-
 struct Attempt {
   BatchLayout layout;
   double nanoseconds = 0;
@@ -31,8 +28,8 @@ class Planner {
       : request_(request),
         device_(device),
         network_(request.models.front().network()),
-        limit_{least_of_ranks(device.host_memory()), least_of_ranks(device.plan_memory(0))},
-        cores_(static_cast<int>(least_of_ranks(device.threads()))) {
+        limit_{static_cast<double>(device.host_memory()), static_cast<double>(device.plan_memory(0))},
+        cores_(std::ranges::min(cluster::all_gather(device.threads()))) {
     for (const BatchFile& file : request.files) {
       if (!file.is_pending()) continue;
       shapes_[file.shape] += file.volumes;
@@ -173,7 +170,7 @@ class Planner {
   const Device& device_;
   Network network_;
   Memory limit_;
-  int cores_;
+  int cores_;                            // the least of any rank, since all must cut a shared volume alike
   std::map<FileShape, int64_t> shapes_;  // and how many volumes have each
   double volumes_ = 0;
 };
@@ -191,10 +188,6 @@ BatchLayout lay_out(const LayoutRequest& request, const Device& device) {
     if (cores % lanes != 0) continue;
     const Attempt attempt = planner.fit({lanes + 1, device.is_gpu() ? 1 : lanes, cores / lanes});
     if (attempt.fits && attempt.nanoseconds < best.nanoseconds) best = attempt;
-  }
-  if (const auto sizes = cluster::all_gather(best.layout.tile_sizes);
-      std::ranges::count(sizes, sizes.front()) != cluster::size()) {
-    refuse("the ranks have different devices; choose one with --device");
   }
   return best.layout;
 }

@@ -80,6 +80,16 @@ Device::Device(const DeviceOptions& options)
     gpu_memory_ =
         std::min(gpu_->available_memory() / sharers, options.memory > 0 ? options.memory : SIZE_MAX);
   }
+  // Ranks that share a volume must cut it alike, and one on a CPU would hold all GPUs back.
+  for (const auto& [host, device] :
+       cluster::all_gather(std::array{host_memory_, gpu_ ? gpu_memory_ : SIZE_MAX})) {
+    if (is_gpu() != (device != SIZE_MAX))
+      refuse(
+          "only some of the ranks have a GPU that they can use; pass --device cuda to see why, or --device "
+          "cpu");
+    host_memory_ = std::min(host_memory_, host);
+    gpu_memory_ = std::min(gpu_memory_, device);
+  }
 }
 
 std::unique_ptr<Backend> Device::open_cpu(int threads) const {

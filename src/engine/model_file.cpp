@@ -90,18 +90,21 @@ bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) con
   return warned;
 }
 
-void save_model(const Model& model, const std::filesystem::path& path) {
-  io::OutputFile file(path);
-  const DataConfig& data = model.config.data;
+void add_outline(io::OutputFile& file, const Model& model) {
   add_header(file, model.config);
   add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
+  add_list<int64_t>(file, "/classes", model.config.data.classes);
+  add_scaling(file, "/normalization/input", model.normalization.input);
+  add_scaling(file, "/normalization/target", model.normalization.target);
+}
+
+void save_model(const Model& model, const std::filesystem::path& path) {
+  io::OutputFile file(path);
+  add_outline(file, model);
   file.add_text("/axes", model.axes);
-  add_list<int64_t>(file, "/classes", data.classes);
   if (model.spacing) add_list<double>(file, "/spacing", *model.spacing);
   if (model.file_spacing) add_list<double>(file, "/file_spacing", *model.file_spacing);
   file.add<double>("/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds, kChecked);
-  add_scaling(file, "/normalization/input", model.normalization.input);
-  add_scaling(file, "/normalization/target", model.normalization.target);
   for_each_array(model.network(), std::span(model.parameters),
                  [&](const std::string& name, const io::Shape& shape, std::span<const float> values) {
                    file.add(name, shape, values, kChecked);
@@ -109,20 +112,12 @@ void save_model(const Model& model, const std::filesystem::path& path) {
   file.commit();
 }
 
-Model load_model(const std::filesystem::path& path, std::span<const std::string> overrides) {
-  const io::InputFile file(path);
-  Config config = read_header(file, StoredKind::model, overrides);
+Model read_outline(const io::InputFile& file, Config config) {
   const std::vector<int64_t> channels = read_list<int64_t>(file, "/channels", 2);
   Model model{.config = std::move(config),
               .inputs = static_cast<int>(channels[0]),
               .outputs = static_cast<int>(channels[1])};
-  DataConfig& data = model.config.data;
-  // A model without /axes was trained on dimensions in their stored order, whatever the files said of them.
-  if (file.has("/axes")) {
-    model.axes = file.dataset("/axes").read_text();
-  } else if (data.axes.empty()) {
-    data.axes = "czyx";
-  }
+  const DataConfig& data = model.config.data;
   const bool classes_fit = model.config.head() != Head::softmax ||
                            (data.background && std::ssize(data.classes) == channels[1] &&
                             data.classes == read_list<int64_t>(file, "/classes", model.outputs));
@@ -131,13 +126,9 @@ Model load_model(const std::filesystem::path& path, std::span<const std::string>
       layers.architecture == Architecture::gcn || layers.coarsening.size() + 1 == layers.channels.size();
   if (std::ranges::min(channels) < 1 || std::ranges::max(channels) > kMostChannels || !classes_fit ||
       !data.normalize || !levels_fit) {
-    refuse("{}: its /config, /channels and /classes do not agree", path.string());
+    refuse("{}: its /config, /channels and /classes do not agree", file.path().string());
   }
 
-  if (file.has("/spacing")) read_array<double>(file, "/spacing", {3}, model.spacing.emplace());
-  if (file.has("/file_spacing")) read_array<double>(file, "/file_spacing", {3}, model.file_spacing.emplace());
-  model.familiar.bounds.resize(static_cast<size_t>(model.inputs) * Familiar::kBounds);
-  read_array<double>(file, "/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds);
   model.normalization.mode = *data.normalize;
   if (data.normalize == Normalize::dataset) {
     model.normalization.input = read_scaling(file, "/normalization/input", model.inputs);
@@ -145,6 +136,23 @@ Model load_model(const std::filesystem::path& path, std::span<const std::string>
   if (data.task == Task::regress && data.normalize_target) {
     model.normalization.target = read_scaling(file, "/normalization/target", model.outputs);
   }
+  return model;
+}
+
+Model load_model(const std::filesystem::path& path, std::span<const std::string> overrides) {
+  const io::InputFile file(path);
+  Model model = read_outline(file, read_header(file, StoredKind::model, overrides));
+  DataConfig& data = model.config.data;
+  // A model without /axes was trained on dimensions in their stored order, whatever the files said of them.
+  if (file.has("/axes")) {
+    model.axes = file.dataset("/axes").read_text();
+  } else if (data.axes.empty()) {
+    data.axes = "czyx";
+  }
+  if (file.has("/spacing")) read_array<double>(file, "/spacing", {3}, model.spacing.emplace());
+  if (file.has("/file_spacing")) read_array<double>(file, "/file_spacing", {3}, model.file_spacing.emplace());
+  model.familiar.bounds.resize(static_cast<size_t>(model.inputs) * Familiar::kBounds);
+  read_array<double>(file, "/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds);
   const Network network = model.network();
   model.parameters.resize(network.parameter_count());
   for_each_array(network, std::span(model.parameters),

@@ -3,6 +3,7 @@
 
 #include "data/familiar.h"
 #include "data/normalize.h"
+#include "io/output_file.h"
 #include "model/network.h"
 
 namespace ag {
@@ -31,6 +32,10 @@ struct Model {
   Familiar familiar;
   std::vector<float> parameters;
 };
+
+// What a checkpoint holds of a model too: its config, channels, classes and scalings.
+void add_outline(io::OutputFile& file, const Model& model);
+Model read_outline(const io::InputFile& file, Config config);
 
 void save_model(const Model& model, const std::filesystem::path& path);
 Model load_model(const std::filesystem::path& path, std::span<const std::string> overrides);

@@ -28,8 +28,7 @@ Config read_header(const io::InputFile& file, StoredKind kind, std::span<const s
       file.has("/progress") != (kind == StoredKind::checkpoint)) {
     refuse("{}: it is not an anisogrid {}, such as RUN/{}.h5", path, name, name);
   }
-  const io::Dataset text = file.dataset("/config");
-  return parse_config(text.read_text(), text.place(), overrides, ConfigUse::apply);
+  return parse_config(file.dataset("/config").read_text(), path + ":config", overrides, ConfigUse::apply);
 }
 
 int length_of(const io::InputFile& file, const std::string& name) {

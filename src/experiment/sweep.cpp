@@ -39,10 +39,14 @@ void do_unfinished_runs(const SweepPlan& plan, const SweepRequest& request) {
     exit_on_interrupts();
     const cluster::Alone alone;
     const SweepRun& run = plan.runs[left[i]];
+    std::optional<Speaking> speaking(std::in_place);
     note(fmt::format("\nrun {}/{}: {}, in {}", i + 1, left.size(), plan.describe(run),
                      (request.folder / run.folder).string()));
+    speaking.reset();
     const RunOutcome outcome = do_run(plan, run, request.folder, request.device);
-    if (outcome.status == RunOutcome::Status::failed) note("error: the run failed: " + outcome.error);
+    speaking.emplace();
+    if (outcome.status == RunOutcome::Status::failed)
+      note(fmt::format("error: run {} failed: {}", i + 1, outcome.error));
   }
   exit_on_interrupts();
   cluster::wait_for_all();
@@ -69,7 +73,7 @@ Ranking sweep(const SweepRequest& request) {
   rank();  // so that a killed sweep does not leave an earlier one's ranking
   try {
     do_unfinished_runs(plan, request);
-  } catch (const Interrupted&) {
+  } catch (...) {
     rank();
     note("the same command goes on from here");
     throw;

@@ -42,7 +42,6 @@ std::vector<std::string> changed_keys(const Config& before, Config now) {
   TrainConfig& train = now.train;
   std::tie(train.steps, train.max_seconds, train.patience, train.checkpoint_every) =
       std::tie(old.steps, old.max_seconds, old.patience, old.checkpoint_every);
-  if (train.start_from && old.start_from) train.start_from = old.start_from;
 
   std::vector<std::string> changes;
   const std::vector<ConfigLine> earlier = lines_of(before, ".");
@@ -75,7 +74,7 @@ std::vector<std::string> changed_data(const std::vector<int64_t>& before, const 
 }  // namespace
 
 Checkpoint checkpoint_of(const TrainingSet& set) {
-  Checkpoint checkpoint{.config = set.model.config, .validation_voxels = set.validation_voxels};
+  Checkpoint checkpoint{.model = set.model, .validation_voxels = set.validation_voxels};
   for (const std::vector<Volume>* volumes : {&set.train, &set.validation}) {
     for (const Volume& volume : *volumes) {
       const uint64_t values = math::derive_key(volume.survey.input_digest, volume.survey.target_digest);
@@ -91,7 +90,7 @@ Checkpoint checkpoint_of(const TrainingSet& set) {
 
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path) {
   io::OutputFile file(path);
-  add_header(file, checkpoint.config);
+  add_outline(file, checkpoint.model);
   for_each_number(checkpoint, [&]<class T>(const char* name, const T& number) {
     add_list<T>(file, name, {&number, 1});
   });
@@ -105,16 +104,16 @@ void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& 
 
 Checkpoint load_checkpoint(const std::filesystem::path& path) {
   const io::InputFile file(path);
-  Checkpoint checkpoint{.config = read_header(file, StoredKind::checkpoint, {})};
+  Checkpoint checkpoint{.model = read_outline(file, read_header(file, StoredKind::checkpoint, {}))};
   RunState& state = checkpoint.state;
   for_each_number(checkpoint, [&]<class T>(const char* name, T& number) {
     number = read_list<T>(file, name, 1).front();
   });
   if (state.steps > 0) state.loss = read_list<double>(file, "/progress/loss", 1).front();
   checkpoint.digests = read_list<int64_t>(file, "/data/digests", length_of(file, "/data/digests"));
-  const int parameters = length_of(file, kStateNames.front());
+  const auto parameters = static_cast<int>(checkpoint.model.network().parameter_count());
   for (size_t i = 0; i < kStateNames.size(); ++i) {
-    if (i + 1 < kStateNames.size() || checkpoint.config.train.average_weights) {
+    if (i + 1 < kStateNames.size() || checkpoint.model.config.train.average_weights) {
       checkpoint.training.at(i) = read_list<float>(file, kStateNames.at(i), parameters);
     }
   }
@@ -126,16 +125,13 @@ Checkpoint load_checkpoint(const std::filesystem::path& path) {
 
 void require_same_run(const Checkpoint& checkpoint, const TrainingSet& set,
                       const std::filesystem::path& path) {
-  std::vector<std::string> changes = changed_keys(checkpoint.config, set.model.config);
+  std::vector<std::string> changes = changed_keys(checkpoint.model.config, set.model.config);
   std::ranges::copy(changed_data(checkpoint.digests, set), std::back_inserter(changes));
   if (!changes.empty()) {
     refuse(
         "cannot resume from {}, since the run has changed:\n  {}\nTo go on from its weights, set "
         "train.start_from and choose another folder",
         path.string(), fmt::join(changes, "\n  "));
-  }
-  if (checkpoint.training.front().size() != set.model.parameters.size()) {
-    refuse("{}: its /state does not fit its /config", path.string());
   }
 }
 

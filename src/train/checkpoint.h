@@ -19,7 +19,7 @@ struct RunState {
 };
 
 struct Checkpoint {
-  Config config;  // resolved
+  Model model;  // only its outline
   int64_t validation_voxels = 0;
   std::vector<int64_t> digests;  // of each training volume, then each validation volume
   RunState state;

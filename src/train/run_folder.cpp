@@ -33,9 +33,24 @@ RunFolder::~RunFolder() {
   if (std::error_code ignored; lock_) fs::remove(folder_ / kLockName, ignored);
 }
 
+std::vector<fs::path> RunFolder::files() const {
+  return {model_path(), checkpoint_path(folder_), folder_ / kConfigName, folder_ / kMetricsName,
+          report_path()};
+}
+
+void RunFolder::set_old_files_aside() const {
+  fs::path aside = folder_ / "previous";
+  for (int number = 2; fs::exists(aside); ++number) aside = folder_ / fmt::format("previous_{}", number);
+  for (const fs::path& file : files()) {
+    if (!fs::exists(file)) continue;
+    if (fs::create_directory(aside))
+      note("there is no checkpoint, so the run starts afresh; what was there is now in " + aside.string());
+    fs::rename(file, aside / file.filename());
+  }
+}
+
 void RunFolder::claim() {
-  for (const fs::path& file : {model_path(), checkpoint_path(folder_), folder_ / kConfigName,
-                               folder_ / kMetricsName, report_path()}) {
+  for (const fs::path& file : files()) {
     if (std::error_code ignored; use_ == Use::fresh && fs::exists(file, ignored)) {
       refuse("{} already exists; choose another folder with -o, or pass --resume or --overwrite",
              file.string());
@@ -89,17 +104,17 @@ void RunFolder::start(const Checkpoint& checkpoint) {
     if (use_ == Use::resume) use_ = Use::fresh;
     claim();
   }
-  if (use_ == Use::resume && !fs::exists(checkpoint_path(folder_)) && fs::exists(model_path())) {
-    const fs::path kept = folder_ / "model.previous.h5";
-    require_absent(kept);
-    fs::rename(model_path(), kept);
-    note(fmt::format("there is no checkpoint, so the run starts afresh; its old model is now {}",
-                     kept.string()));
+  if (use_ == Use::resume && !fs::exists(checkpoint_path(folder_))) set_old_files_aside();
+  if (use_ == Use::overwrite) {
+    const std::optional<PathSpec>& start = checkpoint.model.config.train.start_from;
+    if (std::error_code ignored; !start || !fs::equivalent(start->path(), model_path(), ignored))
+      fs::remove(model_path());
+    fs::remove(report_path());
   }
   // First, so that a folder with any of this run's files has its checkpoint.
   save_checkpoint(checkpoint, checkpoint_path(folder_));
-  write_text(folder_ / kConfigName, format_config(checkpoint.config, folder_));
-  head_ = checkpoint.config.head();
+  write_text(folder_ / kConfigName, format_config(checkpoint.model.config, folder_));
+  head_ = checkpoint.model.config.head();
   std::string header = "step,learning_rate,loss";
   for (const char* key : headline_keys(head_)) header += fmt::format(",validation_{}", key);
   write_text(folder_ / kMetricsName, header + '\n' + recall_rows(checkpoint.state.steps));

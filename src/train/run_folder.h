@@ -39,6 +39,8 @@ class RunFolder {
   std::filesystem::path model_path() const { return model_path(folder_); }
 
  private:
+  std::vector<std::filesystem::path> files() const;
+  void set_old_files_aside() const;
   void claim();
   std::string recall_rows(int64_t steps);
   void remember(HistoryRow row);

@@ -37,20 +37,34 @@ void introduce(const TrainingSet& set, const TrainingPlan& plan) {
 
 // A run whose length has changed goes on from another place in its schedule.
 void replan(RunState& state, const TrainConfig& before, const TrainConfig& now) {
-  if (std::tie(before.steps, before.max_seconds) == std::tie(now.steps, now.max_seconds)) return;
+  const bool same_time = before.max_seconds == now.max_seconds;
+  if (before.steps == now.steps && same_time) return;
+  if (same_time && now.max_seconds && state.done >= 1 && before.steps != state.steps) {
+    refuse("the run has used up train.max_seconds = {}; raise that too", *now.max_seconds);
+  }
   if (now.steps && *now.steps < state.steps)
     refuse("train.steps is {}, but the run has already taken {}", *now.steps, state.steps);
   state.done = now.steps
                    ? static_cast<double>(state.steps) / static_cast<double>(std::max<int64_t>(*now.steps, 1))
                    : std::min(state.seconds / *now.max_seconds, 1.0);
+  if (now.steps && now.steps == before.steps) return;
   state.replanning = {state.steps, state.done, state.rate};
   state.stale = 0;
 }
 
 // What was left to the program when the run began stays as it was resolved then.
 void resolve_from(const std::optional<Checkpoint>& resumed, TrainConfig& config) {
-  if (resumed && !config.validate_every) config.validate_every = resumed->config.train.validate_every;
-  if (!config.batch) config.batch = resumed ? resumed->config.train.batch : cluster::size();
+  if (resumed && !config.validate_every) config.validate_every = resumed->model.config.train.validate_every;
+  if (!config.batch) config.batch = resumed ? resumed->model.config.train.batch : cluster::size();
+  if (resumed && resumed->model.config.train.start_from)
+    config.start_from = resumed->model.config.train.start_from;
+  if (const int batch = resumed ? resumed->model.config.train.batch_size() : INT32_MAX;
+      batch < cluster::size()) {
+    refuse(
+        "this run's batch is {}, so it resumes on at most {}; for more, set train.start_from and choose "
+        "another folder",
+        batch, count_of(batch, "rank"));
+  }
   if (config.batch_size() < cluster::size()) {
     refuse("train.batch is {}, but each of the {} ranks needs a sample", config.batch_size(),
            cluster::size());
@@ -85,9 +99,11 @@ TrainSummary train(const TrainRequest& request) {
   }
   resolve_from(resumed, config.train);
 
+  std::optional<Resumption> resumption;
+  if (resumed) resumption.emplace(Resumption{resumed->model, resumed->validation_voxels});
   const Device device = during(Phase::planning, [&] { return Device(request.device); });
-  TrainingSet set = during(
-      Phase::reading, [&] { return TrainingSet(config, device, resumed ? resumed->validation_voxels : 0); });
+  TrainingSet set = during(Phase::reading,
+                           [&] { return TrainingSet(config, device, resumption ? &*resumption : nullptr); });
   if (resumed) require_same_run(*resumed, set, checkpoint_path);
   TrainingPlan plan = during(
       Phase::planning, [&] { return TrainingPlan(set, device, RunReport::most_memory(set.model, device)); });
@@ -97,7 +113,7 @@ TrainSummary train(const TrainRequest& request) {
   }
   Checkpoint checkpoint = checkpoint_of(set);
   if (resumed) {
-    replan(checkpoint.state = resumed->state, resumed->config.train, resolved);
+    replan(checkpoint.state = resumed->state, resumed->model.config.train, resolved);
     checkpoint.best = std::move(resumed->best);
     plan.training().resume(resumed->training, checkpoint.state.steps);
     set.remarks.push_back(fmt::format("resuming after step {}", checkpoint.state.steps));

@@ -75,6 +75,9 @@ TrainSummary Trainer::run() {
              false);
   if (!is_patient())
     note(fmt::format("stopped early, after {} without a gain", count_of(state_.stale, "validation")));
+  if (state_.done >= 1 && config_.steps && state_.steps < *config_.steps) {
+    note(fmt::format("stopped by train.max_seconds, after {} of {} steps", state_.steps, *config_.steps));
+  }
   if (next.signal != 0) {
     note(fmt::format("stopped after step {}; {}, and --resume goes on from here", state_.steps,
                      what_is_saved()));

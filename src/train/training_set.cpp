@@ -10,6 +10,7 @@
 #include "base/profiler.h"
 #include "base/text.h"
 #include "cluster/cluster.h"
+#include "config/writer.h"
 #include "data/files.h"
 #include "data/hold_out.h"
 #include "data/labels.h"
@@ -69,14 +70,26 @@ void resolve_normalization(Model& model, std::span<const Volume> train, const Mo
   }
 }
 
-// Weights mean something only with the scaling that they were trained under, so that comes with them. A last
-// layer that does not fit, or that stands for other classes, starts afresh.
+bool has_same_head(const Model& model, const Model& other) {
+  return model.outputs == other.outputs && model.config.head() == other.config.head() &&
+         model.config.data.classes == other.config.data.classes;
+}
+
+// Weights mean something only with the scaling that they were trained under.
+void take_scalings(Model& model, const Model& start) {
+  const auto keep = [](Scaling& scaling, const Scaling& earlier) {
+    if (!scaling.scale.empty() && scaling.scale.size() == earlier.scale.size()) scaling = earlier;
+  };
+  keep(model.normalization.input, start.normalization.input);
+  if (has_same_head(model, start)) keep(model.normalization.target, start.normalization.target);
+}
+
+// A last layer that does not fit, or that stands for other classes, starts afresh.
 std::string take_weights(Model& model, const Model& start) {
   const Network own = model.network();
   const Network other = start.network();
   const auto shape = [](const Layer& layer) { return std::tuple(layer.kind, layer.matrices, layer.inputs); };
-  const bool same_head = model.outputs == start.outputs && model.config.head() == start.config.head() &&
-                         model.config.data.classes == start.config.data.classes;
+  const bool same_head = has_same_head(model, start);
   const std::string path = model.config.train.start_from->path().string();
   if (!std::ranges::equal(own.layers, other.layers, {}, shape, shape) ||
       (other.config.bias && !own.config.bias)) {
@@ -85,11 +98,6 @@ std::string take_weights(Model& model, const Model& start) {
   }
   std::copy_n(start.parameters.begin(), same_head ? own.parameter_count() : own.layers.back().weight_offset,
               model.parameters.begin());
-  const auto keep = [](Scaling& scaling, const Scaling& earlier) {
-    if (!scaling.scale.empty() && !earlier.scale.empty()) scaling = earlier;
-  };
-  keep(model.normalization.input, start.normalization.input);
-  if (same_head) keep(model.normalization.target, start.normalization.target);
   return fmt::format("start: the weights of {}{}", path,
                      same_head ? "" : ", but a new last layer, since the outputs differ");
 }
@@ -135,6 +143,18 @@ std::vector<Volume*> TrainingSet::volumes() {
     for (Volume& volume : *list) all.push_back(&volume);
   }
   return all;
+}
+
+// Each has read the config and listed the files by itself.
+void TrainingSet::require_same_on_all_ranks() {
+  if (cluster::size() == 1) return;
+  std::string seen = format_config(model.config, ".");
+  for (const Volume* volume : volumes()) seen += volume->name + describe(volume->extent);
+  const auto digests = cluster::all_gather(io::add_to_digest(0, std::as_bytes(std::span(seen))));
+  if (const auto other = std::ranges::adjacent_find(digests, std::not_equal_to()); other != digests.end()) {
+    refuse("rank {} sees another config or other files than rank 0; all ranks need the same",
+           other + 1 - digests.begin());
+  }
 }
 
 void TrainingSet::survey(std::vector<std::string>& problems) {
@@ -255,21 +275,24 @@ TrainingSet::TrainingSet(Model untrained, Block block) : model(std::move(untrain
   volume.values = {-1, 1, 1};
 }
 
-TrainingSet::TrainingSet(const Config& config, const Device& device, int64_t most_validation_voxels)
-    : model{.config = config}, validation_voxels(most_validation_voxels) {
+TrainingSet::TrainingSet(const Config& config, const Device& device, const Resumption* resumed)
+    : model{.config = config}, validation_voxels(resumed ? resumed->validation_voxels : 0) {
   constexpr size_t kMostSurveyCache = size_t{1} << 30U;
   // Any further file is opened whenever it is read, since each takes a descriptor and about a megabyte.
   most_kept_open_ = std::clamp<size_t>(device.host_memory() >> 24U, 1, 64);
   cache_.set_capacity(std::min(device.host_memory() / 2, kMostSurveyCache));
   DataConfig& data = model.config.data;
   std::optional<Model> loaded;
-  if (config.train.start_from) loaded = load_model(config.train.start_from->path(), {});
-  const Model* start = loaded ? &*loaded : nullptr;
+  if (config.train.start_from && !resumed) loaded = load_model(config.train.start_from->path(), {});
+  const Model* start = loaded                                                ? &*loaded
+                       : resumed && resumed->outline.config.train.start_from ? &resumed->outline
+                                                                             : nullptr;
   if (start && !data.normalize) data.normalize = start->config.data.normalize;
 
   std::vector<std::string> problems;
   train = open(data.train, "data.train", problems);
   validation = open(data.validation, "data.validation", problems);
+  require_same_on_all_ranks();
   if (train.empty()) refuse_problems(problems);
   device.require_host_memory(decoding_bytes, "decompressing the largest chunk");
   if (data.validation_fraction > 0) {
@@ -291,7 +314,8 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, int64_t mos
 
   resolve_normalization(model, train, start);
   model.parameters = model.network().initial_parameters(config.train.seed);
-  if (start) remarks.push_back(take_weights(model, *start));
+  if (start) take_scalings(model, *start);
+  if (loaded) remarks.push_back(take_weights(model, *loaded));
   const std::vector<Volume*> all = volumes();
   const std::vector<Scaling> scalings =
       share_out(all.size(), [&](size_t i) { return model.normalization.scaling_of(*all[i]); });

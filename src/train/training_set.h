@@ -6,11 +6,17 @@
 
 namespace ag {
 
+// What a resumed run takes from its checkpoint, and not from its config.
+struct Resumption {
+  const Model& outline;  // which stands in for the model that it started from, since that may have changed
+  int64_t validation_voxels;
+};
+
 // The volumes of a run, surveyed, and the untrained model that suits them.
 struct TrainingSet {
   // Everything that the config leaves to the data is filled in, in model.config. All files are checked, and
   // their problems are refused together.
-  TrainingSet(const Config& config, const Device& device, int64_t most_validation_voxels = 0);
+  TrainingSet(const Config& config, const Device& device, const Resumption* resumed = nullptr);
 
   // For timing: one block that needs no preparing.
   TrainingSet(Model untrained, Block block);
@@ -33,6 +39,7 @@ struct TrainingSet {
  private:
   std::vector<Volume> open(std::vector<PathSpec>& specs, std::string_view key,
                            std::vector<std::string>& problems);
+  void require_same_on_all_ranks();
   void resolve_shapes(const Model* start);
   void survey(std::vector<std::string>& problems);
   void resolve_labels(const Model* start);

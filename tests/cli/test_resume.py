@@ -108,6 +108,7 @@ def test_a_run_over_time_goes_on_only_when_given_more(desk):
     busy_run(desk, steps=None, max_seconds=0.3)
     steps = desk.json(*RESUME)["steps"]
     assert desk.json(*RESUME)["steps"] == steps
+    assert "used up train.max_seconds" in desk.refusal(*RESUME, "--set", f"train.steps={steps + 5}")
     more = desk.json(*RESUME, "--set", f"train.steps={steps + 5}", "--set", "train.max_seconds=1000")
     assert more["steps"] == rows(desk) == steps + 5
 
@@ -128,6 +129,21 @@ def test_changes_are_named_but_moving_and_rechunking_are_none(desk):
         with h5py.File(desk / name, "r+") as file:
             file[dataset][..., 3, 4, 5] = (file[dataset][..., 3, 4, 5] + 1) % 3
         assert name in desk.refusal(*RESUME)
+
+
+def test_a_fine_tuned_run_no_longer_needs_the_model_that_it_started_from(desk):
+    desk.labelled("a.h5")
+    desk.train("base", data={"task": "regress"})
+    desk.write("a.h5", **{name: 3 * values for name, values in desk.labelled("a.h5").items()})
+    desk.train(data={"task": "regress"}, train={"start_from": "base/model.h5"})
+    shutil.copytree(desk / "run", desk / "before")
+    desk.train("other", data={"task": "regress"})
+    shutil.copy(desk / "other/model.h5", desk / "base")
+    desk.config({"task": "regress"}, train={"start_from": "base/model.h5"})
+    desk.run(*RESUME)
+    shutil.rmtree(desk / "base")
+    desk.run(*RESUME)
+    assert_same_run(desk, "run", "before")
 
 
 def test_a_full_disk_keeps_the_previous_checkpoint(desk):
@@ -162,14 +178,14 @@ def test_damaged_newer_and_mistaken_files_are_refused(desk):
     assert "checkpoint format 2" in desk.refusal(*RESUME)
 
 
-def test_without_a_checkpoint_it_starts_afresh_and_keeps_the_old_model(desk):
+def test_without_a_checkpoint_it_starts_afresh_and_keeps_the_old_files(desk):
     busy_run(desk, steps=5)
     desk.run(*RESUME)
-    model = (desk / "run/model.h5").read_bytes()
     (desk / "run/checkpoint.h5").unlink()
+    old = {path.name: path.read_bytes() for path in (desk / "run").iterdir()}
     desk.run(*RESUME, "--set", "train.steps=3")
     assert rows(desk) == 3
-    assert (desk / "run/model.previous.h5").read_bytes() == model
+    assert {path.name: path.read_bytes() for path in (desk / "run/previous").iterdir()} == old
 
 
 def test_the_problems_of_all_files_are_reported_at_once(desk):

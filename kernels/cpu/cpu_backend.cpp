@@ -23,6 +23,14 @@ std::string name_of(int64_t target) {
   }
 }
 
+bool has_bf16([[maybe_unused]] int64_t target) {
+#ifdef __x86_64__
+  return target == HWY_AVX3 && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 // Binding fixes the choice of target, so back ends with other targets can coexist. Better ones have lower
 // bits.
 struct OnlyTarget {
@@ -41,7 +49,7 @@ class CpuBackend final : public Backend {
   }
 
   bool shares_host_memory() const override { return true; }
-  bool computes_in(Element element) const override { return element == Element::fp32; }
+  bool computes_in(Element element) const override { return element == Element::fp32 || has_bf16(target_); }
   size_t available_memory() const override { return usable_memory(); }
   Buffer allocate(size_t bytes) override { return allocate_pages(bytes); }
 

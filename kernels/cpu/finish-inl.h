@@ -12,53 +12,64 @@ HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
 
 // Larger outputs would leave the cache before they are read again, so they are written around it.
-inline bool streams(const Grid& grid, int pitch) {
+inline bool streams(const Grid& grid, const Tensor& output) {
   constexpr int64_t kStreamingBytes = int64_t{16} << 20U;
-  return grid.voxels() * pitch * int64_t{sizeof(float)} > kStreamingBytes;
+  return grid.voxels() * static_cast<int64_t>(output.voxel_bytes()) > kStreamingBytes;
 }
 
-template <bool kStreaming, class Tail>
-AG_INLINE void finish_all(const Tail tail, const float* result, int64_t index, int count) {
+// All of a tail's tensors have this one's element type.
+inline const Tensor& result_of(const ForwardTail& tail) { return tail.output ? tail.output : tail.dropped; }
+inline const Tensor& result_of(const BackwardTail& tail) { return tail.gated; }
+
+template <bool kStreaming, class T, class Tail>
+AG_INLINE void finish_each(const Tail tail, const float* result, int64_t index, int count) {
 #pragma GCC unroll 3
   for (int i = 0; i < count; i += kLanes) {
-    finish(tail, index + i, hn::Load(Floats(), result + i), ElementIo<kStreaming>());
+    finish(tail, index + i, hn::Load(Floats(), result + i), ElementIo<kStreaming, T>());
   }
 }
 
 // The commonest tails are spelled out as constants, which lets the compiler drop their branches.
-template <bool kStreaming>
-HWY_NOINLINE void finish_run(const ForwardTail& tail, const float* result, int64_t index, int count) {
+template <bool kStreaming, class T>
+HWY_NOINLINE void finish_as(const ForwardTail& tail, const float* result, int64_t index, int count) {
   constexpr Activation kRelu = Activation::relu;
   if (tail.activation != kRelu || tail.slope || tail.dropped) {
-    finish_all<kStreaming>(tail, result, index, count);
+    finish_each<kStreaming, T>(tail, result, index, count);
   } else if (tail.skip) {
-    finish_all<kStreaming>(
+    finish_each<kStreaming, T>(
         ForwardTail{.activation = kRelu, .signs = tail.signs, .skip = tail.skip, .output = tail.output},
         result, index, count);
   } else {
-    finish_all<kStreaming>(ForwardTail{.activation = kRelu, .signs = tail.signs, .output = tail.output},
-                           result, index, count);
+    finish_each<kStreaming, T>(ForwardTail{.activation = kRelu, .signs = tail.signs, .output = tail.output},
+                               result, index, count);
   }
 }
 
 // A backward tail mostly writes over what it has just read, so it never streams.
-template <bool kStreaming>
-HWY_NOINLINE void finish_run(const BackwardTail& tail, const float* result, int64_t index, int count) {
+template <bool kStreaming, class T>
+HWY_NOINLINE void finish_as(const BackwardTail& tail, const float* result, int64_t index, int count) {
   constexpr Activation kRelu = Activation::relu;
   if (tail.activation != kRelu || tail.slope || tail.dropout.key ||
       (!tail.signs && (tail.skip || tail.whole))) {
-    finish_all<false>(tail, result, index, count);
+    finish_each<false, T>(tail, result, index, count);
   } else if (tail.signs) {
-    finish_all<false>(BackwardTail{.skip = tail.skip,
-                                   .whole = tail.whole,
-                                   .activation = kRelu,
-                                   .signs = tail.signs,
-                                   .gated = tail.gated},
-                      result, index, count);
+    finish_each<false, T>(BackwardTail{.skip = tail.skip,
+                                       .whole = tail.whole,
+                                       .activation = kRelu,
+                                       .signs = tail.signs,
+                                       .gated = tail.gated},
+                          result, index, count);
   } else {
-    finish_all<false>(BackwardTail{.activation = kRelu, .output = tail.output, .gated = tail.gated}, result,
-                      index, count);
+    finish_each<false, T>(BackwardTail{.activation = kRelu, .output = tail.output, .gated = tail.gated},
+                          result, index, count);
   }
+}
+
+template <bool kStreaming, class Tail>
+AG_INLINE void finish_run(const Tail& tail, const float* result, int64_t index, int count) {
+  with_element(result_of(tail).element, [&]<class T>(T /*element*/) HWY_ATTR {
+    finish_as<kStreaming, T>(tail, result, index, count);
+  });
 }
 
 }  // namespace ag::cpu::HWY_NAMESPACE

@@ -11,6 +11,7 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/cpu/bfloat.h"
 #include "kernels/cpu/bind.h"
 #include "kernels/math/augment.h"
 #include "kernels/math/transfer.h"
@@ -42,13 +43,19 @@ void for_each_row(const Grid& grid, const Team& team, const Body& body) {
 }
 
 void fill(const Tensor& tensor, int64_t begin, int64_t end, float value) {
-  std::fill(tensor.floats() + begin * tensor.pitch, tensor.floats() + end * tensor.pitch, value);
+  with_elements(tensor, [&]<class T>(T* values) HWY_ATTR {
+    std::fill(values + begin * tensor.pitch, values + end * tensor.pitch, static_cast<T>(value));
+  });
 }
 
 void copy_voxels(const Crop& op, int64_t from, int64_t to, int64_t count) {
   const VolumeView& volume = op.sample->volume;
   const auto copy = [&](const float* source, const Tensor& tensor) {
-    std::copy_n(source + from * tensor.pitch, count * tensor.pitch, tensor.floats() + to * tensor.pitch);
+    with_elements(tensor, [&]<class T>(T* __restrict values) HWY_ATTR {
+      const int64_t pitch = tensor.pitch;
+      for (int64_t i = 0; i < count * pitch; ++i)
+        values[to * pitch + i] = static_cast<T>(source[from * pitch + i]);
+    });
   };
   copy(volume.input, op.input);
   if (op.target) copy(volume.target, op.target);
@@ -133,8 +140,13 @@ void run(const Tally& op, const Team& team) {
 }
 
 struct FloatIo {
-  static float load(const Tensor& tensor, int64_t index) { return tensor.floats()[index]; }
-  static void store(const Tensor& tensor, int64_t index, float value) { tensor.floats()[index] = value; }
+  static float load(const Tensor& tensor, int64_t index) {
+    return with_elements(tensor,
+                         [&](const auto* values) HWY_ATTR { return static_cast<float>(values[index]); });
+  }
+  static void store(const Tensor& tensor, int64_t index, float value) {
+    with_elements(tensor, [&]<class T>(T* values) HWY_ATTR { values[index] = static_cast<T>(value); });
+  }
 };
 
 // The operations that math::at_voxel describes.

@@ -10,12 +10,11 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+#include "kernels/cpu/elements-inl.h"
 #include "kernels/math/lanes.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
 using Words = hn::RebindToUnsigned<Floats>;
@@ -72,8 +71,8 @@ AG_INLINE Bits load_links(const Link* links) {
 
 #include "kernels/math/all-inl.h"
 
-// Element access for the lane maths. Streaming stores bypass the cache, and need hwy::FlushStream afterwards.
-template <bool kStreaming>
+// Element access for the lane maths, to tensors of T.
+template <bool kStreaming, class T = float>
 struct ElementIo {
   using Bytes = hn::Rebind<uint8_t, Floats>;
 
@@ -88,15 +87,11 @@ struct ElementIo {
   }
 
   AG_INLINE Real load(const Tensor& tensor, int64_t index) const {
-    return hn::Load(Floats(), tensor.floats() + index);
+    return load_floats(Floats(), static_cast<const T*>(tensor.data) + index);
   }
 
   AG_INLINE void store(const Tensor& tensor, int64_t index, Real value) const {
-    if constexpr (kStreaming) {
-      hn::Stream(value.raw, Floats(), tensor.floats() + index);
-    } else {
-      hn::Store(value.raw, Floats(), tensor.floats() + index);
-    }
+    store_floats<kStreaming>(value.raw, Floats(), static_cast<T*>(tensor.data) + index);
   }
 };
 

@@ -42,42 +42,46 @@ void for_each_weight(const PanelLayout& layout, int group, int inputs, int outpu
   }
 }
 
-Product pack_weights(const PanelLayout& layout, const float* weight, int inputs, int outputs, int parts,
-                     bool forward, const Team& team) {
+template <class T>
+Product<T> pack_weights(const PanelLayout& layout, const float* weight, int inputs, int outputs, int parts,
+                        bool forward, const Team& team) {
   const int pitch = pitch_of(forward ? outputs : inputs);
-  const Product product(layout, pitch, team.shared());
-  std::fill_n(team.shared(), Product::packed_floats(layout, pitch), 0.0F);
+  const Product<T> product(layout, pitch, team.shared());
+  std::fill_n(team.shared(), Product<T>::packed_floats(layout, pitch), 0.0F);
   team.run(layout.groups(), [&](int64_t group, float* /*scratch*/) {
     for_each_weight(
         layout, static_cast<int>(group), inputs, outputs, parts, forward,
-        [&](int column, int channel, int index) { product.weight(column, channel) = weight[index]; });
+        [&](int column, int channel, int index) { product.set_weight(column, channel, weight[index]); });
   });
   return product;
 }
 
 // Narrow panels end in columns that no gather writes but a folded product reads.
-float* clear_panel(const PanelLayout& layout, float* scratch) {
+template <class T>
+T* clear_panel(const PanelLayout& layout, float* scratch) {
+  T* panel = reinterpret_cast<T*>(scratch);
   if (layout.blocks() > 0) {
-    std::fill_n(scratch + (layout.columns() - kChannelBlock) * kChunk, PanelLayout::kBlockFloats, 0.0F);
+    std::fill_n(panel + (layout.columns() - kChannelBlock) * kChunk, PanelLayout::kBlockFloats, T{});
   }
-  return scratch;
+  return panel;
 }
 
+template <class T>
 void run(const Propagate& op, PanelLayout& layout, const Team& team) {
   const Grid& grid = *op.stencil.grid;
   const int pitch = pitch_of(op.outputs);
   layout.arrange(op.stencil, op.input, grid.extent);
   const Gather gather(op.stencil, op.input, layout);
-  const Product product =
-      pack_weights(layout, op.weight, op.input.channels, op.outputs, op.parts, true, team);
+  const Product<T> product =
+      pack_weights<T>(layout, op.weight, op.input.channels, op.outputs, op.parts, true, team);
   for (int c = 0; op.bias && c < op.outputs; ++c) product.bias(c) = op.bias[c];
 
-  const bool streaming = streams(grid, pitch);
+  const bool streaming = streams(grid, result_of(op.tail));
   const math::Needed needed(grid, op.margin);
   const Traversal traversal(grid, op.stencil.dilation, op.input.voxel_bytes(), kMostTasks);
   team.run(traversal.tasks(), [&](int64_t task, float* scratch) HWY_ATTR {
-    float* panel = clear_panel(layout, scratch);
-    float* result = panel + layout.columns() * kChunk;
+    T* panel = clear_panel<T>(layout, scratch);
+    float* result = scratch + layout.columns() * kChunk;
     ChunkTaps taps;
     traversal.for_each_chunk(task, [&](int64_t first, const NextChunk& next) HWY_ATTR {
       if (!needed.meets(static_cast<int>(first), kChunk)) return;
@@ -86,7 +90,7 @@ void run(const Propagate& op, PanelLayout& layout, const Team& team) {
       Lookahead ahead;
       gather.prefetch(next, ahead);
       if (!streaming) ahead.add(op.tail, pitch, next.first);
-      Product::Chunk chunk{taps, panel, result, ahead};
+      typename Product<T>::Chunk chunk{taps, panel, result, ahead};
       product.multiply(gather, first, chunk, false, [&](int row, int rows) HWY_ATTR {
         if (streaming) {
           return finish_run<true>(op.tail, result + row * pitch, (first + row) * pitch, rows * pitch);
@@ -101,14 +105,15 @@ void run(const Propagate& op, PanelLayout& layout, const Team& team) {
 
 // line[c] += the chunk's values in column c. A narrow tensor leaves one partial sum for each voxel of a
 // vector.
-void add_columns(const float* chunk, int pitch, float* line) {
+template <class T>
+void add_columns(const T* chunk, int pitch, float* line) {
   constexpr int kChains = 3;
   const int stride = line_floats(pitch);
   for (int c = 0; c < stride; c += kLanes) {
     Real sums[kChains] = {0.0F, 0.0F, 0.0F};
     for (int i = c; i < kChunk * pitch; i += kChains * stride) {
       for (int chain = 0; chain < kChains; ++chain) {
-        sums[chain] = sums[chain] + hn::Load(Floats(), chunk + i + chain * stride);
+        sums[chain] = sums[chain] + load_floats(Floats(), chunk + i + chain * stride);
       }
     }
     hn::Store((sums[0] + sums[1] + sums[2] + hn::Load(Floats(), line + c)).raw, Floats(), line + c);
@@ -165,22 +170,24 @@ void collect_gradients(const Backpropagate& op, const BackwardLayout& layout, fl
   }
 }
 
+template <class T>
 void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
   const Grid& grid = *op.stencil.grid;
   const BackwardLayout layout(op, panel_layout, grid.extent);
   const Gather gather(layout.stencil, layout.source, layout.panel);
-  std::optional<Product> product;
+  std::optional<Product<T>> product;
   if (op.tail.gated) {
     product.emplace(
-        pack_weights(layout.panel, op.weight, op.input.channels, op.gradient.channels, 1, false, team));
+        pack_weights<T>(layout.panel, op.weight, op.input.channels, op.gradient.channels, 1, false, team));
   }
-  float* partials = team.shared() + Product::packed_floats(layout.panel, layout.other.pitch);
+  float* partials = team.shared() + Product<T>::packed_floats(layout.panel, layout.other.pitch);
 
   const int pitch = layout.other.pitch;
   const Traversal traversal(grid, op.stencil.dilation, layout.source.voxel_bytes(), layout.most_tasks);
   team.run(traversal.tasks(), [&](int64_t task, float* scratch) HWY_ATTR {
-    float* panel = clear_panel(layout.panel, scratch);
-    float* result = panel + layout.panel.columns() * kChunk;
+    T* panel = clear_panel<T>(layout.panel, scratch);
+    float* result = scratch + layout.panel.columns() * kChunk;
+    float* pairs = result + pitch * kChunk;
     float* partial = partials + task * layout.partial_floats;
     std::fill_n(partial, layout.partial_floats, 0.0F);
     ChunkTaps taps;
@@ -191,17 +198,20 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
       gather.prefetch(next, ahead);
       ahead.add(layout.other, next.first);
       ahead.add(op.tail, pitch, next.first);
-      Product::Chunk chunk{taps, panel, result, ahead};
+      typename Product<T>::Chunk chunk{taps, panel, result, ahead};
       if (product) {
         product->multiply(gather, first, chunk, true, [](int /*row*/, int /*rows*/) {});
       } else {
         gather.fill(first, taps, panel);
       }
 
-      add_outer_product(layout.panel, panel, layout.other.floats() + first * pitch, pitch, partial, ahead);
+      add_outer_product(layout.panel, panel, static_cast<const T*>(layout.other.data) + first * pitch, pitch,
+                        pairs, partial, ahead);
       if (op.bias_gradient) {
-        add_columns(op.gradient.floats() + first * op.gradient.pitch, op.gradient.pitch,
-                    partial + layout.weight_floats);
+        with_element(op.gradient.element, [&]<class Stored>(Stored /*element*/) HWY_ATTR {
+          add_columns(static_cast<const Stored*>(op.gradient.data) + first * op.gradient.pitch,
+                      op.gradient.pitch, partial + layout.weight_floats);
+        });
       }
       ahead.fetch_rest();
       // Last, since it may overwrite the input that the outer product reads.
@@ -215,22 +225,30 @@ void reserve(const Propagate& op, PanelLayout& layout, Team& team) {
   layout.arrange(op.stencil, op.input, kEveryAxis);
   const auto columns = static_cast<size_t>(layout.columns());
   const int pitch = pitch_of(op.outputs);
-  team.reserve(Product::packed_floats(layout, pitch), (columns + pitch) * kChunk);
+  team.reserve(Product<float>::packed_floats(layout, pitch), (columns + pitch) * kChunk);
 }
 
 void reserve(const Backpropagate& op, PanelLayout& panel_layout, Team& team) {
   const BackwardLayout layout(op, panel_layout, kEveryAxis);
-  team.reserve(
-      Product::packed_floats(layout.panel, layout.other.pitch) + layout.most_tasks * layout.partial_floats,
-      size_t{kChunk} * (layout.panel.columns() + layout.other.pitch));
+  team.reserve(Product<float>::packed_floats(layout.panel, layout.other.pitch) +
+                   layout.most_tasks * layout.partial_floats,
+               size_t{kChunk} * 3 / 2 * (layout.panel.columns() + layout.other.pitch));
 }
+
+// Of the products. The output's gradient is in fp32, and a network of one layer multiplies by that.
+Element element_of(const Propagate& op) { return op.input.element; }
+Element element_of(const Backpropagate& op) { return math::sides_of(op).other.element; }
 
 Program bind_layer(const LayerOperation& operation, Team& team) {
   return std::visit(
       [&](const auto& op) -> Program {
         const auto layout = std::make_shared<PanelLayout>();
         reserve(op, *layout, team);
-        return [op, layout, &team] { run(op, *layout, team); };
+        Program program;
+        with_element(element_of(op), [&]<class T>(T /*element*/) {
+          program = [op, layout, &team] { run<T>(op, *layout, team); };
+        });
+        return program;
       },
       operation);
 }

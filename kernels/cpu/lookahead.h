@@ -17,7 +17,7 @@ class Lookahead {
   };
 
   void add(const Tensor& tensor, int64_t first) {
-    if (tensor) add(tensor.floats(), tensor.pitch, first);
+    add(static_cast<const char*>(tensor.data), static_cast<int>(tensor.voxel_bytes()), first);
   }
 
   template <class T>

@@ -4,6 +4,8 @@
 // loads, so there each channel takes `fold` neighbouring lanes, which work on consecutive panel columns and
 // are added up at the end: two lanes for a strip of one vector, and a whole vector for anything less.
 //
+// In bf16 a lane holds two neighbouring columns, and one instruction multiplies both.
+//
 // The gather is bound by loads and the product by multiplies, so the two are interleaved where the source is
 // wide and its groups are small.
 #if defined(AG_CPU_PRODUCT_INL_H) == defined(HWY_TARGET_TOGGLE)
@@ -20,6 +22,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
 
+// T is the element type of the panel, and of the weights unless the result is narrow.
+template <class T>
 class Product {
  public:
   // `packed` has room for packed_floats() floats.
@@ -31,19 +35,19 @@ class Product {
   }
 
   // Weights are packed in the order of use: strip by strip, the bias first and then column after column.
-  float& weight(int column, int channel) const {
-    const int strip = channel / kStrip * kStrip;
-    const int width = std::min(kStrip, pitch_ - strip);
-    const int fold = fold_for(width);
-    const int folded = column & (fold - 1);
-    return weights_of(strip, width)[(column - folded) * width + (channel - strip) * fold + folded];
+  void set_weight(int column, int channel, float value) const {
+    if (kPack<T> == 1 || pitch_ < kLanes) {
+      lane_of(column, channel) = value;
+    } else {
+      reinterpret_cast<T*>(&lane_of(column / kPack<T>, channel))[column % kPack<T>] = static_cast<T>(value);
+    }
   }
 
-  float& bias(int channel) const { return weight(-kChannelBlock, channel); }
+  float& bias(int channel) const { return lane_of(-kChannelBlock, channel); }
 
   struct Chunk {
     const ChunkTaps& taps;
-    float* panel;
+    T* panel;
     float* result;
     Lookahead& ahead;
   };
@@ -54,7 +58,8 @@ class Product {
   AG_INLINE void multiply(const Gather& gather, int64_t first, Chunk& chunk, bool keeps_panel,
                           const Done& done) const {
     const bool fused = layout_.source_pitch() >= kChannelBlock && layout_.largest_group() <= 2 &&
-                       chunk.taps.stray == 0 && (pitch_ >= kLanes || !keeps_panel);
+                       chunk.taps.stray == 0 && (kPack<T> == 1) == (gather.element() == Element::fp32) &&
+                       (pitch_ >= kLanes || !keeps_panel);
     if (!fused) gather.fill(first, chunk.taps, chunk.panel);
     with_power_of_two<4>(fused ? 2 * layout_.largest_group() : 1, [&](auto twice_taps) HWY_ATTR {
       constexpr int kTapCount = twice_taps / 2;
@@ -85,10 +90,18 @@ class Product {
     return packed_ + packed_floats(layout_, strip) + kChannelBlock * width;
   }
 
+  float& lane_of(int column, int channel) const {
+    const int strip = channel / kStrip * kStrip;
+    const int width = std::min(kStrip, pitch_ - strip);
+    const int fold = fold_for(width);
+    const int folded = column & (fold - 1);
+    return weights_of(strip, width)[(column - folded) * width + (channel - strip) * fold + folded];
+  }
+
   template <int kTapCount>
   AG_INLINE auto rows_of(const Chunk& chunk, int block, int row) const {
-    return RowGather<std::max(kTapCount, 1)>(chunk.taps, layout_.block(block), layout_.source_pitch(), row,
-                                             chunk.panel + block * PanelLayout::kBlockFloats);
+    return RowGather<std::max(kTapCount, 1), T>(chunk.taps, layout_.block(block), layout_.source_pitch(), row,
+                                                chunk.panel + block * PanelLayout::kBlockFloats);
   }
 
   // Each round adds neighbouring lanes and packs two vectors into one.
@@ -105,9 +118,9 @@ class Product {
     }
   }
 
-  // kFold consecutive floats, repeated across a vector.
+  // kFold consecutive lanes, repeated across a vector.
   template <int kFold>
-  AG_INLINE static Vector repeat(const float* values) {
+  AG_INLINE static Vector repeat(const T* values) {
     std::conditional_t<kFold == 1, float, double> group = 0;
     std::memcpy(&group, values, sizeof group);
     return hn::BitCast(Floats(), hn::Set(hn::Repartition<decltype(group), Floats>(), group));
@@ -132,8 +145,8 @@ class Product {
     for (int i = 0; i < kTileRows * 2; ++i) {
       sums[i] = hn::Load(tag, weight - kChannelBlock * kWidth + i % 2 * kLanes);
     }
-    for (int block = 0; block < blocks; ++block, weight += kChannelBlock * kWidth) {
-      const float* rows = chunk.panel + block * PanelLayout::kBlockFloats + first_row * kChannelBlock;
+    for (int block = 0; block < blocks; ++block, weight += kChannelBlock / kPack<T> * kWidth) {
+      const T* rows = chunk.panel + block * PanelLayout::kBlockFloats + first_row * kChannelBlock;
       const int depth = layout_.block(block).depth;
       const int next_row = block + 1 < blocks ? first_row : first_row + kTileRows;
       auto next =
@@ -144,14 +157,14 @@ class Product {
         if (kTapCount > 0 && next_row < kChunk) next.template advance<kTileRows / kTurns>();
         if (column >= depth) continue;
 #pragma GCC unroll 8
-        for (int k = column; k < column + kTurnColumns; k += kFold) {
-          const Vector left = hn::Load(tag, weight + k * kWidth);
-          const Vector right = hn::Load(tag, weight + k * kWidth + kLanes);
+        for (int k = column; k < column + kTurnColumns; k += kFold * kPack<T>) {
+          const Vector left = hn::Load(tag, weight + k / kPack<T> * kWidth);
+          const Vector right = hn::Load(tag, weight + k / kPack<T> * kWidth + kLanes);
 #pragma GCC unroll 12
           for (int row = 0; row < kTileRows; ++row) {
             const Vector value = repeat<kFold>(rows + row * kChannelBlock + k);
-            sums[2 * row] = hn::MulAdd(value, left, sums[2 * row]);
-            sums[2 * row + 1] = hn::MulAdd(value, right, sums[2 * row + 1]);
+            sums[2 * row] = multiply_add<T>(value, left, sums[2 * row]);
+            sums[2 * row + 1] = multiply_add<T>(value, right, sums[2 * row + 1]);
           }
         }
       }
@@ -192,7 +205,8 @@ class Product {
         for (int k = 0; k < kChannelBlock; k += kLanes, weight += kLanes * kWidth) {
 #pragma GCC unroll 16
           for (int row = 0; row < kRows; ++row) {
-            const Vector values = kTapCount > 0 ? rows.gathered(row, k) : hn::Load(tag, rows.place(row, k));
+            const Vector values =
+                kTapCount > 0 ? rows.gathered(row, k) : load_floats(tag, rows.place(row, k));
 #pragma GCC unroll 8
             for (int c = 0; c < kWidth; ++c) {
               sums[row * kWidth + c] =

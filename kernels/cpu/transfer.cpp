@@ -16,7 +16,7 @@ namespace ag::cpu::HWY_NAMESPACE {
 namespace {
 
 // kPitch is 0 for any pitch of more than a vector.
-template <int kPitch, bool kToCoarse, class Tail>
+template <class T, int kPitch, bool kToCoarse, class Tail>
 HWY_FLATTEN void transfer_range(Transfer<Tail> op, Range voxels, float* result) {
   constexpr int kWidth = kPitch > 0 ? kPitch : kLanes;
   const hn::CappedTag<float, kWidth> tag;
@@ -36,11 +36,12 @@ HWY_FLATTEN void transfer_range(Transfer<Tail> op, Range voxels, float* result) 
           ahead.fetch_line(cursor);
           ahead.fetch_line(cursor);
           auto sum = hn::Zero(tag);
-          math::for_each_term(op, grid, from, {z, y, x}, first + v,
-                              [&](float factor, int64_t source) HWY_ATTR {
-                                sum = hn::MulAdd(hn::Set(tag, factor),
-                                                 hn::Load(tag, op.input.floats() + source * pitch + c), sum);
-                              });
+          math::for_each_term(
+              op, grid, from, {z, y, x}, first + v, [&](float factor, int64_t source) HWY_ATTR {
+                sum = hn::MulAdd(hn::Set(tag, factor),
+                                 load_floats(tag, static_cast<const T*>(op.input.data) + source * pitch + c),
+                                 sum);
+              });
           hn::Store(sum, tag, result + v * pitch + c);
         }
       }
@@ -50,7 +51,7 @@ HWY_FLATTEN void transfer_range(Transfer<Tail> op, Range voxels, float* result) 
   }
 }
 
-template <class Tail>
+template <class T, class Tail>
 void run_transfer(const Transfer<Tail>& op, const Team& team) {
   const int64_t chunks = op.grid->padded_voxels() / kChunk;
   const int64_t tasks = task_count(chunks, 4);
@@ -59,7 +60,7 @@ void run_transfer(const Transfer<Tail>& op, const Team& team) {
     with_power_of_two<2 * kLanes>(op.input.pitch, [&](auto pitch) HWY_ATTR {
       constexpr int kPitch = pitch > kLanes ? 0 : pitch;
       const auto range =
-          op.to_coarse ? transfer_range<kPitch, true, Tail> : transfer_range<kPitch, false, Tail>;
+          op.to_coarse ? transfer_range<T, kPitch, true, Tail> : transfer_range<T, kPitch, false, Tail>;
       range(op, {part.begin * kChunk, part.end * kChunk}, scratch);
     });
   });
@@ -69,7 +70,10 @@ Program bind_transfer(const TransferOperation& operation, Team& team) {
   return std::visit(
       [&](const auto& op) -> Program {
         team.reserve(0, size_t{kChunk} * op.input.pitch);
-        return [op, &team] { run_transfer(op, team); };
+        Program program;
+        with_element(op.input.element,
+                     [&]<class T>(T /*element*/) { program = [op, &team] { run_transfer<T>(op, team); }; });
+        return program;
       },
       operation);
 }

@@ -100,7 +100,7 @@ Element Device::admit(const Config& config, int inputs, int outputs) const {
   const Element asked = config.train.precision;
   const Element precision = backend().computes_in(asked) ? asked : Element::fp32;
   note(fmt::format("device: {}, {}{}", backend().name(), name_of(precision),
-                   precision == asked ? "" : ", since it has no bf16"));
+                   precision == asked ? "" : ", since it has no bf16 products and bf16 would not be faster"));
   if (!gpu_) return precision;
   const std::string difference =
       selftest::spot_check(*gpu_, *cpu_, {.config = config, .inputs = inputs, .outputs = outputs}, precision);

@@ -31,7 +31,9 @@ def main() -> None:
             best = [float("inf")] * 2
             for _ in range(options.rounds):
                 # One process is kept to one core, since it would read and write beside its computing thread.
-                for side, launcher in enumerate((["taskset", "-c", "0"], ["mpirun", "-n", str(options.ranks)])):
+                for side, launcher in enumerate(
+                    (["taskset", "-c", "0"], ["mpirun", "-n", str(options.ranks)])
+                ):
                     start = time.perf_counter()
                     run(*words, "--threads", 1, "--overwrite", under=launcher)
                     best[side] = min(best[side], time.perf_counter() - start)

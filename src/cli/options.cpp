@@ -80,7 +80,7 @@ void add_model_options(Command& command, ModelRequest& request) {
   command.words("FILE", request.files, "HDF5 files, folders or globs");
   add_extent(
       command, "--tile", [&](Extent tile) { request.tile = tile; },
-      "Force a tile size (default: the largest that fits)");
+      "Force a tile size (default: the quickest that fits)");
   command.text(
       "--ensemble", "MODEL", [&](const std::string& path) { request.ensemble.emplace_back(path); },
       "Average with this model too; repeatable");

@@ -38,7 +38,9 @@ def test_bf16_is_close_to_fp32_and_falls_back_where_there_is_none(desk, gpu):
     desk.labelled("a.h5")
     gpu()
     desk.train(train={"precision": "bf16"})
-    difference = abs(desk.predict("a.h5") - desk.predict("a.h5", "--device", "cpu")).max()
+    difference = abs(
+        desk.predict("a.h5") - desk.predict("a.h5", "--device", "cpu", "--set", "train.precision=fp32")
+    ).max()
     assert 1e-5 < difference < 2e-2
     gpu(major=7)
     assert "fp32, since it has no bf16" in desk.run("evaluate", "run/model.h5", "a.h5").stderr

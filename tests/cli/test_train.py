@@ -1,6 +1,7 @@
 import os
 import pty
 import signal
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -150,3 +151,15 @@ def test_weights_that_the_last_step_ruined_are_not_saved(desk):
     config = desk.config({"task": "regress"}, train={"steps": 1, "optimizer": "sgd", "learning_rate": 1e30})
     assert "weights of step 0" in desk.run("train", config, "-o", "run", status=1).stderr
     assert np.isfinite(desk.predict("a.h5")).all()
+
+
+def test_bf16_on_the_cpu_follows_fp32_and_repeats_or_says_that_it_has_none(desk):
+    desk.labelled("a.h5", (12, 20, 30))
+    config = desk.default_config(train={"steps": 20, "precision": "bf16", "augment": ["rotate", "gain"]})
+    said = desk.run("train", config, "-o", "run", "--threads", 1).stderr
+    desk.run("train", config, "-o", "again", "--threads", 3)
+    assert (desk / "run/metrics.csv").read_text() == (desk / "again/metrics.csv").read_text()
+    desk.run("train", config, "-o", "plain", "--set", "train.precision=fp32")
+    difference = abs(desk.metrics()["loss"] / desk.metrics("plain")["loss"] - 1).max()
+    assert difference == 0 if "would not be faster" in said else 0 < difference < 0.05
+    assert ("would not be faster" in said) == ("avx512_bf16" not in Path("/proc/cpuinfo").read_text())

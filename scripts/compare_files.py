@@ -142,7 +142,10 @@ def under_a_limit(folder: Path, models: dict[str, Path], rounds: int) -> None:
         ]
         streamed, in_memory = [], []
         for _ in range(rounds):
-            in_memory.append(192**3 / run(*bench, "--seconds", 0.01)["forward_ms"] / 1e3)
+            for side in (96, 160):
+                in_memory.append(
+                    side**3 / run(*bench, "--shape", f"{side},{side},{side}")["forward_ms"] / 1e3
+                )
             streamed.append(predict(model, scan, folder / "ours", "--memory", "1G", "--labels-only"))
         seconds, peak = min(streamed)[0], max(peak for _, peak in streamed)
         rate, roof = 2**29 / seconds / 1e6, max(in_memory)

@@ -154,7 +154,7 @@ std::string as_text(const BenchResult& result) {
   if (!result.tuning) return text;
   std::vector<TableRow> rows{{"candidate", "median ms"}};
   for (const auto& [key, value, ms] : result.tuning->candidates)
-    rows.push_back({key + " = " + value, format_score(ms)});
+    rows.push_back({fmt::format("{} = {}", key, value), format_score(ms)});
   return fmt::format("{}\n{}\nTo pin the fastest, add this to the config:\n\n{}", text, format_table(rows),
                      result.tuning->config_lines);
 }

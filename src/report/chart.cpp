@@ -137,7 +137,7 @@ std::string curve_marks(const ChartFrame& frame, std::span<const Curve::Point> p
   std::string marks;
   for (const Curve::Point& point : points) {
     line += frame.place(point.x, point.y);
-    band = frame.place(point.x, point.low) + band + frame.place(point.x, point.high);
+    band.insert(0, frame.place(point.x, point.low)).append(frame.place(point.x, point.high));
     if (points.size() > kMostDots) continue;
     marks += fmt::format(
         R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.5" fill="{}"><title>{:.0f}: {:.6g}</title></circle>)",

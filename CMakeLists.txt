@@ -10,6 +10,7 @@ option(ANISOGRID_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Targets.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/Examples.cmake)
 
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
@@ -27,6 +28,8 @@ endif()
 
 add_subdirectory(kernels)
 add_subdirectory(src)
+target_include_directories(ag_cli PRIVATE ${examples_folder})
+include(cmake/Install.cmake)
 
 if(ANISOGRID_TESTS)
   enable_testing()

@@ -3,21 +3,31 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-BUILD_PACKAGES=(g++ cmake ninja-build pkg-config libhdf5-dev libcli11-dev libtomlplusplus-dev libhwy-dev libfmt-dev
-  nlohmann-json3-dev libdeflate-dev libzstd-dev libpng-dev libopenmpi-dev openmpi-bin
-  hdf5-plugin-lzf hdf5-filter-plugin hdf5-filter-plugin-blosc-serial bitshuffle)
+HEADER_PACKAGES=(libcli11-dev nlohmann-json3-dev)
+LIBRARY_PACKAGES=(libhdf5-dev libtomlplusplus-dev libhwy-dev libfmt-dev libdeflate-dev libzstd-dev libpng-dev)
+BUILD_PACKAGES=(g++ cmake ninja-build pkg-config "${HEADER_PACKAGES[@]}" "${LIBRARY_PACKAGES[@]}"
+  libopenmpi-dev openmpi-bin hdf5-plugin-lzf hdf5-filter-plugin hdf5-filter-plugin-blosc-serial bitshuffle)
+JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
 
 # Installs those of the named Debian or Ubuntu packages that are missing.
 need_packages() {
-  local package missing=() as_root=()
+  local package missing=()
   for package in "$@"; do
     dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0
   echo "Installing with apt-get: ${missing[*]}" >&2
-  ((EUID == 0)) || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
 # need_python FOLDER PACKAGE...: a virtual environment with these packages from PyPI.
@@ -39,5 +49,5 @@ build() {
   need_packages "${BUILD_PACKAGES[@]}"
   [[ ! -e $folder/CMakeCache.txt ]] || generator=()
   cmake -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >&2
-  cmake --build "$folder" --target "$target" --parallel "$(nproc)" >&2
+  cmake --build "$folder" --target "$target" --parallel "$JOBS" >&2
 }

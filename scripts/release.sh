@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The checks that are too slow for every commit. Run it on an otherwise idle machine.
+# The checks that are too slow for every commit. Run it on an otherwise idle machine. It needs root or
+# sudo, and micromamba. The checks of installing take the last commit, not the working tree.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -8,6 +9,15 @@ source "$(dirname "$0")/common.sh"
 build build-release anisogrid -DANISOGRID_WERROR=ON
 scripts/quickstart.sh
 build/anisogrid selftest --rounds 60 --seed "$RANDOM"
+
+# The packages to publish, in build/packages, with every GPU architecture.
+scripts/check_packages.sh build-release
+scripts/in_bare_debian.sh tests/install/bare_packages.sh
+# The README's two commands. A root for each, so that neither installs a package that the other forgot.
+scripts/in_bare_debian.sh scripts/quickstart.sh
+scripts/in_bare_debian.sh scripts/test.sh
+scripts/in_bare_debian.sh scripts/check_arm64.sh
+scripts/check_conda.sh
 
 # PYTHON may name an interpreter that already has these packages.
 if [[ -z ${PYTHON:-} ]]; then

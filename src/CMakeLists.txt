@@ -40,7 +40,6 @@ target_compile_definitions(ag_engine PRIVATE AG_MPI="${mpi}" AG_LIBRARIES="${lib
 # The engine leaves open which CUDA back end it gets, so that tests can link their stand-in.
 add_executable(anisogrid)
 target_link_libraries(anisogrid PRIVATE ag_cli ag_cuda)
-set_target_properties(anisogrid PROPERTIES BUILD_RPATH "$ORIGIN")
 if(MPI_C_FOUND)
   add_dependencies(anisogrid anisogrid_mpi)
 endif()

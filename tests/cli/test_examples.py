@@ -1,4 +1,5 @@
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -11,8 +12,7 @@ def test_the_anisotropic_model_beats_the_plain_one_on_the_example(desk):
     assert desk.read("rock/test/rock_4.h5", "raw").shape == (4, 24, 30, 12)
     dice = {}
     for name in ("anisotropic", "plain"):
-        settings = ["data.train=rock/train", "data.validation=rock/validation", "train.steps=90"]
-        desk.run("train", CONFIGS / f"rock_{name}.toml", "-o", name, *(f"--set={s}" for s in settings))
+        desk.run("train", f"rock/rock_{name}.toml", "-o", name, "--set=train.steps=90")
         dice[name] = desk.json("evaluate", f"{name}/model.h5", "rock/test")["mean_dice"]
     assert dice["anisotropic"] > dice["plain"] + 0.05
 
@@ -22,6 +22,27 @@ def test_the_multigrid_examples_run(desk, name):
     desk.run("generate", "-o", "data/example", "--shape", "10,12,8")
     config = shutil.copytree(CONFIGS, desk / "configs") / f"{name}.toml"
     assert desk.json("train", config, "-o", "run", "--set", "train.steps=2")["validation"]["voxels"] == 960
+
+
+def test_generate_writes_each_config_with_paths_to_the_volumes_beside_it(desk):
+    desk.run("generate", "-o", "rock", "--shape", "4,5,6")
+    originals = sorted(CONFIGS.glob("*.toml"))
+    assert [path.name for path in sorted((desk / "rock").glob("*.toml"))] == [path.name for path in originals]
+    for original in originals:
+        expected = tomllib.loads(original.read_text())
+        text = (desk / "rock" / original.name).read_text()
+        for split in expected["data"].keys() & {"train", "validation", "test"}:
+            expected["data"][split] = split
+        assert tomllib.loads(text) == expected
+        assert "data/example" not in text
+
+
+def test_generate_keeps_an_edited_config_unless_asked(desk):
+    config = desk / "regression.toml"
+    config.write_text("mine")
+    assert "regression.toml" in desk.refusal("generate", "-o", ".", "--shape", "4,5,6")
+    desk.run("generate", "-o", ".", "--shape", "4,5,6", "--overwrite")
+    assert 'task = "regress"' in config.read_text()
 
 
 def test_bench_needs_no_data(desk):

@@ -1,0 +1,26 @@
+# Everything that the build needs, from conda-forge, without root. docs/install.md has the commands.
+name: anisogrid
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # For a GPU, limit these two to a version that your nvcc accepts, such as "gcc <16" for CUDA 13.0.
+  - gcc
+  - gxx
+  - cmake >=3.25
+  - ninja
+  - pkg-config
+  - cli11
+  - fmt
+  - hdf5 * nompi*
+  - libdeflate
+  - libhwy
+  - libpng
+  - nlohmann_json
+  - tomlplusplus
+  - zlib
+  - zstd
+  # To use a cluster's own MPI, remove this and load its module before building.
+  - openmpi
+  # HDF5 filters. It brings Python and h5py, which to_hdf5.py needs too.
+  - hdf5plugin

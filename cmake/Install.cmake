@@ -29,6 +29,12 @@ find_file(hdf5_settings H5pubconf.h PATHS ${HDF5_INCLUDE_DIRS} NO_DEFAULT_PATH N
 file(STRINGS ${hdf5_settings} plugin_folder REGEX "define H5_DEFAULT_PLUGINDIR")
 string(REGEX REPLACE ".*\"(.*)\".*" "\\1" plugin_folder "${plugin_folder}")
 
+# Debian 12's hdf5-plugin-lzf calls liblzf without linking it, so it loads only into a program that does.
+find_library(LZF_LIBRARY liblzf.so.1)
+if(LZF_LIBRARY AND EXISTS ${plugin_folder}/liblzf_filter.so)
+  target_link_libraries(anisogrid PRIVATE -Wl,--push-state,--no-as-needed ${LZF_LIBRARY} -Wl,--pop-state)
+endif()
+
 # In a conda environment, hdf5plugin keeps its filters where only Python looks. A link shows them to HDF5.
 cmake_path(APPEND CMAKE_INSTALL_PREFIX lib/hdf5/plugin OUTPUT_VARIABLE conda_plugin_folder)
 file(GLOB python_plugins RELATIVE ${CMAKE_INSTALL_PREFIX}/lib/hdf5

@@ -28,7 +28,7 @@ for prefix in "$top/prefix" "$top/deb/usr" "$top/moved here"; do
 done
 
 depends=$(dpkg-deb --field build/packages/*.deb Depends)
-[[ $depends == *libhdf5* && $depends == *hdf5-plugin-lzf* && $depends != *mpi* ]] || fail "The .deb depends on: $depends"
+[[ $depends == *libhdf5*liblzf1*hdf5-plugin-lzf* && $depends != *mpi* ]] || fail "The .deb depends on: $depends"
 
 # This machine has every library and plugin, so ask the loader which ones the .tar.gz took.
 for filter in "${filters[@]}"; do

@@ -8,7 +8,7 @@ folder=build
 options=(-DANISOGRID_TESTS=ON)
 if [[ ${1:-} == --sanitize ]]; then
   folder=build-sanitize
-  options+=(-DANISOGRID_SANITIZE=ON -DANISOGRID_CUDA=OFF -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-O1 -g1")
+  options=(--preset sanitize)
 else
   options+=("$@")
 fi

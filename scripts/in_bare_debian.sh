@@ -12,7 +12,7 @@ need_packages debootstrap debian-archive-keyring git
 mirror=${DEBIAN_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)}
 # /tmp often forbids devices, or lives in memory.
 root=$(mktemp -d /var/tmp/anisogrid-debian.XXXXXX)
-trap 'echo "The Debian root is kept in $root" >&2' ERR
+trap '[[ ! -d $root ]] || echo "The Debian root is kept in $root" >&2' EXIT
 chmod 755 "$root"
 
 echo "Making a Debian root in $root" >&2

@@ -130,16 +130,7 @@ def under_a_limit(folder: Path, models: dict[str, Path], rounds: int) -> None:
     print("| model | s | Mvoxels/s | in memory | share | peak MiB |\n" + "|---" * 6 + "|")
     scan = write_scan(folder / "large" / "scan.h5", (512, 1024, 1024), 0)
     for architecture, model in models.items():
-        bench = [
-            "bench",
-            model.parent / "config.toml",
-            "--shape",
-            "192,192,192",
-            "--inputs",
-            1,
-            "--outputs",
-            3,
-        ]
+        bench = ["bench", model.parent / "config.toml", "--inputs", 1, "--outputs", 3, "--seconds", 0.1]
         streamed, in_memory = [], []
         for _ in range(rounds):
             for side in (96, 160):

@@ -148,7 +148,7 @@ class Planner {
     const double spare = limit_.host - (attempt.needed.host += fixed);
     if (!request_.tile) attempt.needed.host += static_cast<double>(layout.cache_bytes);
     attempt.fits = attempt.needed.host <= limit_.host && attempt.needed.device <= limit_.device;
-    wanted_cache = std::max(wanted_cache, 2 * static_cast<double>(layout.cache_bytes));
+    wanted_cache = std::max(wanted_cache, 1.25 * static_cast<double>(layout.cache_bytes));
     layout.cache_bytes = static_cast<size_t>(std::clamp(spare, 0.0, wanted_cache));
     return attempt;
   }

@@ -11,7 +11,7 @@ constexpr double kPerLayerVoxel = 2;
 constexpr double kPerWindowValue = 1.5;  // to convert, scale and connect it
 constexpr double kPerLayerCall = 4000;
 constexpr double kPerRow = 60;
-constexpr double kPerStoredByte = 1.2;
+constexpr double kPerStoredByte = 2;
 constexpr double kPerFreshByte = 0.5;  // the first touch of memory
 
 constexpr int kLeastStep = 8;
@@ -114,39 +114,45 @@ TileChoice TileChooser::assess(const FileShape& shape, const Extent& size) const
   const auto tiles = static_cast<double>(voxel_count(counts));
   const Crew& crew = terms_.crew;
 
-  // The tiles in hand follow one another along x, and then y. A cache for their chunks lets the next ones
-  // reuse those that they share.
-  const std::array<int64_t, 3> in_hand{window[0], window[1] + int64_t{crew.workers} / counts[2] * size[1],
-                                       window[2] + int64_t{crew.workers} * size[2]};
-  double cache = 0;
-  double decoded_afresh = 0;
-  double decoded_with_cache = 0;
+  // A cache may hold nothing, the chunks of the tiles in hand, which follow one another along x and then y,
+  // or those of a whole layer of tiles. The more it holds, the fewer are decompressed twice.
+  struct Caching {
+    double bytes = 0;
+    double decoded = 0;  // for each tile
+  };
+  std::array<Caching, 3> cachings{};
   for (const auto& [grain, bytes] : shape.stores) {
     const auto along = [&, &grain = grain](int axis, int64_t stretch) {
       return touched(stretch, grain[axis], volume[axis]);
     };
-    const auto voxel_bytes = static_cast<double>(bytes);
-    cache += voxel_bytes * along(0, in_hand[0]) * along(1, in_hand[1]) * along(2, in_hand[2]);
-    decoded_afresh +=
-        voxel_bytes * along(0, window[0]) * along(1, window[1]) * along(2, window[2]) * terms_.views;
-    decoded_with_cache +=
-        voxel_bytes * along(0, window[0]) * (grain[1] >= volume[1] ? size[1] : along(1, window[1])) * size[2];
+    const double depth = static_cast<double>(bytes) * along(0, window[0]);
+    cachings[0].decoded += depth * along(1, window[1]) * along(2, window[2]) * terms_.views;
+    cachings[1].bytes += depth * along(1, window[1] + int64_t{crew.workers} / counts[2] * size[1]) *
+                         along(2, window[2] + int64_t{crew.workers} * size[2]);
+    cachings[1].decoded += depth * (grain[1] >= volume[1] ? size[1] : along(1, window[1])) * size[2];
+    cachings[2].bytes += static_cast<double>(bytes) * along(0, int64_t{window[0]} + size[0]) *
+                         along(1, volume[1]) * along(2, volume[2]);
+    cachings[2].decoded += static_cast<double>(bytes * voxel_count(size));
   }
   const double buffers = terms_.host_bytes * static_cast<double>(voxel_count(window));
-  const bool caches = buffers + cache <= terms_.host_memory;
   const bool fits = buffers <= terms_.host_memory && voxel_count(window) <= terms_.most_voxels;
+  const auto reading = [&](const Caching& caching) {
+    if (caching.bytes > 0 && buffers + caching.bytes > terms_.host_memory) return double{INFINITY};
+    return tiles * kPerStoredByte * caching.decoded + kPerFreshByte * caching.bytes / terms_.volumes;
+  };
+  const Caching caching = *std::ranges::min_element(cachings, {}, reading);
 
-  const double per_tile = (tile_nanoseconds_ + kPerRow * window[0] * window[1]) * terms_.views +
-                          kPerStoredByte * (caches ? decoded_with_cache : decoded_afresh);
   const double work = computing(volume, counts) * terms_.views * terms_.cores / terms_.speed +
-                      tiles * per_tile + kPerFreshByte * buffers / terms_.volumes;
+                      reading(caching) +
+                      tiles * (tile_nanoseconds_ + kPerRow * window[0] * window[1]) * terms_.views +
+                      kPerFreshByte * buffers / terms_.volumes;
   // Threads that share a tile wait for one another; workers wait for the last of them; a lone one waits for
   // the disk.
   const double jobs = tiles * terms_.volumes;
   const double lanes = std::max(terms_.cores / crew.threads, 1) * cluster::size();
   const double waiting =
       (crew.threads > 1 ? 1.15 : 1) * (1 + (lanes - 1) / jobs) * (crew.workers == 1 && jobs > 1 ? 1.2 : 1);
-  return {size, fits ? work * waiting : INFINITY, caches ? static_cast<size_t>(cache) : 0};
+  return {size, fits ? work * waiting : INFINITY, static_cast<size_t>(caching.bytes)};
 }
 
 TileChoice TileChooser::best(const FileShape& shape) const {

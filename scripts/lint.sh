@@ -14,4 +14,6 @@ build/lint/bin/ruff format --check .
 build/lint/bin/ruff check .
 build/lint/bin/mypy scripts
 # clang-tidy cannot parse CUDA's own headers, so it sees the .cu files through their build for the stand-in.
-run-clang-tidy-14 -quiet -p build -extra-arg=-Wno-unknown-warning-option -j "$(nproc)" -config="$(cat .clang-tidy)" '\.(cpp|cxx)$'
+# The CPU kernels are one source for every instruction set, so it reads them for one.
+run-clang-tidy-14 -quiet -p build -j "$(nproc)" -config="$(cat .clang-tidy)" \
+  -extra-arg=-Wno-unknown-warning-option -extra-arg=-DHWY_COMPILE_ONLY_STATIC '\.(cpp|cxx)$'

@@ -9,6 +9,7 @@ source "$(dirname "$0")/common.sh"
 build build-release anisogrid -DANISOGRID_WERROR=ON
 scripts/quickstart.sh
 build/anisogrid selftest --rounds 60 --seed "$RANDOM"
+ANISOGRID_KILLS=50 /usr/bin/python3 -B -m pytest -q -p no:cacheprovider tests/cli/test_resume.py
 
 # The packages to publish, in build/packages, with every GPU architecture.
 scripts/check_packages.sh build-release
@@ -27,3 +28,5 @@ if [[ -z ${PYTHON:-} ]]; then
 fi
 "$PYTHON" scripts/check_parity.py
 "$PYTHON" scripts/compare_speed.py
+"$PYTHON" scripts/compare_files.py
+"$PYTHON" scripts/compare_ranks.py

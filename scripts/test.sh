@@ -12,6 +12,6 @@ if [[ ${1:-} == --sanitize ]]; then
 else
   options+=("$@")
 fi
-need_packages doctest-dev libboost-context-dev python3-h5py python3-pytest python3-nibabel python3-tifffile
+need_packages doctest-dev libboost-context-dev python3-h5py python3-pytest python3-pytest-xdist python3-nibabel python3-tifffile
 build $folder all "${options[@]}"
 ctest --test-dir $folder --output-on-failure --parallel 2

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Checks outputs and 20 training steps against PyG's layers and the per-axis model in PyTorch.
 
+Also checks that the forms which the benchmarks time are the same model, with each option.
+
 Needs torch, torch_geometric and h5py. Exits with status 1 if anything differs by more than 1e-4, relative to
 the largest value.
 """
@@ -18,7 +20,8 @@ from torch import Tensor, nn
 from torch_geometric.nn import GCNConv, RGCNConv, SAGEConv
 
 from anisogrid_cli import run, write_config
-from torch_forms import AxisGcn, grid_edges
+from feature_cases import LAYER_OPTIONS
+from torch_forms import Gcn, Options, grid_edges
 
 SHAPE = (7, 12, 9)
 WIDTHS = [3, 20, 8, 4]
@@ -55,7 +58,7 @@ class PygStack(nn.Module):
 
 def arrays_of(network: nn.Module) -> list[tuple[Tensor, Tensor]]:
     """Each layer's weight, as (matrices, in, out), and its bias."""
-    if isinstance(network, AxisGcn):
+    if isinstance(network, Gcn):
         return list(zip(network.weights, network.biases, strict=True))
     arrays = []
     for layer in network.layers:
@@ -76,7 +79,7 @@ def relative_error(ours: Any, theirs: Tensor) -> float:
 def check(folder: Path, kind: str, task: str, optimizer: str, device: str) -> list[float]:
     """The errors of the first output, of the losses, and of the final weights."""
     torch.manual_seed(0)
-    network = AxisGcn(WIDTHS, SHAPE) if kind == "per-axis" else PygStack(kind)
+    network = Gcn(WIDTHS, SHAPE) if kind == "per-axis" else PygStack(kind)
     classify = task == "classify"
     raw = torch.randn(*SHAPE, WIDTHS[0])
     values = raw.roll(1, 0) @ torch.randn(WIDTHS[0], WIDTHS[-1])
@@ -131,6 +134,39 @@ def check(folder: Path, kind: str, task: str, optimizer: str, device: str) -> li
     return [output_error, relative_error(our_losses, torch.stack(losses)), float(np.max(weight_errors))]
 
 
+def check_peer(folder: Path, options: dict[str, Any], device: str) -> float:
+    """The error of the benchmarks' PyTorch forms with these options, inside a mask."""
+    raw, mask = torch.randn(*SHAPE, WIDTHS[0]), (torch.rand(*SHAPE, 1) < 0.8).float()
+    volume = folder / "volume.h5"
+    with h5py.File(volume, "w") as file:
+        file["raw"], file["label"], file["mask"] = (
+            raw.movedim(-1, 0),
+            torch.randn(WIDTHS[-1], *SHAPE),
+            mask[..., 0],
+        )
+    config = write_config(
+        folder / "config.toml",
+        data={
+            "task": "regress",
+            "train": volume.name,
+            "mask": "mask",
+            "axes": "czyx",
+            "normalize": "none",
+            "normalize_target": False,
+        },
+        model={"architecture": "gcn", "channels": WIDTHS[1:-1], **options},
+        train={"steps": 0},
+    )
+    model = run("train", config, "-o", folder / "run")["model"]
+    with h5py.File(
+        run("predict", model, volume, "-o", folder, "--device", device)["files"][0]["output"]
+    ) as file:
+        ours = np.nan_to_num(file["predictions"][()])
+    peers = [Gcn(WIDTHS, SHAPE, form, Options(**options), mask).load(model) for form in ("slices", "conv3d")]
+    with torch.no_grad():
+        return max(relative_error(ours, (peer(raw) * mask).movedim(-1, 0)) for peer in peers)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto", help="where anisogrid runs")
@@ -141,7 +177,12 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             errors.append(check(Path(folder), kind, task, optimizer, device))
         print(f"{kind:10}{task:10}{optimizer:10}" + "".join(f"{error:10.1e}" for error in errors[-1]))
-    if not np.max(errors) <= TOLERANCE:
+    for key, values in LAYER_OPTIONS.items():
+        for value in values:
+            with tempfile.TemporaryDirectory() as folder:
+                errors.append([check_peer(Path(folder), {key: value}, device)])
+            print(f"{f'{key} = {value}':30}{errors[-1][0]:10.1e}")
+    if not np.max(np.concatenate(errors)) <= TOLERANCE:
         raise SystemExit(f"the largest error is over {TOLERANCE}")
 
 

@@ -19,9 +19,13 @@ import torch
 from torch.nn import functional
 
 from anisogrid_cli import run, write_config
-from torch_forms import AxisGcn, Multigrid, Shape, tune_allocator
+from torch_forms import Gcn, Multigrid, Network, Shape, tune_allocator
 
-MODELS = ("gcn", "multigrid")
+# The peer's class, the default widths, and its fastest forms on volumes of many shapes.
+MODELS: dict[str, tuple[Callable[[list[int], Shape, str], Network], list[int], list[str]]] = {
+    "gcn": (Gcn, [1, 16, 16, 3], ["slices", "conv3d"]),
+    "multigrid": (Multigrid, [1, 16, 32, 64, 3], ["shifts", "conv3d"]),
+}
 
 
 def write_scan(path: Path, shape: Shape, seed: int, with_labels: bool = False) -> Path:
@@ -57,31 +61,15 @@ def train(folder: Path, architecture: str) -> Path:
     return Path(run("train", config, "-o", folder / architecture, "--set", "train.steps=150")["model"])
 
 
-def torch_model(model: Path, architecture: str, form: str) -> Callable[[torch.Tensor], torch.Tensor]:
-    with h5py.File(model) as file:
-        layers = [file[f"layers/{i}"] for i in range(len(file["layers"]))]
-        weights, biases = ([torch.tensor(layer[name][()]) for layer in layers] for name in ("weight", "bias"))
-    if architecture == "multigrid":
-        return Multigrid(weights, biases, form)
-    network = AxisGcn([1, *map(len, biases)], (1, 1, 1), form)
-    for parameter, value in zip(network.parameters(), weights + biases, strict=True):
-        parameter.data = value
-
-    def predict(h: torch.Tensor) -> torch.Tensor:
-        network.resize((h.shape[0], h.shape[1], h.shape[2]))
-        return network(h)
-
-    return predict
-
-
 @torch.inference_mode()
-def predict_with_torch(network: Callable[[torch.Tensor], torch.Tensor], inputs: Path, out: Path) -> float:
+def predict_with_torch(network: Network, inputs: Path, out: Path) -> float:
     out.mkdir(exist_ok=True)
     start = time.perf_counter()
     for path in sorted(inputs.iterdir()):
         with h5py.File(path) as file:
             raw = torch.from_numpy(file["raw"][()]).float()
         deviation, mean = torch.std_mean(raw, correction=0)
+        network.resize(raw.shape)
         scores = network(((raw - mean) / deviation)[..., None])
         probabilities = scores.movedim(-1, 0).contiguous().softmax(0)
         chunk = tuple(-(-length // -(-length // 64)) for length in raw.shape)
@@ -109,11 +97,12 @@ def beside_torch(folder: Path, models: dict[str, Path], rounds: int) -> None:
     }
     for name, inputs in cases.items():
         for architecture, model in models.items():
+            kind, widths, forms = MODELS[architecture]
             ours, theirs = [], []
             for _ in range(rounds):
-                for form in ("slices", "conv3d"):
+                for form in forms:
                     ours.append(predict(model, inputs, folder / "ours")[0])
-                    network = torch_model(model, architecture, form)
+                    network = kind(widths, (1, 1, 1), form).load(model)
                     theirs.append((predict_with_torch(network, inputs, folder / "theirs"), form))
             output = next((folder / "ours").iterdir()).name
             with h5py.File(folder / "ours" / output) as a, h5py.File(folder / "theirs" / output) as b:

@@ -20,7 +20,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from anisogrid_cli import run, write_config
-from torch_forms import AxisGcn, Shape, UNet, tune_allocator
+from torch_forms import Gcn, Shape, UNet, tune_allocator
 
 FORMS = ["pyg", "slices", "conv3d", "slices+compile", "conv3d+compile"]
 WIDTHS = {"gcn": [[4, 16, 16, 4], [4, 32, 32, 32, 4]], "multigrid": [[1, 16, 32, 64, 3]]}
@@ -65,7 +65,7 @@ def torch_work(widths: list[int], shape: Shape, form: str, options: argparse.Nam
         if form == "unet":
             network = UNet(widths[0], widths[-1], bf16)
         else:
-            network = AxisGcn(widths, shape, form.removesuffix("+compile"))
+            network = Gcn(widths, shape, form.removesuffix("+compile"))
         raw = torch.randn(*shape, widths[0], dtype=torch.bfloat16 if bf16 else torch.float32)
         labels = torch.randint(widths[-1], shape).flatten()
     optimizer = torch.optim.Adam(network.parameters(), fused=True, capturable=on_gpu)

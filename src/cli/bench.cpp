@@ -21,7 +21,10 @@ void add_bench(Command& program) {
   command.number("--inputs", request.inputs, 1, kMostChannels, "Input channels (default: 4)");
   command.number("--outputs", request.outputs, 1, kMostChannels, "Classes or output channels (default: 4)");
   command.number("--seconds", request.seconds, 0, 3600, "How long to repeat each timing (default: 1)");
-  command.flag("--tune", options->request.tunes,
+  command.flag("--masked", request.masked, "Leave a random fifth of the voxels out of the mask");
+  command.flag("--roofs", request.measures_roofs,
+               "Also measure the most FLOPs and bytes a second that the device can do");
+  command.flag("--tune", request.tunes,
                "Also time tile sizes and orders, and print the config lines of the best");
   add_overrides(command, request.overrides);
   add_device_options(command, request.device);

@@ -66,6 +66,11 @@ Json json_of(const InspectedDataset& dataset) {
   return json;
 }
 
+void add_roofs(Json& json, const Roofs& roofs) {
+  json["roof_gflops"] = roofs.flops / 1e9;
+  json["roof_gb_per_second"] = roofs.bytes / 1e9;
+}
+
 }  // namespace
 
 std::string as_json(const TrainSummary& summary) {
@@ -124,9 +129,8 @@ std::string as_json(const Explanation& explanation) {
 
 std::string with_profile(const std::string& json, const ProfileTable& profile) {
   Json result = Json::parse(json);
-  Json& own = result["profile"] = {{"wall_seconds", profile.wall_seconds},
-                                   {"roof_gflops", profile.flops_roof / 1e9},
-                                   {"roof_gb_per_second", profile.bytes_roof / 1e9}};
+  Json& own = result["profile"] = {{"wall_seconds", profile.wall_seconds}};
+  add_roofs(own, profile.roofs);
   for (const ProfileRow& row : profile.rows) {
     own["rows"].push_back({{"phase", row.phase},
                            {"kernel", row.kernel.empty() ? Json() : Json(row.kernel)},
@@ -166,11 +170,13 @@ std::string as_json(const BenchResult& result) {
   for (const auto& [name, timing] :
        {std::pair<std::string, Timing>{"forward", result.forward}, {"step", result.step}}) {
     json[name + "_ms"] = timing.median_ms;
+    json[name + "_mean_ms"] = timing.mean_ms;
     json[name + "_first_ms"] = timing.first_ms;
     json[name + "_least_ms"] = timing.least_ms;
     json[name + "_most_ms"] = timing.most_ms;
     json[name + "_runs"] = timing.runs;
   }
+  if (result.roofs) add_roofs(json, *result.roofs);
   if (!result.tuning) return dump(json);
   for (const auto& [key, value, ms] : result.tuning->candidates)
     json["candidates"].push_back({{"key", key}, {"value", Json::parse(value)}, {"ms", ms}});

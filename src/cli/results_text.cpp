@@ -41,6 +41,13 @@ std::string confusion_table(const Scores& scores) {
   return format_table(rows);
 }
 
+std::string roofs_line(const Roofs& roofs) {
+  return fmt::format(
+      "\nroofs, as just measured: {:.0f} GFLOP/s of fp32, and {:.0f} GB/s from memory, which caches can "
+      "beat\n",
+      roofs.flops / 1e9, roofs.bytes / 1e9);
+}
+
 }  // namespace
 
 std::string as_text(const TrainSummary& summary) {
@@ -127,14 +134,11 @@ std::string as_text(const ProfileTable& profile) {
         {has_kernels ? row.phase + ": " + (row.kernel.empty() ? "between kernels" : row.kernel) : row.phase,
          fmt::format("{:.4f}", row.seconds), fmt::format("{:.1f}%", 100 * row.seconds / profile.wall_seconds),
          shown(row.calls), shown(row.flops_per_second / 1e9),
-         shown(100 * row.flops_per_second / profile.flops_roof, "%"), shown(row.bytes_per_second / 1e9),
-         shown(100 * row.bytes_per_second / profile.bytes_roof, "%")});
+         shown(100 * row.flops_per_second / profile.roofs.flops, "%"), shown(row.bytes_per_second / 1e9),
+         shown(100 * row.bytes_per_second / profile.roofs.bytes, "%")});
   }
   rows.push_back({"wall time", fmt::format("{:.4f}", profile.wall_seconds), "100.0%"});
-  return fmt::format(
-      "{}\nroofs, as just measured: {:.0f} GFLOP/s of fp32, and {:.0f} GB/s from memory, which caches can "
-      "beat\n",
-      format_table(rows), profile.flops_roof / 1e9, profile.bytes_roof / 1e9);
+  return format_table(rows) + roofs_line(profile.roofs);
 }
 
 std::string as_text(const BenchResult& result) {
@@ -142,15 +146,17 @@ std::string as_text(const BenchResult& result) {
     return TableRow{name,
                     format_score(timing.first_ms),
                     format_score(timing.median_ms),
+                    format_score(timing.mean_ms),
                     format_score(timing.least_ms),
                     format_score(timing.most_ms),
                     std::to_string(timing.runs)};
   };
   std::string text =
       fmt::format("model: {}\nplanning: {} ms\n\n{}", result.model, format_score(result.planning_ms),
-                  format_table({{"", "first ms", "median ms", "least", "most", "runs"},
+                  format_table({{"", "first ms", "median ms", "mean", "least", "most", "runs"},
                                 row("forward", result.forward),
                                 row("step", result.step)}));
+  if (result.roofs) text += roofs_line(*result.roofs);
   if (!result.tuning) return text;
   std::vector<TableRow> rows{{"candidate", "median ms"}};
   for (const auto& [key, value, ms] : result.tuning->candidates)

@@ -12,12 +12,13 @@ double best_rate(Backend& backend, const RoofTest& test) {
 
 }  // namespace
 
+Roofs measure_roofs(Backend& backend) {
+  const RoofTests tests = backend.roof_tests();
+  return {best_rate(backend, tests.arithmetic), best_rate(backend, tests.copy)};
+}
+
 ProfileTable tabulate(const Profile& profile, const DeviceOptions& options) {
-  const Device device(options);
-  const RoofTests tests = device.backend().roof_tests();
-  ProfileTable table{.wall_seconds = profile.wall_seconds,
-                     .flops_roof = best_rate(device.backend(), tests.arithmetic),
-                     .bytes_roof = best_rate(device.backend(), tests.copy)};
+  ProfileTable table{.wall_seconds = profile.wall_seconds, .roofs = measure_roofs(Device(options).backend())};
   double kernel_seconds = 0;
   for (const KernelTime& kernel : profile.kernels) kernel_seconds += kernel.seconds;
   double rest = profile.wall_seconds;

@@ -1,6 +1,8 @@
 // A command's profile as users read it.
 #pragma once
 
+#include <cmath>
+
 #include "base/profiler.h"
 #include "engine/device.h"
 
@@ -15,14 +17,22 @@ struct ProfileRow {
   double bytes_per_second = NAN;
 };
 
+// The most that a device can do in a second.
+struct Roofs {
+  double flops = 0;  // of fp32
+  double bytes = 0;
+};
+
+// Takes a moment.
+Roofs measure_roofs(Backend& backend);
+
 struct ProfileTable {
   std::vector<ProfileRow> rows;  // which add up to the wall time
   double wall_seconds = 0;
-  double flops_roof = 0;  // of fp32
-  double bytes_roof = 0;
+  Roofs roofs;
 };
 
-// Also measures the device's roofs, which takes a moment.
+// Also measures the device's roofs.
 ProfileTable tabulate(const Profile& profile, const DeviceOptions& options);
 
 }  // namespace ag

@@ -1,6 +1,7 @@
 #include "train/bench.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/random.h"
 #include "base/text.h"
@@ -26,6 +27,11 @@ Block random_block(const BenchRequest& request, Head head) {
                  ? value()
                  : static_cast<float>(random.below(head == Head::softmax ? request.outputs : 2));
     });
+    if (!request.masked) continue;
+    block.mask.push_back(random.chance(0.8) ? 1 : 0);
+    if (block.exists(v)) continue;
+    std::fill_n(block.input.at(v), request.inputs, 0.0F);
+    std::fill_n(block.target.at(v), block.target.count, NAN);
   }
   return block;
 }
@@ -39,7 +45,8 @@ Timing measure(Backend& backend, double seconds, const std::function<void()>& wo
     times.push_back(1e3 * backend.time(work));
   }
   std::ranges::sort(times);
-  return {first, times[times.size() / 2], times.front(), times.back(), times.size()};
+  const double mean = std::reduce(times.begin(), times.end()) / static_cast<double>(times.size());
+  return {first, times[times.size() / 2], mean, times.front(), times.back(), times.size()};
 }
 
 }  // namespace
@@ -85,6 +92,7 @@ BenchResult bench(const BenchRequest& request) {
     forward();
   });
   result.step = measure(device.backend(), request.seconds, [&] { plan.step(train.learning_rate); });
+  if (request.measures_roofs) result.roofs = measure_roofs(device.backend());
   if (request.tunes) {
     result.tuning = tune(model, *set.train.front().held, runtime, device.plan_memory(bytes) / 2,
                          [&](const std::function<void()>& work) {

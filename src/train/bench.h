@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "engine/device.h"
+#include "engine/profile.h"
 #include "train/tune.h"
 
 namespace ag {
@@ -14,7 +14,9 @@ struct BenchRequest {
   Extent shape{100, 215, 40};
   int inputs = 4;
   int outputs = 4;
+  bool masked = false;
   bool tunes = false;
+  bool measures_roofs = false;
   double seconds = 1;  // for each of the timings
 };
 
@@ -22,6 +24,7 @@ struct BenchRequest {
 struct Timing {
   double first_ms;
   double median_ms;
+  double mean_ms;
   double least_ms;
   double most_ms;
   size_t runs;
@@ -34,6 +37,7 @@ struct BenchResult {
   double planning_ms = 0;  // both plans, with a GPU's check against the CPU
   Timing forward;          // from the volume to the last layer's output
   Timing step;  // as `train` runs it: forward, loss and backward for each sample, and the optimiser
+  std::optional<Roofs> roofs;
   std::optional<Tuning> tuning;
 };
 

@@ -1,0 +1,193 @@
+#!/usr/bin/env python3
+"""Times a training step with every feature, beside the fastest PyTorch form of it and the machine's roofs.
+
+Each side has the best of its rounds' medians; with augmentation, which only some steps have, of their means.
+The roof's time takes each kernel's FLOPs or bytes at the measured peak, whichever is slower.
+Rows come worst first. Needs torch. The first run spends most of an hour on torch.compile.
+"""
+
+import argparse
+import multiprocessing
+import os
+import random
+import re
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from anisogrid_cli import run, write_config
+from feature_cases import Case, cases
+from torch_forms import Gcn, Multigrid, Options, tune_allocator
+from torch_training import CLASS_LOSSES, augmented, loss_of
+
+FORMS = ["slices", "conv3d", "slices+compile", "conv3d+compile"]
+MOST_PEER_VOXELS = 2048**2  # PyTorch's step takes over 20 GB at 320^3
+AUGMENTED_STEPS = 12
+
+
+@dataclass
+class Result:
+    case: Case
+    flops: float = 0
+    ms: float = float("inf")
+    share_of_roof: float = 0
+    share_of_fma_roof: float = 0
+    peer: tuple[float, str] = (float("inf"), "")
+
+    @property
+    def gain(self) -> float:
+        return self.peer[0] / self.ms
+
+
+def torch_step(case: Case, form: str) -> Callable[[], None]:
+    widths, eager_form = list(case.widths), form.removesuffix("+compile")
+    mask = (torch.rand(*case.shape, 1) < 0.8).float() if case.masked else None
+    if case.architecture == "gcn":
+        network = Gcn(widths, case.shape, eager_form, Options(**case.model), mask)
+    else:
+        network = Multigrid(widths, case.shape, eager_form)
+    raw = torch.randn(
+        *case.shape, widths[0], dtype=torch.bfloat16 if case.precision == "bf16" else torch.float32
+    )
+    target = (
+        torch.randint(widths[-1], case.shape)
+        if case.loss in CLASS_LOSSES
+        else torch.rand(*case.shape, widths[-1])
+    )
+    if mask is not None:
+        target[mask[..., 0] == 0] = -100
+    optimizer = torch.optim.Adam(network.parameters(), fused=True)
+    prepare = torch.compile if form.endswith("+compile") else lambda function: function
+    loss = prepare(lambda raw, target: loss_of(case.loss, network(raw), target))
+
+    def step() -> None:
+        optimizer.zero_grad()
+        loss(*augmented(raw, target, case.augment)).backward()
+        optimizer.step()
+
+    step()
+    return step
+
+
+def torch_ms(step: Callable[[], None], case: Case) -> float:
+    random.seed(0)
+    times: list[float] = []
+    while len(times) < (AUGMENTED_STEPS if case.augment else 1) or sum(times) < 400:
+        start = time.perf_counter()
+        step()
+        times.append(1e3 * (time.perf_counter() - start))
+    return statistics.mean(times) if case.augment else statistics.median(times)
+
+
+def time_ours(result: Result, folder: Path) -> None:
+    case = result.case
+    config = write_config(
+        folder / "c.toml",
+        data={"task": "classify" if case.loss in (*CLASS_LOSSES, "bce") else "regress"},
+        model={"architecture": case.architecture, "channels": case.widths[1:-1], **case.model},
+        train={"optimizer": "adam", "loss": case.loss, "augment": case.augment, "precision": case.precision},
+    )
+    sizes = [
+        "--shape",
+        ",".join(map(str, case.shape)),
+        "--inputs",
+        case.widths[0],
+        "--outputs",
+        case.widths[-1],
+    ]
+    flags = ["--device", "cpu", "--roofs", "--seconds", 0.6 if case.augment else 0.2]
+    flags += ["--masked"] * case.masked + ["--simd", case.simd] * bool(case.simd)
+    flags += ["--threads", case.threads] * bool(case.threads)
+    timing, plan = run("bench", config, *sizes, *flags), run("explain", config, *sizes)
+    ms = timing["step_mean_ms" if case.augment else "step_ms"]
+    if ms > result.ms:
+        return
+    flops_per_ms = timing["roof_gflops"] * (2e6 if case.precision == "bf16" else 1e6)
+    bytes_per_ms = timing["roof_gb_per_second"] * 1e6
+    roof_ms = sum(max(row["flops"] / flops_per_ms, row["bytes"] / bytes_per_ms) for row in plan["kernels"])
+    result.ms, result.flops = ms, plan["flops"]
+    result.share_of_roof, result.share_of_fma_roof = roof_ms / ms, plan["flops"] / flops_per_ms / ms
+
+
+def measure(case: Case, forms: list[str], rounds: int) -> Result:
+    torch.set_num_threads(case.threads or torch.get_num_threads())
+    torch.compiler.reset()
+    fits = case.shape[0] * case.shape[1] * case.shape[2] <= MOST_PEER_VOXELS
+    steps = {form: torch_step(case, form) for form in forms if fits}
+    result = Result(case)
+    with tempfile.TemporaryDirectory() as folder:
+        for _ in range(rounds):
+            time_ours(result, Path(folder))
+            times = {form: torch_ms(step, case) for form, step in steps.items()}
+            result.peer = min([result.peer, *((ms, form) for form, ms in times.items())])
+            steps = {form: step for form, step in steps.items() if times[form] < 1.5 * result.peer[0]}
+    return result
+
+
+def measure_apart(case: Case, forms: list[str], rounds: int) -> Result:
+    """PyTorch fixes its instruction set and threads when it starts."""
+    before = dict(os.environ)
+    if case.simd:
+        os.environ.update(
+            ATEN_CPU_CAPABILITY=case.simd,
+            ONEDNN_MAX_CPU_ISA=case.simd.upper(),
+            MKL_ENABLE_INSTRUCTIONS=case.simd.upper(),
+        )
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        result = pool.submit(measure, case, forms, rounds).result()
+    os.environ.clear()
+    os.environ.update(before)
+    return result
+
+
+def row_of(result: Result, base: Result | None) -> str:
+    case, (peer_ms, form) = result.case, result.peer
+    is_variation = base and case.group in ("option", "loss", "augment")
+    cells = [
+        f"{case.group}: {case.name}",
+        f"{result.ms:.3g}" if result.ms < 100 else f"{result.ms:.0f}",
+        f"{peer_ms:.4g} ({form})" if form else "",
+        f"{result.gain:.1f}x" if form else "",
+        f"{result.share_of_roof:.0%}",
+        f"{result.share_of_fma_roof:.0%}",
+        f"{result.ms / base.ms / max(result.flops / base.flops, 1) - 1:+.0%}"
+        if base and is_variation
+        else "",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    tune_allocator()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="a pattern that a row's name must contain")
+    parser.add_argument("--forms", nargs="*", choices=FORMS, default=FORMS, help="none times anisogrid alone")
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--random-cases", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    options = parser.parse_args()
+    results: list[Result] = []
+    base = None
+    for case in cases(options.seed, options.random_cases):
+        if re.search(options.only, f"{case.group}: {case.name}"):
+            how = measure_apart if case.simd or case.threads else measure
+            results.append(how(case, options.forms, options.rounds))
+            base = results[-1] if case.group == "base" else base
+            print(row_of(results[-1], base), file=sys.stderr, flush=True)
+    print(f"| step | ms | PyTorch {torch.__version__} ms (form) | gain | of roof | of FMA roof | excess |")
+    print("|---" * 7 + "|")
+    for result in sorted(results, key=lambda result: (result.gain, result.share_of_roof)):
+        print(row_of(result, base))
+    if gains := [result.gain for result in results if result.peer[1]]:
+        print(f"\nGeometric mean: {statistics.geometric_mean(gains):.1f}x. Seed: {options.seed}.")
+
+
+if __name__ == "__main__":
+    main()

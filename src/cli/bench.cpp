@@ -1,13 +1,15 @@
 #include "base/limits.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "cli/results.h"
+#include "cli/profiling.h"
 
 namespace ag::cli {
 
 void add_bench(Command& program) {
   struct Options {
     BenchRequest request;
+    ProfileOptions profile;
+    bool overwrite = false;
     bool json = false;
   };
   const auto options = std::make_shared<Options>();
@@ -28,8 +30,14 @@ void add_bench(Command& program) {
                "Also time tile sizes and orders, and print the config lines of the best");
   add_overrides(command, request.overrides);
   add_device_options(command, request.device);
+  add_profile_options(command, options->profile);
+  add_overwrite_flag(command, options->overwrite);
   add_json_flag(command, options->json);
-  command.on_run([options] { print(bench(options->request), options->json); });
+  command.on_run([options] {
+    start_profile(options->profile, options->overwrite);
+    const BenchResult result = bench(options->request);
+    print(result, finish_profile(options->profile, options->request.device), options->json);
+  });
 }
 
 }  // namespace ag::cli

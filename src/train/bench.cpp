@@ -88,6 +88,7 @@ BenchResult bench(const BenchRequest& request) {
                      .planning_ms = 1e3 * planning.seconds()};
   const Tile whole = tiling_of(runtime.network()).around({.extent = request.shape}, request.shape);
   result.forward = measure(device.backend(), request.seconds, [&] {
+    const Busy busy(Phase::computing);
     runtime.set_sample(plan.feeder().sample(*set.train.front().held, {}, whole));
     forward();
   });

@@ -35,13 +35,21 @@ struct Resample {
   uint8_t* mask = nullptr;
 };
 
-// Applies the sample's change of intensity.
-struct Perturb {
+// Does nothing unless the sample is blurred.
+struct Blur {
   const Sample* sample = nullptr;
   const Grid* grid = nullptr;
   const Link* links = nullptr;
   Tensor input;
   Tensor output;
+};
+
+// The rest of the sample's change of intensity, in place. Voxels outside the mask change too.
+struct Perturb {
+  const Sample* sample = nullptr;
+  const Grid* grid = nullptr;
+  Tensor values;
+  Tensor blurred;  // read instead, if the sample is blurred
 };
 
 // A coarse voxel exists if any of its children does, and each of those has an equal share in it.
@@ -314,9 +322,9 @@ struct TallyLabels {
 // generic map with sums, and small matrix products.
 using LayerOperation = std::variant<Propagate, Backpropagate>;
 using TransferOperation = std::variant<Transfer<ForwardTail>, Transfer<BackwardTail>>;
-using GridOperation = std::variant<Crop, Resample, Perturb, Coarsen, Connect, Tally>;
+using GridOperation = std::variant<Crop, Resample, Blur, Coarsen, Connect, Tally>;
 using MappedOperation =
-    std::variant<Weigh, SumDice, Loss, Accumulate, Nesterov, Update, Decode, SumErrors, TallyLabels>;
+    std::variant<Perturb, Weigh, SumDice, Loss, Accumulate, Nesterov, Update, Decode, SumErrors, TallyLabels>;
 using Operation = std::variant<LayerOperation, TransferOperation, GridOperation, MappedOperation, Multiply>;
 
 }  // namespace ag

@@ -14,6 +14,7 @@
 #include "kernels/cpu/bfloat.h"
 #include "kernels/cpu/bind.h"
 #include "kernels/math/augment.h"
+#include "kernels/math/lanes.h"
 #include "kernels/math/transfer.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -23,23 +24,31 @@ namespace {
 constexpr int64_t kVoxelsPerTask = 2048;
 constexpr float kNotCounted = std::numeric_limits<float>::quiet_NaN();
 
-// Calls body(z, y, index of the row's first voxel).
+// Calls body(a run of the grid's rows).
 template <class Body>
-void for_each_row(const Grid& grid, const Team& team, const Body& body) {
+void for_each_part(const Grid& grid, const Team& team, const Body& body) {
   const int64_t rows = int64_t{grid.extent[0]} * grid.extent[1];
   const int64_t tasks = std::min(rows, task_count(grid.voxels(), kVoxelsPerTask));
-  team.run(tasks, [&](int64_t task, float* /*scratch*/) HWY_ATTR {
-    const Range part = part_of(rows, tasks, task);
-    auto z = static_cast<int>(part.begin / grid.extent[1]);
-    auto y = static_cast<int>(part.begin % grid.extent[1]);
-    for (int64_t row = part.begin; row < part.end; ++row) {
-      body(z, y, row * grid.extent[2]);
-      if (++y == grid.extent[1]) {
-        y = 0;
-        ++z;
-      }
+  team.run(tasks, [&](int64_t task, float* /*scratch*/) HWY_ATTR { body(part_of(rows, tasks, task)); });
+}
+
+// Calls body(z, y, index of the row's first voxel).
+template <class Body>
+AG_INLINE void walk_rows(const Grid& grid, Range rows, const Body& body) {
+  auto z = static_cast<int>(rows.begin / grid.extent[1]);
+  auto y = static_cast<int>(rows.begin % grid.extent[1]);
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    body(z, y, row * grid.extent[2]);
+    if (++y == grid.extent[1]) {
+      y = 0;
+      ++z;
     }
-  });
+  }
+}
+
+template <class Body>
+void for_each_row(const Grid& grid, const Team& team, const Body& body) {
+  for_each_part(grid, team, [&](Range rows) HWY_ATTR { walk_rows(grid, rows, body); });
 }
 
 void fill(const Tensor& tensor, int64_t begin, int64_t end, float value) {
@@ -149,13 +158,33 @@ struct FloatIo {
   }
 };
 
-// The operations that math::at_voxel describes.
+// The operations that math::at_voxel describes. With copies that no store can alias, the compiler keeps
+// all that is the same for every voxel out of the loop.
+template <class Op>
+HWY_FLATTEN void run_rows(Op op, Range rows) {
+  const Grid grid = *op.grid;
+  op.grid = &grid;
+  const auto walk = [&]() HWY_ATTR {
+    walk_rows(grid, rows, [&](int z, int y, int64_t row) HWY_ATTR {
+      for (int x = 0; x < grid.extent[2]; ++x) math::at_voxel(op, {z, y, x}, row + x, FloatIo());
+    });
+  };
+  if constexpr (requires { op.sample; }) {
+    const Sample sample = *op.sample;
+    op.sample = &sample;
+    walk();
+  } else {
+    const Grid fine = *op.fine;
+    op.fine = &fine;
+    walk();
+  }
+}
+
 template <class Op>
 void run(const Op& op, const Team& team) {
+  if (math::is_idle(op)) return;
   const Grid& grid = *op.grid;
-  for_each_row(grid, team, [&](int z, int y, int64_t row) HWY_ATTR {
-    for (int x = 0; x < grid.extent[2]; ++x) math::at_voxel(op, {z, y, x}, row + x, FloatIo());
-  });
+  for_each_part(grid, team, [&](Range rows) HWY_ATTR { run_rows(op, rows); });
   for (int64_t voxel = grid.voxels(); voxel < grid.padded_voxels(); ++voxel) {
     math::at_padding(op, voxel, FloatIo());
   }

@@ -29,17 +29,32 @@ constexpr Extent kEveryAxis{2, 2, 2};
 // One voxel's channels, or as many voxels as fill a vector.
 int line_floats(int pitch) { return std::max(pitch, kLanes); }
 
-// Calls body(panel column, channel of the other side, index into the weights), for the gathered side given.
+// The weights that join a channel of the other side to the panel columns of a group.
+struct WeightRun {
+  int channel;
+  int first_column;
+  int columns;
+  int first_weight;
+  int stride;
+};
+
 template <class Body>
-void for_each_weight(const PanelLayout& layout, int group, int inputs, int outputs, int parts,
-                     bool input_is_gathered, const Body& body) {
-  const int matrix = layout.group(group).matrix;
-  for (int i = 0; i < inputs; ++i) {
-    for (int o = 0; o < outputs; ++o) {
-      body(layout.column(group, input_is_gathered ? i : o), input_is_gathered ? o : i,
-           math::weight_index(matrix, i, o, inputs, outputs, parts));
+void for_each_run(const PanelLayout& layout, int inputs, int outputs, int parts, bool input_is_gathered,
+                  const Team& team, const Body& body) {
+  constexpr int kWorthThreads = 8192;
+  const int tasks = layout.groups() * inputs * outputs < kWorthThreads ? 1 : layout.groups();
+  team.run(tasks, [&](int64_t task, float* /*scratch*/) {
+    for (auto group = static_cast<int>(task); group < layout.groups(); group += tasks) {
+      const auto index = [&](int i, int o) {
+        return math::weight_index(layout.group(group).matrix, i, o, inputs, outputs, parts);
+      };
+      const int column = layout.column(group, 0);
+      for (int c = 0; c < (input_is_gathered ? outputs : inputs); ++c) {
+        body(input_is_gathered ? WeightRun{c, column, inputs, index(0, c), outputs / parts}
+                               : WeightRun{c, column, outputs, index(c, 0), 1});
+      }
     }
-  }
+  });
 }
 
 template <class T>
@@ -48,10 +63,8 @@ Product<T> pack_weights(const PanelLayout& layout, const float* weight, int inpu
   const int pitch = pitch_of(forward ? outputs : inputs);
   const Product<T> product(layout, pitch, team.shared());
   std::fill_n(team.shared(), Product<T>::packed_floats(layout, pitch), 0.0F);
-  team.run(layout.groups(), [&](int64_t group, float* /*scratch*/) {
-    for_each_weight(
-        layout, static_cast<int>(group), inputs, outputs, parts, forward,
-        [&](int column, int channel, int index) { product.set_weight(column, channel, weight[index]); });
+  for_each_run(layout, inputs, outputs, parts, forward, team, [&](const WeightRun& run) {
+    product.set_weights(run.first_column, run.columns, run.channel, weight + run.first_weight, run.stride);
   });
   return product;
 }
@@ -155,11 +168,11 @@ void collect_gradients(const Backpropagate& op, const BackwardLayout& layout, fl
   const int inputs = op.input.channels;
   const int outputs = op.gradient.channels;
   std::fill_n(op.weight_gradient, op.stencil.matrices * inputs * outputs, 0.0F);
-  team.run(layout.panel.groups(), [&](int64_t group, float* /*scratch*/) {
-    for_each_weight(layout.panel, static_cast<int>(group), inputs, outputs, 1, layout.gathers_input,
-                    [&](int column, int channel, int index) {
-                      op.weight_gradient[index] = partials[column * layout.other.pitch + channel];
-                    });
+  const int pitch = layout.other.pitch;
+  for_each_run(layout.panel, inputs, outputs, 1, layout.gathers_input, team, [&](const WeightRun run) {
+    for (int i = 0; i < run.columns; ++i) {
+      op.weight_gradient[run.first_weight + i * run.stride] = partials[(run.first_column + i) * pitch + run.channel];
+    }
   });
   if (!op.bias_gradient) return;
   for (int o = 0; o < outputs; ++o) {

@@ -49,6 +49,9 @@ class Row {
  public:
   AG_INLINE Row(const Tensor& tensor, int64_t voxel, float* scratch)
       : voxels_(tensor.floats() + voxel * tensor.pitch), channels_(scratch), pitch_(tensor.pitch) {
+    // The transposes' strided loads would each wait for memory.
+    constexpr int kRowsAhead = 2;
+    for (int i = 0; i < pitch_ * kLanes; i += kChannelBlock) hwy::Prefetch(voxels_ + kRowsAhead * kLanes * pitch_ + i);
     copy<true>();
   }
 
@@ -78,10 +81,20 @@ class Row {
   int pitch_;
 };
 
-struct MappedIo : ElementIo<false> {
+struct MappedIo {
   float* sums;
   float* rows;
   int row_floats;
+
+  AG_INLINE static Real load(const Tensor& tensor, int64_t index) {
+    Real value = 0.0F;
+    with_element(tensor.element, [&]<class T>(T /*element*/) HWY_ATTR { value = ElementIo<false, T>().load(tensor, index); });
+    return value;
+  }
+
+  AG_INLINE static void store(const Tensor& tensor, int64_t index, Real value) {
+    with_element(tensor.element, [&]<class T>(T /*element*/) HWY_ATTR { ElementIo<false, T>().store(tensor, index, value); });
+  }
 
   AG_INLINE Row row(const Tensor& tensor, int64_t voxel, int slot) const {
     return {tensor, voxel, rows + slot * row_floats};
@@ -103,7 +116,7 @@ template <class Op>
 void map_range(const Op op, Range range, double* totals, float* scratch) {
   constexpr int64_t kFp32Run = int64_t{32} * kLanes;
   const int sums = math::sum_count(op);
-  MappedIo io{{}, scratch, scratch + sums * kLanes, row_floats(op)};
+  MappedIo io{scratch, scratch + sums * kLanes, row_floats(op)};
   std::fill_n(totals, sums, 0.0);
   for (int64_t first = range.begin; first < range.end; first += kFp32Run) {
     std::fill_n(io.sums, sums * kLanes, 0.0F);

@@ -2,7 +2,8 @@
 //
 // Lanes run along the result's channels, in strips of two vectors. A narrower strip would waste lanes or
 // loads, so there each channel takes `fold` neighbouring lanes, which work on consecutive panel columns and
-// are added up at the end: two lanes for a strip of one vector, and a whole vector for anything less.
+// are added up at the end: two lanes for a strip of one vector, four for half of one, and a whole vector for
+// anything less.
 //
 // In bf16 a lane holds two neighbouring columns, and one instruction multiplies both.
 //
@@ -35,15 +36,19 @@ class Product {
   }
 
   // Weights are packed in the order of use: strip by strip, the bias first and then column after column.
-  void set_weight(int column, int channel, float value) const {
-    if (kPack<T> == 1 || pitch_ < kLanes) {
-      lane_of(column, channel) = value;
-    } else {
-      reinterpret_cast<T*>(&lane_of(column / kPack<T>, channel))[column % kPack<T>] = static_cast<T>(value);
+  void set_weights(int first_column, int count, int channel, const float* values, int stride) const {
+    const Lanes lanes = lanes_of(channel);
+    const bool paired = kPack<T> > 1 && is_tiled();
+    for (int column = first_column; column < first_column + count; ++column, values += stride) {
+      if (paired) {
+        reinterpret_cast<T*>(&lanes[column / 2])[column % 2] = static_cast<T>(*values);
+      } else {
+        lanes[column] = *values;
+      }
     }
   }
 
-  float& bias(int channel) const { return lane_of(-kChannelBlock, channel); }
+  float& bias(int channel) const { return lanes_of(channel)[-kChannelBlock]; }
 
   struct Chunk {
     const ChunkTaps& taps;
@@ -59,12 +64,12 @@ class Product {
                           const Done& done) const {
     const bool fused = layout_.source_pitch() >= kChannelBlock && layout_.largest_group() <= 2 &&
                        chunk.taps.stray == 0 && (kPack<T> == 1) == (gather.element() == Element::fp32) &&
-                       (pitch_ >= kLanes || !keeps_panel);
+                       (is_tiled() || !keeps_panel);
     if (!fused) gather.fill(first, chunk.taps, chunk.panel);
     with_power_of_two<4>(fused ? 2 * layout_.largest_group() : 1, [&](auto twice_taps) HWY_ATTR {
       constexpr int kTapCount = twice_taps / 2;
       with_power_of_two<kStrip>(pitch_, [&](auto width) HWY_ATTR {
-        if constexpr (width < kLanes) {
+        if constexpr (width < kLeastTiled) {
           multiply_narrow<width, kTapCount>(chunk);
           done(0, kChunk);
         } else {
@@ -84,18 +89,29 @@ class Product {
   static constexpr int kStrip = 2 * kLanes;
   static constexpr int kTileRows = kHas32Registers ? 12 : 6;
 
-  static constexpr int fold_for(int width) { return width < kLanes ? kLanes : kStrip / width; }
+  static constexpr int kLeastTiled = kLanes / 2;
+
+  static constexpr int fold_for(int width) { return width < kLeastTiled ? kLanes : kStrip / width; }
+  bool is_tiled() const { return pitch_ >= kLeastTiled; }
 
   float* weights_of(int strip, int width) const {
     return packed_ + packed_floats(layout_, strip) + kChannelBlock * width;
   }
 
-  float& lane_of(int column, int channel) const {
+  // Where one channel's weights are, by column.
+  struct Lanes {
+    float* first;
+    int width;
+    int fold;
+
+    float& operator[](int column) const { return first[(column & -fold) * width + (column & (fold - 1))]; }
+  };
+
+  Lanes lanes_of(int channel) const {
     const int strip = channel / kStrip * kStrip;
     const int width = std::min(kStrip, pitch_ - strip);
     const int fold = fold_for(width);
-    const int folded = column & (fold - 1);
-    return weights_of(strip, width)[(column - folded) * width + (channel - strip) * fold + folded];
+    return {weights_of(strip, width) + (channel - strip) * fold, width, fold};
   }
 
   template <int kTapCount>
@@ -121,6 +137,7 @@ class Product {
   // kFold consecutive lanes, repeated across a vector.
   template <int kFold>
   AG_INLINE static Vector repeat(const T* values) {
+    if constexpr (kFold == 4) return hn::LoadDup128(Floats(), reinterpret_cast<const float*>(values));
     std::conditional_t<kFold == 1, float, double> group = 0;
     std::memcpy(&group, values, sizeof group);
     return hn::BitCast(Floats(), hn::Set(hn::Repartition<decltype(group), Floats>(), group));
@@ -131,7 +148,7 @@ class Product {
   template <int kWidth, int kTapCount>
   HWY_NOINLINE void multiply_tile(Chunk& chunk, int first_row, int strip) const {
     constexpr int kFold = fold_for(kWidth);
-    constexpr int kTurns = std::gcd(kTileRows, 4);
+    constexpr int kTurns = std::gcd(kTileRows, std::min(4, kChannelBlock / kFold / kPack<T>));
     constexpr int kTurnColumns = kChannelBlock / kTurns;
     const Floats tag;
     const int blocks = layout_.blocks();
@@ -172,12 +189,11 @@ class Product {
     ahead.cursor = cursor;
 
     unfold<kFold>(sums);
-    constexpr int kPerRow = kWidth / kLanes;
     const ptrdiff_t pitch = pitch_;
     float* out = chunk.result + first_row * pitch + strip;
 #pragma GCC unroll 24
-    for (int i = 0; i < kTileRows * kPerRow; ++i) {
-      hn::Store(sums[i], tag, out + i / kPerRow * pitch + i % kPerRow * kLanes);
+    for (int i = 0; i < kTileRows * kWidth / kLanes; ++i) {
+      hn::Store(sums[i], tag, out + i * kLanes / kWidth * pitch + i * kLanes % kWidth);
     }
   }
 

@@ -4,6 +4,7 @@
 #include "kernels/cuda/access.cuh"
 #include "kernels/cuda/bind.cuh"
 #include "kernels/math/augment.h"
+#include "kernels/math/lanes.h"
 #include "kernels/math/transfer.h"
 
 namespace ag::cuda {
@@ -84,6 +85,7 @@ __global__ void __launch_bounds__(kGridThreads)
 // The operations that math::at_voxel describes.
 template <class Op>
 __global__ void __launch_bounds__(kGridThreads, 2) voxel_kernel(const __grid_constant__ Op op) {
+  if (math::is_idle(op)) return;
   const Grid grid = *op.grid;
   for (int64_t v = first_item(); v < grid.padded_voxels(); v += item_stride()) {
     if (v < grid.voxels()) {

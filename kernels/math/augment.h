@@ -1,8 +1,10 @@
-// Augmentation, one voxel at a time: where a warped patch's voxels come from, and changes of intensity.
+// Augmentation, one voxel at a time: where a warped patch's voxels come from, and blurring.
 #pragma once
 
+#include <cmath>
+#include <limits>
+
 #include "kernels/math/crop.h"
-#include "kernels/math/scalar.h"
 #include "kernels/math/taps.h"
 
 namespace ag::math {
@@ -52,47 +54,62 @@ class Neighbourhood {
       }
     }
     if (warp.bends) add_bend(warp, sample.grid().extent, position, point);
-    Extent nearest{};
+    bool inside = true;
     for (int axis = 0; axis < 3; ++axis) {
-      const float low = std::floor(point[axis]);
-      low_[axis] = static_cast<int>(low);
-      fraction_[axis] = point[axis] - low;
-      nearest[axis] = low_[axis] + (fraction_[axis] < 0.5F ? 0 : 1);
+      const float nearest = std::floor(point[axis] + 0.5F);
+      at_[axis] = static_cast<int>(nearest);
+      beyond_[axis] = point[axis] - nearest;
+      inside &= holds(axis, at_[axis]);
     }
-    nearest_ = voxel_at(nearest);
+    nearest_ = source_voxel(sample, at_[0], at_[1], at_[2]);
+    if (!inside || !exists(nearest_)) nearest_ = -1;
   }
 
   // Negative outside the box or the mask.
   AG_INLINE int64_t nearest() const { return nearest_; }
 
-  // Linear between those neighbours that exist and are not NaN. The nearest decides whether there is a value.
-  AG_INLINE float value(const float* values, int pitch) const {
-    const float closest = values[nearest_ * pitch];
-    if (!sample_.warp.interpolates || std::isnan(closest)) return closest;
-    float sum = 0;
-    float weights = 0;
-    for_each_corner(low_, fraction_, [&](const Extent& corner, float weight) {
-      const int64_t voxel = voxel_at(corner);
-      if (voxel < 0 || std::isnan(values[voxel * pitch])) return;
-      sum += weight * values[voxel * pitch];
-      weights += weight;
+  struct Blend {
+    std::array<int64_t, 8> voxels;
+    std::array<float, 8> weights;  // zero for those that do not exist
+
+    // Linear between the neighbours that are not NaN. The nearest decides whether there is a value.
+    AG_INLINE float of(const float* values, int pitch) const {
+      float sum = weights[0] * values[voxels[0] * pitch];
+      float total = weights[0];
+      for (size_t i = 1; i < voxels.size(); ++i) {
+        const float value = values[voxels[i] * pitch];
+        sum += std::isnan(value) ? 0 : weights[i] * value;
+        total += std::isnan(value) ? 0 : weights[i];
+      }
+      return sum / total;
+    }
+  };
+
+  // Of the nearest voxel and the seven on the point's side of it.
+  AG_INLINE Blend blend() const {
+    Extent side{};
+    Point share{};
+    for (int axis = 0; axis < 3; ++axis) {
+      side[axis] = beyond_[axis] < 0 ? -1 : 1;
+      if (!holds(axis, at_[axis] + side[axis])) side[axis] = 0;
+      share[axis] = side[axis] != 0 ? std::fabs(beyond_[axis]) : 0;
+    }
+    Blend blend{};
+    for_each_corner({}, share, [&](const Extent& corner, float weight) {
+      const int i = 4 * corner[0] + 2 * corner[1] + corner[2];
+      blend.voxels[i] = nearest_ + flat_index(sample_.volume.extent, corner[0] * side[0], corner[1] * side[1], corner[2] * side[2]);
+      blend.weights[i] = exists(blend.voxels[i]) ? weight : 0;
     });
-    return sum / weights;
+    return blend;
   }
 
  private:
-  AG_INLINE int64_t voxel_at(const Extent& at) const {
-    const Box box{{}, sample_.warp.source};
-    if (!contains(box, 0, at[0]) || !contains(box, 1, at[1]) || !contains(box, 2, at[2])) return -1;
-    const Extent& origin = sample_.origin;
-    const int64_t voxel =
-        flat_index(sample_.volume.extent, origin[0] + at[0], origin[1] + at[1], origin[2] + at[2]);
-    return !sample_.volume.mask || sample_.volume.mask[voxel] != 0 ? voxel : -1;
-  }
+  AG_INLINE bool holds(int axis, int at) const { return at >= 0 && at < sample_.warp.source[axis]; }
+  AG_INLINE bool exists(int64_t voxel) const { return !sample_.volume.mask || sample_.volume.mask[voxel] != 0; }
 
   const Sample& sample_;
-  Extent low_{};
-  Point fraction_{};
+  Extent at_{};
+  Point beyond_{};  // from there to the point
   int64_t nearest_;
 };
 
@@ -113,60 +130,45 @@ AG_INLINE void at_voxel(const Resample& op, const Extent& position, int64_t voxe
   const Neighbourhood around(*op.sample, position);
   op.mask[voxel] = around.nearest() >= 0 ? 1 : 0;
   if (around.nearest() < 0) return at_padding(op, voxel, io);
-  for (int c = 0; c < op.input.pitch; ++c) {
-    io.store(op.input, voxel * op.input.pitch + c,
-             c < op.input.channels ? around.value(volume.input + c, op.input.pitch) : 0);
-  }
-  for (int c = 0, pitch = op.target.pitch; c < pitch; ++c) {
-    io.store(op.target, voxel * pitch + c,
-             op.target_is_labels ? volume.target[around.nearest() * pitch + c]
-                                 : around.value(volume.target + c, pitch));
-  }
-}
-
-// The sum of three uniform draws, scaled to variance 1, is near enough to normal for noise.
-AG_INLINE float noise_at(uint64_t key, int64_t index) {
-  return 2 * (scalar::uniform(key, 3 * index) + scalar::uniform(key, 3 * index + 1) +
-              scalar::uniform(key, 3 * index + 2) - 1.5F);
+  const auto copy = [&](const float* values, const Tensor& tensor) {
+    for (int c = 0, pitch = tensor.pitch; c < pitch; ++c) {
+      io.store(tensor, voxel * pitch + c, values[around.nearest() * pitch + c]);
+    }
+  };
+  const bool interpolates = op.sample->warp.interpolates;
+  if (!interpolates || op.target_is_labels) copy(volume.target, op.target);
+  if (!interpolates) return copy(volume.input, op.input);
+  const Neighbourhood::Blend blend = around.blend();
+  const auto interpolate = [&](const float* values, const Tensor& tensor) {
+    for (int c = 0, pitch = tensor.pitch; c < pitch; ++c) {
+      io.store(tensor, voxel * pitch + c, c < tensor.channels ? blend.of(values + c, pitch) : 0);
+    }
+  };
+  interpolate(volume.input, op.input);
+  if (!op.target_is_labels) interpolate(volume.target, op.target);
 }
 
 template <class Io>
-AG_INLINE void at_padding(const Perturb& op, int64_t voxel, const Io& io) {
+AG_INLINE void at_padding(const Blur& op, int64_t voxel, const Io& io) {
   fill_voxel(op.output, voxel, 0, io);
 }
 
 template <class Io>
-AG_INLINE void at_voxel(const Perturb& op, const Extent& /*position*/, int64_t voxel, const Io& io) {
-  constexpr uint64_t kNoiseStream = uint64_t{1} << 32U;  // past every layer's dropout
-  const Intensity& change = op.sample->intensity;
+AG_INLINE void at_voxel(const Blur& op, const Extent& /*position*/, int64_t voxel, const Io& io) {
   const unsigned link = op.links[voxel];
   const int pitch = op.input.pitch;
-  for (int c = 0; c < pitch; ++c) {
-    const int64_t index = voxel * pitch + c;
-    if (link == 0 || c >= op.input.channels) {
-      io.store(op.output, index, 0);
-      continue;
-    }
+  const TapOffsets offsets = tap_offsets(*op.grid, 1);
+  const auto step = [&](int tap) { return link & present_bit(tap) ? offsets.of(link, tap) * pitch : 0; };
+  const std::array steps{step(0), step(1), step(2), step(3), step(4), step(5)};
+  for (int64_t index = voxel * pitch; index < (voxel + 1) * pitch; ++index) {
     const float centre = io.load(op.input, index);
-    float value = centre;
-    if (change.blur > 0) {
-      const TapOffsets offsets = tap_offsets(*op.grid, 1);
-      for (int tap = 0; tap < kSelfTap; ++tap) {
-        if (link & present_bit(tap)) {
-          value += change.blur * (io.load(op.input, index + offsets.of(link, tap) * pitch) - centre);
-        }
-      }
-    }
-    if (change.gamma != 1) {
-      value = change.low +
-              change.span * std::pow(std::fmax(value - change.low, 0.0F) / change.span, change.gamma);
-    }
-    value = value * change.gain + change.offset;
-    if (change.noise > 0) {
-      value += change.noise * noise_at(derive_key(op.sample->random_key, kNoiseStream), index);
-    }
-    io.store(op.output, index, value);
+    float rise = 0;
+    for (const int64_t each : steps) rise += io.load(op.input, index + each) - centre;
+    io.store(op.output, index, centre + op.sample->intensity.blur * rise);
   }
 }
+
+AG_INLINE bool is_idle(const Blur& op) { return op.sample->intensity.blur == 0; }
+AG_INLINE bool is_idle(const Resample& /*op*/) { return false; }
 
 }  // namespace ag::math

@@ -47,7 +47,6 @@ AG_INLINE void for_each_term(const Transfer<Tail>& op, const Grid& grid, const G
 template <class Io>
 AG_INLINE void at_voxel(const Coarsen& op, const Extent& position, int64_t voxel, const Io& /*io*/) {
   const Grid& fine = *op.fine;
-  if (!op.share && !fine.masked) return;
   const auto exists = [&](int64_t child) { return !fine.masked || op.fine_mask[child] != 0; };
   float count = 0;
   for_each_child(*op.grid, fine, op.factor, position,
@@ -61,5 +60,7 @@ AG_INLINE void at_voxel(const Coarsen& op, const Extent& position, int64_t voxel
 
 template <class Io>
 AG_INLINE void at_padding(const Coarsen& /*op*/, int64_t /*voxel*/, const Io& /*io*/) {}
+
+AG_INLINE bool is_idle(const Coarsen& op) { return !op.share && !op.fine->masked; }
 
 }  // namespace ag::math

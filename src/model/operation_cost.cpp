@@ -102,7 +102,8 @@ OperationCost cost(const Crop& op) {
 OperationCost cost(const Resample& op) {
   return moving("resample", op.grid, 2 * bytes_of({op.input, op.target}));
 }
-OperationCost cost(const Perturb& op) { return moving("perturb", op.grid, bytes_of({op.input, op.output})); }
+OperationCost cost(const Blur& op) { return moving("blur", op.grid, bytes_of({op.input, op.output})); }
+OperationCost cost(const Perturb& op) { return moving("perturb", op.grid, 2 * bytes_of({op.values})); }
 OperationCost cost(const Connect& op) { return moving("connect", op.grid, sizeof(Link)); }
 OperationCost cost(const Tally& op) { return moving("tally", op.grid, bytes_of({op.labels, op.target})); }
 OperationCost cost(const Weigh& op) { return moving("weigh", op.grid, sizeof(Link) + bytes_of({op.scale})); }

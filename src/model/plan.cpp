@@ -60,11 +60,11 @@ Tensor Plan::resample(int target_channels, bool target_is_labels) {
   return target;
 }
 
-void Plan::perturb() {
-  const Perturb op{runtime_.sample(), grid(), links(0, 1), input_, take_hidden(input_.channels, 0)};
-  add(op);
-  workspace_.give_back(input_.data);
-  input_ = op.output;
+void Plan::perturb(bool blurs) {
+  const Tensor blurred = blurs ? take_hidden(input_.channels, 0) : Tensor{};
+  if (blurs) add(Blur{runtime_.sample(), grid(), links(0, 1), input_, blurred});
+  add(Perturb{runtime_.sample(), grid(), input_, blurred});
+  workspace_.give_back(blurred.data);
 }
 
 const Link* Plan::links(int grid, int dilation) {

@@ -18,7 +18,7 @@ class Plan {
   Tensor resample(int target_channels, bool target_is_labels);
 
   // Applies the sample's change of intensity.
-  void perturb();
+  void perturb(bool blurs);
 
   // Returns the last layer's output, in fp32. Training adds dropout and saves what backward() needs.
   Tensor forward(bool training);

@@ -15,7 +15,7 @@ Tensor add_loading(Plan& plan, const TrainConfig& config, int outputs) {
   const Head head = head_of(config.loss);
   const int channels = target_channels(head, outputs);
   const Tensor target = config.warps() ? plan.resample(channels, head != Head::linear) : plan.crop(channels);
-  if (config.perturbs()) plan.perturb();
+  if (config.perturbs()) plan.perturb(config.augments(Augment::blur));
   return target;
 }
 

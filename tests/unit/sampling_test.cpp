@@ -42,7 +42,7 @@ std::vector<Loaded> load_draws(Backend& backend, const Block& block, const Confi
   Runtime runtime(backend, Network(config.model, 3, 3), Element::fp32);
   Plan plan(runtime, runtime.network().capacity(sampler.largest_grids()), runtime.weights());
   const Tensor target = config.train.warps() ? plan.resample(3, false) : plan.crop(3);
-  if (config.train.perturbs()) plan.perturb();
+  if (config.train.perturbs()) plan.perturb(config.train.augments(Augment::blur));
   const Program program = plan.compile();
   Feeder feeder(runtime, sampler.most_source_voxels(), 3);
   std::vector<Loaded> draws;

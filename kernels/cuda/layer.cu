@@ -48,15 +48,14 @@ __global__ void __launch_bounds__(kHelperThreads) collect_kernel(const __grid_co
   const bool is_bias = item >= job.weight_items;
   const int block_column = is_bias ? 0 : item / per_copy;
   const int within = is_bias ? layout.weight_floats() + item - job.weight_items : item % per_copy;
-  const int copies = is_bias ? layout.bias_rows : layout.copies;
+  const int copies = is_bias ? 1 : layout.copies;
   const float* first = job.partials + int64_t{block_column} * job.blocks * layout.floats() + within;
 
   float sum = 0;
   const int terms = item < job.items ? busy * copies : 0;
 #pragma unroll 8
   for (int term = thread_index() / kWarp; term < terms; term += kCollectSlices) {
-    sum += first[int64_t{term / copies} * layout.floats() +
-                 term % copies * (is_bias ? layout.bias_pitch : per_copy)];
+    sum += first[int64_t{term / copies} * layout.floats() + term % copies * per_copy];
   }
   auto* slices = shared_memory<float>();
   slices[thread_index()] = sum;

@@ -29,7 +29,7 @@ struct WeightMap {
 };
 
 // The sums that one block of a backward pass leaves: `copies` weight gradients of (columns, width), so that
-// every warp has a square of its own, and then `bias_rows` bias gradients.
+// every warp has a square of its own, and then `bias_rows` bias gradients, which end in the first.
 struct PartialLayout {
   int width;
   int columns;

@@ -138,6 +138,19 @@ AG_DEVICE void run_tile(const LayerJob<Tail>& job, const Grid& grid, Tile tile, 
   finish_tile(job, tile, memory);
 }
 
+// The bias's rows are added up here, by all blocks at once, since collect_kernel has few threads for them.
+AG_DEVICE void leave_partial(const PartialLayout& layout, const float* partial, float* home) {
+  const int bias = layout.weight_floats();
+  for (int i = 4 * thread_index(); partial != home && i < bias; i += 4 * kLayerThreads) {
+    store_floats(home + i, load_floats<4>(partial + i));
+  }
+  for (int channel = thread_index(); channel < layout.bias_pitch; channel += kLayerThreads) {
+    float sum = 0;
+    for (int row = 0; row < layout.bias_rows; ++row) sum += partial[bias + row * layout.bias_pitch + channel];
+    home[bias + channel] = sum;
+  }
+}
+
 template <class Tail, class T, int kWidth>
 __global__ void __launch_bounds__(kLayerThreads, kWidth == 64 ? 2 : 3)
     layer_kernel(const __grid_constant__ LayerJob<Tail> job) {
@@ -168,11 +181,7 @@ __global__ void __launch_bounds__(kLayerThreads, kWidth == 64 ? 2 : 3)
         run_tile(job, grid, tile, *memory, partial);
       }
     }
-    if constexpr (kBackward) {
-      for (int i = 4 * thread_index(); partial != home && i < job.partial.floats(); i += 4 * kLayerThreads) {
-        store_floats(home + i, load_floats<4>(partial + i));
-      }
-    }
+    if constexpr (kBackward) leave_partial(job.partial, partial, home);
   }
 }
 

@@ -124,6 +124,12 @@ struct BackwardTail {
   Tensor gated;  // whole * activation'
 };
 
+// All of a tail's tensors have this one's element type.
+AG_INLINE const Tensor& result_of(const ForwardTail& tail) {
+  return tail.output ? tail.output : tail.dropped;
+}
+AG_INLINE const Tensor& result_of(const BackwardTail& tail) { return tail.gated; }
+
 inline constexpr int kWholeGrid = -1;
 
 // tail(bias + sum over taps of coefficient * input[u] @ weight[matrix]).

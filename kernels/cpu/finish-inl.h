@@ -17,10 +17,6 @@ inline bool streams(const Grid& grid, const Tensor& output) {
   return grid.voxels() * static_cast<int64_t>(output.voxel_bytes()) > kStreamingBytes;
 }
 
-// All of a tail's tensors have this one's element type.
-inline const Tensor& result_of(const ForwardTail& tail) { return tail.output ? tail.output : tail.dropped; }
-inline const Tensor& result_of(const BackwardTail& tail) { return tail.gated; }
-
 template <bool kStreaming, class T, class Tail>
 AG_INLINE void finish_each(const Tail tail, const float* result, int64_t index, int count) {
 #pragma GCC unroll 3

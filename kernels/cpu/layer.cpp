@@ -171,7 +171,8 @@ void collect_gradients(const Backpropagate& op, const BackwardLayout& layout, fl
   const int pitch = layout.other.pitch;
   for_each_run(layout.panel, inputs, outputs, 1, layout.gathers_input, team, [&](const WeightRun run) {
     for (int i = 0; i < run.columns; ++i) {
-      op.weight_gradient[run.first_weight + i * run.stride] = partials[(run.first_column + i) * pitch + run.channel];
+      op.weight_gradient[run.first_weight + i * run.stride] =
+          partials[(run.first_column + i) * pitch + run.channel];
     }
   });
   if (!op.bias_gradient) return;

@@ -51,7 +51,8 @@ class Row {
       : voxels_(tensor.floats() + voxel * tensor.pitch), channels_(scratch), pitch_(tensor.pitch) {
     // The transposes' strided loads would each wait for memory.
     constexpr int kRowsAhead = 2;
-    for (int i = 0; i < pitch_ * kLanes; i += kChannelBlock) hwy::Prefetch(voxels_ + kRowsAhead * kLanes * pitch_ + i);
+    for (int i = 0; i < pitch_ * kLanes; i += kChannelBlock)
+      hwy::Prefetch(voxels_ + kRowsAhead * kLanes * pitch_ + i);
     copy<true>();
   }
 
@@ -88,12 +89,14 @@ struct MappedIo {
 
   AG_INLINE static Real load(const Tensor& tensor, int64_t index) {
     Real value = 0.0F;
-    with_element(tensor.element, [&]<class T>(T /*element*/) HWY_ATTR { value = ElementIo<false, T>().load(tensor, index); });
+    with_element(tensor.element,
+                 [&]<class T>(T /*element*/) HWY_ATTR { value = ElementIo<false, T>().load(tensor, index); });
     return value;
   }
 
   AG_INLINE static void store(const Tensor& tensor, int64_t index, Real value) {
-    with_element(tensor.element, [&]<class T>(T /*element*/) HWY_ATTR { ElementIo<false, T>().store(tensor, index, value); });
+    with_element(tensor.element,
+                 [&]<class T>(T /*element*/) HWY_ATTR { ElementIo<false, T>().store(tensor, index, value); });
   }
 
   AG_INLINE Row row(const Tensor& tensor, int64_t voxel, int slot) const {

@@ -4,6 +4,8 @@
 #include <cuda_bf16.h>
 #include <cuda_runtime.h>
 
+#include <type_traits>
+
 #include "kernels/api/types.h"
 
 #define AG_DEVICE __device__ __forceinline__
@@ -21,6 +23,8 @@ AG_DEVICE T* shared_memory() {
 
 AG_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
 
+AG_DEVICE int lowest_bit(unsigned bits) { return __ffs(static_cast<int>(bits)) - 1; }
+
 // For loops in which a launch's threads stride over all items.
 AG_DEVICE int64_t first_item() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 AG_DEVICE int64_t item_stride() { return int64_t{gridDim.x} * blockDim.x; }
@@ -35,12 +39,22 @@ template <int kCount>
 using Floats = Pack<float, kCount>;
 
 template <int kCount, class T>
-AG_INLINE Floats<kCount> load_floats(const T* from) {
-  const auto stored = *reinterpret_cast<const Pack<T, kCount>*>(from);
+AG_INLINE Pack<T, kCount> load_pack(const T* from) {
+  return *reinterpret_cast<const Pack<T, kCount>*>(from);
+}
+
+// A thread first waits for a load where it converts it, so loads that should overlap are kept as they are.
+template <int kCount, class T>
+AG_INLINE Floats<kCount> as_floats(const Pack<T, kCount>& stored) {
   Floats<kCount> values;
 #pragma unroll
   for (int i = 0; i < kCount; ++i) values.at[i] = static_cast<float>(stored.at[i]);
   return values;
+}
+
+template <int kCount, class T>
+AG_INLINE Floats<kCount> load_floats(const T* from) {
+  return as_floats(load_pack<kCount>(from));
 }
 
 // Rounds to nearest.
@@ -68,6 +82,15 @@ template <int kCount>
 AG_INLINE void add_scaled(Floats<kCount>& sums, float factor, const Floats<kCount>& values) {
 #pragma unroll
   for (int i = 0; i < kCount; ++i) sums.at[i] += factor * values.at[i];
+}
+
+// Calls body(an element), in a kernel whose operands are T. Only one for bf16 meets both kinds.
+template <class T, class Body>
+AG_DEVICE void with_element(Element element, const Body& body) {
+  if constexpr (!std::is_same_v<T, float>) {
+    if (element != Element::fp32) return body(T());
+  }
+  body(float());
 }
 
 // Element access for the scalar lane maths.

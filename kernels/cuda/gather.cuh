@@ -8,22 +8,32 @@ namespace ag::cuda {
 
 using TileTaps = TileTap[kTaps][kTileVoxels];
 
-// A thread for each voxel. Every coefficient is read, present or not, so that the loads overlap.
-AG_DEVICE void find_taps(const Stencil& stencil, const Grid& grid, Tile tile, TileTaps& taps) {
+// A thread for each voxel. Coefficients are read from where taps would land directly, without waiting for the
+// link, and read again for the few that wrap.
+AG_DEVICE void find_taps(const Stencil& stencil, const Course& course, Tile tile, TileTaps& taps) {
   const bool inside = thread_index() < tile.voxels;
   const int voxel = tile.first + (inside ? thread_index() : 0);
-  const unsigned link = inside ? stencil.links[voxel] : 0;
-  const math::TapOffsets offsets = math::tap_offsets(grid, stencil.dilation);
+  const unsigned stored_link = stencil.links[voxel];
+  const math::TapOffsets& offsets = course.offsets;
   TileTap found[kTaps];
 #pragma unroll
   for (int tap = 0; tap < kTaps; ++tap) {
-    const int64_t landing = link & math::present_bit(tap) ? voxel + offsets.of(link, tap) : voxel;
-    found[tap] = {math::tap_coefficient(stencil, tap, voxel, landing), static_cast<int>(landing)};
+    const auto shifted = static_cast<unsigned>(voxel + offsets.direct[tap]);
+    const int landing = shifted < course.voxels ? static_cast<int>(shifted) : voxel;
+    found[tap] = {math::tap_coefficient(stencil, tap, voxel, landing), landing};
+  }
+  const unsigned link = inside ? stored_link : 0;
+  if (link >> kWrapShift != 0) {
+#pragma unroll
+    for (int tap = 0; tap < kSelfTap; ++tap) {
+      if ((link & math::wrap_bit(tap)) == 0) continue;
+      const auto landing = static_cast<int>(voxel + offsets.wrapped[tap]);
+      found[tap] = {math::tap_coefficient(stencil, tap, voxel, landing), landing};
+    }
   }
 #pragma unroll
   for (int tap = 0; tap < kTaps; ++tap) {
-    taps[tap][thread_index()] = {link & math::present_bit(tap) ? found[tap].coefficient : 0.0F,
-                                 found[tap].voxel};
+    taps[tap][thread_index()] = link & math::present_bit(tap) ? found[tap] : TileTap{0, voxel};
   }
 }
 
@@ -35,50 +45,93 @@ AG_DEVICE unsigned taps_of(const Stencil& stencil, int matrix) {
   return taps;
 }
 
-// The thread gathers kCount channels from `column` on, for kRows voxels that lie kTileVoxels / kRows apart.
-// All of a tap's loads are issued before the first is used.
-template <int kCount, int kRows, class Source, class Panel>
-AG_DEVICE void gather_rows(const Stencil& stencil, const Source* source, int pitch, const TileTaps& taps,
-                           int first_row, int column, Panel& panel) {
-  constexpr int kStep = kTileVoxels / kRows;
-  Floats<kCount> sums[kRows] = {};
-  source += column % pitch;
-  for (unsigned left = taps_of(stencil, column / pitch); left != 0; left &= left - 1) {
-    const TileTap* rows = taps[__ffs(static_cast<int>(left)) - 1] + first_row;
-    Floats<kCount> values[kRows];
-#pragma unroll
-    for (int i = 0; i < kRows; ++i) {
-      values[i] = load_floats<kCount>(source + int64_t{rows[i * kStep].voxel} * pitch);
-    }
-#pragma unroll
-    for (int i = 0; i < kRows; ++i) add_scaled(sums[i], rows[i * kStep].coefficient, values[i]);
-  }
-#pragma unroll
-  for (int i = 0; i < kRows; ++i) store_floats(&panel[first_row + i * kStep][column % kSlab], sums[i]);
-}
+// One tap's values for kRowsAtOnce voxels that lie kStep apart.
+template <int kCount, int kStep, class Source>
+class TapRows {
+ public:
+  using Sums = Floats<kCount>[kRowsAtOnce];
 
-// The slab has `depth` columns from `first_column` on. A wide source is read 16 bytes a thread, with
-// neighbouring threads along the channels. A narrow one is read a voxel a thread.
+  // Takes the lowest tap out of `left`. If there is none, the values are zeros.
+  AG_DEVICE TapRows(const Source* source, int pitch, const TileTaps& taps, int first_row, unsigned& left)
+      : rows_(taps[left != 0 ? lowest_bit(left) : 0] + first_row) {
+    if (left == 0) return;
+    left &= left - 1;
+#pragma unroll
+    for (int i = 0; i < kRowsAtOnce; ++i)
+      values_[i] = load_pack<kCount>(source + int64_t{rows_[i * kStep].voxel} * pitch);
+  }
+
+  AG_DEVICE void add_to(Sums& sums) const {
+#pragma unroll
+    for (int i = 0; i < kRowsAtOnce; ++i)
+      add_scaled(sums[i], rows_[i * kStep].coefficient, as_floats(values_[i]));
+  }
+
+ private:
+  const TileTap* rows_;
+  Pack<Source, kCount> values_[kRowsAtOnce] = {};
+};
+
+// A thread reads 16 bytes of a voxel, with neighbouring threads along the channels. The loads of a matrix's
+// first two taps are all issued before any is used.
 template <class Source, class Panel>
-AG_DEVICE void gather_slab(const Stencil& stencil, const Source* source, int pitch, const TileTaps& taps,
+AG_DEVICE void gather_wide(const Stencil& stencil, const Source* source, int pitch, const TileTaps& taps,
                            int first_column, int depth, Panel& panel) {
   constexpr int kCount = 16 / sizeof(Source);
   constexpr int kAcross = kSlab / kCount;
-  if (pitch > 4) {
-    const int column = thread_index() % kAcross * kCount;
-    if (column < depth) {
-      gather_rows<kCount, kAcross>(stencil, source, pitch, taps, thread_index() / kAcross,
-                                   first_column + column, panel);
-    }
-  } else if (pitch == 4) {
-    for (int column = 0; column < depth; column += 4) {
-      gather_rows<4, 1>(stencil, source, pitch, taps, thread_index(), column, panel);
-    }
-  } else {
-    for (int column = 0; column < depth; ++column) {
-      gather_rows<1, 1>(stencil, source, pitch, taps, thread_index(), column, panel);
-    }
+  constexpr int kStep = kLayerThreads / kAcross;
+  using Rows = TapRows<kCount, kStep, Source>;
+  const int column = thread_index() % kAcross * kCount;
+  if (column >= depth) return;
+  source += (first_column + column) % pitch;
+  const unsigned all = taps_of(stencil, (first_column + column) / pitch);
+#pragma unroll 1
+  for (int row = thread_index() / kAcross; row < kTileVoxels; row += kRowsAtOnce * kStep) {
+    unsigned left = all;
+    const Rows first(source, pitch, taps, row, left);
+    const bool has_second = left != 0;
+    const Rows second(source, pitch, taps, row, left);
+    typename Rows::Sums sums = {};
+    first.add_to(sums);
+    if (has_second) second.add_to(sums);
+    while (left != 0) Rows(source, pitch, taps, row, left).add_to(sums);
+#pragma unroll
+    for (int i = 0; i < kRowsAtOnce; ++i) store_floats(&panel[row + i * kStep][column], sums[i]);
   }
+}
+
+// A thread reads all taps of a voxel at once. The whole panel is one slab.
+template <int kPitch, class Source, class Panel>
+AG_DEVICE void gather_narrow(const Stencil& stencil, const Source* source, const TileTaps& taps, int depth,
+                             Panel& panel) {
+  TileTap own[kTaps];
+  Pack<Source, kPitch> values[kTaps];
+#pragma unroll
+  for (int tap = 0; tap < kTaps; ++tap) {
+    own[tap] = taps[tap][thread_index()];
+    values[tap] = load_pack<kPitch>(source + int64_t{own[tap].voxel} * kPitch);
+  }
+#pragma unroll 1
+  for (int column = 0; column < depth; column += 4) store_floats<4>(&panel[thread_index()][column], {});
+#pragma unroll 1
+  for (int matrix = 0; matrix < stencil.matrices; ++matrix) {
+    Floats<kPitch> sum = {};
+#pragma unroll
+    for (int tap = 0; tap < kTaps; ++tap) {
+      if (stencil.matrix[tap] == matrix) add_scaled(sum, own[tap].coefficient, as_floats(values[tap]));
+    }
+    store_floats(&panel[thread_index()][matrix * kPitch], sum);
+  }
+}
+
+// The slab has `depth` columns from `first_column` on.
+template <class Source, class Panel>
+AG_DEVICE void gather_slab(const Stencil& stencil, const Source* source, int pitch, const TileTaps& taps,
+                           int first_column, int depth, Panel& panel) {
+  if (pitch > 4) return gather_wide(stencil, source, pitch, taps, first_column, depth, panel);
+  if (pitch == 4) return gather_narrow<4>(stencil, source, taps, depth, panel);
+  if (pitch == 2) return gather_narrow<2>(stencil, source, taps, depth, panel);
+  gather_narrow<1>(stencil, source, taps, depth, panel);
 }
 
 }  // namespace ag::cuda

@@ -9,45 +9,39 @@
 // adds the blocks in order.
 #pragma once
 
+#include <cuda_pipeline_primitives.h>
+
 #include "kernels/cuda/gather.cuh"
 #include "kernels/cuda/layer_job.cuh"
 #include "kernels/cuda/products.cuh"
 #include "kernels/cuda/quad.cuh"
-#include "kernels/math/needed.h"
 
 namespace ag::cuda {
 
-// Calls body(row, channel within the block, flat index, count tag) over the block's part of a tile's rows,
-// four elements at a time where a voxel has that many.
-template <int kWidth, class Body>
-AG_DEVICE void for_each_run(Tile tile, int pitch, const Body& body) {
-  const int first_channel = static_cast<int>(blockIdx.y) * kWidth;
-  const auto index = [&](int row, int channel) {
-    return int64_t{tile.first + row} * pitch + first_channel + channel;
-  };
-  if (pitch < 4) {
-    for (int c = 0; thread_index() < tile.voxels && c < pitch; ++c) {
-      body(thread_index(), c, index(thread_index(), c), std::integral_constant<int, 1>());
-    }
-    return;
+// A thread's part of a tile's rows, where a voxel has four elements or more: four of them in every `step`th
+// row.
+template <int kWidth>
+struct Quads {
+  AG_DEVICE explicit Quads(int pitch) {
+    const int shift = lowest_bit(pitch <= kWidth / 2 ? pitch : kWidth) - 2;
+    channel = 4 * (thread_index() & ((1 << shift) - 1));
+    step = kLayerThreads >> shift;
+    first_row = first_channel() + channel < pitch ? thread_index() >> shift : kTileVoxels;
   }
-  const int across = (pitch < kWidth ? pitch : kWidth) / 4;
-  const int channel = thread_index() % across * 4;
-  const int step = kLayerThreads / across;
-  if (first_channel + channel >= pitch || thread_index() >= step * across) return;
-#pragma unroll 2
-  for (int row = thread_index() / across; row < tile.voxels; row += step) {
-    body(row, channel, index(row, channel), std::integral_constant<int, 4>());
-  }
-}
+
+  AG_DEVICE static int first_channel() { return static_cast<int>(blockIdx.y) * kWidth; }
+
+  int channel;  // within the block
+  int first_row;
+  int step;
+};
 
 template <class T, int kWidth>
 AG_DEVICE void stage_weights(const T* packed, int depth, TileMemory<T, kWidth>& memory) {
   constexpr int kCount = 16 / sizeof(T);
-  using Run = Pack<T, kCount>;
+#pragma unroll 1
   for (int i = thread_index() * kCount; i < depth * kWidth; i += kLayerThreads * kCount) {
-    *reinterpret_cast<Run*>(&memory.weights[i / kWidth][i % kWidth]) =
-        *reinterpret_cast<const Run*>(packed + i);
+    __pipeline_memcpy_async(&memory.weights[i / kWidth][i % kWidth], packed + i, 16);
   }
 }
 
@@ -55,18 +49,41 @@ AG_DEVICE void stage_weights(const T* packed, int depth, TileMemory<T, kWidth>& 
 // Such rows meet the panel's zeros, and such channels are never collected.
 template <class T, int kWidth>
 AG_DEVICE void stage_other(const Tensor& other, Tile tile, TileMemory<T, kWidth>& memory) {
-  for_each_run<kWidth>(tile, other.pitch, [&](int row, int channel, int64_t index, auto count) {
-    store_floats(&memory.other[row][channel], load_floats<decltype(count)::value>(other, index));
+  if (other.pitch < 4) {
+    for (int c = 0; thread_index() < tile.voxels && c < other.pitch; ++c) {
+      store_floats(&memory.other[thread_index()][c],
+                   load_floats<1>(other, int64_t{tile.first + thread_index()} * other.pitch + c));
+    }
+    return;
+  }
+  const Quads<kWidth> quads(other.pitch);
+  with_element<T>(other.element, [&]<class Stored>(Stored /*element*/) {
+    const Stored* first = static_cast<const Stored*>(other.data) + int64_t{tile.first} * other.pitch +
+                          quads.first_channel() + quads.channel;
+    for (int row = quads.first_row; row < tile.voxels; row += quads.step) {
+      if constexpr (std::is_same_v<Stored, T>) {
+        __pipeline_memcpy_async(&memory.other[row][quads.channel], first + row * other.pitch, 4 * sizeof(T));
+      } else {
+        store_floats(&memory.other[row][quads.channel], load_floats<4>(first + row * other.pitch));
+      }
+    }
   });
 }
 
-template <int kCount>
-AG_DEVICE void add_to_bias(const Tensor& gradient, Tile tile, int rows, float* sums) {
-  for (int i = thread_index() * kCount; i < rows * gradient.pitch; i += kLayerThreads * kCount) {
+template <int kCount, class Stored>
+AG_DEVICE void add_to_bias(const Stored* gradient, int pitch, Tile tile, int rows, float* sums) {
+  gradient += int64_t{tile.first} * pitch;
+  for (int i = thread_index() * kCount; i < rows * pitch; i += kLayerThreads * kCount) {
     Floats<kCount> sum = load_floats<kCount>(sums + i);
-#pragma unroll 4
-    for (int at = i; at < tile.voxels * gradient.pitch; at += rows * gradient.pitch) {
-      add_scaled(sum, 1.0F, load_floats<kCount>(gradient, int64_t{tile.first} * gradient.pitch + at));
+    for (int first = i; first < tile.voxels * pitch; first += kRowsAtOnce * rows * pitch) {
+      Pack<Stored, kCount> values[kRowsAtOnce] = {};
+#pragma unroll
+      for (int k = 0; k < kRowsAtOnce; ++k) {
+        const int at = first + k * rows * pitch;
+        if (at < tile.voxels * pitch) values[k] = load_pack<kCount>(gradient + at);
+      }
+#pragma unroll
+      for (const auto& value : values) add_scaled(sum, 1.0F, as_floats(value));
     }
     store_floats(sums + i, sum);
   }
@@ -89,27 +106,44 @@ AG_DEVICE void add_to_weights(const TileMemory<T, kWidth>& memory, const Partial
 
 template <class Tail, class T, int kWidth>
 AG_DEVICE void finish_tile(const LayerJob<Tail>& job, Tile tile, const TileMemory<T, kWidth>& memory) {
-  for_each_run<kWidth>(tile, job.pitch, [&](int row, int channel, int64_t index, auto count) {
-    constexpr int kCount = decltype(count)::value;
-    Floats<kCount> sums = load_floats<kCount>(&memory.result[row][channel]);
-    if (job.bias) add_scaled(sums, 1.0F, load_floats<kCount>(job.bias + blockIdx.y * kWidth + channel));
-    finish_run(job.tail, index, sums);
+  const int pitch = job.pitch;
+  if (pitch < 4) {
+    for (int c = 0; thread_index() < tile.voxels && c < pitch; ++c) {
+      scalar::finish(job.tail, int64_t{tile.first + thread_index()} * pitch + c,
+                     memory.result[thread_index()][c] + (job.bias ? job.bias[c] : 0), ScalarIo());
+    }
+    return;
+  }
+  const Quads<kWidth> quads(pitch);
+  const int channel = quads.first_channel() + quads.channel;
+  const Floats<4> bias = job.bias ? load_floats<4>(job.bias + channel) : Floats<4>{};
+  const int64_t corner = int64_t{tile.first} * pitch + channel;
+  with_element<T>(result_of(job.tail).element, [&]<class Stored>(Stored /*element*/) {
+#pragma unroll 1
+    for (int first = quads.first_row; first < tile.voxels; first += kRowsAtOnce * quads.step) {
+      quad::HeldIo<Stored, Tail> held[kRowsAtOnce];
+#pragma unroll
+      for (int k = 0; k < kRowsAtOnce; ++k) {
+        const int row = first + k * quads.step;
+        held[k].read(job.tail, corner + (row < tile.voxels ? row : first) * pitch);
+      }
+#pragma unroll
+      for (int k = 0; k < kRowsAtOnce; ++k) {
+        const int row = first + k * quads.step;
+        if (row >= tile.voxels) break;
+        Floats<4> sums = load_floats<4>(&memory.result[row][quads.channel]);
+        add_scaled(sums, 1.0F, bias);
+        quad::finish(job.tail, corner + row * pitch, quad::as_lanes(sums), held[k]);
+      }
+    }
   });
 }
 
 template <class Tail, class T, int kWidth>
-AG_DEVICE void run_tile(const LayerJob<Tail>& job, const Grid& grid, Tile tile, TileMemory<T, kWidth>& memory,
-                        float* partial) {
+AG_DEVICE void run_tile(const LayerJob<Tail>& job, Tile tile, TileMemory<T, kWidth>& memory, float* partial) {
   constexpr bool kBackward = std::is_same_v<Tail, BackwardTail>;
-  find_taps(job.stencil, grid, tile, memory.taps);
-  if constexpr (kBackward) {
-    stage_other(job.other, tile, memory);
-    if (job.summed && blockIdx.y == 0) {
-      float* sums = partial + job.partial.weight_floats();
-      job.summed.pitch < 4 ? add_to_bias<1>(job.summed, tile, job.partial.bias_rows, sums)
-                           : add_to_bias<4>(job.summed, tile, job.partial.bias_rows, sums);
-    }
-  }
+  if constexpr (kBackward) stage_other(job.other, tile, memory);
+  find_taps(job.stencil, memory.course, tile, memory.taps);
   __syncthreads();  // the taps are ready, and the last tile's result, which shares the panel's place, is out
 
   Product<T, kWidth> product;
@@ -120,20 +154,30 @@ AG_DEVICE void run_tile(const LayerJob<Tail>& job, const Grid& grid, Tile tile, 
       stage_weights(static_cast<const T*>(job.weights) + (int64_t{blockIdx.y} * columns + first) * kWidth,
                     depth, memory);
     }
-    if (std::is_same_v<T, float> || job.source.element == Element::fp32) {
-      gather_slab(job.stencil, job.source.floats(), job.source.pitch, memory.taps, first, depth,
-                  memory.panel);
-    } else {
-      gather_slab(job.stencil, static_cast<const T*>(job.source.data), job.source.pitch, memory.taps, first,
-                  depth, memory.panel);
-    }
+    const auto gather = [&]<class Source>(Source /*element*/) {
+      gather_slab(job.stencil, static_cast<const Source*>(job.source.data), job.source.pitch, memory.taps,
+                  first, depth, memory.panel);
+    };
+    // The output's gradient is in fp32.
+    kBackward ? with_element<T>(job.source.element, gather) : gather(T());
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
     __syncthreads();  // the slab is ready
     if (job.weights) product.add(memory, depth);
     if constexpr (kBackward) add_to_weights(memory, job.partial, first, depth, partial);
     __syncthreads();  // the slab is used up
   }
+  if (job.weights) product.store(memory);
+  // Late, since the gather has mostly brought these rows into L1 by now.
+  if (kBackward && job.summed && blockIdx.y == 0) {
+    with_element<T>(job.summed.element, [&]<class Stored>(Stored /*element*/) {
+      const auto* gradient = static_cast<const Stored*>(job.summed.data);
+      float* sums = partial + job.partial.weight_floats();
+      job.summed.pitch < 4 ? add_to_bias<1>(gradient, job.summed.pitch, tile, job.partial.bias_rows, sums)
+                           : add_to_bias<4>(gradient, job.summed.pitch, tile, job.partial.bias_rows, sums);
+    });
+  }
   if (!job.weights) return;
-  product.store(memory);
   __syncthreads();  // the result is ready
   finish_tile(job, tile, memory);
 }
@@ -151,12 +195,23 @@ AG_DEVICE void leave_partial(const PartialLayout& layout, const float* partial, 
   }
 }
 
+#ifndef VF
+#define VF 4
+#define VB 4
+#define VFH 3
+#define VBH 4
+#endif
 template <class Tail, class T, int kWidth>
-__global__ void __launch_bounds__(kLayerThreads, kWidth == 64 ? 2 : 3)
+inline constexpr int kResidentBlocks = kWidth == 64 ? (sizeof(T) == 2 && VBH > 3 ? 3 : 2)
+                                       : std::is_same_v<Tail, ForwardTail> ? (sizeof(T) == 2 ? VFH : VF)
+                                                                           : (sizeof(T) == 2 ? VBH : VB);
+
+template <class Tail, class T, int kWidth>
+__global__ void __launch_bounds__(kLayerThreads, (kResidentBlocks<Tail, T, kWidth>))
     layer_kernel(const __grid_constant__ LayerJob<Tail> job) {
   if constexpr (std::is_same_v<T, float> || kHasBf16) {
     constexpr bool kBackward = std::is_same_v<Tail, BackwardTail>;
-    const Grid grid = *job.stencil.grid;
+    const Grid& grid = *job.stencil.grid;
     const March march(grid, job.stencil.dilation);
     const int block = static_cast<int>(blockIdx.x);
     const int busy = march.busy_blocks(static_cast<int>(gridDim.x));
@@ -172,16 +227,25 @@ __global__ void __launch_bounds__(kLayerThreads, kWidth == 64 ? 2 : 3)
         store_floats<4>(partial + i, {});
       }
       for (int c = 0; c < kWidth; c += 4) store_floats<4>(&memory->other[thread_index()][c], {});
-      __syncthreads();  // the zeros are in place
     }
+    if (thread_index() == 0) {
+      memory->course = {march,
+                        {grid, job.margin},
+                        math::tap_offsets(grid, job.stencil.dilation),
+                        static_cast<unsigned>(grid.voxels())};
+    }
+    __syncthreads();  // the course and the zeros are in place
     for (int index = march.first_tile(block, busy), end = march.first_tile(block + 1, busy); index < end;
          ++index) {
-      const Tile tile = march.tile(index);
-      if (tile.voxels > 0 && (kBackward || math::Needed(grid, job.margin).meets(tile.first, tile.voxels))) {
-        run_tile(job, grid, tile, *memory, partial);
+      const Tile tile = memory->course.march.tile(index);
+      if (tile.voxels > 0 && (kBackward || memory->course.needed.meets(tile.first, tile.voxels))) {
+        run_tile(job, tile, *memory, partial);
       }
     }
-    if constexpr (kBackward) leave_partial(job.partial, partial, home);
+    if constexpr (kBackward) {
+      if (!job.weights) __syncthreads();  // the last tile's bias sums are in place
+      leave_partial(job.partial, partial, home);
+    }
   }
 }
 

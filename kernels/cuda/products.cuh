@@ -110,6 +110,32 @@ template <class Role, class Layout>
 using Operand = wmma::fragment<Role, kSquare, kSquare, kSquare, __nv_bfloat16, Layout>;
 using Accumulator = wmma::fragment<wmma::accumulator, kSquare, kSquare, kSquare, float>;
 
+// For bf16, nvcc forgets that load_matrix_sync's pointer is to shared memory, and reads element by element.
+template <class Role, class Layout>
+AG_DEVICE void load_shared(Operand<Role, Layout>& operand, const __nv_bfloat16* corner, unsigned stride) {
+#ifdef __CUDA_ARCH__
+  auto* words = reinterpret_cast<unsigned*>(&operand);
+  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(corner));
+#define AG_LOAD_OPERAND(role, layout)                                           \
+  asm volatile("wmma.load." role ".sync.aligned." layout                        \
+               ".m16n16k16.shared.bf16 {%0, %1, %2, %3}, [%4], %5;"             \
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) \
+               : "r"(address), "r"(stride)                                      \
+               : "memory")
+  if constexpr (std::is_same_v<Role, wmma::matrix_b>) {
+    static_assert(std::is_same_v<Layout, wmma::row_major>);
+    AG_LOAD_OPERAND("b", "row");
+  } else if constexpr (std::is_same_v<Layout, wmma::row_major>) {
+    AG_LOAD_OPERAND("a", "row");
+  } else {
+    AG_LOAD_OPERAND("a", "col");
+  }
+#undef AG_LOAD_OPERAND
+#else
+  wmma::load_matrix_sync(operand, corner, stride);
+#endif
+}
+
 template <int kWidth>
 class Product<__nv_bfloat16, kWidth> {
  public:
@@ -125,12 +151,12 @@ class Product<__nv_bfloat16, kWidth> {
       Operand<wmma::matrix_a, wmma::row_major> values[2];
 #pragma unroll
       for (int r = 0; r < 2; ++r) {
-        wmma::load_matrix_sync(values[r], &memory.panel[warp_row() + r * kSquare][k], kSlab + Memory::kPad);
+        load_shared(values[r], &memory.panel[warp_row() + r * kSquare][k], kSlab + Memory::kPad);
       }
 #pragma unroll
       for (int c = 0; c < kAcross; ++c) {
         Operand<wmma::matrix_b, wmma::row_major> weights;
-        wmma::load_matrix_sync(weights, &memory.weights[k][c * kSquare], kWidth + Memory::kPad);
+        load_shared(weights, &memory.weights[k][c * kSquare], kWidth + Memory::kPad);
 #pragma unroll
         for (int r = 0; r < 2; ++r) wmma::mma_sync(sums_[r][c], values[r], weights, sums_[r][c]);
       }
@@ -159,11 +185,12 @@ AG_DEVICE void add_outer(const TileMemory<__nv_bfloat16, kWidth>& memory, const 
   constexpr int kPad = TileMemory<__nv_bfloat16, kWidth>::kPad;
   Accumulator sums;
   wmma::load_matrix_sync(sums, totals, kWidth, wmma::mem_row_major);
+#pragma unroll 2
   for (int row = square.first_row; row < square.first_row + square.rows; row += kSquare) {
     Operand<wmma::matrix_a, wmma::col_major> gathered;
     Operand<wmma::matrix_b, wmma::row_major> other;
-    wmma::load_matrix_sync(gathered, &memory.panel[row][square.column], kSlab + kPad);
-    wmma::load_matrix_sync(other, &memory.other[row][square.channel], kWidth + kPad);
+    load_shared(gathered, &memory.panel[row][square.column], kSlab + kPad);
+    load_shared(other, &memory.other[row][square.channel], kWidth + kPad);
     wmma::mma_sync(sums, gathered, other, sums);
   }
   wmma::store_matrix_sync(totals, sums, kWidth, wmma::mem_row_major);

@@ -53,33 +53,34 @@ AG_INLINE Lanes<T> as_lanes(const Pack<T, 4>& values) {
   return {values.at[0], values.at[1], values.at[2], values.at[3]};
 }
 
-struct Io {
-  AG_INLINE Flags load_signs(const uint8_t* signs) const {
-    return as_lanes(Pack<bool, 4>(*reinterpret_cast<const Pack<bool, 4>*>(signs)));
+// Holds what a tail reads of four elements of T, so that the loads for several rows can be issued together.
+template <class T, class Tail>
+struct HeldIo {
+  AG_INLINE Flags load_signs(const uint8_t* /*signs*/) const { return as_lanes(signs); }
+  AG_INLINE void store_signs(uint8_t* to, Flags positive) const {
+    *reinterpret_cast<Pack<bool, 4>*>(to) = positive;
   }
-  AG_INLINE void store_signs(uint8_t* signs, Flags positive) const {
-    *reinterpret_cast<Pack<bool, 4>*>(signs) = positive;
-  }
-  AG_INLINE Real load(const Tensor& tensor, int64_t index) const {
-    return as_lanes(load_floats<4>(tensor, index));
+  AG_INLINE Real load(const Tensor& tensor, int64_t /*index*/) const {
+    return as_lanes(&tensor == &tail->skip ? as_floats(skip) : as_floats(slope));
   }
   AG_INLINE void store(const Tensor& tensor, int64_t index, Real value) const {
-    store_floats<4>(tensor, index, value);
+    store_floats<4>(static_cast<T*>(tensor.data) + index, value);
   }
+
+  AG_INLINE void read(const Tail& of, int64_t index) {
+    tail = &of;
+    if (of.skip) skip = load_pack<4>(static_cast<const T*>(of.skip.data) + index);
+    if constexpr (std::is_same_v<Tail, BackwardTail>) {
+      const void* teller = of.output ? of.output.data : of.slope.data;
+      if (teller) slope = load_pack<4>(static_cast<const T*>(teller) + index);
+      if (of.signs) signs = load_pack<4>(reinterpret_cast<const bool*>(of.signs) + index);
+    }
+  }
+
+  const Tail* tail = nullptr;
+  Pack<T, 4> skip = {};
+  Pack<T, 4> slope = {};  // or the output that tells it
+  Pack<bool, 4> signs = {};
 };
 
 }  // namespace ag::cuda::quad
-
-namespace ag::cuda {
-
-// Applies a tail to one element or four.
-template <class Tail, int kCount>
-AG_DEVICE void finish_run(const Tail& tail, int64_t index, const Floats<kCount>& sums) {
-  if constexpr (kCount == 4) {
-    quad::finish(tail, index, quad::as_lanes(sums), quad::Io());
-  } else {
-    scalar::finish(tail, index, sums.at[0], ScalarIo());
-  }
-}
-
-}  // namespace ag::cuda

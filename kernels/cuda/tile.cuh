@@ -1,8 +1,9 @@
 // What a block of the layer kernel works on: a tile of voxels, and its arrays in shared memory.
 #pragma once
 
-#include "kernels/api/operations.h"
 #include "kernels/cuda/access.cuh"
+#include "kernels/math/needed.h"
+#include "kernels/math/taps.h"
 
 namespace ag::cuda {
 
@@ -15,6 +16,9 @@ inline constexpr int kSlab = 32;
 
 // The side of the squares that a warp multiplies. Padding makes every dimension a multiple of it.
 inline constexpr int kSquare = 16;
+
+// With few warps on a multiprocessor, each wait for memory shows. So loads are issued several rows at a time.
+inline constexpr int kRowsAtOnce = 4;
 
 struct Tile {
   int first;  // voxel
@@ -55,6 +59,14 @@ class March {
   int tiles_;
 };
 
+// What a block works out once. In shared memory it takes no registers.
+struct Course {
+  March march;
+  math::Needed needed;
+  math::TapOffsets offsets;
+  unsigned voxels;
+};
+
 // An absent tap has a zero coefficient and lands on a voxel that can be read, so loads need no branch.
 struct alignas(8) TileTap {
   float coefficient;
@@ -67,6 +79,7 @@ template <class T, int kWidth>
 struct TileMemory {
   static constexpr int kPad = 16 / sizeof(T);
 
+  Course course;
   TileTap taps[kTaps][kTileVoxels];
   alignas(32) T weights[kSlab][kWidth + kPad];
   union alignas(32) {

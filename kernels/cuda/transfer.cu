@@ -24,7 +24,15 @@ __global__ void __launch_bounds__(kTransferThreads, 2)
             add_scaled(sums, factor, load_floats<kCount>(op.input, index + (source - voxel) * pitch));
           });
     }
-    finish_run(op.tail, index, sums);
+    if constexpr (kCount == 1) {
+      scalar::finish(op.tail, index, sums.at[0], ScalarIo());
+    } else {
+      with_element<__nv_bfloat16>(op.input.element, [&]<class Stored>(Stored /*element*/) {
+        quad::HeldIo<Stored, Tail> held;
+        held.read(op.tail, index);
+        quad::finish(op.tail, index, quad::as_lanes(sums), held);
+      });
+    }
   }
 }
 

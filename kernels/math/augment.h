@@ -97,7 +97,8 @@ class Neighbourhood {
     Blend blend{};
     for_each_corner({}, share, [&](const Extent& corner, float weight) {
       const int i = 4 * corner[0] + 2 * corner[1] + corner[2];
-      blend.voxels[i] = nearest_ + flat_index(sample_.volume.extent, corner[0] * side[0], corner[1] * side[1], corner[2] * side[2]);
+      blend.voxels[i] = nearest_ + flat_index(sample_.volume.extent, corner[0] * side[0], corner[1] * side[1],
+                                              corner[2] * side[2]);
       blend.weights[i] = exists(blend.voxels[i]) ? weight : 0;
     });
     return blend;
@@ -105,7 +106,9 @@ class Neighbourhood {
 
  private:
   AG_INLINE bool holds(int axis, int at) const { return at >= 0 && at < sample_.warp.source[axis]; }
-  AG_INLINE bool exists(int64_t voxel) const { return !sample_.volume.mask || sample_.volume.mask[voxel] != 0; }
+  AG_INLINE bool exists(int64_t voxel) const {
+    return !sample_.volume.mask || sample_.volume.mask[voxel] != 0;
+  }
 
   const Sample& sample_;
   Extent at_{};

@@ -33,7 +33,8 @@ AG_INLINE int64_t positions(const Nesterov& op) { return op.parameters; }
 AG_INLINE int64_t positions(const Update& op) { return op.parameters; }
 AG_INLINE int64_t positions(const Perturb& op) {
   const Intensity& change = op.sample->intensity;
-  const bool same = change.blur == 0 && change.gamma == 1 && change.gain == 1 && change.offset == 0 && change.noise == 0;
+  const bool same =
+      change.blur == 0 && change.gamma == 1 && change.gain == 1 && change.offset == 0 && change.noise == 0;
   return same ? 0 : op.grid->padded_voxels() * op.values.pitch;
 }
 template <class Op>

@@ -7,6 +7,7 @@
 #endif
 
 #include "kernels/cpu/lanes-inl.h"
+#include "kernels/math/plain_tail.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
@@ -25,40 +26,13 @@ AG_INLINE void finish_each(const Tail tail, const float* result, int64_t index, 
   }
 }
 
-// The commonest tails are spelled out as constants, which lets the compiler drop their branches.
-template <bool kStreaming, class T>
-HWY_NOINLINE void finish_as(const ForwardTail& tail, const float* result, int64_t index, int count) {
-  constexpr Activation kRelu = Activation::relu;
-  if (tail.activation != kRelu || tail.slope || tail.dropped) {
-    finish_each<kStreaming, T>(tail, result, index, count);
-  } else if (tail.skip) {
-    finish_each<kStreaming, T>(
-        ForwardTail{.activation = kRelu, .signs = tail.signs, .skip = tail.skip, .output = tail.output},
-        result, index, count);
-  } else {
-    finish_each<kStreaming, T>(ForwardTail{.activation = kRelu, .signs = tail.signs, .output = tail.output},
-                               result, index, count);
-  }
-}
-
-// A backward tail mostly writes over what it has just read, so it never streams.
-template <bool kStreaming, class T>
-HWY_NOINLINE void finish_as(const BackwardTail& tail, const float* result, int64_t index, int count) {
-  constexpr Activation kRelu = Activation::relu;
-  if (tail.activation != kRelu || tail.slope || tail.dropout.key ||
-      (!tail.signs && (tail.skip || tail.whole))) {
-    finish_each<false, T>(tail, result, index, count);
-  } else if (tail.signs) {
-    finish_each<false, T>(BackwardTail{.skip = tail.skip,
-                                       .whole = tail.whole,
-                                       .activation = kRelu,
-                                       .signs = tail.signs,
-                                       .gated = tail.gated},
-                          result, index, count);
-  } else {
-    finish_each<false, T>(BackwardTail{.activation = kRelu, .output = tail.output, .gated = tail.gated},
-                          result, index, count);
-  }
+template <bool kStreaming, class T, class Tail>
+HWY_NOINLINE void finish_as(const Tail& tail, const float* result, int64_t index, int count) {
+  if (!math::is_plain(tail)) return finish_each<kStreaming, T>(tail, result, index, count);
+  Tail plain = math::as_plain(tail);
+  if (tail.skip) return finish_each<kStreaming, T>(plain, result, index, count);
+  plain.skip = {};
+  finish_each<kStreaming, T>(plain, result, index, count);
 }
 
 template <bool kStreaming, class Tail>

@@ -228,7 +228,8 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
         });
       }
       ahead.fetch_rest();
-      // Last, since it may overwrite the input that the outer product reads.
+      // Last, since it may overwrite the input that the outer product reads. That is in cache, so no
+      // streaming.
       if (product) finish_run<false>(op.tail, result, first * pitch, kChunk * pitch);
     });
   });

@@ -38,23 +38,38 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Pack {
 template <int kCount>
 using Floats = Pack<float, kCount>;
 
-template <int kCount, class T>
-AG_INLINE Pack<T, kCount> load_pack(const T* from) {
-  return *reinterpret_cast<const Pack<T, kCount>*>(from);
-}
+// Elements as they were loaded. A thread first waits for a load where it converts it, so loads that should
+// overlap are kept like this. In whole words, since nvcc would at once unpack narrower values.
+template <class T, int kCount>
+class Loaded {
+ public:
+  Loaded() = default;
+  AG_INLINE explicit Loaded(const T* from) : words_(*reinterpret_cast<const Words*>(from)) {}
 
-// A thread first waits for a load where it converts it, so loads that should overlap are kept as they are.
-template <int kCount, class T>
-AG_INLINE Floats<kCount> as_floats(const Pack<T, kCount>& stored) {
-  Floats<kCount> values;
+  AG_INLINE Floats<kCount> floats() const {
+    Floats<kCount> values;
 #pragma unroll
-  for (int i = 0; i < kCount; ++i) values.at[i] = static_cast<float>(stored.at[i]);
-  return values;
-}
+    for (int i = 0; i < kCount; ++i) {
+      if constexpr (std::is_same_v<T, float>) {
+        values.at[i] = words_.at[i];
+      } else {
+        const uint32_t word = words_.at[i / 2];
+        values.at[i] = std::bit_cast<float>(i % 2 == 0 ? word << 16U : word & 0xFFFF0000U);
+      }
+    }
+    return values;
+  }
+
+ private:
+  using Pairs = Pack<std::conditional_t<kCount == 1, uint16_t, uint32_t>, (kCount + 1) / 2>;
+  using Words = std::conditional_t<std::is_same_v<T, float>, Floats<kCount>, Pairs>;
+
+  Words words_ = {};
+};
 
 template <int kCount, class T>
 AG_INLINE Floats<kCount> load_floats(const T* from) {
-  return as_floats(load_pack<kCount>(from));
+  return Loaded<T, kCount>(from).floats();
 }
 
 // Rounds to nearest.

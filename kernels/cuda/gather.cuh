@@ -58,18 +58,18 @@ class TapRows {
     left &= left - 1;
 #pragma unroll
     for (int i = 0; i < kRowsAtOnce; ++i)
-      values_[i] = load_pack<kCount>(source + int64_t{rows_[i * kStep].voxel} * pitch);
+      values_[i] = Loaded<Source, kCount>(source + int64_t{rows_[i * kStep].voxel} * pitch);
   }
 
   AG_DEVICE void add_to(Sums& sums) const {
 #pragma unroll
     for (int i = 0; i < kRowsAtOnce; ++i)
-      add_scaled(sums[i], rows_[i * kStep].coefficient, as_floats(values_[i]));
+      add_scaled(sums[i], rows_[i * kStep].coefficient, values_[i].floats());
   }
 
  private:
   const TileTap* rows_;
-  Pack<Source, kCount> values_[kRowsAtOnce] = {};
+  Loaded<Source, kCount> values_[kRowsAtOnce];
 };
 
 // A thread reads 16 bytes of a voxel, with neighbouring threads along the channels. The loads of a matrix's
@@ -105,11 +105,11 @@ template <int kPitch, class Source, class Panel>
 AG_DEVICE void gather_narrow(const Stencil& stencil, const Source* source, const TileTaps& taps, int depth,
                              Panel& panel) {
   TileTap own[kTaps];
-  Pack<Source, kPitch> values[kTaps];
+  Loaded<Source, kPitch> values[kTaps];
 #pragma unroll
   for (int tap = 0; tap < kTaps; ++tap) {
     own[tap] = taps[tap][thread_index()];
-    values[tap] = load_pack<kPitch>(source + int64_t{own[tap].voxel} * kPitch);
+    values[tap] = Loaded<Source, kPitch>(source + int64_t{own[tap].voxel} * kPitch);
   }
 #pragma unroll 1
   for (int column = 0; column < depth; column += 4) store_floats<4>(&panel[thread_index()][column], {});
@@ -118,7 +118,7 @@ AG_DEVICE void gather_narrow(const Stencil& stencil, const Source* source, const
     Floats<kPitch> sum = {};
 #pragma unroll
     for (int tap = 0; tap < kTaps; ++tap) {
-      if (stencil.matrix[tap] == matrix) add_scaled(sum, own[tap].coefficient, as_floats(values[tap]));
+      if (stencil.matrix[tap] == matrix) add_scaled(sum, own[tap].coefficient, values[tap].floats());
     }
     store_floats(&panel[thread_index()][matrix * kPitch], sum);
   }

@@ -15,6 +15,7 @@
 #include "kernels/cuda/layer_job.cuh"
 #include "kernels/cuda/products.cuh"
 #include "kernels/cuda/quad.cuh"
+#include "kernels/math/plain_tail.h"
 
 namespace ag::cuda {
 
@@ -76,14 +77,14 @@ AG_DEVICE void add_to_bias(const Stored* gradient, int pitch, Tile tile, int row
   for (int i = thread_index() * kCount; i < rows * pitch; i += kLayerThreads * kCount) {
     Floats<kCount> sum = load_floats<kCount>(sums + i);
     for (int first = i; first < tile.voxels * pitch; first += kRowsAtOnce * rows * pitch) {
-      Pack<Stored, kCount> values[kRowsAtOnce] = {};
+      Loaded<Stored, kCount> values[kRowsAtOnce];
 #pragma unroll
       for (int k = 0; k < kRowsAtOnce; ++k) {
         const int at = first + k * rows * pitch;
-        if (at < tile.voxels * pitch) values[k] = load_pack<kCount>(gradient + at);
+        if (at < tile.voxels * pitch) values[k] = Loaded<Stored, kCount>(gradient + at);
       }
 #pragma unroll
-      for (const auto& value : values) add_scaled(sum, 1.0F, as_floats(value));
+      for (const auto& value : values) add_scaled(sum, 1.0F, value.floats());
     }
     store_floats(sums + i, sum);
   }
@@ -104,39 +105,48 @@ AG_DEVICE void add_to_weights(const TileMemory<T, kWidth>& memory, const Partial
   }
 }
 
+template <class Stored, class Tail, class T, int kWidth>
+AG_DEVICE void finish_quads(const Tail& tail, const float* biases, int pitch, Tile tile,
+                            const TileMemory<T, kWidth>& memory) {
+  const Quads<kWidth> quads(pitch);
+  const int channel = quads.first_channel() + quads.channel;
+  const Floats<4> bias = biases ? load_floats<4>(biases + channel) : Floats<4>{};
+  const int64_t corner = int64_t{tile.first} * pitch + channel;
+#pragma unroll 1
+  for (int first = quads.first_row; first < tile.voxels; first += kRowsAtOnce * quads.step) {
+    quad::HeldIo<Stored, Tail> held[kRowsAtOnce];
+#pragma unroll
+    for (int k = 0; k < kRowsAtOnce; ++k) {
+      const int row = first + k * quads.step;
+      held[k].read(tail, corner + (row < tile.voxels ? row : first) * pitch);
+    }
+#pragma unroll
+    for (int k = 0; k < kRowsAtOnce; ++k) {
+      const int row = first + k * quads.step;
+      if (row >= tile.voxels) break;
+      Floats<4> sums = load_floats<4>(&memory.result[row][quads.channel]);
+      add_scaled(sums, 1.0F, bias);
+      quad::finish(tail, corner + row * pitch, quad::as_lanes(sums), held[k]);
+    }
+  }
+}
+
 template <class Tail, class T, int kWidth>
 AG_DEVICE void finish_tile(const LayerJob<Tail>& job, Tile tile, const TileMemory<T, kWidth>& memory) {
   const int pitch = job.pitch;
+  const Element element = result_of(job.tail).element;
   if (pitch < 4) {
     for (int c = 0; thread_index() < tile.voxels && c < pitch; ++c) {
       scalar::finish(job.tail, int64_t{tile.first + thread_index()} * pitch + c,
                      memory.result[thread_index()][c] + (job.bias ? job.bias[c] : 0), ScalarIo());
     }
-    return;
+  } else if (math::is_plain(job.tail) && std::is_same_v<T, float> == (element == Element::fp32)) {
+    finish_quads<T>(math::as_plain(job.tail), job.bias, pitch, tile, memory);
+  } else {
+    with_element<T>(element, [&]<class Stored>(Stored /*element*/) {
+      finish_quads<Stored>(job.tail, job.bias, pitch, tile, memory);
+    });
   }
-  const Quads<kWidth> quads(pitch);
-  const int channel = quads.first_channel() + quads.channel;
-  const Floats<4> bias = job.bias ? load_floats<4>(job.bias + channel) : Floats<4>{};
-  const int64_t corner = int64_t{tile.first} * pitch + channel;
-  with_element<T>(result_of(job.tail).element, [&]<class Stored>(Stored /*element*/) {
-#pragma unroll 1
-    for (int first = quads.first_row; first < tile.voxels; first += kRowsAtOnce * quads.step) {
-      quad::HeldIo<Stored, Tail> held[kRowsAtOnce];
-#pragma unroll
-      for (int k = 0; k < kRowsAtOnce; ++k) {
-        const int row = first + k * quads.step;
-        held[k].read(job.tail, corner + (row < tile.voxels ? row : first) * pitch);
-      }
-#pragma unroll
-      for (int k = 0; k < kRowsAtOnce; ++k) {
-        const int row = first + k * quads.step;
-        if (row >= tile.voxels) break;
-        Floats<4> sums = load_floats<4>(&memory.result[row][quads.channel]);
-        add_scaled(sums, 1.0F, bias);
-        quad::finish(job.tail, corner + row * pitch, quad::as_lanes(sums), held[k]);
-      }
-    }
-  });
 }
 
 template <class Tail, class T, int kWidth>
@@ -195,19 +205,8 @@ AG_DEVICE void leave_partial(const PartialLayout& layout, const float* partial, 
   }
 }
 
-#ifndef VF
-#define VF 4
-#define VB 4
-#define VFH 3
-#define VBH 4
-#endif
 template <class Tail, class T, int kWidth>
-inline constexpr int kResidentBlocks = kWidth == 64 ? (sizeof(T) == 2 && VBH > 3 ? 3 : 2)
-                                       : std::is_same_v<Tail, ForwardTail> ? (sizeof(T) == 2 ? VFH : VF)
-                                                                           : (sizeof(T) == 2 ? VBH : VB);
-
-template <class Tail, class T, int kWidth>
-__global__ void __launch_bounds__(kLayerThreads, (kResidentBlocks<Tail, T, kWidth>))
+__global__ void __launch_bounds__(kLayerThreads, kWidth == 64 ? 3 : 4)
     layer_kernel(const __grid_constant__ LayerJob<Tail> job) {
   if constexpr (std::is_same_v<T, float> || kHasBf16) {
     constexpr bool kBackward = std::is_same_v<Tail, BackwardTail>;

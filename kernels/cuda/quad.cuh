@@ -56,12 +56,14 @@ AG_INLINE Lanes<T> as_lanes(const Pack<T, 4>& values) {
 // Holds what a tail reads of four elements of T, so that the loads for several rows can be issued together.
 template <class T, class Tail>
 struct HeldIo {
-  AG_INLINE Flags load_signs(const uint8_t* /*signs*/) const { return as_lanes(signs); }
+  AG_INLINE Flags load_signs(const uint8_t* /*signs*/) const {
+    return {(signs & 0xFFU) != 0, (signs & 0xFF00U) != 0, (signs & 0xFF0000U) != 0, signs >> 24U != 0};
+  }
   AG_INLINE void store_signs(uint8_t* to, Flags positive) const {
     *reinterpret_cast<Pack<bool, 4>*>(to) = positive;
   }
   AG_INLINE Real load(const Tensor& tensor, int64_t /*index*/) const {
-    return as_lanes(&tensor == &tail->skip ? as_floats(skip) : as_floats(slope));
+    return as_lanes(&tensor == &tail->skip ? skip.floats() : slope.floats());
   }
   AG_INLINE void store(const Tensor& tensor, int64_t index, Real value) const {
     store_floats<4>(static_cast<T*>(tensor.data) + index, value);
@@ -69,18 +71,18 @@ struct HeldIo {
 
   AG_INLINE void read(const Tail& of, int64_t index) {
     tail = &of;
-    if (of.skip) skip = load_pack<4>(static_cast<const T*>(of.skip.data) + index);
+    if (of.skip) skip = Loaded<T, 4>(static_cast<const T*>(of.skip.data) + index);
     if constexpr (std::is_same_v<Tail, BackwardTail>) {
       const void* teller = of.output ? of.output.data : of.slope.data;
-      if (teller) slope = load_pack<4>(static_cast<const T*>(teller) + index);
-      if (of.signs) signs = load_pack<4>(reinterpret_cast<const bool*>(of.signs) + index);
+      if (teller) slope = Loaded<T, 4>(static_cast<const T*>(teller) + index);
+      if (of.signs) signs = *reinterpret_cast<const uint32_t*>(of.signs + index);
     }
   }
 
   const Tail* tail = nullptr;
-  Pack<T, 4> skip = {};
-  Pack<T, 4> slope = {};  // or the output that tells it
-  Pack<bool, 4> signs = {};
+  Loaded<T, 4> skip;
+  Loaded<T, 4> slope;  // or the output that tells it
+  uint32_t signs = 0;
 };
 
 }  // namespace ag::cuda::quad

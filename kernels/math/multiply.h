@@ -17,6 +17,9 @@ AG_INLINE float product_scale(const MatrixProduct& job) {
 
 AG_INLINE float dot(const MatrixProduct& job, int row, int column) {
   float sum = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 32  // a thread has nothing else to do while it waits for these loads
+#endif
   for (int k = 0; k < job.depth; ++k) {
     sum += job.left[row * job.row_step + k * job.depth_step] * job.right[k * job.columns + column];
   }

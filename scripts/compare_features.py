@@ -3,7 +3,9 @@
 
 Each side has the best of its rounds' medians; with augmentation, which only some steps have, of their means.
 The roof's time takes each kernel's FLOPs or bytes at the measured peak, whichever is slower.
-Rows come worst first. Needs torch. The first run spends most of an hour on torch.compile.
+Rows come worst first. A second table times whole commands.
+
+Needs torch, h5py and scipy. The first run spends a quarter of an hour on torch.compile.
 """
 
 import argparse
@@ -17,13 +19,15 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from anisogrid_cli import run, write_config
 from feature_cases import Case, cases
+from feature_commands import command_rows
 from torch_forms import Gcn, Multigrid, Options, tune_allocator
 from torch_training import CLASS_LOSSES, augmented, loss_of
 
@@ -35,15 +39,19 @@ AUGMENTED_STEPS = 12
 @dataclass
 class Result:
     case: Case
-    flops: float = 0
+    kernels: list[dict[str, Any]] = field(default_factory=list)
     ms: float = float("inf")
-    share_of_roof: float = 0
-    share_of_fma_roof: float = 0
+    least_ms: float = float("inf")
+    roofs: tuple[float, float] = (0, 0)  # FLOPs and bytes in a millisecond
     peer: tuple[float, str] = (float("inf"), "")
 
     @property
     def gain(self) -> float:
         return self.peer[0] / self.ms
+
+    @property
+    def flops(self) -> float:
+        return sum(row["flops"] for row in self.kernels)
 
 
 def torch_step(case: Case, form: str) -> Callable[[], None]:
@@ -86,7 +94,7 @@ def torch_ms(step: Callable[[], None], case: Case) -> float:
     return statistics.mean(times) if case.augment else statistics.median(times)
 
 
-def time_ours(result: Result, folder: Path) -> None:
+def time_ours(result: Result, folder: Path) -> Result:
     case = result.case
     config = write_config(
         folder / "c.toml",
@@ -102,18 +110,19 @@ def time_ours(result: Result, folder: Path) -> None:
         "--outputs",
         case.widths[-1],
     ]
-    flags = ["--device", "cpu", "--roofs", "--seconds", 0.6 if case.augment else 0.2]
+    flags = ["--device", "cpu", "--roofs", "--seconds", 0.5 if case.augment else 0.2]
     flags += ["--masked"] * case.masked + ["--simd", case.simd] * bool(case.simd)
     flags += ["--threads", case.threads] * bool(case.threads)
-    timing, plan = run("bench", config, *sizes, *flags), run("explain", config, *sizes)
-    ms = timing["step_mean_ms" if case.augment else "step_ms"]
-    if ms > result.ms:
-        return
-    flops_per_ms = timing["roof_gflops"] * (2e6 if case.precision == "bf16" else 1e6)
-    bytes_per_ms = timing["roof_gb_per_second"] * 1e6
-    roof_ms = sum(max(row["flops"] / flops_per_ms, row["bytes"] / bytes_per_ms) for row in plan["kernels"])
-    result.ms, result.flops = ms, plan["flops"]
-    result.share_of_roof, result.share_of_fma_roof = roof_ms / ms, plan["flops"] / flops_per_ms / ms
+    timing = run("bench", config, *sizes, *flags)
+    result.kernels = run("explain", config, *sizes)["kernels"]
+    result.ms = min(result.ms, timing["step_mean_ms" if case.augment else "step_ms"])
+    result.least_ms = min(result.least_ms, timing["step_mean_ms" if case.augment else "step_least_ms"])
+    result.roofs = highest([result.roofs, (timing["roof_gflops"] * 1e6, timing["roof_gb_per_second"] * 1e6)])
+    return result
+
+
+def highest(roofs: list[tuple[float, float]]) -> tuple[float, float]:
+    return max(flops for flops, _ in roofs), max(moved for _, moved in roofs)
 
 
 def measure(case: Case, forms: list[str], rounds: int) -> Result:
@@ -147,46 +156,81 @@ def measure_apart(case: Case, forms: list[str], rounds: int) -> Result:
     return result
 
 
-def row_of(result: Result, base: Result | None) -> str:
+def row_of(result: Result, results: list[Result]) -> str:
     case, (peer_ms, form) = result.case, result.peer
-    is_variation = base and case.group in ("option", "loss", "augment")
+    alike = [
+        other.roofs for other in results if (other.case.simd, other.case.threads) == (case.simd, case.threads)
+    ]
+    flops, moved = highest(alike)
+    flops *= 2 if case.precision == "bf16" else 1
+    roof_ms = sum(max(row["flops"] / flops, row["bytes"] / moved) for row in result.kernels)
+    base, excess = results[0], ""
+    if base.case.group == "base" and case.group in ("option", "loss", "augment"):
+        excess = f"{result.least_ms / base.least_ms / max(result.flops / base.flops, 1) - 1:+.0%}"
     cells = [
         f"{case.group}: {case.name}",
-        f"{result.ms:.3g}" if result.ms < 100 else f"{result.ms:.0f}",
-        f"{peer_ms:.4g} ({form})" if form else "",
+        figure(result.ms),
+        f"{figure(peer_ms)} ({form})" if form else "",
         f"{result.gain:.1f}x" if form else "",
-        f"{result.share_of_roof:.0%}",
-        f"{result.share_of_fma_roof:.0%}",
-        f"{result.ms / base.ms / max(result.flops / base.flops, 1) - 1:+.0%}"
-        if base and is_variation
-        else "",
+        f"{roof_ms / result.least_ms:.0%}",
+        f"{result.flops / flops / result.least_ms:.0%}",
+        excess,
     ]
     return f"| {' | '.join(cells)} |"
+
+
+def figure(ms: float) -> str:
+    return f"{ms:.3g}" if ms < 100 else f"{ms:.0f}"
+
+
+def compare_steps(options: argparse.Namespace, folder: Path) -> None:
+    results: list[Result] = []
+    for case in cases(options.seed, options.random_cases):
+        if re.search(options.only, f"{case.group}: {case.name}"):
+            results.append(
+                (measure_apart if case.simd or case.threads else measure)(case, options.forms, options.rounds)
+            )
+            print(row_of(results[-1], results), file=sys.stderr, flush=True)
+    # A slow minute can cover all rounds of a case. The columns that have no peer get two more looks.
+    for result in results * 2:
+        again = time_ours(Result(result.case), folder)
+        result.least_ms = min(result.least_ms, again.least_ms)
+        result.roofs = highest([result.roofs, again.roofs])
+    print(f"| step | ms | PyTorch {torch.__version__} ms (form) | gain | of roof | of FMA roof | excess |")
+    print("|---" * 7 + "|")
+    for result in sorted(results, key=lambda result: result.gain):
+        print(row_of(result, results))
+    if gains := [result.gain for result in results if result.peer[1]]:
+        print(f"\nGeometric mean: {statistics.geometric_mean(gains):.1f}x. Seed: {options.seed}.")
+        print(
+            "Roofs: {:.0f} GFLOP/s and {:.0f} GB/s.\n".format(
+                *(roof / 1e6 for roof in highest([result.roofs for result in results]))
+            )
+        )
+
+
+def compare_commands(folder: Path) -> None:
+    print("| command | ms | PyTorch ms | gain |\n" + "|---" * 4 + "|")
+    for name, ours, theirs in command_rows(folder):
+        beside = f"{figure(theirs)} | {theirs / ours:.1f}x" if theirs else " | "
+        print(f"| {name} | {figure(ours)} | {beside} |", flush=True)
 
 
 def main() -> None:
     tune_allocator()
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="a pattern that a row's name must contain")
+    parser.add_argument(
+        "--only", default="", help="a pattern in the names of the steps to time, or 'commands'"
+    )
     parser.add_argument("--forms", nargs="*", choices=FORMS, default=FORMS, help="none times anisogrid alone")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--random-cases", type=int, default=3)
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     options = parser.parse_args()
-    results: list[Result] = []
-    base = None
-    for case in cases(options.seed, options.random_cases):
-        if re.search(options.only, f"{case.group}: {case.name}"):
-            how = measure_apart if case.simd or case.threads else measure
-            results.append(how(case, options.forms, options.rounds))
-            base = results[-1] if case.group == "base" else base
-            print(row_of(results[-1], base), file=sys.stderr, flush=True)
-    print(f"| step | ms | PyTorch {torch.__version__} ms (form) | gain | of roof | of FMA roof | excess |")
-    print("|---" * 7 + "|")
-    for result in sorted(results, key=lambda result: (result.gain, result.share_of_roof)):
-        print(row_of(result, base))
-    if gains := [result.gain for result in results if result.peer[1]]:
-        print(f"\nGeometric mean: {statistics.geometric_mean(gains):.1f}x. Seed: {options.seed}.")
+    with tempfile.TemporaryDirectory() as folder:
+        compare_steps(options, Path(folder))
+        if re.search(options.only, "commands"):
+            compare_commands(Path(folder))
 
 
 if __name__ == "__main__":

@@ -23,10 +23,11 @@ scripts/check_conda.sh
 # PYTHON may name an interpreter that already has these packages.
 if [[ -z ${PYTHON:-} ]]; then
   need_packages python3-dev
-  need_python build/peers torch torch_geometric h5py
+  need_python build/peers torch torch_geometric h5py scipy
   PYTHON=build/peers/bin/python
 fi
 "$PYTHON" scripts/check_parity.py
 "$PYTHON" scripts/compare_speed.py
+"$PYTHON" scripts/compare_features.py
 "$PYTHON" scripts/compare_files.py
 "$PYTHON" scripts/compare_ranks.py

@@ -48,7 +48,7 @@ bool undo(Filter filter, size_t value_bytes, Bytes from, std::span<std::byte> to
 // Judged by the entropy of a sample.
 bool is_noise(Bytes plane) {
   constexpr size_t kSample = 2048;
-  constexpr double kNoisyBits = 7.5;
+  constexpr double kNoisyBits = 7;
   if (plane.size() < kSample) return false;
   std::array<int, 256> counts{};
   const size_t stride = (plane.size() / kSample - 1) | 1U;

@@ -110,7 +110,7 @@ def command_rows(folder: Path) -> Iterator[Row]:
     weights = Multigrid(MODELS["multigrid"][1], (8, 8, 8), "conv3d").state_dict()
     state = [{name: array.clone() for name, array in weights.items()} for _ in range(5)]
     yield (
-        "one more checkpoint",
+        "one more checkpoint, with its model and a trial step",
         (best_ms(run, *training, "--set", "train.checkpoint_every=1") - plain) / steps,
         best_ms(save_with_torch, state, folder / "checkpoint.pt", rounds=10),
     )

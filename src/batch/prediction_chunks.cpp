@@ -43,6 +43,11 @@ void convert_box(const From* from, const Extent& extent, const Box& box, To* to,
   for (int z = 0; z < box.extent[0]; ++z) {
     for (int y = 0; y < box.extent[1]; ++y) {
       const From* row = from + math::flat_index(extent, box.origin[0] + z, box.origin[1] + y, box.origin[2]);
+      // The rows are too short for the processor to foresee.
+      constexpr int kRowsAhead = 8;
+      for (int x = 0; y + kRowsAhead < box.extent[1] && x < box.extent[2]; x += 64 / sizeof(From)) {
+        __builtin_prefetch(row + int64_t{kRowsAhead} * extent[2] + x);
+      }
       std::transform(row, row + box.extent[2], to + math::flat_index(chunk, z, y, 0), convert);
     }
   }

@@ -12,7 +12,7 @@ constexpr double kPerWindowValue = 1.5;  // to convert, scale and connect it
 constexpr double kPerLayerCall = 4000;
 constexpr double kPerRow = 60;
 constexpr double kPerStoredByte = 2;
-constexpr double kPerFreshByte = 0.5;  // the first touch of memory
+constexpr double kPerFreshByte = 1.5;  // the first touch of memory, which is slow in a virtual machine
 
 constexpr int kLeastStep = 8;
 

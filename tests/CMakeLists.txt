@@ -23,6 +23,9 @@ add_executable(standin_anisogrid)
 target_link_libraries(standin_anisogrid PRIVATE ag_cli ag_standin)
 set_target_properties(standin_tests standin_anisogrid PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+add_custom_target(unit_tests)
+add_dependencies(unit_tests anisogrid_tests standin_tests)
+
 # ctest runs tests side by side, and a thread that spins while it waits would starve the others'.
 function(add_check name environment)
   add_test(NAME ${name} COMMAND ${ARGN})

@@ -52,6 +52,15 @@ std::string list_some(std::span<const std::string> names) {
   return fmt::format("{} and {} more", fmt::join(names.first(kMostListed), ", "), names.size() - kMostListed);
 }
 
+std::string escape_for_glob(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    if (kGlobLetters.find(letter) != std::string_view::npos) escaped += '\\';
+    escaped += letter;
+  }
+  return escaped;
+}
+
 std::string nearest_name(std::string_view name, std::span<const std::string> candidates) {
   return std::ranges::min(candidates, {},
                           [&](const std::string& other) { return edit_distance(name, other); });

@@ -23,6 +23,10 @@ std::string lower_case(std::string text);
 // "a, b, c", or the first dozen and how many more.
 std::string list_some(std::span<const std::string> names);
 
+// The letters that make a path a glob, and the text with those escaped, so that it matches only itself.
+inline constexpr std::string_view kGlobLetters = "*?[\\";
+std::string escape_for_glob(std::string_view text);
+
 // The candidate that takes the fewest edits to reach.
 std::string nearest_name(std::string_view name, std::span<const std::string> candidates);
 

@@ -175,7 +175,10 @@ class Batch {
     const std::shared_ptr<OpenFile> file(
         new OpenFile{record, cluster::size() > 1, make_task_(current_, cluster::leads()), record.volumes});
     std::shared_ptr<const VolumeFile> source;
-    bool sound = attempt(*file, [&] { source = reopen(record); });
+    bool sound = attempt(*file, [&] {
+      const Busy busy(Phase::reading);
+      source = reopen(record, reading_, predictor_.models().front());
+    });
     Awaited awaited;
     int64_t jobs = 0;
     for (int frame = 0; sound && frame < record.volumes; ++frame) {
@@ -193,17 +196,6 @@ class Batch {
     attempt(*file, [&] { send_home(*file, awaited); });
   }
 
-  std::shared_ptr<const VolumeFile> reopen(const BatchFile& record) const {
-    const Busy busy(Phase::reading);
-    auto source = std::make_shared<const VolumeFile>(record.path, reading_);
-    const Model& model = predictor_.models().front();
-    source->require_channels(model.inputs, model.target_channels(), "the model");
-    if (source->extent() != record.shape.extent || source->volumes() != record.volumes) {
-      refuse("{}: it has changed since it was checked", record.path.string());
-    }
-    return source;
-  }
-
   std::shared_ptr<OpenVolume> survey(const std::shared_ptr<OpenFile>& file,
                                      const std::shared_ptr<const VolumeFile>& source, int frame) const {
     const Busy busy(Phase::reading);
@@ -215,9 +207,9 @@ class Batch {
     volume.survey = survey_of(volume, plan);
     file->missing += volume.survey.missing;
     models.front().require_known_labels(volume);
-    const Partition tiles{volume.extent, predictor_.layout().tile_sizes.at(file->record.shape)};
+    const Partition tiles = predictor_.tiles_of(file->record);
     std::shared_ptr<OpenVolume> open(new OpenVolume{file, std::move(volume), tiles, {}, {}, tiles.count()});
-    for (const Model& model : models) open->scalings.push_back(model.normalization.scaling_of(open->volume));
+    open->scalings = predictor_.scalings_of(open->volume);
     if (!file->has_warned)
       file->has_warned = models.front().warn_if_unfamiliar(open->volume, open->scalings.front());
     const Busy creating(Phase::writing);
@@ -312,6 +304,15 @@ class Batch {
 SurveyPlan survey_plan(std::span<const Model> models, bool with_target) {
   const auto takes_peak = [](const Model& model) { return model.normalization.mode == Normalize::peak; };
   return {models.front().config.head(), with_target, std::ranges::any_of(models, takes_peak)};
+}
+
+std::shared_ptr<const VolumeFile> reopen(const BatchFile& file, const Reading& reading, const Model& model) {
+  auto source = std::make_shared<const VolumeFile>(file.path, reading);
+  source->require_channels(model.inputs, model.target_channels(), "the model");
+  if (source->extent() != file.shape.extent || source->volumes() != file.volumes) {
+    refuse("{}: it has changed since it was checked", file.path.string());
+  }
+  return source;
 }
 
 void run_batch(std::span<BatchFile> files, const Reading& reading, Predictor& predictor,

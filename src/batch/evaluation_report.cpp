@@ -73,18 +73,12 @@ void fill_from_tile(Slices& slices, const Box& tile, const TileResult& result, H
 Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predictor& predictor) {
   const Model& model = predictor.models().front();
   const Head head = model.config.head();
-  const auto source = std::make_shared<const VolumeFile>(file.path, reading);
-  source->require_channels(model.inputs, model.target_channels(), "the model");
-  if (source->extent() != file.shape.extent || source->volumes() != file.volumes) {
-    refuse("{}: it has changed since it was scored", file.path.string());
-  }
-  Volume volume = volume_of(source, frame, model.config.data);
+  Volume volume = volume_of(reopen(file, reading, model), frame, model.config.data);
   volume.survey = survey_of(volume, with_focus(survey_plan(predictor.models(), true)));
-  std::vector<Scaling> scalings;
-  for (const Model& member : predictor.models()) scalings.push_back(member.normalization.scaling_of(volume));
+  const std::vector<Scaling> scalings = predictor.scalings_of(volume);
   const Extent focus = focus_of(volume, model.config);
   Slices slices(model, volume, box_around(focus, drawn_extent(volume.extent), volume.extent), focus);
-  const Partition tiles{volume.extent, predictor.layout().tile_sizes.at(file.shape)};
+  const Partition tiles = predictor.tiles_of(file);
   TileResult result;
   for (int64_t i = 0; i < tiles.count(); ++i) {
     if (!slices.crosses(tiles.at(i))) continue;

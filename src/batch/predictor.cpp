@@ -117,6 +117,13 @@ Predictor::Predictor(std::span<const Model> models, const ModelRequest& request,
 
 Predictor::~Predictor() = default;
 
+std::vector<Scaling> Predictor::scalings_of(const Volume& volume) const {
+  std::vector<Scaling> scalings;
+  scalings.reserve(models_.size());
+  for (const Model& model : models_) scalings.push_back(model.normalization.scaling_of(volume));
+  return scalings;
+}
+
 std::shared_ptr<Predictor::Station> Predictor::take_station() {
   std::unique_lock lock(mutex_);
   station_freed_.wait(lock, [&] { return !free_stations_.empty(); });

@@ -25,8 +25,8 @@ inline constexpr int16_t kNoLabel = -1;
 // The predictions for a box of a volume. A worker keeps one, and with it its memory.
 struct TileResult {
   Box box;
-  std::vector<float>
-      planes;  // (channel, z, y, x): probabilities, or values in the file's units. NaN outside the mask
+  // (channel, z, y, x): probabilities, or values in the file's units. NaN outside the mask.
+  std::vector<float> planes;
   std::vector<int16_t> labels;  // class indices, or kNoLabel outside the mask
   Block block;                  // free for other use between tiles
 };
@@ -40,8 +40,14 @@ class Predictor {
 
   std::span<const Model> models() const { return models_; }
   const BatchLayout& layout() const { return layout_; }
+  Partition tiles_of(const BatchFile& file) const {
+    return {file.shape.extent, layout_.tile_sizes.at(file.shape)};
+  }
 
-  // Any thread may call this. There is a scaling of the volume's input for each model.
+  // Of a surveyed volume's input, one for each model.
+  std::vector<Scaling> scalings_of(const Volume& volume) const;
+
+  // Any thread may call this.
   void predict(const Volume& volume, std::span<const Scaling> scalings, const Box& tile, TileResult& result);
 
  private:

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "base/text.h"
 #include "config/names.h"
 #include "config/quoting.h"
 #include "config/schema.h"
@@ -11,11 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kPatternLetters = "*?[\\";
-
 bool is_pattern(const PathSpec& spec) {
   std::error_code ignored;
-  return spec.text.find_first_of(kPatternLetters) != std::string::npos && !fs::exists(spec.path(), ignored);
+  return spec.text.find_first_of(kGlobLetters) != std::string::npos && !fs::exists(spec.path(), ignored);
 }
 
 // Only folders are resolved: a file that is a link keeps its own name, which {stem} stands for.
@@ -26,13 +25,9 @@ std::string path_from(const fs::path& folder, const fs::path& file) {
 
 // The way to where the pattern starts may have brackets in its names, which must not become a pattern too.
 std::string pattern_from(const fs::path& folder, const PathSpec& spec) {
-  const size_t start = spec.text.rfind('/', spec.text.find_first_of(kPatternLetters)) + 1;
-  std::string way;
-  for (const char letter :
-       fs::relative(fs::absolute(spec.base / spec.text.substr(0, start) / "."), folder).string()) {
-    if (kPatternLetters.find(letter) != std::string_view::npos) way += '\\';
-    way += letter;
-  }
+  const size_t start = spec.text.rfind('/', spec.text.find_first_of(kGlobLetters)) + 1;
+  const std::string way = escape_for_glob(
+      fs::relative(fs::absolute(spec.base / spec.text.substr(0, start) / "."), folder).string());
   return (way == "." ? "" : way + "/") + spec.text.substr(start);
 }
 

@@ -37,13 +37,9 @@ std::vector<fs::path> files_in(const fs::path& folder) {
 
 std::vector<fs::path> files_matching(const PathSpec& spec) {
   // Only what the user typed is a pattern: the config's own folder may have brackets in its name.
-  std::string base;
-  for (const char letter : spec.base.string()) {
-    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) base += '\\';
-    base += letter;
-  }
+  const fs::path base = escape_for_glob(spec.base.string());
   glob_t found{};
-  glob((fs::path(base) / spec.text).c_str(), 0, nullptr, &found);
+  glob((base / spec.text).c_str(), 0, nullptr, &found);
   std::vector<fs::path> files(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
   std::erase_if(files, is_folder);

@@ -152,8 +152,7 @@ std::vector<double> Dataset::attribute(const std::string& name) const {
 }
 
 std::string Dataset::text_attribute(const std::string& name) const {
-  const std::vector<std::string> texts = text_attributes(**handle_, name);
-  return texts.size() == 1 ? texts.front() : "";
+  return single_text_attribute(**handle_, name);
 }
 
 std::optional<Dataset> Dataset::scale(size_t dimension) const {

@@ -74,6 +74,11 @@ std::vector<std::string> text_attributes(hid_t object, const std::string& name) 
   return texts;
 }
 
+std::string single_text_attribute(hid_t object, const std::string& name) {
+  const std::vector<std::string> texts = text_attributes(object, name);
+  return texts.size() == 1 ? texts.front() : "";
+}
+
 std::string last_error() {
   std::string text;
   const auto keep_first = [](unsigned depth, const H5E_error2_t* error, void* kept) -> herr_t {

@@ -60,5 +60,6 @@ Handle native_type(Number number);
 // Empty if the attribute is absent or of the other kind.
 std::vector<double> numeric_attribute(hid_t object, const std::string& name);
 std::vector<std::string> text_attributes(hid_t object, const std::string& name);
+std::string single_text_attribute(hid_t object, const std::string& name);
 
 }  // namespace ag::io

@@ -116,8 +116,7 @@ bool InputFile::has_attribute(const std::string& name) const {
 }
 
 std::string InputFile::text_attribute(const std::string& name) const {
-  const std::vector<std::string> texts = text_attributes(**handle_, name);
-  return texts.size() == 1 ? texts.front() : "";
+  return single_text_attribute(**handle_, name);
 }
 
 std::vector<double> InputFile::attribute(const std::string& name) const {

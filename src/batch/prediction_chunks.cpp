@@ -104,8 +104,8 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
       return std::isnan(chance) ? kNoFlag : chance > 0.5F ? 1 : 0;
     });
   } else if (output.number == io::Number::uint8) {
-    // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative, and this way it vectorises
     convert(plane, [](float chance) {
+      // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative, and this way it vectorises
       return static_cast<uint8_t>(std::isnan(chance) ? 0 : chance * kByteSteps + 0.5F);
     });
   } else if (output.number == io::Number::float16) {

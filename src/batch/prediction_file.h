@@ -14,7 +14,7 @@ struct Provenance {
   uint64_t input_digest = 0;
 };
 
-// Whether the file at `path` records both digests. Refuses one that cannot be opened.
+// Whether the file at `path` records that digest. Refuses one that cannot be opened.
 bool has_model_of(const std::filesystem::path& path, const Provenance& provenance);
 bool has_input_of(const std::filesystem::path& path, const Provenance& provenance);
 

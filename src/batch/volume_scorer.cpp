@@ -96,8 +96,8 @@ VolumeScorer::TileScores VolumeScorer::score_flags(const Box& tile, const TileRe
                     {std::vector<Surface>(labels), std::vector<Surface>(labels)}};
   std::vector<int16_t> truth(block.voxels());
   std::vector<int16_t> predicted(block.voxels());
-  for (int16_t c = 0; c < block.target.count;
-       ++c) {  // NOLINT(bugprone-too-small-loop-variable): at most 4096
+  // NOLINTNEXTLINE(bugprone-too-small-loop-variable): at most 4096
+  for (int16_t c = 0; c < block.target.count; ++c) {
     for (int64_t v = 0; v < block.voxels(); ++v) {
       const float flag = block.target.at(v)[c];
       truth[v] = flag == 1 ? c : kNoLabel;

@@ -47,8 +47,7 @@ void note_flag_value(std::vector<double>& known, size_t channel, double value, c
   if (known[channel] != 0 && known[channel] != value) {
     refuse(
         "{}: channel {} holds both {:.7g} and {:.7g}, but with train.loss = \"bce\" a channel is 0 or one "
-        "other "
-        "value; for a map of classes, use \"cross_entropy\"",
+        "other value; for a map of classes, use \"cross_entropy\"",
         place, channel, known[channel], value);
   }
   known[channel] = value;
@@ -105,8 +104,7 @@ void resolve_classes(DataConfig& data, const std::vector<int64_t>& found, const 
     if (found.size() > kMostUnlistedClasses) {
       refuse(
           "{}: the training labels have {} different values, from {} to {}. If they are all classes, list "
-          "them "
-          "in data.classes; if they number objects, set data.target_transform to \"foreground\" or "
+          "them in data.classes; if they number objects, set data.target_transform to \"foreground\" or "
           "\"boundaries\"",
           place, found.size(), found.front(), found.back());
     }
@@ -127,8 +125,7 @@ int class_index(int64_t label, const std::vector<int64_t>& classes, const std::s
   if (found == classes.end()) {
     refuse(
         "{}: it has the label {}, but the model's classes are {}. Leave it out with data.ignore_label, or "
-        "train "
-        "with it in data.classes",
+        "train with it in data.classes",
         place, label, fmt::join(classes, ", "));
   }
   return static_cast<int>(found - classes.begin());

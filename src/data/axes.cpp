@@ -29,8 +29,10 @@ char letter_for(std::string name) {
       {kHeight, " h height "},
       {kWidth, " w width "}};
   name = lower_case(name);
-  for (const std::string& word :
-       {name.substr(0, name.find_first_of("_ 0123456789")), name.substr(name.rfind('_') + 1)}) {
+  std::array words{name.substr(0, name.find_first_of("_ 0123456789")), name.substr(name.rfind('_') + 1)};
+  // In n_channels, the n means "number of".
+  if (words[0] == "n") std::swap(words[0], words[1]);
+  for (const std::string& word : words) {
     for (const auto& [letter, names] : kNames) {
       if (names.find(" " + word + " ") != std::string_view::npos) return letter;
     }

@@ -34,6 +34,7 @@ def declare(desk, name, how, **names):
         (label, ["X", "Y", "Z", "channel"], (3, 2, 1, 0)),
         (label, ["", "", "", "c"], (1, 2, 3, 0)),
         (label, ["depth", "height", "width", "channels"], (1, 2, 3, 0)),
+        (label, ["n_channels", "z", "y", "x"], (0, 1, 2, 3)),
         (scale, ["band", "lat", "lon", "height"], (0, 2, 3, 1)),
     ],
 )

@@ -82,3 +82,11 @@ def test_a_glob_works_from_a_folder_with_brackets_and_skips_predictions(desk):
     desk.run("train", config, "-o", "run")
     desk.run("predict", "run/model.h5", "set [1]", "-o", "set [1]")
     assert "1 volume to train on" in desk.run("train", config, "-o", "again").stderr
+
+
+def test_a_sweep_may_hold_keys_of_tune(desk):
+    desk.labelled("a.h5")
+    path = desk / desk.config({"validation_fraction": 0.3})
+    path.write_text(path.read_text() + '\n[sweep]\ntune.order = ["gather", "multiply"]\n')
+    ranking = desk.json("sweep", path, "-o", "s")["ranking"]
+    assert sorted(row["values"]["tune.order"] for row in ranking) == ["gather", "multiply"]

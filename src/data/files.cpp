@@ -83,7 +83,10 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
     std::vector<fs::path> found{spec.path()};
     if (!fs::is_regular_file(status)) {
       found = fs::is_directory(status) ? files_in(spec.path()) : files_matching(spec);
-      std::erase_if(found, looks_like_own_output);
+      if (std::erase_if(found, looks_like_own_output) > 0 && found.empty()) {
+        refuse("{}: {} has only predictions or models, which folders and globs leave out; name each file to use it",
+               what, spec.path().string());
+      }
       std::ranges::sort(found);
     }
     // One of several names that leads nowhere is a bad file like any other, and is reported when it is read.

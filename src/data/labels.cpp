@@ -78,7 +78,13 @@ void index_labels(std::span<const double> values, const std::string& place, Bloc
   block.labels.clear();
   const auto index_of = [&](double value) {
     if (const auto known = indices.find(value); known != indices.end()) return known->second;
-    if (value != std::trunc(value) || std::abs(value) > 0x1p53) {
+    if (std::abs(value) > 0x1p53) {
+      refuse(
+          "{}: it holds {:.7g}, and the limit for a label is 2^53; if that marks unlabelled voxels, give it as "
+          "the dataset's _FillValue attribute",
+          place, value);
+    }
+    if (value != std::trunc(value)) {
       refuse(
           "{}: it holds {:.7g}, but labels are whole numbers; to predict such values, set data.task = "
           "\"regress\"",

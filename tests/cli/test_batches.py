@@ -104,6 +104,9 @@ def test_folders_and_globs_leave_out_the_programs_own_files(batch):
     (batch / "set/model.h5").write_bytes((batch / "run/model.h5").read_bytes())
     for files in ("set", "set/*"):
         assert len(batch.json("evaluate", "run/model.h5", files)["files"]) == 3
+    batch.run(*PREDICT, "a.h5", "-o", "out")
+    for files in ("out", "out/*.h5"):
+        assert "has only predictions or models" in batch.refusal("evaluate", "run/model.h5", files)
 
 
 def test_files_beside_are_no_inputs_when_a_shell_lists_them(batch):

@@ -2,6 +2,7 @@
 
 import tomllib
 
+import h5py
 import numpy as np
 import pytest
 
@@ -125,3 +126,14 @@ def test_each_file_counts_once_in_mean_dice_however_many_steps_it_has(desk):
     scores = desk.json("evaluate", "run/model.h5", "a.h5", "b.h5")
     dices = [volume["mean_dice"] for volume in scores["files"]]
     assert scores["mean_dice"] == pytest.approx((np.mean(dices[:4]) + dices[4]) / 2)
+
+
+def test_a_huge_label_is_refused_unless_it_is_the_fill_value(desk):
+    label = desk.random.integers(2, size=(5, 6, 7)).astype("u8")
+    label[0] = 2**64 - 1
+    desk.labelled("a.h5", label=label)
+    assert "_FillValue" in desk.refusal("train", desk.config(), "-o", "run")
+    with h5py.File(desk / "a.h5", "r+") as file:
+        file["label"].attrs["_FillValue"] = label.max()
+    desk.train()
+    assert desk.json("evaluate", "run/model.h5", "a.h5")["voxels"] == 4 * 6 * 7

@@ -69,6 +69,12 @@ std::vector<Model> load_models(const ModelRequest& request) {
       refuse("--ensemble {}: its input datasets, task or classes are not those of {}", path.string(),
              request.model.string());
     }
+    // Classes say what each output means. Without them, only the target does.
+    const Config& first = models.front().config;
+    if (first.head() != Head::softmax && models.back().config.data.target != first.data.target) {
+      refuse("--ensemble {}: its data.target is not that of {}; if they are the same thing, pass --set data.target=NAME",
+             path.string(), request.model.string());
+    }
   }
   return models;
 }

@@ -126,3 +126,13 @@ def test_a_failed_write_leaves_the_old_output(desk):
     words = ("predict", "run/model.h5", "a.h5", "-o", "out", "--overwrite")
     assert "cannot write out/a_predictions.h5" in desk.run(*words, status=1, preexec_fn=small_disk).stderr
     assert desk.contents() == before
+
+
+def test_an_ensemble_must_predict_the_same_quantity(desk):
+    desk.labelled("a.h5", salt=desk.random.normal(size=(5, 6, 7)))
+    desk.train(data={"task": "regress"})
+    desk.train("other", data={"task": "regress", "target": "salt"})
+    more = ("--ensemble", "other/model.h5")
+    assert "data.target" in desk.refusal("predict", "run/model.h5", "a.h5", "-o", "out", *more)
+    mean = (desk.predict("a.h5") + desk.predict("a.h5", run="other")) / 2
+    np.testing.assert_allclose(desk.predict("a.h5", *more, "--set", "data.target=salt"), mean, atol=1e-5)

@@ -119,7 +119,7 @@ std::string as_csv(const Evaluation& evaluation) {
     };
     add(scores.figures, "");
     for (const PartScores& part : scores.parts) {
-      if (scores.parts.size() > 1) add(part.figures, fmt::format("_{}", part.label));
+      if (scores.head != Head::linear || scores.parts.size() > 1) add(part.figures, fmt::format("_{}", part.label));
     }
   }
   return format_csv(rows);
@@ -135,9 +135,11 @@ EvaluatedFiles evaluate(const EvaluateRequest& request) {
   std::vector<BatchFile> files = check_files(request.files, model, reading);
   require_free_outputs(request, files);
   const Device device(request.device);
-  const TileNeeds needs = VolumeScorer::needs(model, files, device.host_memory());
+  const TileNeeds needs = VolumeScorer::needs(model, files, request.forced_tile(model), device.host_memory());
   Predictor predictor(models, request, device, files, needs);
-  if (!request.report.empty()) make_output_folder(std::filesystem::absolute(request.report).parent_path());
+  for (const std::filesystem::path& output : {request.table, request.report}) {
+    if (!output.empty()) make_output_folder(std::filesystem::absolute(output).parent_path());
+  }
 
   Scored own;
   const bool wants_pairs = !request.report.empty() && model.config.head() == Head::linear;
@@ -159,10 +161,7 @@ EvaluatedFiles evaluate(const EvaluateRequest& request) {
   }
   if (sums.empty()) require_success(files);
   Evaluation evaluation = evaluation_of(sums, model.config);
-  if (!request.table.empty()) {
-    make_output_folder(std::filesystem::absolute(request.table).parent_path());
-    write_text(request.table, as_csv(evaluation));
-  }
+  if (!request.table.empty()) write_text(request.table, as_csv(evaluation));
   EvaluatedFiles batch{std::move(files), std::move(evaluation)};
   if (!request.report.empty()) write_evaluation_report(request, batch, frames, all.pairs, reading, predictor);
   return batch;

@@ -107,9 +107,7 @@ Predictor::Predictor(std::span<const Model> models, const ModelRequest& request,
     precisions.push_back(device.admit(model.config, model.inputs, model.outputs));
     tilings_.push_back(tiling_of(model.network()));
   }
-  layout_ = lay_out({models, precisions, files, needs, request.flips,
-                     request.tile ? request.tile : models.front().config.tile},
-                    device);
+  layout_ = lay_out({models, precisions, files, needs, request.flips, request.forced_tile(models.front())}, device);
   profiler::set_lanes(device.is_gpu() ? 1 : device.threads() / layout_.crew.threads);
   for (int i = 0; i < layout_.crew.stations; ++i) {
     Station& station = *free_stations_.emplace_back(std::make_unique<Station>());

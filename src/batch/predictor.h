@@ -15,6 +15,8 @@ struct ModelRequest {
   std::vector<std::string> overrides;
   DeviceOptions device;
   std::optional<Extent> tile;
+
+  std::optional<Extent> forced_tile(const Model& first) const { return tile ? tile : first.config.tile; }
 };
 
 // The request's models, which all predict the same thing. The first one's config says how files are read.

@@ -42,16 +42,17 @@ Tallies tally_errors(const TileResult& result) {
 
 }  // namespace
 
-TileNeeds VolumeScorer::needs(const Model& model, std::span<const BatchFile> files, size_t memory) {
+TileNeeds VolumeScorer::needs(const Model& model, std::span<const BatchFile> files, const std::optional<Extent>& forced_tile, size_t memory) {
   const Head head = model.config.head();
   const size_t target_bytes = sizeof(float) * pitch_of(model.target_channels());
   if (head == Head::linear) return {.voxel_bytes = target_bytes};
-  // At worst every stretch of every row has a piece of every surface.
+  // At worst every stretch of every row has a piece of every surface. Narrow tiles make more stretches.
+  const double stretch = std::min(forced_tile.value_or(kWholeVolume)[2], 32);
   double worst = 0;
   for (const BatchFile& file : files) {
     const auto [depth, height, length] = file.shape.extent;
     worst =
-        std::max(worst, 12.0 * sizeof(SurfaceWord) * model.outputs * depth * height * (1 + length / 32.0));
+        std::max(worst, 12.0 * sizeof(SurfaceWord) * model.outputs * depth * height * (1 + length / stretch));
   }
   return {.planes = head == Head::sigmoid,
           .labels = head == Head::softmax,

@@ -78,3 +78,27 @@ def test_hausdorff_precision_and_recall_match_brute_force(desk, seed):
     )
     assert scores["classes"][1]["precision"] == pytest.approx(truth[found].mean())
     assert scores["classes"][1]["recall"] == pytest.approx(found[truth].mean())
+
+
+def test_narrow_tiles_give_the_same_hausdorff_distance(desk):
+    desk.labelled("a.h5", (5, 6, 60))
+    desk.train(train={"steps": 60, "learning_rate": 0.05})
+    words = ("evaluate", "run/model.h5", "a.h5")
+    assert desk.json(*words, "--tile", "5,6,1")["mean_hd95"] == desk.json(*words)["mean_hd95"] is not None
+
+
+def test_the_csv_has_the_figures_of_a_single_label(desk):
+    desk.labelled("a.h5", labels=(0, 1))
+    desk.train(train={"loss": "bce"})
+    scores = desk.json("evaluate", "run/model.h5", "a.h5", "--csv", "scores.csv")
+    row = np.genfromtxt(desk / "scores.csv", delimiter=",", names=True)
+    assert row["recall_0"] == pytest.approx(scores["classes"][0]["recall"])
+
+
+def test_a_csv_that_cannot_be_written_is_refused_before_any_scoring(desk):
+    desk.labelled("a.h5")
+    desk.labelled("unseen.h5", labels=(0, 9))
+    desk.train()
+    message = desk.refusal("evaluate", "run/model.h5", "unseen.h5", "a.h5", "--csv", "c.toml/scores.csv")
+    assert "cannot make the output folder" in message
+    assert "label 9" not in message

@@ -5,6 +5,7 @@
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "batch/evaluation_report.h"
+#include "batch/output_names.h"
 #include "batch/volume_scorer.h"
 #include "cluster/cluster.h"
 #include "report/table.h"
@@ -81,28 +82,19 @@ class ScoreFile final : public FileTask {
 
 void require_free_outputs(const EvaluateRequest& request, std::span<const BatchFile> files) {
   namespace fs = std::filesystem;
-  std::vector<fs::path> in_use = request.ensemble;
-  in_use.push_back(request.model);
-  for (const BatchFile& file : files) {
-    in_use.push_back(file.path);
-    in_use.insert(in_use.end(), file.companions.begin(), file.companions.end());
-  }
+  FilesInUse in_use(request, files);
   for (const auto& [option, output] : {std::pair("--csv", request.table), {"--report", request.report}}) {
     if (output.empty()) continue;
     std::error_code ignored;
     if (fs::is_directory(output, ignored) || !output.has_filename()) {
       refuse("{} {}: expected a file, not a folder", option, output.string());
     }
-    const fs::path place = fs::weakly_canonical(fs::absolute(output), ignored);
-    for (const fs::path& other : in_use) {
-      if (!place.empty() && place == fs::weakly_canonical(fs::absolute(other), ignored)) {
-        refuse("{} {}: this command already uses that file", option, output.string());
-      }
+    if (in_use.claim(output, output)) {
+      refuse("{} {}: this command already uses that file", option, output.string());
     }
     if (!request.overwrite && fs::exists(output, ignored)) {
       refuse("{} already exists; give {} another name, or pass --overwrite", output.string(), option);
     }
-    in_use.push_back(output);
   }
 }
 

@@ -28,18 +28,30 @@ fs::path common_folder(const fs::path& first, const fs::path& second) {
 
 }  // namespace
 
-std::vector<fs::path> name_outputs(std::span<const BatchFile> files, const fs::path& folder) {
+FilesInUse::FilesInUse(const ModelRequest& request, std::span<const BatchFile> files) {
+  claim(request.model, request.model);
+  for (const fs::path& model : request.ensemble) claim(model, model);
+  for (const BatchFile& file : files) {
+    claim(file.path, file.path);
+    for (const fs::path& companion : file.companions) claim(companion, file.path);
+  }
+}
+
+std::optional<fs::path> FilesInUse::claim(const fs::path& output, const fs::path& user) {
+  const auto [entry, is_fresh] = users_.emplace(resolved(output), user);
+  return is_fresh ? std::nullopt : std::optional(entry->second);
+}
+
+std::vector<fs::path> name_outputs(const ModelRequest& request, std::span<const BatchFile> files, const fs::path& folder) {
   std::map<fs::path, fs::path> common;  // the folder that holds all files of a stem
   std::map<fs::path, int> namesakes;
-  std::map<fs::path, fs::path> users;
   for (const BatchFile& file : files) {
     const fs::path own = folder_of(file.path);
     fs::path& shared = common.emplace(file.path.stem(), own).first->second;
     shared = common_folder(shared, own);
     ++namesakes[own / file.path.stem()];
-    users[resolved(file.path)] = file.path;
-    for (const fs::path& companion : file.companions) users[resolved(companion)] = file.path;
   }
+  FilesInUse in_use(request, files);
   std::vector<fs::path> outputs;
   for (const BatchFile& file : files) {
     const fs::path own = folder_of(file.path);
@@ -48,9 +60,9 @@ std::vector<fs::path> name_outputs(std::span<const BatchFile> files, const fs::p
     const fs::path& output =
         outputs.emplace_back((own == shared ? folder : folder / own.lexically_relative(shared)) /
                              (name.string() + std::string(kPredictionsSuffix)));
-    if (const auto [other, fresh] = users.emplace(resolved(output), file.path); !fresh) {
+    if (const std::optional<fs::path> other = in_use.claim(output, file.path)) {
       refuse("{} would be written to {}, which {} also needs; choose another folder with -o",
-             file.path.string(), output.string(), other->second.string());
+             file.path.string(), output.string(), other->string());
     }
   }
   return outputs;

@@ -183,7 +183,7 @@ PredictedFiles predict(const PredictRequest& request) {
   io::BlockCache cache(0);
   const Reading reading{model.config, cache, false, model.inputs};
   PredictedFiles batch{.files = check_files(request.files, model, reading)};
-  batch.outputs = name_outputs(batch.files, request.folder);
+  batch.outputs = name_outputs(request, batch.files, request.folder);
   const Device device(request.device);
   Provenance made{fs::absolute(request.model).lexically_normal(), digest_of(models, request)};
   cache.set_capacity(device.host_memory() / 16);

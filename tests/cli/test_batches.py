@@ -93,6 +93,11 @@ def test_an_input_is_never_overwritten(batch):
     assert "a_predictions.h5" in batch.refusal(*words, "--set", "data.mask={stem}_predictions.h5:/mask")
 
 
+def test_the_model_is_never_overwritten(batch):
+    (batch / "run/model.h5").rename(batch / "a_predictions.h5")
+    assert "also needs" in batch.refusal("predict", "a_predictions.h5", "a.h5", "-o", ".", "--overwrite")
+
+
 @pytest.mark.parametrize("name", ["a.h5", "run/model.h5"])
 def test_the_csv_never_replaces_an_input(batch, name):
     assert name in batch.refusal("evaluate", "run/model.h5", "a.h5", "--csv", name, "--overwrite")

@@ -111,7 +111,8 @@ std::string as_csv(const Evaluation& evaluation) {
     };
     add(scores.figures, "");
     for (const PartScores& part : scores.parts) {
-      if (scores.head != Head::linear || scores.parts.size() > 1) add(part.figures, fmt::format("_{}", part.label));
+      if (scores.head != Head::linear || scores.parts.size() > 1)
+        add(part.figures, fmt::format("_{}", part.label));
     }
   }
   return format_csv(rows);

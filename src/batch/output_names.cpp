@@ -42,7 +42,8 @@ std::optional<fs::path> FilesInUse::claim(const fs::path& output, const fs::path
   return is_fresh ? std::nullopt : std::optional(entry->second);
 }
 
-std::vector<fs::path> name_outputs(const ModelRequest& request, std::span<const BatchFile> files, const fs::path& folder) {
+std::vector<fs::path> name_outputs(const ModelRequest& request, std::span<const BatchFile> files,
+                                   const fs::path& folder) {
   std::map<fs::path, fs::path> common;  // the folder that holds all files of a stem
   std::map<fs::path, int> namesakes;
   for (const BatchFile& file : files) {

@@ -10,7 +10,8 @@ class FilesInUse {
   FilesInUse(const ModelRequest& request, std::span<const BatchFile> files);
 
   // Takes `output` for `user`, unless it is in use already. Returns who has it then.
-  std::optional<std::filesystem::path> claim(const std::filesystem::path& output, const std::filesystem::path& user);
+  std::optional<std::filesystem::path> claim(const std::filesystem::path& output,
+                                             const std::filesystem::path& user);
 
  private:
   std::map<std::filesystem::path, std::filesystem::path> users_;

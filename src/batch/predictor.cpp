@@ -72,8 +72,10 @@ std::vector<Model> load_models(const ModelRequest& request) {
     // Classes say what each output means. Without them, only the target does.
     const Config& first = models.front().config;
     if (first.head() != Head::softmax && models.back().config.data.target != first.data.target) {
-      refuse("--ensemble {}: its data.target is not that of {}; if they are the same thing, pass --set data.target=NAME",
-             path.string(), request.model.string());
+      refuse(
+          "--ensemble {}: its data.target is not that of {}; if they are the same thing, pass --set "
+          "data.target=NAME",
+          path.string(), request.model.string());
     }
   }
   return models;
@@ -107,7 +109,8 @@ Predictor::Predictor(std::span<const Model> models, const ModelRequest& request,
     precisions.push_back(device.admit(model.config, model.inputs, model.outputs));
     tilings_.push_back(tiling_of(model.network()));
   }
-  layout_ = lay_out({models, precisions, files, needs, request.flips, request.forced_tile(models.front())}, device);
+  layout_ =
+      lay_out({models, precisions, files, needs, request.flips, request.forced_tile(models.front())}, device);
   profiler::set_lanes(device.is_gpu() ? 1 : device.threads() / layout_.crew.threads);
   for (int i = 0; i < layout_.crew.stations; ++i) {
     Station& station = *free_stations_.emplace_back(std::make_unique<Station>());

@@ -11,7 +11,8 @@ namespace ag {
 class VolumeScorer final : public VolumeTask {
  public:
   // What a batch must provide, within this much memory.
-  static TileNeeds needs(const Model& model, std::span<const BatchFile> files, const std::optional<Extent>& forced_tile, size_t memory);
+  static TileNeeds needs(const Model& model, std::span<const BatchFile> files,
+                         const std::optional<Extent>& forced_tile, size_t memory);
 
   // It leaves out the Hausdorff distances, and says so, if their surfaces outgrow what `needs` reserved.
   VolumeScorer(const Volume& volume, const Config& config, const TileNeeds& needs, VolumeSums& sums);

@@ -79,7 +79,8 @@ Document::Document(std::string_view text, const std::filesystem::path& file,
 
 void Document::add_from_file(const std::string& key, const toml::node& node) {
   const auto is_inside = [&](const std::string& known) { return known.starts_with(key + "."); };
-  const bool is_section = key.find('.') == std::string::npos || std::ranges::any_of(keys_like(key), is_inside);
+  const bool is_section =
+      key.find('.') == std::string::npos || std::ranges::any_of(keys_like(key), is_inside);
   if (is_section && node.is_table()) {
     for (const auto& [name, value] : *node.as_table())
       add_from_file(fmt::format("{}.{}", key, name.str()), value);

@@ -84,8 +84,10 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
     if (!fs::is_regular_file(status)) {
       found = fs::is_directory(status) ? files_in(spec.path()) : files_matching(spec);
       if (std::erase_if(found, looks_like_own_output) > 0 && found.empty()) {
-        refuse("{}: {} has only predictions or models, which folders and globs leave out; name each file to use it",
-               what, spec.path().string());
+        refuse(
+            "{}: {} has only predictions or models, which folders and globs leave out; name each file to use "
+            "it",
+            what, spec.path().string());
       }
       std::ranges::sort(found);
     }

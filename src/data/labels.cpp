@@ -80,7 +80,8 @@ void index_labels(std::span<const double> values, const std::string& place, Bloc
     if (const auto known = indices.find(value); known != indices.end()) return known->second;
     if (std::abs(value) > 0x1p53) {
       refuse(
-          "{}: it holds {:.7g}, and the limit for a label is 2^53; if that marks unlabelled voxels, give it as "
+          "{}: it holds {:.7g}, and the limit for a label is 2^53; if that marks unlabelled voxels, give it "
+          "as "
           "the dataset's _FillValue attribute",
           place, value);
     }

@@ -15,5 +15,10 @@ build/lint/bin/ruff check .
 build/lint/bin/mypy scripts
 # clang-tidy cannot parse CUDA's own headers, so it sees the .cu files through their build for the stand-in.
 # The CPU kernels are one source for every instruction set, so it reads them for one.
-run-clang-tidy-14 -quiet -p build -j "$(nproc)" -config="$(cat .clang-tidy)" \
-  -extra-arg=-Wno-unknown-warning-option -extra-arg=-DHWY_COMPILE_ONLY_STATIC '\.(cpp|cxx)$'
+# Its log repeats the command for every file, so only the findings are shown.
+if ! run-clang-tidy-14 -quiet -p build -j "$(nproc)" -config="$(cat .clang-tidy)" \
+  -extra-arg=-Wno-unknown-warning-option -extra-arg=-DHWY_COMPILE_ONLY_STATIC '\.(cpp|cxx)$' &>build/tidy.log; then
+  grep -A3 'error: ' build/tidy.log || true
+  echo "clang-tidy failed: see build/tidy.log" >&2
+  exit 1
+fi

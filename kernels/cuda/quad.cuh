@@ -79,9 +79,9 @@ struct HeldIo {
     }
   }
 
-  const Tail* tail = nullptr;
   Loaded<T, 4> skip;
   Loaded<T, 4> slope;  // or the output that tells it
+  const Tail* tail = nullptr;
   uint32_t signs = 0;
 };
 

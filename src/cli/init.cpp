@@ -3,39 +3,14 @@
 #include <fmt/ranges.h>
 
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "config/names.h"
+#include "cli/results.h"
 #include "config/quoting.h"
 #include "report/progress.h"
 
 namespace ag::cli {
-namespace {
-
-std::string init_as_json(const InitResult& result, const std::filesystem::path& path) {
-  using Json = nlohmann::ordered_json;
-  const DataConfig& data = result.config.data;
-  const auto unless_empty = [](const auto& value) { return value.empty() ? Json() : Json(value); };
-  const Extent patch = result.config.train.patch.value();
-  const Json json{{"config", path.string()},
-                  {"task", name_of(data.task)},
-                  {"training_files", result.training_files},
-                  {"validation_files", result.validation_files},
-                  {"validation_fraction", data.validation_fraction},
-                  {"input", data.input},
-                  {"target", data.target},
-                  {"mask", unless_empty(data.mask)},
-                  {"axes", unless_empty(data.axes)},
-                  {"classes", unless_empty(data.classes)},
-                  {"spacing", result.spacing ? Json(*result.spacing) : Json()},
-                  {"normalize", name_of(data.normalize.value())},
-                  {"patch", patch == kWholeVolume ? Json("whole") : Json(patch)}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
-}  // namespace
 
 void add_init(Command& program) {
   struct Options {
@@ -72,8 +47,7 @@ void add_init(Command& program) {
                                       ? fmt::format("data.{}={}", name, values.front())
                                       : fmt::format("data.{}=[{}]", name, fmt::join(values, ", ")));
     }
-    const InitResult result = init(request);
-    fmt::print("{}", options->json ? init_as_json(result, request.config) : result.text);
+    print(init(request), options->json);
     std::fflush(stdout);
     note(fmt::format("\nwrote {}; check it, then pass it to `anisogrid train`", request.config.string()));
   });

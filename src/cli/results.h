@@ -8,6 +8,8 @@
 #include "cluster/cluster.h"
 #include "engine/inspect.h"
 #include "engine/profile.h"
+#include "experiment/init.h"
+#include "experiment/sweep_ranking.h"
 #include "selftest/suite.h"
 #include "train/bench.h"
 #include "train/explain.h"
@@ -15,7 +17,9 @@
 
 namespace ag::cli {
 
+std::string as_text(const InitResult& result);
 std::string as_text(const TrainSummary& summary);
+std::string as_text(const Ranking& ranking);
 std::string as_text(const EvaluatedFiles& batch);
 std::string as_text(const PredictedFiles& batch);
 std::string as_text(const Inspection& inspection);
@@ -24,7 +28,9 @@ std::string as_text(const ProfileTable& profile);
 std::string as_text(const BenchResult& result);
 std::string as_text(const std::vector<selftest::Verdict>& verdicts);
 
+std::string as_json(const InitResult& result);
 std::string as_json(const TrainSummary& summary);
+std::string as_json(const Ranking& ranking);
 std::string as_json(const EvaluatedFiles& batch);
 std::string as_json(const PredictedFiles& batch);
 std::string as_json(const Inspection& inspection);

@@ -2,6 +2,7 @@
 
 #include "cli/results.h"
 #include "config/names.h"
+#include "experiment/sweep_tables.h"
 
 namespace ag::cli {
 namespace {
@@ -43,6 +44,11 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
+template <class T>
+Json unless_empty(const T& value) {
+  return value.empty() ? Json() : Json(value);
+}
+
 Json json_of(const InspectedDataset& dataset) {
   const auto if_volume = [&](const auto& value) { return dataset.problem.empty() ? Json(value) : Json(); };
   Json json{{"dataset", dataset.name},
@@ -51,7 +57,7 @@ Json json_of(const InspectedDataset& dataset) {
             {"storage", dataset.storage},
             {"packing", dataset.packing},
             {"shape", if_volume(dataset.shape)},
-            {"reason", dataset.problem.empty() ? Json() : Json(dataset.problem)},
+            {"reason", unless_empty(dataset.problem)},
             {"axes", if_volume(dataset.axes)},
             {"axes_from", if_volume(dataset.axes_source)},
             {"volumes", if_volume(std::max(dataset.frames, 1))},
@@ -73,6 +79,25 @@ void add_roofs(Json& json, const Roofs& roofs) {
 
 }  // namespace
 
+std::string as_json(const InitResult& result) {
+  const DataConfig& data = result.config.data;
+  const Extent patch = result.config.train.patch.value();
+  const Json json{{"config", result.path.string()},
+                  {"task", name_of(data.task)},
+                  {"training_files", result.training_files},
+                  {"validation_files", result.validation_files},
+                  {"validation_fraction", data.validation_fraction},
+                  {"input", data.input},
+                  {"target", data.target},
+                  {"mask", unless_empty(data.mask)},
+                  {"axes", unless_empty(data.axes)},
+                  {"classes", unless_empty(data.classes)},
+                  {"spacing", or_null(result.spacing)},
+                  {"normalize", name_of(data.normalize.value())},
+                  {"patch", patch == kWholeVolume ? Json("whole") : Json(patch)}};
+  return dump(json);
+}
+
 std::string as_json(const TrainSummary& summary) {
   return dump({{"model", summary.model.string()},
                {"steps", summary.steps},
@@ -81,6 +106,32 @@ std::string as_json(const TrainSummary& summary) {
                {"seconds", summary.seconds},
                {"voxels_per_second", summary.voxels_per_second},
                {"validation", summary.validation ? json_of(*summary.validation) : Json()}});
+}
+
+std::string as_json(const Ranking& ranking) {
+  Json json{{"metric", ranking.metric.key},
+            {"finished", ranking.count(RunOutcome::Status::finished)},
+            {"failed", ranking.count(RunOutcome::Status::failed)}};
+  for (const RankedSetting& setting : ranking.settings) {
+    Json row{{"values", Json::object()},
+             {"mean", setting.mean},
+             {"deviation", setting.deviation},
+             {"min", setting.low},
+             {"max", setting.high}};
+    for (size_t i = 0; i < ranking.keys.size(); ++i) {
+      row["values"][ranking.keys[i]] = setting.values[i].empty() ? Json() : Json::parse(setting.values[i]);
+    }
+    for (const auto& [run, outcome, score] : setting.runs) {
+      row["runs"].push_back({{"folder", (ranking.folder / run.folder).string()},
+                             {"seed", run.seed},
+                             {"fold", or_null(run.fold)},
+                             {"status", status_name(outcome.status)},
+                             {"score", score},
+                             {"error", unless_empty(outcome.error)}});
+    }
+    json["ranking"].push_back(row);
+  }
+  return dump(json);
 }
 
 std::string as_json(const EvaluatedFiles& batch) {
@@ -133,7 +184,7 @@ std::string with_profile(const std::string& json, const ProfileTable& profile) {
   add_roofs(own, profile.roofs);
   for (const ProfileRow& row : profile.rows) {
     own["rows"].push_back({{"phase", row.phase},
-                           {"kernel", row.kernel.empty() ? Json() : Json(row.kernel)},
+                           {"kernel", unless_empty(row.kernel)},
                            {"seconds", row.seconds},
                            {"calls", row.calls},
                            {"gflops", row.flops_per_second / 1e9},
@@ -190,7 +241,7 @@ std::string as_json(const std::vector<selftest::Verdict>& verdicts) {
     json["devices"].push_back({{"device", verdict.device},
                                {"passed", verdict.passed},
                                {"failures", verdict.failures},
-                               {"skipped", verdict.skipped.empty() ? Json() : Json(verdict.skipped)}});
+                               {"skipped", unless_empty(verdict.skipped)}});
   }
   return dump(json);
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/results.h"
+#include "experiment/sweep_tables.h"
 #include "report/table.h"
 #include "train/run_folder.h"
 
@@ -50,6 +51,8 @@ std::string roofs_line(const Roofs& roofs) {
 
 }  // namespace
 
+std::string as_text(const InitResult& result) { return result.text; }
+
 std::string as_text(const TrainSummary& summary) {
   std::string text = fmt::format("{} in {:.1f} s", count_of(summary.steps, "step"), summary.seconds);
   if (summary.steps > 0) {
@@ -59,6 +62,18 @@ std::string as_text(const TrainSummary& summary) {
   text += fmt::format("\n{}: step {}", summary.model.string(), summary.saved_step);
   if (summary.validation) text += ", validation " + describe_headline(*summary.validation);
   return text + "\n";
+}
+
+std::string as_text(const Ranking& ranking) {
+  std::string text = format_table(ranking_rows(ranking));
+  for (const RankedSetting& setting : ranking.settings) {
+    for (const auto& [run, outcome, score] : setting.runs) {
+      if (outcome.status != RunOutcome::Status::failed) continue;
+      text += fmt::format("failed: {}, {}: {}\n", describe_values(ranking.keys, setting.values),
+                          run.describe_repeat(), outcome.error);
+    }
+  }
+  return text + fmt::format("page: {}\n", (ranking.folder / kRankingFiles.front()).string());
 }
 
 std::string as_text(const EvaluatedFiles& batch) {

@@ -46,7 +46,11 @@ InitResult init(const InitRequest& request) {
   const Config config = parse_config(text, request.config, request.overrides, ConfigUse::train);
   make_output_folder(folder);
   write_text(request.config, text);
-  return {text, config, config.data.spacing ? config.data.spacing : found.spacing, layout.train.size(),
+  return {request.config,
+          text,
+          config,
+          config.data.spacing ? config.data.spacing : found.spacing,
+          layout.train.size(),
           layout.validation.size()};
 }
 

@@ -13,6 +13,7 @@ struct InitRequest {
 };
 
 struct InitResult {
+  std::filesystem::path path;
   std::string text;
   Config config;                   // as train will read it
   std::optional<Spacing> spacing;  // data.spacing, else the files'

@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <set>
 #include <utility>
 
 #include "base/error.h"
@@ -19,6 +18,7 @@
 #include "data/tiles.h"
 #include "engine/inputs.h"
 #include "engine/slices.h"
+#include "train/fine_tuning.h"
 
 namespace ag {
 namespace {
@@ -68,38 +68,6 @@ void resolve_normalization(Model& model, std::span<const Volume> train, const Mo
   if (data.task == Task::regress && data.normalize_target) {
     model.normalization.target = standardising(train, &Survey::target);
   }
-}
-
-bool has_same_head(const Model& model, const Model& other) {
-  return model.outputs == other.outputs && model.config.head() == other.config.head() &&
-         model.config.data.classes == other.config.data.classes;
-}
-
-// Weights mean something only with the scaling that they were trained under.
-void take_scalings(Model& model, const Model& start) {
-  const auto keep = [](Scaling& scaling, const Scaling& earlier) {
-    if (!scaling.scale.empty() && scaling.scale.size() == earlier.scale.size()) scaling = earlier;
-  };
-  keep(model.normalization.input, start.normalization.input);
-  if (has_same_head(model, start)) keep(model.normalization.target, start.normalization.target);
-}
-
-// A last layer that does not fit, or that stands for other classes, starts afresh.
-std::string take_weights(Model& model, const Model& start) {
-  const Network own = model.network();
-  const Network other = start.network();
-  const auto shape = [](const Layer& layer) { return std::tuple(layer.kind, layer.matrices, layer.inputs); };
-  const bool same_head = has_same_head(model, start);
-  const std::string path = model.config.train.start_from->path().string();
-  if (!std::ranges::equal(own.layers, other.layers, {}, shape, shape) ||
-      (other.config.bias && !own.config.bias)) {
-    refuse("train.start_from: {} is {}, which does not fit this run's {}", path, other.describe(),
-           own.describe());
-  }
-  std::copy_n(start.parameters.begin(), same_head ? own.parameter_count() : own.layers.back().weight_offset,
-              model.parameters.begin());
-  return fmt::format("start: the weights of {}{}", path,
-                     same_head ? "" : ", but a new last layer, since the outputs differ");
 }
 
 }  // namespace
@@ -189,14 +157,7 @@ void TrainingSet::resolve_labels(const Model* start) {
   std::vector<int64_t> found;
   found.reserve(counts.size());
   for (const auto& [label, count] : counts) found.push_back(label);
-  if (start && data.classes.empty() &&
-      std::ranges::includes(std::set(start->config.data.classes.begin(), start->config.data.classes.end()),
-                            found)) {
-    data.classes = start->config.data.classes;
-    if (!data.background && start->config.data.background != data.ignored_class()) {
-      data.background = start->config.data.background;
-    }
-  }
+  if (start) take_classes(data, *start, found);
   resolve_classes(data, found, train.front().target_place);
   model.outputs = static_cast<int>(data.classes.size());
 }
@@ -222,10 +183,7 @@ void TrainingSet::resolve_shapes(const Model* start) {
   if (!config.train.patch) config.train.patch = default_patch(train, config.model, model.spacing);
   if (config.train.patch == kWholeVolume) config.train.foreground = 0;
   const Extent patch = clipped(*config.train.patch, enclosing(extents_of(train)));
-  if (start && config.model.coarsening.empty() && config.model.architecture == Architecture::multigrid &&
-      start->config.model.channels.size() == config.model.channels.size()) {
-    config.model.coarsening = start->config.model.coarsening;
-  }
+  if (start) take_coarsening(config.model, *start);
   resolve_coarsening(config.model, patch, model.spacing);
 
   // One validation may take a twentieth of the run, at three times a step's voxel rate, or a second or two.

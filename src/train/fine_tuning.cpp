@@ -1,0 +1,58 @@
+#include "train/fine_tuning.h"
+
+#include <set>
+
+#include "base/error.h"
+
+namespace ag {
+namespace {
+
+bool has_same_head(const Model& model, const Model& other) {
+  return model.outputs == other.outputs && model.config.head() == other.config.head() &&
+         model.config.data.classes == other.config.data.classes;
+}
+
+}  // namespace
+
+void take_coarsening(ModelConfig& model, const Model& start) {
+  const ModelConfig& earlier = start.config.model;
+  if (model.coarsening.empty() && model.architecture == Architecture::multigrid &&
+      earlier.channels.size() == model.channels.size()) {
+    model.coarsening = earlier.coarsening;
+  }
+}
+
+void take_classes(DataConfig& data, const Model& start, std::span<const int64_t> labels) {
+  const DataConfig& earlier = start.config.data;
+  const std::set known(earlier.classes.begin(), earlier.classes.end());
+  if (!data.classes.empty() || !std::ranges::includes(known, labels)) return;
+  data.classes = earlier.classes;
+  if (!data.background && earlier.background != data.ignored_class()) data.background = earlier.background;
+}
+
+void take_scalings(Model& model, const Model& start) {
+  const auto keep = [](Scaling& scaling, const Scaling& earlier) {
+    if (!scaling.scale.empty() && scaling.scale.size() == earlier.scale.size()) scaling = earlier;
+  };
+  keep(model.normalization.input, start.normalization.input);
+  if (has_same_head(model, start)) keep(model.normalization.target, start.normalization.target);
+}
+
+std::string take_weights(Model& model, const Model& start) {
+  const Network own = model.network();
+  const Network other = start.network();
+  const auto shape = [](const Layer& layer) { return std::tuple(layer.kind, layer.matrices, layer.inputs); };
+  const bool same_head = has_same_head(model, start);
+  const std::string path = model.config.train.start_from->path().string();
+  if (!std::ranges::equal(own.layers, other.layers, {}, shape, shape) ||
+      (other.config.bias && !own.config.bias)) {
+    refuse("train.start_from: {} is {}, which does not fit this run's {}", path, other.describe(),
+           own.describe());
+  }
+  std::copy_n(start.parameters.begin(), same_head ? own.parameter_count() : own.layers.back().weight_offset,
+              model.parameters.begin());
+  return fmt::format("start: the weights of {}{}", path,
+                     same_head ? "" : ", but a new last layer, since the outputs differ");
+}
+
+}  // namespace ag

@@ -1,0 +1,20 @@
+// What a run takes over from the model that it starts from.
+#pragma once
+
+#include "engine/model_file.h"
+
+namespace ag {
+
+// These two leave what the config gives. The classes are taken only if all of the sorted `labels` are among
+// them.
+void take_coarsening(ModelConfig& model, const Model& start);
+void take_classes(DataConfig& data, const Model& start, std::span<const int64_t> labels);
+
+// Weights mean something only with the scaling that they were trained under.
+void take_scalings(Model& model, const Model& start);
+
+// Refuses layers of other shapes, but a last layer for other outputs starts afresh. Returns a line for the
+// user.
+std::string take_weights(Model& model, const Model& start);
+
+}  // namespace ag

@@ -12,6 +12,9 @@ struct Model {
   Network network() const { return {config.model, inputs, outputs}; }
   int target_channels() const { return ag::target_channels(config.head(), outputs); }
 
+  // What a voxel of a block takes: its input, target and mask.
+  size_t voxel_bytes() const { return sizeof(float) * (pitch_of(inputs) + pitch_of(target_channels())) + 1; }
+
   // A box of the volume as the network sees it, given the scaling of the volume's input.
   void read(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts, Block& block) const;
 

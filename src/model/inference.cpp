@@ -31,23 +31,28 @@ std::span<const float> Prediction::fetch(const float* values) {
   return downloaded_;
 }
 
+int64_t tally_count(Head head, int outputs) {
+  if (head == Head::softmax) return int64_t{outputs} * outputs;
+  return outputs * (head == Head::sigmoid ? int64_t{TallyLabels::kSums} : int64_t{SumErrors::kSums});
+}
+
 Scoring::Scoring(Runtime& runtime, const Capacity& capacity, Head head, const Tensor& weights)
-    : runtime_(runtime) {
+    : runtime_(runtime), count_(tally_count(head, runtime.network().outputs())) {
   const int outputs = runtime.network().outputs();
   Plan plan(runtime, capacity, weights);
   const Tensor target = plan.crop(target_channels(head, outputs));
   const Tensor output = plan.forward(false);
   if (head == Head::softmax) {
     const Tensor labels = plan.take(1);
-    confusion_ = runtime.workspace().keep<uint64_t>(count_ = int64_t{outputs} * outputs);
+    confusion_ = runtime.workspace().keep<uint64_t>(count_);
     plan.add(Decode{.grid = plan.grid(), .output = output, .labels = labels});
     plan.add(Tally{
         .grid = plan.grid(), .classes = outputs, .labels = labels, .target = target, .counts = confusion_});
   } else if (head == Head::sigmoid) {
-    sums_ = runtime.workspace().keep<double>(count_ = int64_t{outputs} * TallyLabels::kSums);
+    sums_ = runtime.workspace().keep<double>(count_);
     plan.add(TallyLabels{plan.grid(), output, target, sums_});
   } else {
-    sums_ = runtime.workspace().keep<double>(count_ = int64_t{outputs} * SumErrors::kSums);
+    sums_ = runtime.workspace().keep<double>(count_);
     plan.add(SumErrors{plan.grid(), output, target, sums_});
   }
   program_ = plan.compile();

@@ -43,6 +43,8 @@ class Prediction {
 //   linear    (channel, SumErrors::Sum), in standardised units
 using Tallies = std::vector<double>;
 
+int64_t tally_count(Head head, int outputs);
+
 class Scoring {
  public:
   Scoring(Runtime& runtime, const Capacity& capacity, Head head, const Tensor& weights);
@@ -51,7 +53,7 @@ class Scoring {
 
  private:
   Runtime& runtime_;
-  int64_t count_ = 0;
+  int64_t count_;
   uint64_t* confusion_ = nullptr;
   double* sums_ = nullptr;
   Program program_;

@@ -70,8 +70,7 @@ BenchResult bench(const BenchRequest& request) {
   std::erase(train.augment, Augment::shift);
 
   const Device device(request.device);
-  const size_t bytes = voxel_count(request.shape) *
-                       (pitch_of(model.inputs) + pitch_of(model.target_channels())) * sizeof(float);
+  const size_t bytes = voxel_count(request.shape) * model.voxel_bytes();
   device.require_host_memory(bytes, "--shape " + describe(request.shape));
   TrainingSet set(model, random_block(request, model.config.head()));
   const Stopwatch planning;

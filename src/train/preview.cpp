@@ -59,13 +59,12 @@ std::unique_ptr<Preview> Preview::within_limits(const Model& model, const Volume
   if (sizeof(float) * model.network().parameter_count() > limits.bytes) return nullptr;
   const Runtime runtime(backend, model.network(), Element::fp32);
   const Extent focus = focus_of(volume, model.config);
-  const size_t block_bytes = sizeof(float) * (pitch_of(model.inputs) + pitch_of(model.target_channels())) + 1;
   const auto fits = [&](const Tile& tile) {
     const int64_t voxels = voxel_count(tile.window.extent);
     if (voxels > limits.voxels) return false;
     const size_t plan_bytes =
         runtime.memory_needed([&](Runtime& trial) { plan_preview(trial, tile, model.config.head()); });
-    return plan_bytes + voxels * block_bytes +
+    return plan_bytes + voxels * model.voxel_bytes() +
                Feeder(runtime, voxels, model.target_channels()).staging_bytes() <=
            limits.bytes;
   };
@@ -108,10 +107,7 @@ Preview::Result Preview::run(std::span<const float> parameters) {
   Result result{.slices = {model_, volume_, box_, focus_}};
   if (head == Head::linear) result.pairs.resize(result.slices.channels());
   VolumeSums sums;
-  const int per_output = head == Head::softmax   ? model_.outputs
-                         : head == Head::sigmoid ? int{TallyLabels::kSums}
-                                                 : int{SumErrors::kSums};
-  sums.tallies.resize(static_cast<size_t>(model_.outputs) * per_output);
+  sums.tallies.resize(tally_count(head, model_.outputs));
   sums.targets.resize(model_.target_channels());
   for (int c = 0; c < model_.target_channels(); ++c) {
     const std::span<const float> predicted =

@@ -37,9 +37,9 @@ void TrainingPlan::place_data(const Device& device) {
   const size_t taken = device.is_gpu() ? feeder_.staging_bytes() : device.host_memory() - sizes_.spare_memory;
   const size_t host = device.host_memory() - std::min(taken, device.host_memory());
   // Labels are read as doubles, and a validation window may be put together from parts.
-  const size_t reading =
-      3 * set_.voxel_bytes() * ((read_ahead_ + 1) * sampler_.most_source_voxels() + sizes_.validation[0]) +
-      (read_ahead_ + 1) * set_.decoding_bytes;
+  const size_t reading = 3 * set_.model.voxel_bytes() *
+                             ((read_ahead_ + 1) * sampler_.most_source_voxels() + sizes_.validation[0]) +
+                         (read_ahead_ + 1) * set_.decoding_bytes;
   if (!set_.hold(host, reading)) {
     device.require_host_memory(taken + reading, "the plan and the patches that are being read");
     stream_.emplace(set_.model, set_.train, sampler_);

@@ -282,16 +282,12 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, const Resum
   if (data.task == Task::classify) weigh_classes();
 }
 
-size_t TrainingSet::voxel_bytes() const {
-  return sizeof(float) * (pitch_of(model.inputs) + pitch_of(model.target_channels())) + 1;
-}
-
 size_t TrainingSet::bytes() const {
   size_t voxels = 0;
   for (const std::vector<Volume>* volumes : {&train, &validation}) {
     for (const Volume& volume : *volumes) voxels += volume.voxels();
   }
-  return voxels * voxel_bytes();
+  return voxels * model.voxel_bytes();
 }
 
 bool TrainingSet::hold(size_t memory, size_t streaming_bytes) {

@@ -21,8 +21,7 @@ struct TrainingSet {
   // For timing: one block that needs no preparing.
   TrainingSet(Model untrained, Block block);
 
-  // What one voxel takes in memory, and what all of them do.
-  size_t voxel_bytes() const;
+  // What all volumes take in memory.
   size_t bytes() const;
 
   // Holds every volume if they fit in `memory`, and says whether they did. Else what is left

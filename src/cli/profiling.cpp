@@ -1,19 +1,45 @@
 #include "cli/profiling.h"
 
+#include <unistd.h>
+
 #include "base/atomic_file.h"
+#include "base/error.h"
 #include "cluster/cluster.h"
 
 namespace ag::cli {
+namespace {
+
+// The trace is written last, so a fault here would only show after all the work.
+void require_place_for_trace(const std::filesystem::path& trace, bool overwrite) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  // That keeps it apart from the data, configs and models that the command reads and writes.
+  if (trace.extension() != ".json" || fs::is_directory(trace, ignored)) {
+    refuse("--trace {}: expected a file whose name ends in .json", trace.string());
+  }
+  // --overwrite is not offered, since it would also replace a run, and cannot go with --resume.
+  if (!overwrite && fs::exists(trace, ignored)) {
+    refuse("{} already exists; remove it, or give --trace another name", trace.string());
+  }
+  fs::path folder = fs::absolute(trace).parent_path();
+  while (folder.has_relative_path() && !fs::exists(folder, ignored)) folder = folder.parent_path();
+  if (!fs::is_directory(folder, ignored) || access(folder.c_str(), W_OK) != 0) {
+    refuse("--trace {}: {} is not a folder that can be written to", trace.string(), folder.string());
+  }
+}
+
+}  // namespace
 
 void add_profile_options(Command& command, ProfileOptions& options) {
   command.flag("--profile", options.table, "Also print where the time went");
-  command.optional_path("--trace", options.trace, "Write a timeline for ui.perfetto.dev to this file");
+  command.optional_path("--trace", options.trace, "Write a timeline for ui.perfetto.dev to this .json file");
 }
 
 void start_profile(const ProfileOptions& options, bool overwrite) {
+  if (!cluster::leads()) return;
   const bool traces = !options.trace.empty();
-  if (traces && !overwrite) require_absent(options.trace);
-  if (cluster::leads() && (options.table || traces)) profiler::start(traces);
+  if (traces) require_place_for_trace(options.trace, overwrite);
+  if (options.table || traces) profiler::start(traces);
 }
 
 std::optional<ProfileTable> finish_profile(const ProfileOptions& options, const DeviceOptions& device) {

@@ -69,6 +69,14 @@ def test_profiles_add_up_and_change_nothing(desk, device):
     assert "trace.json already exists" in desk.refusal("train", config, "-o", "new", "--trace", "trace.json")
 
 
+@pytest.mark.parametrize("trace", ["run/model.h5", "a.h5", "c.toml", "folder.json", "a.h5/in/trace.json"])
+def test_a_trace_that_has_no_place_is_refused_before_the_work(desk, trace):
+    desk.labelled("a.h5")
+    (desk / "folder.json").mkdir()
+    words = ("train", desk.config(), "-o", "run", "--overwrite", "--trace", trace)
+    assert f"--trace {trace}" in desk.refusal(*words)
+
+
 def test_bench_tells_planning_and_the_first_call_from_the_rest(desk):
     result = desk.json("bench", desk.config(), "--shape", "8,8,8", "--seconds", 0.01)
     assert min(result[key] for key in ("planning_ms", "step_first_ms", "forward_first_ms")) > 0

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "config/writer.h"
 #include "engine/interrupt.h"
+#include "report/progress.h"
+#include "train/run_folder.h"
 #include "train/train.h"
 
 namespace ag {
@@ -14,13 +16,24 @@ namespace {
 
 constexpr const char* kOutcomeName = "outcome.json";
 
+// A run's folder is named after its config, so only its data can have changed, which no retry would mend.
+TrainSummary resume_or_restart(const TrainRequest& request) {
+  try {
+    return train(request);
+  } catch (const ChangedRun&) {
+    note("the data has changed since this run's checkpoint, so that is dropped");
+    std::filesystem::remove(RunFolder::checkpoint_path(request.folder));
+    return train(request);
+  }
+}
+
 RunOutcome train_once(const Config& config, const std::filesystem::path& folder,
                       const DeviceOptions& device) {
   const TrainRequest request{
       .config = folder / "given.toml", .folder = folder, .device = device, .resume = true};
   try {
     write_text(request.config, format_config(config, folder));
-    const TrainSummary summary = train(request);
+    const TrainSummary summary = resume_or_restart(request);
     RunOutcome outcome{.status = RunOutcome::Status::finished, .seconds = summary.seconds};
     for (const Figure& figure : summary.validation.value().figures) {
       if (std::isfinite(figure.value)) outcome.figures[figure.key] = figure.value;

@@ -128,10 +128,10 @@ void require_same_run(const Checkpoint& checkpoint, const TrainingSet& set,
   std::vector<std::string> changes = changed_keys(checkpoint.model.config, set.model.config);
   std::ranges::copy(changed_data(checkpoint.digests, set), std::back_inserter(changes));
   if (!changes.empty()) {
-    refuse(
-        "cannot resume from {}, since the run has changed:\n  {}\nTo go on from its weights, set "
-        "train.start_from and choose another folder",
-        path.string(), fmt::join(changes, "\n  "));
+    throw ChangedRun(
+        fmt::format("cannot resume from {}, since the run has changed:\n  {}\nTo go on from its weights, set "
+                    "train.start_from and choose another folder",
+                    path.string(), fmt::join(changes, "\n  ")));
   }
 }
 

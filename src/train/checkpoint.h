@@ -1,6 +1,7 @@
 // All that a run needs to go on as if it had never stopped. docs/files.md gives the format.
 #pragma once
 
+#include "base/error.h"
 #include "engine/schedule.h"
 #include "model/training.h"
 #include "train/training_set.h"
@@ -33,7 +34,13 @@ Checkpoint checkpoint_of(const TrainingSet& set);
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path);
 Checkpoint load_checkpoint(const std::filesystem::path& path);
 
-// Refuses, and names the keys and volumes, unless the set is the checkpoint's. The run's length may differ.
+class ChangedRun : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+// Throws a ChangedRun, which names the keys and volumes, unless the set is the checkpoint's. The run's length
+// may differ.
 void require_same_run(const Checkpoint& checkpoint, const TrainingSet& set,
                       const std::filesystem::path& path);
 

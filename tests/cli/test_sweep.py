@@ -135,6 +135,15 @@ def test_a_failing_run_is_reported_and_the_others_go_on(desk):
     assert "1 already finished" in desk.run("sweep", name, "-o", "s", status=1).stderr
 
 
+def test_a_run_that_failed_on_its_data_starts_afresh_once_that_is_mended(desk):
+    desk.labelled("a.h5", raw=np.full((2, 5, 6, 7), 1e30, "f4"))
+    name = config(desk, "seeds = [0]", {"task": "regress", "normalize": "none"})
+    assert "not finite" in desk.run("sweep", name, "-o", "s", status=1).stdout
+    desk.labelled("a.h5")
+    mended, fresh = (desk.json("sweep", name, "-o", folder)["ranking"][0]["mean"] for folder in "st")
+    assert mended == fresh < 1
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_sweep_locks_its_folder_and_stops_at_a_signal(desk, number):
     name = config(desk, "train.steps = [1, 1_000_000_000, 2]")

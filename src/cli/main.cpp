@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdio>
 
 #include "base/error.h"
@@ -10,7 +13,16 @@
 namespace ag {
 namespace {
 
+// Else the next file to be opened would take a closed stream's number, and receive what is printed. Writing
+// to these still fails.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 cluster::Outcome run(int argc, char** argv) {
+  occupy_closed_streams();
   try {
     cluster::join({argv, argv + argc});
     if (!cluster::leads() && std::freopen("/dev/null", "w", stdout)) be_quiet();
@@ -21,8 +33,8 @@ cluster::Outcome run(int argc, char** argv) {
         add(program);
       }
     });
-    return std::fflush(stdout) == 0 ? cluster::Outcome{}
-                                    : cluster::Outcome{1, "cannot write to standard output"};
+    const bool printed = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
+    return printed ? cluster::Outcome{} : cluster::Outcome{1, "cannot write to standard output"};
   } catch (const cluster::OtherRankFailed&) {
     return {};
   } catch (const InputError& error) {

@@ -20,6 +20,8 @@ io::Compression parse_compression(const std::string& text) {
   if (text == "none") return {.level = 0};
   const std::string name = text.substr(0, text.find(':'));
   io::Compression compression{.codec = name == "zstd" ? io::Filter::zstd : io::Filter::gzip};
+  // from_chars leaves the level as it is if there are no digits, or too many.
+  if (name != text) compression.level = 0;
   const char* end = text.data() + text.size();
   const bool parsed =
       name == text || std::from_chars(text.data() + name.size() + 1, end, compression.level).ptr == end;

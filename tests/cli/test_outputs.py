@@ -65,8 +65,10 @@ def test_formats_that_would_lose_the_result_are_refused(desk):
     train_identity(desk)
     desk.write("a.h5", raw=[1, 1e5, 1])
     words = ("predict", "run/model.h5", "a.h5", "-o", "out")
-    for option in (["--labels-only"], ["--dtype", "uint8"], ["--dtype", "f2"], ["--compression", "gzip:10"]):
+    for option in (["--labels-only"], ["--dtype", "uint8"], ["--dtype", "f2"]):
         assert option[0] in desk.refusal(*words, *option)
+    for level in ("10", "", "99999999999"):
+        assert "--compression" in desk.refusal(*words, "--compression", f"gzip:{level}")
     assert "largest float16" in desk.run(*words, "--dtype", "float16", status=2).stderr
     assert not list(desk.folder.glob("out/*"))
 

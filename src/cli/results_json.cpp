@@ -217,6 +217,7 @@ std::string as_json(const BenchResult& result) {
   Json json{{"device", result.device},
             {"precision", name_of(result.precision)},
             {"model", result.model},
+            {"voxels", result.voxels},
             {"planning_ms", result.planning_ms}};
   for (const auto& [name, timing] :
        {std::pair<std::string, Timing>{"forward", result.forward}, {"step", result.step}}) {

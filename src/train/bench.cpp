@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/profiler.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "config/reader.h"
@@ -73,6 +74,8 @@ BenchResult bench(const BenchRequest& request) {
   const size_t bytes = voxel_count(request.shape) * model.voxel_bytes();
   device.require_host_memory(bytes, "--shape " + describe(request.shape));
   TrainingSet set(model, random_block(request, model.config.head()));
+  const Block& block = *set.train.front().held;
+  std::optional<Busy> busy_planning(Phase::planning);
   const Stopwatch planning;
   TrainingPlan plan(set, device);
   Runtime& runtime = plan.runtime();
@@ -80,24 +83,26 @@ BenchResult bench(const BenchRequest& request) {
   forward_plan.crop(0);
   forward_plan.forward(false);
   const Program forward = forward_plan.compile();
+  busy_planning.reset();
 
   BenchResult result{.device = device.backend().name(),
                      .precision = runtime.element(),
                      .model = runtime.network().describe(),
+                     .voxels = voxel_count(request.shape) - std::ranges::count(block.mask, 0),
                      .planning_ms = 1e3 * planning.seconds()};
   const Tile whole = tiling_of(runtime.network()).around({.extent = request.shape}, request.shape);
   result.forward = measure(device.backend(), request.seconds, [&] {
     const Busy busy(Phase::computing);
-    runtime.set_sample(plan.feeder().sample(*set.train.front().held, {}, whole));
+    runtime.set_sample(plan.feeder().sample(block, {}, whole));
     forward();
   });
   result.step = measure(device.backend(), request.seconds, [&] { plan.step(train.learning_rate); });
   if (request.measures_roofs) result.roofs = measure_roofs(device.backend());
   if (request.tunes) {
-    result.tuning = tune(model, *set.train.front().held, runtime, device.plan_memory(bytes) / 2,
-                         [&](const std::function<void()>& work) {
-                           return measure(device.backend(), request.seconds, work).median_ms;
-                         });
+    result.tuning =
+        tune(model, block, runtime, device.plan_memory(bytes) / 2, [&](const std::function<void()>& work) {
+          return measure(device.backend(), request.seconds, work).median_ms;
+        });
   }
   return result;
 }

@@ -34,6 +34,7 @@ struct BenchResult {
   std::string device;
   Element precision;
   std::string model;
+  int64_t voxels = 0;      // within the mask
   double planning_ms = 0;  // both plans, with a GPU's check against the CPU
   Timing forward;          // from the volume to the last layer's output
   Timing step;  // as `train` runs it: forward, loss and backward for each sample, and the optimiser

@@ -17,7 +17,7 @@ struct Tuning {
   std::string config_lines;  // that pin the winners
 };
 
-// `median_ms` times some work. Tiles that would not fit in `memory` are left out.
+// `median_ms` times some work. Tiles that would not fit in `memory` get a time of NaN.
 Tuning tune(const Model& model, const Block& block, Runtime& like, size_t memory,
             const std::function<double(const std::function<void()>&)>& median_ms);
 

@@ -80,7 +80,32 @@ def test_a_trace_that_has_no_place_is_refused_before_the_work(desk, trace):
 def test_bench_tells_planning_and_the_first_call_from_the_rest(desk):
     result = desk.json("bench", desk.config(), "--shape", "8,8,8", "--seconds", 0.01)
     assert min(result[key] for key in ("planning_ms", "step_first_ms", "forward_first_ms")) > 0
-    assert result["step_least_ms"] <= result["step_ms"] <= result["step_most_ms"]
+    for name in ("forward", "step"):
+        assert result[f"{name}_least_ms"] <= result[f"{name}_ms"] <= result[f"{name}_most_ms"]
+        assert result[f"{name}_least_ms"] < result[f"{name}_mean_ms"] < result[f"{name}_most_ms"]
+    assert result["voxels"] == 512
+    assert not {"roof_gflops", "profile"} & result.keys()
+
+
+def test_bench_masks_a_fifth_and_measures_the_roofs(desk):
+    result = desk.json("bench", desk.config(), "--shape", "20,20,25", "--seconds", 0, "--masked", "--roofs")
+    assert result["voxels"] == pytest.approx(8000, abs=160)  # four deviations
+    assert min(result["roof_gflops"], result["roof_gb_per_second"]) > 0
+
+
+def test_bench_profiles_and_traces_every_call(desk):
+    words = ("bench", desk.config(), "--shape", "8,8,8", "--seconds", 0, "--trace", "new/trace.json")
+    result = desk.json(*words, "--profile")
+    rows = {row["kernel"] or row["phase"]: row for row in result["profile"]["rows"]}
+    steps, passes = (result[f"{name}_runs"] + 2 for name in ("step", "forward"))  # with the two warm-ups
+    assert (rows["update"]["calls"], rows["forward 4>6"]["calls"]) == (steps, steps + passes)
+    assert rows["planning"]["seconds"] > 0
+
+    trace = desk / "new/trace.json"
+    trace.write_text("mine")
+    assert "already exists" in desk.refusal(*words)
+    assert "profile" not in desk.json(*words, "--overwrite")
+    assert sum(event["name"] == "update" for event in json.loads(trace.read_text())["traceEvents"]) == steps
 
 
 def test_the_version_lists_back_ends_and_libraries(desk):

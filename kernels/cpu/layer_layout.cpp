@@ -10,7 +10,7 @@ void PanelLayout::arrange(const Stencil& stencil, const Tensor& source, const Ex
   for (int matrix = 0; matrix < stencil.matrices; ++matrix) {
     const int first = taps_;
     for (int tap = 0; tap < kTaps; ++tap) {
-      if (stencil.matrix[tap] != matrix || (tap != kSelfTap && extent[math::axis_of(tap)] == 1)) continue;
+      if (stencil.matrix[tap] != matrix || !math::can_be_present(stencil, tap, extent)) continue;
       group_of_[taps_] = groups_;
       tap_[taps_++] = tap;
     }

@@ -10,6 +10,10 @@ AG_INLINE constexpr int opposite(int tap) { return tap == kSelfTap ? tap : tap ^
 AG_INLINE constexpr unsigned present_bit(int tap) { return 1U << tap; }
 AG_INLINE constexpr unsigned wrap_bit(int tap) { return 1U << (kWrapShift + tap); }
 
+inline bool can_be_present(const Stencil& stencil, int tap, const Extent& extent) {
+  return stencil.matrix[tap] != kUnusedTap && (tap == kSelfTap || extent[axis_of(tap)] > 1);
+}
+
 // How far taps reach along an axis. Whole turns around a periodic axis are left out.
 AG_INLINE int tap_distance(const Grid& grid, int axis, int dilation) {
   return grid.periodic[axis] ? dilation % grid.extent[axis] : dilation;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bitset>
 
 #include "kernels/math/needed.h"
 #include "kernels/math/taps.h"
@@ -41,16 +42,18 @@ double stencil_bytes(const Stencil& stencil) {
 OperationCost cost(const Propagate& op) {
   const int inputs = op.input.channels;
   const int taps = taps_in(op.stencil);
-  return {
-      "forward",
-      fmt::format("{}>{}", inputs, op.outputs),
-      op.parts > 1 ? fmt::format("multiply by {} first", op.parts)
-      : taps == 1  ? "multiply"
-                   : fmt::format("gather {} taps, multiply by {}", taps, op.stencil.matrices),
-      op.stencil.grid,
-      op.margin,
-      2.0 * inputs * ((taps > 1 ? taps : 0) + static_cast<double>(op.stencil.matrices) * op.outputs),
-      bytes_of({op.input}) + stencil_bytes(op.stencil) + tail_bytes(op.tail, pitch_of(op.outputs), op.input)};
+  return {.kernel = "forward",
+          .channels = fmt::format("{}>{}", inputs, op.outputs),
+          .order = op.parts > 1 ? fmt::format("multiply by {} first", op.parts)
+                   : taps == 1  ? "multiply"
+                                : fmt::format("gather {} taps, multiply by {}", taps, op.stencil.matrices),
+          .grid = op.stencil.grid,
+          .margin = op.margin,
+          .bytes = bytes_of({op.input}) + stencil_bytes(op.stencil) +
+                   tail_bytes(op.tail, pitch_of(op.outputs), op.input),
+          .stencil = op.stencil,
+          .tap_flops = taps > 1 ? 2.0 * inputs : 0,
+          .matrix_flops = 2.0 * inputs * op.outputs};
 }
 
 OperationCost cost(const Backpropagate& op) {
@@ -63,11 +66,11 @@ OperationCost cost(const Backpropagate& op) {
           .channels = fmt::format("{}>{}", op.input.channels, op.gradient.channels),
           .order = gather + (products == 2 ? "both gradients" : "weight gradient"),
           .grid = op.stencil.grid,
-          .flops = 2.0 * sides.source.channels *
-                   ((taps > 1 ? taps : 0) +
-                    static_cast<double>(products) * op.stencil.matrices * sides.other.channels),
           .bytes = bytes_of({op.input, op.gradient}) + stencil_bytes(op.stencil) +
-                   tail_bytes(op.tail, op.input.pitch, op.input)};
+                   tail_bytes(op.tail, op.input.pitch, op.input),
+          .stencil = op.stencil,
+          .tap_flops = taps > 1 ? 2.0 * sides.source.channels : 0,
+          .matrix_flops = 2.0 * products * sides.source.channels * sides.other.channels};
 }
 
 template <class Tail>
@@ -146,6 +149,17 @@ OperationCost cost(const std::variant<Kinds...>& operation) {
 
 double OperationCost::items(const Grid& on) const {
   return !grid ? 1 : std::min(math::Needed(on, margin).voxels(), static_cast<double>(on.voxels()));
+}
+
+double OperationCost::flops_for_each(const Grid& on) const {
+  int taps = 0;
+  std::bitset<kTaps> matrices;
+  for (int tap = 0; tap < kTaps; ++tap) {
+    if (!math::can_be_present(stencil, tap, on.extent)) continue;
+    ++taps;
+    matrices.set(stencil.matrix[tap]);
+  }
+  return flops + taps * tap_flops + static_cast<double>(matrices.count()) * matrix_flops;
 }
 
 OperationCost cost_of(const Operation& operation) { return cost(operation); }

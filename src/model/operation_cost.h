@@ -12,14 +12,20 @@ namespace ag {
 struct OperationCost {
   // How many items it has on such a grid.
   double items(const Grid& on) const;
+  // An axis of length 1 has no taps, so it costs nothing.
+  double flops_for_each(const Grid& on) const;
 
   std::string kernel;
   std::string channels;        // such as "16>32"
   std::string order;           // of the contractions
   const Grid* grid = nullptr;  // in the back end's memory; null if it has just one item
   std::array<int, 2> margin{kWholeGrid, kWholeGrid};
-  double flops = 0;  // for each item
+  // For each item. A layer has its FLOPs for each tap and each matrix of its stencil instead.
+  double flops = 0;
   double bytes = 0;
+  Stencil stencil{};
+  double tap_flops = 0;
+  double matrix_flops = 0;
 };
 
 OperationCost cost_of(const Operation& operation);

@@ -71,14 +71,16 @@ Program Runtime::compile(std::span<const Operation> operations) {
         fmt::format("{}{}{}{}", cost.kernel, cost.channels.empty() ? "" : " ", cost.channels,
                     level > 0 ? fmt::format(", level {}", level) : ""))});
   }
-  return backend_.compile(
-      operations, [this, costs, kernels](std::span<const double> seconds, int runs) mutable {
-        for (size_t i = 0; i < costs.size(); ++i) {
-          const double items = costs[i].items(grids_[grid_index(costs[i].grid)]);
-          kernels[i] = {kernels[i].kernel, seconds[i], items * costs[i].flops, items * costs[i].bytes};
-        }
-        profiler::add_kernels(kernels, runs);
-      });
+  return backend_.compile(operations,
+                          [this, costs, kernels](std::span<const double> seconds, int runs) mutable {
+                            for (size_t i = 0; i < costs.size(); ++i) {
+                              const Grid& grid = grids_[grid_index(costs[i].grid)];
+                              const double items = costs[i].items(grid);
+                              kernels[i] = {kernels[i].kernel, seconds[i],
+                                            items * costs[i].flops_for_each(grid), items * costs[i].bytes};
+                            }
+                            profiler::add_kernels(kernels, runs);
+                          });
 }
 
 size_t Runtime::memory_needed(const std::function<void(Runtime&)>& build) const {

@@ -67,10 +67,11 @@ Explanation explain(const ExplainRequest& request) {
                    const OperationCost cost = cost_of(operation);
                    const Grid& grid = grids[runtime.grid_index(cost.grid)];
                    const double items = cost.items(grid);
+                   const double flops = items * cost.flops_for_each(grid);
                    explanation.kernels.push_back({cost.kernel, cost.channels, cost.order,
                                                   cost.grid ? std::optional(grid.extent) : std::nullopt,
-                                                  items * cost.flops, items * cost.bytes});
-                   explanation.flops += items * cost.flops;
+                                                  flops, items * cost.bytes});
+                   explanation.flops += flops;
                    explanation.bytes += items * cost.bytes;
                  }
                });

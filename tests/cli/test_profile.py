@@ -27,6 +27,13 @@ def test_explain_counts_a_step_as_by_hand(desk):
     assert 1 < plan["memory_bytes"] / (voxels * 4 * (4 + 16 + 2 + 1)) < 1.3
 
 
+def test_explain_counts_nothing_along_an_axis_of_length_one(desk):
+    config = desk.config(model={"channels": [16], "self": "none", "norm": "none"})
+    plan = desk.json("explain", config, "--inputs", 4, "--outputs", 2, "--shape", "1,20,30")
+    assert kernels_of(plan, "forward")[0]["flops"] == 600 * 2 * (4 * 4 + 2 * 4 * 16)
+    assert kernels_of(plan, "backward")[0]["flops"] == 600 * 2 * (4 * 2 + 2 * 2 * 2 * 16)
+
+
 def test_the_reach_of_a_model_is_how_far_a_change_spreads(desk):
     raw = desk.labelled("a.h5", (1, 1, 200))["raw"]
     desk.run("train", desk.default_config({"normalize": "dataset"}, {"activation": "tanh"}), "-o", "run")

@@ -26,7 +26,7 @@ std::vector<const char*> headline_keys(Head head) {
 }  // namespace
 
 RunFolder::RunFolder(fs::path folder, Use use) : folder_(std::move(folder)), use_(use) {
-  if (std::error_code ignored; fs::is_directory(folder_, ignored)) claim();
+  if (std::error_code ignored; fs::exists(folder_, ignored)) claim();
 }
 
 RunFolder::~RunFolder() {

@@ -57,6 +57,11 @@ def test_too_little_memory_names_the_key_to_change(desk):
     assert "train.patch" in desk.refusal("train", desk.config(), "-o", "run", "--memory", "1M")
 
 
+def test_a_file_as_the_run_folder_is_refused_before_the_data_is_read(desk):
+    (desk / "a.h5").write_text("not HDF5")
+    assert "cannot make the output folder" in desk.refusal("train", desk.config(), "-o", "a.h5")
+
+
 def test_nothing_is_overwritten_unasked(desk):
     desk.labelled("a.h5")
     desk.labelled("other/a.h5")

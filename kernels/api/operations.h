@@ -317,6 +317,9 @@ struct SumErrors {
 // For several labels at once: each channel's confusion matrix of absent and present.
 struct TallyLabels {
   static constexpr int kSums = 4;
+  static int cell(int channel, bool truth, bool label) {
+    return channel * kSums + (truth ? 2 : 0) + (label ? 1 : 0);
+  }
 
   const Grid* grid = nullptr;
   Tensor output;

@@ -107,7 +107,7 @@ VolumeScorer::TileScores VolumeScorer::score_flags(const Box& tile, const TileRe
     }
     for_each_voxel(tile, result.box, [&](int64_t v) {
       if (std::isnan(block.target.at(v)[c])) return;
-      scores.tallies[c * TallyLabels::kSums + (truth[v] == c ? 2 : 0) + (predicted[v] == c ? 1 : 0)] += 1;
+      scores.tallies[TallyLabels::cell(c, truth[v] == c, predicted[v] == c)] += 1;
     });
     add_surfaces(truth, result.box, tile, volume_.extent, kNoLabel, scores.surfaces[0]);
     add_surfaces(predicted, result.box, tile, volume_.extent, kNoLabel, scores.surfaces[1]);

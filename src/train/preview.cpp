@@ -42,8 +42,7 @@ void add_voxel(VolumeSums& sums, const Model& model, int channel, const VoxelVal
     sums.tallies[static_cast<size_t>(voxel.truth) * model.outputs + static_cast<size_t>(voxel.predicted)] +=
         1;
   } else if (model.config.head() == Head::sigmoid) {
-    sums.tallies[channel * TallyLabels::kSums + (voxel.truth == 1 ? 2 : 0) +
-                 (voxel.predicted > 0.5F ? 1 : 0)] += 1;
+    sums.tallies[TallyLabels::cell(channel, voxel.truth == 1, voxel.predicted > 0.5F)] += 1;
   } else {
     const double error = double{voxel.predicted} - voxel.truth;
     sums.tallies[channel * SumErrors::kSums + SumErrors::squared] += error * error;

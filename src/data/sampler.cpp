@@ -68,13 +68,38 @@ Box Sampler::box_around(const Extent& centre, const Volume& volume, Random& rand
   return box;
 }
 
+int64_t Sampler::patch_voxels(const Volume& volume) const {
+  return voxel_count(clipped(patch_, volume.extent));
+}
+
+// Ranks wait for a batch's largest patch, so each pool of batches trades volumes until a batch's are alike in
+// size. A pool is a small part of the epoch, which keeps any two volumes from always meeting.
+void Sampler::order_epoch(uint64_t epoch) {
+  constexpr size_t kMostPooled = 8;
+  constexpr size_t kLeastPools = 4;
+  epoch_ = epoch;
+  Random random{static_cast<uint64_t>(config_.train.seed), Stream::order, epoch};
+  const size_t count = usable_.size();
+  order_ = random.permutation(count);
+  const auto batch = static_cast<size_t>(config_.train.batch_size());
+  const size_t pooled = std::min(kMostPooled, count / batch / kLeastPools);
+  if (batch == 1 || pooled < 2) return;
+  // The epoch's first volumes may complete the last one's batch.
+  for (size_t first = (batch - epoch * count % batch) % batch; first + batch <= count;
+       first += pooled * batch) {
+    const size_t batches = std::min(pooled, (count - first) / batch);
+    size_t* place = &order_[first];
+    std::vector<size_t> pool(place, place + batches * batch);
+    std::ranges::stable_sort(pool, {}, [&](size_t i) { return patch_voxels(volumes_[usable_[i]]); });
+    for (const size_t drawn : random.permutation(batches))
+      place = std::copy_n(&pool[drawn * batch], batch, place);
+  }
+}
+
 Sampler::Draw Sampler::draw(int64_t number) {
   const auto seed = static_cast<uint64_t>(config_.train.seed);
   const auto index = static_cast<uint64_t>(number);
-  if (index / usable_.size() != epoch_) {
-    epoch_ = index / usable_.size();
-    order_ = Random{seed, Stream::order, epoch_}.permutation(usable_.size());
-  }
+  if (index / usable_.size() != epoch_) order_epoch(index / usable_.size());
   Random random{seed, Stream::position, index};
   const size_t chosen = usable_[order_[index % usable_.size()]];
   const Volume& volume = volumes_[chosen];
@@ -102,7 +127,7 @@ int64_t Sampler::most_source_voxels() const {
 
 int64_t Sampler::mean_voxels() const {
   int64_t total = 0;
-  for (const Volume& volume : volumes_) total += voxel_count(clipped(patch_, volume.extent));
+  for (const Volume& volume : volumes_) total += patch_voxels(volume);
   return total / std::ssize(volumes_);
 }
 

@@ -4,7 +4,7 @@
 
 namespace ag {
 
-// Chooses what training sees. Draw n depends on the seed and n alone.
+// Chooses what training sees. Draw n depends on the config and n alone.
 class Sampler {
  public:
   struct Draw {
@@ -35,6 +35,8 @@ class Sampler {
     std::vector<std::vector<int64_t>> foreground;  // for each class that is there
   };
 
+  int64_t patch_voxels(const Volume& volume) const;
+  void order_epoch(uint64_t epoch);
   Extent draw_centre(size_t volume, Random& random) const;
   Box box_around(const Extent& centre, const Volume& volume, Random& random) const;
 

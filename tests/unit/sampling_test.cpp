@@ -100,6 +100,33 @@ TEST_CASE("each epoch draws every volume once, and patches start on cells and co
   for (size_t i = 0; i < volumes.size(); ++i) CHECK(farthest[i] == volumes[i].extent);
 }
 
+TEST_CASE("a batch's volumes are alike in size, and still meet many others") {
+  constexpr int kVolumes = 101;
+  constexpr int kBatch = 3;
+  constexpr int kEpochs = 30;
+  Config config = sampling(kWholeVolume);
+  config.train.batch = kBatch;
+  std::vector<Volume> volumes;
+  for (int length = 1; length <= kVolumes; ++length)
+    volumes.push_back(surveyed(coordinates({1, 1, length}), config));
+  Sampler sampler(volumes, config, {1, 1, 1});
+  std::vector<size_t> drawn;
+  for (int i = 0; i < kVolumes * kEpochs; ++i) drawn.push_back(sampler.draw(i).volume);
+  CHECK(Sampler(volumes, config, {1, 1, 1}).draw(777).volume == drawn[777]);
+  for (auto epoch = drawn.begin(); epoch != drawn.end(); epoch += kVolumes) {
+    CHECK(std::set(epoch, epoch + kVolumes).size() == kVolumes);
+  }
+  double spread = 0;
+  std::set<size_t> met;
+  for (auto batch = drawn.begin(); batch != drawn.end(); batch += kBatch) {
+    spread += *std::max_element(batch, batch + kBatch) - *std::min_element(batch, batch + kBatch);
+    if (std::count(batch, batch + kBatch, kVolumes / 2) > 0) met.insert(batch, batch + kBatch);
+  }
+  // Three volumes drawn at random would span half of the sizes.
+  CHECK(spread / (drawn.size() / double{kBatch}) < 0.15 * kVolumes);
+  CHECK(met.size() > 10);
+}
+
 TEST_CASE("patches find sparse labels, and rare foreground as often as asked") {
   Block volume{.extent = {40, 40, 40}, .target = {64000, 1}, .labels = {0, 1}};
   const auto share_with = [&](int position, double foreground) {

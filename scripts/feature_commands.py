@@ -106,7 +106,10 @@ def command_rows(folder: Path) -> Iterator[Row]:
     )
     plain = best_ms(run, *training)
     yield f"train {steps} multigrid steps, with its checkpoint and report", plain, None
-    yield "the same with --profile", best_ms(run, *training, "--profile"), None
+    # By the run's own clock, since a profile then goes on to measure the roofs.
+    turns = [[1e3 * run(*training, *flags)["seconds"] for flags in ([], ["--profile"])] for _ in range(10)]
+    yield "its training alone", min(without for without, _ in turns), None
+    yield "the same with --profile", min(profiled for _, profiled in turns), None
     weights = Multigrid(MODELS["multigrid"][1], (8, 8, 8), "conv3d").state_dict()
     state = [{name: array.clone() for name, array in weights.items()} for _ in range(5)]
     yield (

@@ -110,8 +110,8 @@ TEST_CASE("a batch's volumes are alike in size, and still meet many others") {
   for (int length = 1; length <= kVolumes; ++length)
     volumes.push_back(surveyed(coordinates({1, 1, length}), config));
   Sampler sampler(volumes, config, {1, 1, 1});
-  std::vector<size_t> drawn;
-  for (int i = 0; i < kVolumes * kEpochs; ++i) drawn.push_back(sampler.draw(i).volume);
+  std::vector<size_t> drawn(kVolumes * kEpochs);
+  for (int i = 0; i < std::ssize(drawn); ++i) drawn[i] = sampler.draw(i).volume;
   CHECK(Sampler(volumes, config, {1, 1, 1}).draw(777).volume == drawn[777]);
   for (auto epoch = drawn.begin(); epoch != drawn.end(); epoch += kVolumes) {
     CHECK(std::set(epoch, epoch + kVolumes).size() == kVolumes);

@@ -147,11 +147,9 @@ OperationCost cost(const std::variant<Kinds...>& operation) {
 
 }  // namespace
 
-double OperationCost::items(const Grid& on) const {
-  return !grid ? 1 : std::min(math::Needed(on, margin).voxels(), static_cast<double>(on.voxels()));
-}
-
-double OperationCost::flops_for_each(const Grid& on) const {
+OperationCost::Work OperationCost::work_on(const Grid& on) const {
+  const double items =
+      !grid ? 1 : std::min(math::Needed(on, margin).voxels(), static_cast<double>(on.voxels()));
   int taps = 0;
   std::bitset<kTaps> matrices;
   for (int tap = 0; tap < kTaps; ++tap) {
@@ -159,7 +157,8 @@ double OperationCost::flops_for_each(const Grid& on) const {
     ++taps;
     matrices.set(stencil.matrix[tap]);
   }
-  return flops + taps * tap_flops + static_cast<double>(matrices.count()) * matrix_flops;
+  return {items * (flops + taps * tap_flops + static_cast<double>(matrices.count()) * matrix_flops),
+          items * bytes};
 }
 
 OperationCost cost_of(const Operation& operation) { return cost(operation); }

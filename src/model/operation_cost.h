@@ -10,10 +10,13 @@ namespace ag {
 // Bytes count each value that is read or written once. The arithmetic of activations, losses and optimisers
 // is left out.
 struct OperationCost {
-  // How many items it has on such a grid.
-  double items(const Grid& on) const;
-  // An axis of length 1 has no taps, so it costs nothing.
-  double flops_for_each(const Grid& on) const;
+  struct Work {
+    double flops;
+    double bytes;
+  };
+
+  // Of all its items on such a grid. An axis of length 1 has no taps, so it costs no FLOPs.
+  Work work_on(const Grid& on) const;
 
   std::string kernel;
   std::string channels;        // such as "16>32"

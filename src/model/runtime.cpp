@@ -74,10 +74,8 @@ Program Runtime::compile(std::span<const Operation> operations) {
   return backend_.compile(operations,
                           [this, costs, kernels](std::span<const double> seconds, int runs) mutable {
                             for (size_t i = 0; i < costs.size(); ++i) {
-                              const Grid& grid = grids_[grid_index(costs[i].grid)];
-                              const double items = costs[i].items(grid);
-                              kernels[i] = {kernels[i].kernel, seconds[i],
-                                            items * costs[i].flops_for_each(grid), items * costs[i].bytes};
+                              const auto [flops, bytes] = costs[i].work_on(grids_[grid_index(costs[i].grid)]);
+                              kernels[i] = {kernels[i].kernel, seconds[i], flops, bytes};
                             }
                             profiler::add_kernels(kernels, runs);
                           });

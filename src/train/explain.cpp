@@ -66,13 +66,12 @@ Explanation explain(const ExplainRequest& request) {
                  for (const Operation& operation : compiled) {
                    const OperationCost cost = cost_of(operation);
                    const Grid& grid = grids[runtime.grid_index(cost.grid)];
-                   const double items = cost.items(grid);
-                   const double flops = items * cost.flops_for_each(grid);
+                   const auto [flops, bytes] = cost.work_on(grid);
                    explanation.kernels.push_back({cost.kernel, cost.channels, cost.order,
                                                   cost.grid ? std::optional(grid.extent) : std::nullopt,
-                                                  flops, items * cost.bytes});
+                                                  flops, bytes});
                    explanation.flops += flops;
-                   explanation.bytes += items * cost.bytes;
+                   explanation.bytes += bytes;
                  }
                });
   return explanation;

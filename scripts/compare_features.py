@@ -114,7 +114,7 @@ def time_ours(result: Result, folder: Path) -> Result:
     flags += ["--masked"] * case.masked + ["--simd", case.simd] * bool(case.simd)
     flags += ["--threads", case.threads] * bool(case.threads)
     timing = run("bench", config, *sizes, *flags)
-    result.kernels = run("explain", config, *sizes)["kernels"]
+    result.kernels = result.kernels or run("explain", config, *sizes)["kernels"]
     result.ms = min(result.ms, timing["step_mean_ms" if case.augment else "step_ms"])
     result.least_ms = min(result.least_ms, timing["step_mean_ms" if case.augment else "step_least_ms"])
     result.roofs = highest([result.roofs, (timing["roof_gflops"] * 1e6, timing["roof_gb_per_second"] * 1e6)])
@@ -193,7 +193,7 @@ def compare_steps(options: argparse.Namespace, folder: Path) -> None:
             print(row_of(results[-1], results), file=sys.stderr, flush=True)
     # A slow minute can cover all rounds of a case. The columns that have no peer get two more looks.
     for result in results * 2:
-        again = time_ours(Result(result.case), folder)
+        again = time_ours(Result(result.case, result.kernels), folder)
         result.least_ms = min(result.least_ms, again.least_ms)
         result.roofs = highest([result.roofs, again.roofs])
     print(f"| step | ms | PyTorch {torch.__version__} ms (form) | gain | of roof | of FMA roof | excess |")

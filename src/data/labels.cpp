@@ -81,8 +81,7 @@ void index_labels(std::span<const double> values, const std::string& place, Bloc
     if (std::abs(value) > 0x1p53) {
       refuse(
           "{}: it holds {:.7g}, and the limit for a label is 2^53; if that marks unlabelled voxels, give it "
-          "as "
-          "the dataset's _FillValue attribute",
+          "as the dataset's _FillValue attribute",
           place, value);
     }
     if (value != std::trunc(value)) {

@@ -13,6 +13,10 @@ namespace {
 // Kept back for kernels' scratch memory, graphs and the driver's own needs.
 constexpr size_t kReservedBytes = size_t{512} << 20U;
 
+std::string version_text(int version) {
+  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+}
+
 double seconds_between(const Event& start, const Event& stop) {
   float milliseconds = 0;
   AG_CUDA(cudaEventElapsedTime(&milliseconds, start.get(), stop.get()));
@@ -195,13 +199,26 @@ class CudaBackend final : public Backend {
 Census find_devices() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status == cudaErrorInsufficientDriver) {
-    return {0, "there is no NVIDIA driver, or it is older than this build's CUDA"};
+  if (status == cudaSuccess && count > 0) return {count, {}};
+  if (status == cudaSuccess || status == cudaErrorNoDevice) return {0, cudaGetErrorString(cudaErrorNoDevice)};
+  if (status != cudaErrorInsufficientDriver) {
+    return {0, std::string("the NVIDIA driver does not start: ") + cudaGetErrorString(status), true};
   }
-  if (status != cudaSuccess || count == 0) {
-    return {0, cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status)};
-  }
-  return {count, {}};
+  // A missing driver and an old one give the same error, but a missing one has version 0.
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  if (driver == 0) return {0, "there is no NVIDIA driver"};
+  return {0,
+          "the NVIDIA driver is too old: it runs CUDA " + version_text(driver) +
+              ", and this build has CUDA " + version_text(CUDART_VERSION) +
+              "; update the driver, or build with an older CUDA",
+          true};
+}
+
+std::string uuid_of(int device) {
+  cudaDeviceProp properties{};
+  AG_CUDA(cudaGetDeviceProperties(&properties, device));
+  return {properties.uuid.bytes, sizeof properties.uuid.bytes};
 }
 
 std::unique_ptr<Backend> make_backend(int device, bool one_multiprocessor) {

@@ -12,10 +12,14 @@ namespace ag::cuda {
 struct Census {
   int devices = 0;
   std::string why_none;
+  bool driver_failed = false;  // one is installed, so the machine was meant to have a GPU
 };
 
 // Never throws, even on a machine with no driver.
 Census find_devices();
+
+// The same in every process that uses this card, unlike its number, which depends on CUDA_VISIBLE_DEVICES.
+std::string uuid_of(int device);
 
 class UnusableDevice : public std::runtime_error {
  public:

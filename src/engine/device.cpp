@@ -47,7 +47,10 @@ std::unique_ptr<Backend> open_gpu(const std::string& name) {
   const int index = gpu_index(name);
   const cuda::Census census = cuda::find_devices();
   if (index >= census.devices) {
-    if (name == "auto") return nullptr;
+    if (name == "auto") {
+      if (census.driver_failed) note("warning: no GPU is used, since " + census.why_none);
+      return nullptr;
+    }
     refuse("--device {}: {}", name,
            census.devices == 0 ? census.why_none : "this machine has " + count_of(census.devices, "GPU"));
   }
@@ -55,7 +58,7 @@ std::unique_ptr<Backend> open_gpu(const std::string& name) {
     return cuda::make_backend(index);
   } catch (const cuda::UnusableDevice& error) {
     if (name != "auto") refuse("--device {}: {}", name, error.what());
-    note(error.what());
+    note(fmt::format("warning: no GPU is used, since {}", error.what()));
     return nullptr;
   }
 }
@@ -73,12 +76,16 @@ Device::Device(const DeviceOptions& options)
       cpu_(open_cpu(threads_)),
       gpu_(open_gpu(options.device)),
       host_memory_(options.memory > 0 ? options.memory
-                                      : cpu::usable_memory() / 10 * 8 / cluster::seat().local_ranks) {
+                                      : cpu::usable_memory() / 10 * 8 / cluster::seat().local_ranks),
+      gpu_sharers_(options.gpu_sharers) {
   set_host_threads(threads_);
+  if (gpu_sharers_ == 0) {
+    const std::string card = gpu_ ? cuda::uuid_of(gpu_index(options.device)) : "";
+    gpu_sharers_ = static_cast<int>(std::ranges::count(cluster::all_gather(card), card));
+  }
   if (gpu_) {
-    const int sharers = ceil_div(cluster::seat().local_ranks, cuda::find_devices().devices);
     gpu_memory_ =
-        std::min(gpu_->available_memory() / sharers, options.memory > 0 ? options.memory : SIZE_MAX);
+        std::min(gpu_->available_memory() / gpu_sharers_, options.memory > 0 ? options.memory : SIZE_MAX);
   }
   // Ranks that share a volume must cut it alike, and one on a CPU would hold all GPUs back.
   for (const auto& [host, device] :

@@ -10,9 +10,10 @@ namespace ag {
 
 struct DeviceOptions {
   std::string device = "auto";
-  int threads = 0;    // 0 for every usable core
-  size_t memory = 0;  // 0 for a safe share of what there is
-  std::string simd;   // empty for the best
+  int threads = 0;      // 0 for every usable core
+  size_t memory = 0;    // 0 for a safe share of what there is
+  std::string simd;     // empty for the best
+  int gpu_sharers = 0;  // the ranks, this one too, that use its GPU; 0 to ask them
 };
 
 int threads_of(const DeviceOptions& options);
@@ -26,6 +27,9 @@ class Device {
   bool is_gpu() const { return gpu_ != nullptr; }
   int threads() const { return threads_; }
   size_t host_memory() const { return host_memory_; }
+
+  // For the options of a later device that this rank opens by itself, when it cannot ask the others.
+  int gpu_sharers() const { return gpu_sharers_; }
 
   // A further back end on the CPU, to work beside others.
   std::unique_ptr<Backend> open_cpu(int threads) const;
@@ -46,6 +50,7 @@ class Device {
   std::unique_ptr<Backend> cpu_;
   std::unique_ptr<Backend> gpu_;
   size_t host_memory_;
+  int gpu_sharers_;
   size_t gpu_memory_ = 0;
 };
 

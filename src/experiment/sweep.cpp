@@ -54,10 +54,11 @@ void do_unfinished_runs(const SweepPlan& plan, const SweepRequest& request) {
 
 }  // namespace
 
-Ranking sweep(const SweepRequest& request) {
+Ranking sweep(SweepRequest request) {
   exit_on_interrupts();
   const SweepPlan plan = list_runs(request.config, request.overrides);
-  static_cast<void>(Device(request.device));  // one that is not there would fail every run
+  // Opening the device here also refuses one that is not there, which would fail every run.
+  request.device.gpu_sharers = Device(request.device).gpu_sharers();
   if (!cluster::leads()) {
     do_unfinished_runs(plan, request);
     return {};

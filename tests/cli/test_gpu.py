@@ -96,3 +96,14 @@ def test_the_default_recipe_with_warps_matches_the_cpu(desk, gpu):
     for device in ("cpu", "cuda"):
         desk.run("train", config, "-o", device, "--device", device)
     np.testing.assert_allclose(desk.metrics("cuda")["loss"], desk.metrics("cpu")["loss"], rtol=1e-4)
+
+
+def test_auto_says_that_the_driver_is_too_old_and_nothing_where_there_is_none(desk, gpu):
+    desk.labelled("a.h5")
+    gpu(driver=11080)
+    notes = desk.run("train", desk.config(), "-o", "run").stderr
+    assert "device: cpu" in notes and "driver is too old: it runs CUDA 11.8" in notes
+    assert "too old" in desk.refusal("evaluate", "run/model.h5", "a.h5", "--device", "cuda")
+    gpu(driver=0)
+    assert "driver" not in desk.run("evaluate", "run/model.h5", "a.h5").stderr
+    assert "no NVIDIA driver" in desk.refusal("evaluate", "run/model.h5", "a.h5", "--device", "cuda")

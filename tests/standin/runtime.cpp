@@ -161,13 +161,25 @@ const char* cudaGetErrorString(cudaError_t status) {
   return status == cudaErrorMemoryAllocation ? "out of memory" : "invalid argument";
 }
 
-cudaError_t cudaGetDeviceCount(int* count) {
-  *count = 1;
+cudaError_t cudaDriverGetVersion(int* version) {
+  const char* given = std::getenv("ANISOGRID_STANDIN_DRIVER");
+  *version = given ? std::stoi(given) : CUDART_VERSION;
   return cudaSuccess;
 }
 
+cudaError_t cudaGetDeviceCount(int* count) {
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  *count = driver < CUDART_VERSION ? 0 : 1;
+  return *count == 0 ? cudaErrorInsufficientDriver : cudaSuccess;
+}
+
+// Processes that are given different CUDA_VISIBLE_DEVICES have different cards.
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
-  *properties = {"host stand-in", settings().major, 0, 1, most_shared_bytes()};
+  *properties = {"host stand-in", settings().major, 0, 1, most_shared_bytes(), {}};
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    std::string(visible).copy(properties->uuid.bytes, sizeof properties->uuid.bytes);
+  }
   return cudaSuccess;
 }
 

@@ -10,6 +10,8 @@
 
 #include "standin.h"
 
+#define CUDART_VERSION 13000
+
 #define __device__
 #define __global__
 #define __shared__
@@ -65,6 +67,9 @@ struct cudaDeviceProp {
   char name[256];
   int major, minor, multiProcessorCount;
   size_t sharedMemPerBlockOptin;
+  struct {
+    char bytes[16];
+  } uuid;
 };
 
 struct cudaFuncAttributes {};
@@ -76,6 +81,7 @@ struct cudaLaunchConfig_t {
 };
 
 const char* cudaGetErrorString(cudaError_t status);
+cudaError_t cudaDriverGetVersion(int* version);
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaSetDevice(int device);

@@ -21,13 +21,31 @@ Seat own_seat;
 int alone = 0;
 bool has_failed = false;  // some rank has, and all know
 
-bool is_launched() {
-  const auto number = [](const char* name) { return std::getenv(name) ? std::atoi(std::getenv(name)) : -1; };
-  if (number(kSwitch) == 0) return false;
-  for (const char* size : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    if (number(size) >= 0) return number(size) > 1;
+// -1 if it is not set.
+int number_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text ? std::atoi(text) : -1;
+}
+
+// What a launcher's environment variables say about this process.
+struct Launch {
+  bool needs_mpi = false;
+  const char* proof = nullptr;  // a variable that shows that there are other processes, if any does
+};
+
+Launch find_launch() {
+  if (number_in(kSwitch) == 0) return {};
+  // These come first, since mpirun may itself start its daemons with srun.
+  for (const char* size : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE"}) {
+    if (number_in(size) >= 0) return {number_in(size) > 1, size};
   }
-  return number("PMIX_RANK") >= 0 && number("SLURM_STEP_NUM_TASKS") != 1;
+  // Only srun sets this. SLURM_NTASKS is also set for a plain command in a batch script.
+  constexpr const char* kTasks = "SLURM_STEP_NUM_TASKS";
+  const int pmix_rank = number_in("PMIX_RANK");
+  if (number_in(kTasks) < 0) return {pmix_rank >= 0, pmix_rank > 0 ? "PMIX_RANK" : nullptr};
+  // `srun --pty bash` gives its first task a shell, whose commands run only there.
+  const bool is_typed = pmix_rank < 0 && number_in("SLURM_PTY_PORT") >= 0 && number_in("SLURM_PROCID") == 0;
+  return {number_in(kTasks) > 1 && !is_typed, kTasks};
 }
 
 Communicator* open_world() {
@@ -71,8 +89,17 @@ Communicator& healthy_world() {
 }  // namespace
 
 void join(std::span<char* const> words) {
-  if (!is_launched()) return;
+  const Launch launch = find_launch();
+  if (!launch.needs_mpi) return;
   world.reset(open_world());
+  // An MPI that does not know the launcher makes each process a job of its own, and all would do everything.
+  if (launch.proof && size() == 1) {
+    refuse(
+        "this is one of several processes ({}={}), but MPI finds no others, so it does not know their "
+        "launcher. Use the mpirun of the MPI that anisogrid was built with, or srun with an --mpi that suits "
+        "it; to run each process by itself, set {}=0",
+        launch.proof, number_in(launch.proof), kSwitch);
+  }
   const auto commands = all_gather(std::vector<std::string>(words.begin() + 1, words.end()));
   if (std::ranges::count(commands, commands.front()) != size()) {
     refuse("the ranks of this MPI job have different arguments; to run each process by itself, set {}=0",

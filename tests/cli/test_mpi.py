@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -211,3 +212,61 @@ def test_a_sweep_spreads_its_runs(desk):
     alone = json.loads(desk.run("sweep", config, "-o", "alone", "--json", status=1).stdout)
     assert (spread["finished"], spread["failed"]) == (4, 2)
     assert [row["mean"] for row in spread["ranking"]] == [row["mean"] for row in alone["ranking"]]
+
+
+# Open MPI then starts as a job of one process, and without a daemon.
+SINGLETON = SETTINGS | {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_btl": "self"}
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        {"PMI_SIZE": "3", "PMI_RANK": "0"},
+        {"MV2_COMM_WORLD_SIZE": "2", "MV2_COMM_WORLD_RANK": "1"},
+        {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"},
+        {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "2", "SLURM_PTY_PORT": "40000"},
+    ],
+)
+def test_a_launcher_that_mpi_does_not_know_is_refused(desk, launcher):
+    desk.labelled("a.h5")
+    words, env = ("train", desk.config(), "-o", "run"), os.environ | SINGLETON | launcher
+    assert next(iter(launcher)) in desk.run(*words, env=env, status=2).stderr
+    assert not (desk / "run").exists()
+    desk.run(*words, env=env | {"ANISOGRID_MPI": "0"})
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        {"SLURM_JOB_ID": "7", "SLURM_NTASKS": "4", "SLURM_PROCID": "0"},
+        {"SLURM_NTASKS": "4", "SLURM_STEP_NUM_TASKS": "1", "SLURM_PROCID": "0"},
+        {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0", "SLURM_PTY_PORT": "40000"},
+    ],
+    ids=["batch script", "step of one task", "interactive shell"],
+)
+def test_a_plain_run_in_an_allocation_of_many_tasks_is_no_mpi_job(desk, place):
+    desk.labelled("a.h5")
+    desk.run("train", desk.config(), "-o", "run", env=os.environ | SINGLETON | place)
+    assert (desk / "run/model.h5").exists()
+
+
+@pytest.mark.skipif(not os.environ.get("ANISOGRID_STANDIN"), reason="ANISOGRID_STANDIN names no program")
+@pytest.mark.parametrize("command", ["train", "sweep"])
+def test_ranks_divide_a_gpu_only_if_it_is_the_same_card(desk, monkeypatch, command):
+    desk.labelled("a.h5", (30, 40, 40))
+    config = desk.config({"validation": "a.h5"}, {"channels": [64]}, {"patch": "whole"})
+    with open(desk / config, "a") as file:
+        file.write("\n[sweep]\nseeds = [0, 1]\n" * (command == "sweep"))
+    monkeypatch.setenv("ANISOGRID_STANDIN_MEMORY", "8000000")
+    monkeypatch.setenv("LD_LIBRARY_PATH", os.path.dirname(PROGRAM))
+    desk.program = "sh"
+
+    def bytes_left(card, folder):
+        """Each rank sees one GPU, as under Slurm's --gpus-per-task. The refusal tells its budget."""
+        rank = f'CUDA_VISIBLE_DEVICES={card} exec "$ANISOGRID_STANDIN" {command} {config} -o {folder}'
+        _, notes = start(desk, 2, "-c", rank).communicate(timeout=120)
+        number, prefix = re.search(r"and ([\d.]+) ([kM])B is left", notes).groups()
+        return float(number) * {"k": 1e3, "M": 1e6}[prefix]
+
+    own, shared = bytes_left("$OMPI_COMM_WORLD_RANK", "own"), bytes_left("3", "shared")
+    assert own == pytest.approx(2 * shared, rel=0.1)

@@ -142,13 +142,7 @@ Model read_outline(const io::InputFile& file, Config config) {
 Model load_model(const std::filesystem::path& path, std::span<const std::string> overrides) {
   const io::InputFile file(path);
   Model model = read_outline(file, read_header(file, StoredKind::model, overrides));
-  DataConfig& data = model.config.data;
-  // A model without /axes was trained on dimensions in their stored order, whatever the files said of them.
-  if (file.has("/axes")) {
-    model.axes = file.dataset("/axes").read_text();
-  } else if (data.axes.empty()) {
-    data.axes = "czyx";
-  }
+  model.axes = file.dataset("/axes").read_text();
   if (file.has("/spacing")) read_array<double>(file, "/spacing", {3}, model.spacing.emplace());
   if (file.has("/file_spacing")) read_array<double>(file, "/file_spacing", {3}, model.file_spacing.emplace());
   model.familiar.bounds.resize(static_cast<size_t>(model.inputs) * Familiar::kBounds);

@@ -1,4 +1,7 @@
-"""Every release must open the models and checkpoints of earlier ones. Never make these fixtures again."""
+"""Every release must open the models and checkpoints of earlier ones. Never make these fixtures again.
+
+Release 0.1.0 wrote those in format1. Each folder's expected.h5 has what the program that wrote it gave.
+"""
 
 import shutil
 from pathlib import Path
@@ -6,22 +9,28 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-FORMAT_1 = Path(__file__).parent / "format1"
+pytestmark = pytest.mark.parametrize(
+    "folder", [Path(__file__).parent / "format1"], ids=lambda path: path.name
+)
 
 
-@pytest.mark.parametrize("name", ["gcn", "multigrid"])
-def test_a_model_of_format_1_predicts_what_it_did(desk, name):
-    desk.run("predict", FORMAT_1 / f"{name}.h5", FORMAT_1 / "volume.h5", "-o", "out")
-    expected = desk.read(FORMAT_1 / "volume.h5", f"expected/{name}")
-    np.testing.assert_allclose(desk.read("out/volume_predictions.h5", "predictions"), expected, atol=1e-4)
+@pytest.mark.parametrize("name", ["gcn_classify", "gcn_regress", "multigrid_classify", "multigrid_regress"])
+def test_a_stored_model_predicts_what_it_did(desk, folder, name):
+    desk.run("predict", folder / f"{name}.h5", folder / "b.h5", "-o", "out")
+    expected = desk.read(folder / "expected.h5", f"{name}/predictions")
+    found = desk.read("out/b_predictions.h5", "predictions")
+    assert found.dtype == expected.dtype
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-def test_a_checkpoint_of_format_1_resumes_as_it_did(desk):
-    for name in ("volume.h5", "run.toml"):
-        shutil.copy(FORMAT_1 / name, desk.folder)
+@pytest.mark.parametrize("name", ["gcn_regress", "multigrid_classify"])
+def test_a_stored_checkpoint_resumes_as_it_did(desk, folder, name):
+    for file in ("a.h5", "b.h5", f"{name}.toml"):
+        shutil.copy(folder / file, desk.folder)
     (desk / "run").mkdir()
-    shutil.copy(FORMAT_1 / "checkpoint.h5", desk / "run")
-    result = desk.json("train", "run.toml", "-o", "run", "--resume", "--set", "train.steps=9")
+    shutil.copy(folder / f"{name}_checkpoint.h5", desk / "run/checkpoint.h5")
+    result = desk.json("train", f"{name}.toml", "-o", "run", "--resume", "--set", "train.steps=9")
     assert desk.metrics()["step"].tolist() == [7, 8, 9]
-    np.testing.assert_allclose(desk.metrics()["loss"], [1.15398, 1.37358, 1.13553], rtol=1e-3)
-    assert result["saved_step"] == 3
+    losses = desk.read(folder / "expected.h5", f"{name}/resumed_losses")
+    np.testing.assert_allclose(desk.metrics()["loss"], losses, rtol=1e-3)
+    assert result["saved_step"] == desk.read(folder / "expected.h5", f"{name}/resumed_saved_step")

@@ -23,9 +23,8 @@ double uniform_step(const io::Dataset& scale, int64_t length) {
   const double unit = micrometres_in(scale.text_attribute("units"));
   if (unit == 0 || !scale.holds_coordinates() || scale.shape() != io::Shape{length}) return 0;
   std::vector<double> positions(length);
-  scale.read(std::span(positions));
-  const io::Packing packing(scale);
-  for (double& position : positions) position = packing.unpack(position);
+  io::BlockCache cache(0);
+  io::ArrayReader(scale, cache).read({{0}, {length}}, positions.data(), {1});
   const double step = (positions.back() - positions.front()) / static_cast<double>(length - 1);
   const auto uneven = [&](double before, double after) {
     return !(std::abs(after - before - step) <= 0.01 * std::abs(step));

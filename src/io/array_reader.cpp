@@ -7,7 +7,6 @@
 #include "base/parallel.h"
 #include "io/filters.h"
 #include "io/handle.h"
-#include "io/virtual_sources.h"
 
 namespace ag::io {
 namespace {
@@ -53,6 +52,16 @@ std::optional<std::vector<Filter>> own_filters_of(const Dataset& dataset) {
   return known ? std::optional(filters) : std::nullopt;
 }
 
+// The cache outlives readers, so its key tells the blocks of a file that has changed from the earlier ones.
+std::string cache_key_of(const Dataset& dataset, const Sources& sources) {
+  uint64_t digest = 0;
+  for (const FileStamp& stamp : sources.stamps()) {
+    const std::string version = stamp.version();
+    digest = add_to_digest(digest, std::as_bytes(std::span(version)));
+  }
+  return fmt::format("{} {:x}", dataset.place(), digest);
+}
+
 void swap_bytes(std::span<std::byte> values, Number number) {
   with_type(number, [&](auto value) {
     for (size_t i = 0; i < values.size(); i += sizeof value)
@@ -78,8 +87,16 @@ class StridedCopy {
     with_type(packing.number, [&]<class Stored>(Stored /*kind*/) {
       const Stored* from = reinterpret_cast<const Stored*>(values) + first;
       if (packing.is_plain()) return run(from, to, [](Stored value) { return static_cast<T>(value); });
-      run(from, to, [&](Stored value) { return static_cast<T>(packing.unpack(static_cast<double>(value))); });
+      Unpacker<Stored>(packing).apply([&](const auto& unpack) {
+        run(from, to, [unpack](Stored value) { return static_cast<T>(unpack(value)); });
+      });
     });
+  }
+
+  // The strides to copy from must all be 0.
+  template <class T>
+  void fill(T value, T* to) const {
+    run(&value, to, std::identity());
   }
 
  private:
@@ -111,7 +128,9 @@ ArrayReader::ArrayReader(Dataset dataset, BlockCache& cache)
       cache_(cache),
       type_(type_within_limits(dataset_)),
       packing_(dataset_),
-      block_(block_of(dataset_.shape(), require_readable(dataset_), type_.bytes())),
+      sources_(std::make_shared<const Sources>(dataset_)),
+      cache_key_(cache_key_of(dataset_, *sources_)),
+      block_(block_of(dataset_.shape(), sources_->chunk(), type_.bytes())),
       is_virtual_(is_virtual(dataset_)) {
   if (is_virtual_) allow_many_open_files();
   if (!type_.converted && block_ == chunk_shape(dataset_)) own_filters_ = own_filters_of(dataset_);
@@ -157,7 +176,7 @@ void ArrayReader::load_through_library(const Shape& origin, std::span<std::byte>
   const hid_t id = *dataset_.handle();
   const Shape corner(origin.size());
   const std::vector<hsize_t> counts =
-      as_sizes(BlockRange({corner, dataset_.shape()}, block_).part(origin).count);
+      as_sizes(BlockRange({corner, dataset_.stored_shape()}, block_).part(origin).count);
   const Handle stored(H5Dget_space(id));
   const Handle memory(H5Screate_simple(static_cast<int>(block_.size()), as_sizes(block_).data(), nullptr));
   if (!origin.empty()) {
@@ -173,12 +192,28 @@ void ArrayReader::load_through_library(const Shape& origin, std::span<std::byte>
 
 template <class T>
 void ArrayReader::read(const Region& region, T* out, const Shape& strides) const {
+  Region stored = region;
+  StridedCopy whole;
+  for (size_t d = 0; d < strides.size(); ++d) {
+    stored.count[d] = std::clamp<int64_t>(dataset_.stored_shape()[d] - region.start[d], 0, region.count[d]);
+    whole.add_dimension(region.count[d], 0, strides[d]);
+  }
+  whole.add_dimension(type_.parts, 0, 1);
+  if (stored.count != region.count) whole.fill<T>(NAN, out);
+  const std::string error = input_error_of([&] { read_stored(stored, out, strides); });
+  // A change comes first, since it is the cause of whatever else has gone wrong.
+  sources_->require_unchanged(region);
+  if (!error.empty()) throw InputError(error);
+}
+
+template <class T>
+void ArrayReader::read_stored(const Region& region, T* out, const Shape& strides) const {
   const BlockRange blocks(region, block_);
   const Shape block_strides = dense_strides(block_);
   const size_t bytes = value_count(block_) * type_.bytes();
   parallel_for(blocks.size(), [&](int64_t index) {
     const Shape origin = blocks.origin(index);
-    const BlockCache::Values values = cache_.get(dataset_.place(), origin, bytes, [&](std::byte* fresh) {
+    const BlockCache::Values values = cache_.get(cache_key_, origin, bytes, [&](std::byte* fresh) {
       if (!own_filters_ || !load_chunk(origin, {fresh, bytes})) load_through_library(origin, {fresh, bytes});
       if (type_.swapped) swap_bytes({fresh, bytes}, type_.number);
     });

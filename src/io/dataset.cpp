@@ -50,14 +50,19 @@ Handle half_of_complex(hid_t type) {
 
 }  // namespace
 
-Dataset::Dataset(Handle handle, std::string place)
-    : handle_(std::make_shared<Handle>(std::move(handle))), place_(std::move(place)) {
+Dataset::Dataset(Handle handle, std::string place, std::vector<FileStamp> stamps)
+    : handle_(std::make_shared<Handle>(std::move(handle))),
+      place_(std::move(place)),
+      stamps_(std::move(stamps)) {
   const LibraryLock lock;
-  const Handle space(H5Dget_space(**handle_));
-  std::array<hsize_t, H5S_MAX_RANK> lengths{};
-  const int rank = H5Sget_simple_extent_dims(*space, lengths.data(), nullptr);
-  shape_.assign(lengths.begin(), lengths.begin() + std::max(rank, 0));
-  if (H5Sget_simple_extent_type(*space) == H5S_NULL) shape_ = {0};
+  shape_ = stored_shape_ = shape_of_space(*Handle(H5Dget_space(**handle_)));
+  // An external link has led to another file.
+  if (const std::filesystem::path holder = file(); holder != stamps_.back().path())
+    stamps_.emplace_back(holder);
+}
+
+void Dataset::require_unchanged() const {
+  for (const FileStamp& stamp : stamps_) stamp.require_unchanged();
 }
 
 std::filesystem::path Dataset::file() const {
@@ -72,14 +77,11 @@ std::string Dataset::name() const {
   return path.substr(path.rfind('/') + 1);
 }
 
-bool Dataset::is(const Dataset& other) const {
+Dataset::Identity Dataset::identity() const {
   const LibraryLock lock;
-  const auto identity = [](const Dataset& dataset) {
-    H5G_stat_t status{};
-    H5Gget_objinfo(*dataset.handle(), ".", true, &status);
-    return std::array{status.fileno[0], status.fileno[1], status.objno[0], status.objno[1]};
-  };
-  return identity(*this) == identity(other);
+  H5G_stat_t status{};
+  H5Gget_objinfo(**handle_, ".", true, &status);
+  return {status.fileno[0], status.fileno[1], status.objno[0], status.objno[1]};
 }
 
 std::optional<NumberType> Dataset::number_type() const {
@@ -124,10 +126,12 @@ void Dataset::read(std::span<T> values) const {
   if (const std::optional<NumberType> type = number_type(); !type || type->parts != 1) {
     refuse("{}: it does not hold plain numbers", place_);
   }
-  if (value_count(shape_) != std::ssize(values)) refuse("{}: it is {}", place_, describe(shape_));
+  if (value_count(stored_shape_) != std::ssize(values))
+    refuse("{}: it is {}", place_, describe(stored_shape_));
   require_filters(*Handle(H5Dget_create_plist(**handle_)), place_);
   const Handle type = native_type(number_of<T>());
   if (H5Dread(**handle_, *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()) < 0) fail_to_read(last_error());
+  require_unchanged();
 }
 
 template void Dataset::read(std::span<float>) const;
@@ -144,11 +148,17 @@ std::string Dataset::read_text() const {
   }
   std::string text(length, '\0');
   if (H5Dread(**handle_, *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, text.data()) < 0) fail_to_read(last_error());
+  require_unchanged();
   return text.substr(0, text.find('\0'));
 }
 
+bool Dataset::has_attribute(const std::string& name) const {
+  const LibraryLock lock;
+  return H5Aexists(**handle_, name.c_str()) > 0;
+}
+
 std::vector<double> Dataset::attribute(const std::string& name) const {
-  return numeric_attribute(**handle_, name);
+  return numeric_attribute(**handle_, name).as_doubles();
 }
 
 std::string Dataset::text_attribute(const std::string& name) const {
@@ -165,13 +175,17 @@ std::optional<Dataset> Dataset::scale(size_t dimension) const {
   };
   H5DSiterate_scales(**handle_, static_cast<unsigned>(dimension), nullptr, keep, &first);
   if (!first.valid()) return {};
-  return Dataset(std::move(first), fmt::format("{}, scale of dimension {}", place_, dimension));
+  return Dataset(std::move(first), fmt::format("{}, scale of dimension {}", place_, dimension), stamps_);
 }
 
 bool Dataset::holds_coordinates() const {
   constexpr int64_t kLongestScale = 1 << 22;
   return shape_.size() == 1 && shape_[0] <= kLongestScale && number_type() && number_type()->parts == 1 &&
-         !text_attribute("NAME").starts_with("This is a netCDF dimension but not a netCDF variable");
+         !only_names_a_dimension();
+}
+
+bool Dataset::only_names_a_dimension() const {
+  return text_attribute("NAME").starts_with("This is a netCDF dimension but not a netCDF variable");
 }
 
 std::string Dataset::label(size_t dimension) const {
@@ -180,6 +194,7 @@ std::string Dataset::label(size_t dimension) const {
 }
 
 void Dataset::fail_to_read(const std::string& cause) const {
+  require_unchanged();
   refuse("{}: it cannot be read, and may be damaged: {}", place_, cause);
 }
 

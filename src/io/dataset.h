@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "io/file_stamp.h"
 #include "io/number_type.h"
 #include "io/shape.h"
 
@@ -15,20 +16,31 @@ class Handle;
 
 class Dataset {
  public:
-  Dataset(Handle handle, std::string place);
+  using Identity = std::array<unsigned long, 4>;
+
+  // `stamps` are of the files that were opened on the way to it.
+  Dataset(Handle handle, std::string place, std::vector<FileStamp> stamps);
 
   const Handle& handle() const { return *handle_; }
 
   // "file.h5:/name", for messages.
   const std::string& place() const { return place_; }
+
+  // A NetCDF variable may be stored shorter than it is along an unlimited dimension. The rest is missing.
   const Shape& shape() const { return shape_; }
+  const Shape& stored_shape() const { return stored_shape_; }
+  void extend_to(Shape shape) { shape_ = std::move(shape); }
+
+  const std::vector<FileStamp>& stamps() const { return stamps_; }
+  void require_unchanged() const;
 
   // The file that holds it, which an external link may have led to, and the last part of its name there.
   std::filesystem::path file() const;
   std::string name() const;
 
   // Whatever the names that the two were opened by.
-  bool is(const Dataset& other) const;
+  Identity identity() const;
+  bool is(const Dataset& other) const { return identity() == other.identity(); }
 
   // Booleans and enums are their integers. Nothing for strings, references and records.
   std::optional<NumberType> number_type() const;
@@ -42,6 +54,8 @@ class Dataset {
   void read(std::span<T> values) const;
   std::string read_text() const;
 
+  bool has_attribute(const std::string& name) const;
+
   // Empty if the attribute is absent or of the other kind.
   std::vector<double> attribute(const std::string& name) const;
   std::string text_attribute(const std::string& name) const;
@@ -51,6 +65,7 @@ class Dataset {
   // The first dimension scale that is attached there. NetCDF also has scales that only name a dimension.
   std::optional<Dataset> scale(size_t dimension) const;
   bool holds_coordinates() const;
+  bool only_names_a_dimension() const;
 
   std::string label(size_t dimension) const;
 
@@ -59,6 +74,8 @@ class Dataset {
  private:
   std::shared_ptr<const Handle> handle_;
   std::string place_;
+  std::vector<FileStamp> stamps_;
+  Shape stored_shape_;
   Shape shape_;
 };
 

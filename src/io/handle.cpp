@@ -37,14 +37,24 @@ Handle native_type(Number number) {
   return type;
 }
 
-std::vector<double> numeric_attribute(hid_t object, const std::string& name) {
+Shape shape_of_space(hid_t space) {
+  if (H5Sget_simple_extent_type(space) == H5S_NULL) return {0};
+  std::array<hsize_t, H5S_MAX_RANK> lengths{};
+  const int rank = H5Sget_simple_extent_dims(space, lengths.data(), nullptr);
+  return {lengths.begin(), lengths.begin() + std::max(rank, 0)};
+}
+
+size_t value_count_of_attribute(hid_t attribute) {
+  return std::max<hssize_t>(0, H5Sget_simple_extent_npoints(*Handle(H5Aget_space(attribute))));
+}
+
+NumericAttribute numeric_attribute(hid_t object, const std::string& name) {
   const LibraryLock lock;
   if (H5Aexists(object, name.c_str()) <= 0) return {};
   const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
-  std::vector<double> values(
-      std::max<hssize_t>(0, H5Sget_simple_extent_npoints(*Handle(H5Aget_space(*attribute)))));
-  if (H5Aread(*attribute, H5T_NATIVE_DOUBLE, values.data()) < 0) return {};
-  return values;
+  std::vector<long double> values(value_count_of_attribute(*attribute));
+  if (H5Aread(*attribute, H5T_NATIVE_LDOUBLE, values.data()) < 0) return {};
+  return {std::move(values), H5Tget_class(*Handle(H5Aget_type(*attribute))) != H5T_FLOAT};
 }
 
 std::vector<std::string> text_attributes(hid_t object, const std::string& name) {
@@ -53,8 +63,7 @@ std::vector<std::string> text_attributes(hid_t object, const std::string& name) 
   const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
   const Handle type(H5Aget_type(*attribute));
   if (H5Tget_class(*type) != H5T_STRING) return {};
-  std::vector<std::string> texts(
-      std::max<hssize_t>(0, H5Sget_simple_extent_npoints(*Handle(H5Aget_space(*attribute)))));
+  std::vector<std::string> texts(value_count_of_attribute(*attribute));
   if (H5Tis_variable_str(*type) > 0) {
     std::vector<char*> stored(texts.size());
     H5Aread(*attribute, *type, stored.data());
@@ -70,6 +79,8 @@ std::vector<std::string> text_attributes(hid_t object, const std::string& name) 
   for (size_t i = 0; i < texts.size(); ++i) {
     texts[i] = stored.substr(i * length, length);
     texts[i].resize(std::min(texts[i].find('\0'), length));
+    // Fortran and h4toh5 pad with spaces.
+    if (H5Tget_strpad(*type) == H5T_STR_SPACEPAD) texts[i].resize(texts[i].find_last_not_of(' ') + 1);
   }
   return texts;
 }

@@ -57,8 +57,20 @@ std::string text_from(const Call& call) {
 // The library's type for a real number in this machine's byte order.
 Handle native_type(Number number);
 
+// {0} for a dataspace that is null.
+Shape shape_of_space(hid_t space);
+
+size_t value_count_of_attribute(hid_t attribute);
+
+struct NumericAttribute {
+  std::vector<double> as_doubles() const { return {values.begin(), values.end()}; }
+
+  std::vector<long double> values;
+  bool is_integer = false;  // by its type
+};
+
 // Empty if the attribute is absent or of the other kind.
-std::vector<double> numeric_attribute(hid_t object, const std::string& name);
+NumericAttribute numeric_attribute(hid_t object, const std::string& name);
 std::vector<std::string> text_attributes(hid_t object, const std::string& name);
 std::string single_text_attribute(hid_t object, const std::string& name);
 

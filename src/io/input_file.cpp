@@ -35,27 +35,27 @@ std::string what_else(const std::filesystem::path& path) {
 
 }  // namespace
 
-InputFile::InputFile(std::filesystem::path path) : path_(std::move(path)) {
+InputFile::InputFile(std::filesystem::path name) : stamp_(std::move(name)) {
   // Opening a pipe would wait for ever.
   if (std::error_code ignored;
-      std::filesystem::exists(path_, ignored) && !std::filesystem::is_regular_file(path_, ignored)) {
-    refuse("{}: it is a folder, a pipe or a device, not an HDF5 file", path_.string());
+      std::filesystem::exists(path(), ignored) && !std::filesystem::is_regular_file(path(), ignored)) {
+    refuse("{}: it is a folder, a pipe or a device, not an HDF5 file", path().string());
   }
   const LibraryLock lock;
   // Chunks are read whole and kept in a BlockCache, so the library needs no cache of its own.
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
   H5Pset_cache(*access, 0, 0, 0, 0);
-  Handle file(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, *access));
+  Handle file(H5Fopen(path().c_str(), H5F_ACC_RDONLY, *access));
   if (!file.valid()) {
     const std::string cause = last_error();
     if (cause == std::strerror(EWOULDBLOCK) || cause.starts_with("file is already open for write")) {
       refuse(
           "{}: another program has it open for writing, or ended without closing it; close it there, or run "
           "h5clear -s on it",
-          path_.string());
+          path().string());
     }
-    refuse("{}: {}", path_.string(),
-           H5Fis_hdf5(path_.c_str()) == 0 ? what_else(path_) : "it cannot be opened: " + cause);
+    refuse("{}: {}", path().string(),
+           H5Fis_hdf5(path().c_str()) == 0 ? what_else(path()) : "it cannot be opened: " + cause);
   }
   handle_ = std::make_shared<Handle>(std::move(file));
 }
@@ -85,14 +85,18 @@ std::string InputFile::broken_link(const std::string& name) const {
 
 Dataset InputFile::dataset(const std::string& name, const std::string& key) const {
   const LibraryLock lock;
-  const std::string place = fmt::format("{}:{}{}", path_.string(), name.starts_with('/') ? "" : "/", name);
-  Handle dataset(H5Dopen2(**handle_, name.c_str(), H5P_DEFAULT));
-  if (dataset.valid()) return {std::move(dataset), place};
+  const std::string place = fmt::format("{}:{}{}", path().string(), name.starts_with('/') ? "" : "/", name);
+  if (Handle opened(H5Dopen2(**handle_, name.c_str(), H5P_DEFAULT)); opened.valid()) {
+    Dataset dataset(std::move(opened), place, {stamp_});
+    dataset.extend_to(unlimited_.shape_of(dataset));
+    return dataset;
+  }
+  stamp_.require_unchanged();
   if (const std::string target = broken_link(name); !target.empty()) {
     refuse("{}: it is a link to {}, which is missing", place, target);
   }
   const std::vector<std::string> names = dataset_names();
-  refuse("{}: there is no dataset \"{}\"{}; the file has {}", path_.string(), name,
+  refuse("{}: there is no dataset \"{}\"{}; the file has {}", path().string(), name,
          key.empty() ? "" : " (" + key + ")", names.empty() ? "none" : list_some(names));
 }
 
@@ -120,7 +124,7 @@ std::string InputFile::text_attribute(const std::string& name) const {
 }
 
 std::vector<double> InputFile::attribute(const std::string& name) const {
-  return numeric_attribute(**handle_, name);
+  return numeric_attribute(**handle_, name).as_doubles();
 }
 
 bool is_hdf5(const std::filesystem::path& path) {

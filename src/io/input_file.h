@@ -1,7 +1,7 @@
 // An HDF5 file, opened read-only. Every failure is an InputError that names the file and the cause.
 #pragma once
 
-#include "io/dataset.h"
+#include "io/netcdf.h"
 
 namespace ag::io {
 
@@ -9,7 +9,7 @@ class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
 
-  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& path() const { return stamp_.path(); }
   bool has(const std::string& name) const;
 
   // `key` is the config key that asked for it, if any.
@@ -26,8 +26,9 @@ class InputFile {
  private:
   std::string broken_link(const std::string& name) const;
 
-  std::filesystem::path path_;
+  FileStamp stamp_;
   std::shared_ptr<const Handle> handle_;
+  mutable UnlimitedDimensions unlimited_;  // under the library's lock
 };
 
 bool is_hdf5(const std::filesystem::path& path);

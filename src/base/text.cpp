@@ -62,6 +62,8 @@ std::string escape_for_glob(std::string_view text) {
 }
 
 std::string nearest_name(std::string_view name, std::span<const std::string> candidates) {
+  constexpr size_t kMostCompared = 200;  // no slip makes a longer name, and each letter takes time
+  name = name.substr(0, kMostCompared);
   return std::ranges::min(candidates, {},
                           [&](const std::string& other) { return edit_distance(name, other); });
 }

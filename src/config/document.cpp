@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "config/nesting.h"
 #include "config/schema.h"
 
 namespace ag {
@@ -51,6 +52,20 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
+// A table with the one key "value". The shell eats quotes, so what is not one TOML value is a string.
+toml::table parse_value(const std::string& text) {
+  toml::table as_string{{"value", text}};
+  // A comment would cut a file name short.
+  const bool has_comment = text.find('#') != std::string::npos && text.find_first_of("\"'[") != 0;
+  if (has_comment || find_excess(text)) return as_string;
+  try {
+    toml::table parsed = toml::parse("value = " + text);
+    return parsed.size() == 1 ? parsed : as_string;
+  } catch (const toml::parse_error&) {
+    return as_string;
+  }
+}
+
 }  // namespace
 
 std::string read_config_text(const std::filesystem::path& file) {
@@ -68,6 +83,8 @@ std::string read_config_text(const std::filesystem::path& file) {
 Document::Document(std::string_view text, const std::filesystem::path& file,
                    std::span<const std::string> overrides)
     : file_(file) {
+  if (const std::optional<Excess> excess = find_excess(text))
+    refuse("{}:{}: {}", file.string(), excess->line, excess->problem);
   try {
     table_ = std::make_shared<const toml::table>(toml::parse(text));
   } catch (const toml::parse_error& error) {
@@ -93,7 +110,7 @@ void Document::add_from_file(const std::string& key, const toml::node& node) {
 
 void Document::add(const std::string& key, const Entry& entry) {
   if (!is_known(key))
-    refuse("{}: unknown key {}; the nearest valid key is {}", entry.place, key, suggestion_for(key));
+    refuse("{}: unknown key {:.100}; the nearest valid key is {}", entry.place, key, suggestion_for(key));
   set(key, entry);
 }
 
@@ -101,13 +118,7 @@ void Document::add_override(const std::string& word) {
   const size_t equals = word.find('=');
   if (equals == std::string::npos) refuse("--set {}: expected key=value, such as train.steps=500", word);
   const std::string value(trimmed(std::string_view(word).substr(equals + 1)));
-  // The shell eats quotes, so what is not a TOML value is a string. A comment would cut a file name short.
-  const bool may_be_toml = value.find('#') == std::string::npos || value.find_first_of("\"'[") == 0;
-  try {
-    override_values_->push_back(*toml::parse("value = " + (may_be_toml ? value : "?")).get("value"));
-  } catch (const toml::parse_error&) {
-    override_values_->push_back(value);
-  }
+  override_values_->push_back(*parse_value(value).get("value"));
   add(std::string(trimmed(std::string_view(word).substr(0, equals))),
       {&override_values_->back(), "--set", {}, true});
 }

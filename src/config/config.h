@@ -13,7 +13,7 @@ namespace ag {
 
 enum class Task { classify, regress };
 enum class Normalize { volume, dataset, percentile, none, peak };
-enum class TargetTransform { none, foreground, boundaries };
+enum class TargetTransform { none, foreground, boundaries, round, one_hot };
 enum class Architecture { gcn, multigrid };
 enum class Weights { shared, axis, direction };
 enum class SelfTerm { none, loop, root };
@@ -66,9 +66,17 @@ struct DataConfig {
   std::optional<Normalize> normalize;  // resolved
   bool normalize_target = true;
 
-  // A transform makes new classes, of which ignore_label, one of the file's own values, is none.
-  std::optional<int64_t> ignored_class() const {
-    return target_transform == TargetTransform::none ? ignore_label : std::nullopt;
+  // Whether the files' labels are object ids. The transform then makes the classes 0 and 1 of them, while
+  // `background` and `ignore_label` remain ids in the files.
+  bool numbers_objects() const {
+    return target_transform == TargetTransform::foreground || target_transform == TargetTransform::boundaries;
+  }
+
+  std::optional<int64_t> ignored_class() const { return numbers_objects() ? std::nullopt : ignore_label; }
+
+  std::optional<int64_t> background_class() const {
+    if (classes.empty()) return {};
+    return numbers_objects() ? 0 : background;
   }
 
   Normalize normalize_for(size_t training_volumes) const {
@@ -77,7 +85,8 @@ struct DataConfig {
   }
 
   int background_index() const {
-    return background ? static_cast<int>(std::ranges::find(classes, *background) - classes.begin()) : 0;
+    const std::optional<int64_t> label = background_class();
+    return label ? static_cast<int>(std::ranges::find(classes, *label) - classes.begin()) : 0;
   }
 };
 

@@ -13,7 +13,9 @@ constexpr auto names(Normalize /*kind*/) {
   return std::array{"volume", "dataset", "percentile", "none", "peak"};
 }
 constexpr auto names(Architecture /*kind*/) { return std::array{"gcn", "multigrid"}; }
-constexpr auto names(TargetTransform /*kind*/) { return std::array{"none", "foreground", "boundaries"}; }
+constexpr auto names(TargetTransform /*kind*/) {
+  return std::array{"none", "foreground", "boundaries", "round", "one_hot"};
+}
 constexpr auto names(Augment /*kind*/) {
   return std::array{"shift", "flip_z",  "flip_y", "flip_x", "turn",  "rotate",
                     "scale", "elastic", "gain",   "gamma",  "noise", "blur"};

@@ -23,6 +23,7 @@ Config read_config(const std::filesystem::path& file, std::span<const std::strin
 PartialConfig parse_overrides(std::span<const std::string> overrides) {
   const Document document("", {}, overrides);
   PartialConfig partial{decode_config(document)};
+  check_dataset_keys(partial.config.data, document);
   for (const auto& [key, entry] : document.entries()) partial.given.insert(key);
   return partial;
 }

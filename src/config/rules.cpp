@@ -50,14 +50,17 @@ void check_overrides_of_model(const Document& document) {
 
 void check_labels(const DataConfig& data, Head head, const Rules& rules) {
   rules.no_effect(!data.normalize_target, "data.normalize_target", "when data.task is \"classify\"");
+  const bool is_one_hot = data.target_transform == TargetTransform::one_hot;
   if (head == Head::sigmoid) {
     const char* reason = "when train.loss is \"bce\", where each channel of the target is a label of its own";
     rules.no_effect(!data.classes.empty(), "data.classes", reason);
-    rules.no_effect(data.background.has_value(), "data.background", reason);
+    rules.no_effect(data.background && !data.numbers_objects(), "data.background", reason);
+    rules.no_effect(is_one_hot, "data.target_transform", reason);
     return;
   }
-  rules.require(data.target.size() == 1, "data.target",
-                "must be one dataset of labels, unless train.loss is \"bce\"");
+  rules.require(
+      data.target.size() == 1 || is_one_hot, "data.target",
+      R"(must be one dataset of labels, unless data.target_transform is "one_hot" or train.loss is "bce")");
   rules.require(!data.background || data.background != data.ignored_class(), "data.background",
                 "cannot be data.ignore_label");
   if (data.classes.empty()) return;
@@ -67,21 +70,15 @@ void check_labels(const DataConfig& data, Head head, const Rules& rules) {
   rules.require(data.classes.size() >= 2 && data.classes.size() <= kMostClasses, "data.classes",
                 fmt::format("must list from 2 to {} labels", kMostClasses));
   rules.require(all_differ(data.classes), "data.classes", "lists a label twice");
-  rules.require(!data.background || listed(*data.background), "data.background",
+  rules.require(
+      !data.numbers_objects() || (listed(0) && listed(1)), "data.target_transform",
+      fmt::format("makes the classes 0 and 1, but data.classes is {}", fmt::join(data.classes, ", ")));
+  rules.require(!data.background || listed(*data.background_class()), "data.background",
                 fmt::format("must be one of the classes: {}", fmt::join(data.classes, ", ")));
 }
 
 void check_data(const Config& config, const Rules& rules) {
   const DataConfig& data = config.data;
-  const auto named = [](const std::vector<std::string>& names) {
-    return !names.empty() && std::ranges::none_of(names, &std::string::empty);
-  };
-  rules.require(named(data.input), "data.input", "must name a dataset");
-  rules.require(named(data.target), "data.target", "must name a dataset");
-  rules.require(data.axes.find_first_not_of("tczyx") == std::string::npos && all_differ(data.axes),
-                "data.axes",
-                "must be made of the letters t, c, z, y and x, each at most once, such as \"zyxc\"");
-
   rules.no_effect(data.validation_fraction > 0 && !data.validation.empty(), "data.validation_fraction",
                   "when data.validation is given");
   if (data.task == Task::classify) return check_labels(data, config.head(), rules);
@@ -161,6 +158,18 @@ void check_train(const Config& config, const Rules& rules) {
 
 }  // namespace
 
+void check_dataset_keys(const DataConfig& data, const Document& document) {
+  const Rules rules(document);
+  const auto named = [](const std::vector<std::string>& names) {
+    return !names.empty() && std::ranges::none_of(names, &std::string::empty);
+  };
+  rules.require(named(data.input), "data.input", "must name a dataset");
+  rules.require(named(data.target), "data.target", "must name a dataset");
+  rules.require(
+      data.axes.find_first_not_of("tczyx") == std::string::npos && all_differ(data.axes), "data.axes",
+      "must be made of the letters t (time or samples), c, z, y and x, each at most once, such as \"zyxc\"");
+}
+
 void apply_rules(const Config& config, const Document& document, ConfigUse use) {
   const Rules rules(document);
   if (use == ConfigUse::apply) check_overrides_of_model(document);
@@ -168,6 +177,7 @@ void apply_rules(const Config& config, const Document& document, ConfigUse use) 
     rules.require(rules.given("data.task"), "data.task", R"(is missing; set it to "classify" or "regress")");
     rules.require(!config.data.train.empty(), "data.train", "is missing; set it to a file, folder or glob");
   }
+  check_dataset_keys(config.data, document);
   check_data(config, rules);
   check_model(config.model, rules);
   check_train(config, rules);

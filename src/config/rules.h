@@ -19,6 +19,9 @@ struct NoEffect : InputError {
   std::string reason;
 };
 
+// Refuses names and axes with which no file could be read, whatever the other keys.
+void check_dataset_keys(const DataConfig& data, const Document& document);
+
 // Refuses what is missing, contradictory or without effect.
 void apply_rules(const Config& config, const Document& document, ConfigUse use);
 

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
+#include <utility>
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 
 namespace ag {
 namespace {
@@ -31,15 +33,69 @@ std::vector<double> boundaries_of(const std::vector<double>& values, const Exten
   return boundaries;
 }
 
+void make_whole(std::vector<double>& values, bool rounds_all) {
+  double last = 0;  // labels come in runs, which saves most of the work
+  double whole = 0;
+  for (double& value : values) {
+    if (value != last) whole = rounds_all ? std::round(value) : without_rounding_error(value);
+    last = std::exchange(value, whole);
+  }
+}
+
+void mark_foreground(std::vector<double>& ids, const DataConfig& data, const std::string& place) {
+  if (!data.background && std::ranges::find(ids, -1) != ids.end()) {
+    refuse(
+        "{}: it holds -1, which is rarely an object's id. Set data.background = -1 if it is the background, "
+        "data.ignore_label = -1 if it marks unlabelled voxels, or data.background = 0 if it is an object",
+        place);
+  }
+  const auto background = static_cast<double>(data.background.value_or(0));
+  for (double& id : ids) id = std::isnan(id) ? NAN : id == background ? 0 : 1;
+}
+
 }  // namespace
 
-void transform_labels(std::vector<double>& values, const Extent& extent, const DataConfig& data) {
+double without_rounding_error(double value) {
+  // About a hundred steps of float32, but never enough to matter beside the next whole number.
+  const double tolerance = std::clamp(1e-5 * std::abs(value), 1e-5, 1e-2);
+  const double whole = std::round(value);
+  return std::abs(value - whole) <= tolerance ? whole : value;
+}
+
+void require_one_hot_channels(int channels, const DataConfig& data, const std::string& place) {
+  const int64_t needed = data.classes.empty() ? 2 : std::ranges::max(data.classes) + 1;
+  if (channels >= needed) return;
+  refuse(
+      "{}: it has {}, but with data.target_transform = \"one_hot\" it needs one for each of {} classes; for "
+      "a "
+      "map of labels, set that to \"none\"",
+      place, count_of(channels, "channel"), needed);
+}
+
+void decode_one_hot(std::span<const double> values, int channels, const std::string& place,
+                    std::span<double> labels) {
+  for (size_t v = 0; v < labels.size(); ++v) {
+    double& label = labels[v] = kNoChannel;
+    for (int c = 0; c < channels && !std::isnan(label); ++c) {
+      const double value = values[v * channels + c];
+      if (is_hot(value) && label != kNoChannel) {
+        refuse(
+            "{}: channels {} and {} are both set at one voxel, so it is not one-hot; for labels that "
+            "overlap, "
+            "set train.loss = \"bce\" in place of data.target_transform",
+            place, static_cast<int>(label), c);
+      }
+      label = std::isnan(value) ? NAN : is_hot(value) ? c : label;
+    }
+  }
+}
+
+void transform_labels(std::vector<double>& values, const Extent& extent, const DataConfig& data,
+                      const std::string& place) {
+  make_whole(values, data.target_transform == TargetTransform::round);
   if (data.ignore_label) std::ranges::replace(values, static_cast<double>(*data.ignore_label), NAN);
   if (data.target_transform == TargetTransform::boundaries) values = boundaries_of(values, extent);
-  if (data.target_transform == TargetTransform::foreground) {
-    std::ranges::replace_if(
-        values, [](double id) { return std::islessgreater(id, 0); }, 1);
-  }
+  if (data.target_transform == TargetTransform::foreground) mark_foreground(values, data, place);
 }
 
 void note_flag_value(std::vector<double>& known, size_t channel, double value, const std::string& place) {
@@ -86,7 +142,8 @@ void index_labels(std::span<const double> values, const std::string& place, Bloc
     }
     if (value != std::trunc(value)) {
       refuse(
-          "{}: it holds {:.7g}, but labels are whole numbers; to predict such values, set data.task = "
+          "{}: it holds {:.7g}, but labels are whole numbers; to take the nearest, set data.target_transform "
+          "= \"round\", or to predict such values, set data.task = "
           "\"regress\"",
           place, value);
     }
@@ -116,12 +173,17 @@ void resolve_classes(DataConfig& data, const std::vector<int64_t>& found, const 
     }
     data.classes = found;
   }
+  if (data.classes == std::vector<int64_t>{1} && data.target_transform == TargetTransform::foreground) {
+    refuse(
+        "{}: no voxel has the id {}, so all would be foreground; set data.background to the background's id",
+        place, data.background.value_or(0));
+  }
   if (data.classes.size() < 2) {
     refuse("{}: classifying needs two labels or more, but the training files have {}", place,
            data.classes.empty() ? "no labelled voxel" : fmt::format("only {}", data.classes.front()));
   }
-  if (!data.background) data.background = std::ranges::min(data.classes);
-  if (std::ranges::find(data.classes, *data.background) == data.classes.end()) {
+  if (!data.background) data.background = data.numbers_objects() ? 0 : std::ranges::min(data.classes);
+  if (std::ranges::find(data.classes, *data.background_class()) == data.classes.end()) {
     refuse("data.background is {}, but the classes are {}", *data.background, fmt::join(data.classes, ", "));
   }
 }

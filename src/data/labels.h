@@ -7,8 +7,26 @@
 
 namespace ag {
 
-// Makes data.ignore_label NaN, and applies data.target_transform. `values` is (voxel, channel).
-void transform_labels(std::vector<double>& values, const Extent& extent, const DataConfig& data);
+// The whole number that a value such as 0.99999994 was before float arithmetic, or else the value itself.
+double without_rounding_error(double value);
+
+// The label of a voxel at which no channel of a one-hot target is set.
+inline constexpr int64_t kNoChannel = -1;
+
+// Whether a channel of a one-hot target is set, so that 255 and a smoothed 0.9 both count.
+inline bool is_hot(double value) { return value > 0.5; }
+
+// Refuses a one-hot target that lacks a channel for one of data.classes, since its others may have shifted.
+void require_one_hot_channels(int channels, const DataConfig& data, const std::string& place);
+
+// Sets each voxel's label: the index of the channel that is set. `values` is (voxel, channel).
+void decode_one_hot(std::span<const double> values, int channels, const std::string& place,
+                    std::span<double> labels);
+
+// Makes data.ignore_label NaN, and applies data.target_transform. `values` is (voxel, channel); a one-hot
+// target has been decoded already.
+void transform_labels(std::vector<double>& values, const Extent& extent, const DataConfig& data,
+                      const std::string& place);
 
 // Fills the block's labels with the values that occur, and its target with indices into them.
 void index_labels(std::span<const double> values, const std::string& place, Block& block);

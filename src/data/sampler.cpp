@@ -29,7 +29,7 @@ Sampler::Sampler(std::span<const Volume> volumes, const Config& config, const Ex
     Anchors& anchors = anchors_.emplace_back();
     if (survey.counted < volumes[i].voxels()) anchors.counted = survey.counted_voxels.voxels();
     for (const auto& [label, sample] : survey.labelled_voxels) {
-      if (label != config.data.background) anchors.foreground.push_back(sample.voxels());
+      if (label != config.data.background_class()) anchors.foreground.push_back(sample.voxels());
     }
   }
 }

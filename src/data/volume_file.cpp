@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "data/files.h"
 #include "data/labels.h"
+#include "data/tiles.h"
 
 namespace ag {
 namespace {
@@ -76,10 +77,12 @@ VolumeFile::VolumeFile(std::filesystem::path path, const Reading& reading)
     for (const std::string& spec : data_.target) targets_.push_back(field(spec, "data.target"));
   }
   if (!data_.mask.empty()) mask_.emplace(field(data_.mask, "data.mask"));
-  if (const int most = std::max(input_channels(), target_channels()); most > kMostChannels) {
+  if (const int most = std::max(input_channels(), channels_of(targets_)); most > kMostChannels) {
     refuse("{}: its datasets stack up to {} channels, and the limit is {}", path_.string(), most,
            kMostChannels);
   }
+  if (is_one_hot() && reading.with_target)
+    require_one_hot_channels(channels_of(targets_), data_, target_place());
 }
 
 // A dataset needs no name if it is the only one that could be meant.
@@ -141,9 +144,13 @@ void VolumeFile::check(const Field& field, const std::string& key) const {
     refuse("{} has {}, but other datasets of {} have {}", field.place(),
            count_of(field.frames(), "time step"), path_.string(), frames_);
   }
-  if (field.channels() > 1 && (key == "data.mask" || (key == "data.target" && head_ == Head::softmax))) {
+  if (field.channels() > 1 &&
+      (key == "data.mask" || (key == "data.target" && head_ == Head::softmax && !is_one_hot()))) {
     refuse("{} has {}, but {} must be one number for each voxel{}", field.place(), field.describe(), key,
-           key == "data.mask" ? "" : "; for several labels at once, set train.loss = \"bce\"");
+           key == "data.mask"
+               ? ""
+               : "; for a channel for each class, set data.target_transform = \"one_hot\"; for labels that "
+                 "may overlap, train.loss = \"bce\"; for several samples, give data.axes a t");
   }
   if (key != "data.target") return;
   if (data_.lead > 0 && field.frames() <= data_.lead) {
@@ -160,7 +167,9 @@ void VolumeFile::check(const Field& field, const std::string& key) const {
 }
 
 int VolumeFile::input_channels() const { return channels_of(inputs_); }
-int VolumeFile::target_channels() const { return channels_of(targets_); }
+int VolumeFile::target_channels() const {
+  return is_one_hot() && !targets_.empty() ? 1 : channels_of(targets_);
+}
 
 std::vector<const Field*> VolumeFile::fields() const {
   std::vector<const Field*> all;
@@ -179,7 +188,7 @@ void VolumeFile::require_channels(int inputs, int targets, std::string_view othe
            fields.front().place(), fields.front().describe());
   };
   require(inputs_, inputs, "data.input");
-  require(targets_, targets, "data.target");
+  if (!is_one_hot()) require(targets_, targets, "data.target");
 }
 
 std::vector<uint8_t> VolumeFile::read_mask(int frame, const Box& box) const {
@@ -206,13 +215,33 @@ void VolumeFile::read_target(int frame, int lead, const Box& box, const Block& b
                              std::vector<T>& values) const {
   const int channels = target_channels();
   const auto pitch = static_cast<int>(std::ssize(values) / block.voxels());
-  read_stacked(targets_, frame + lead, box, values.data(), pitch);
+  if constexpr (std::is_same_v<T, double>) {
+    if (is_one_hot()) read_one_hot(frame + lead, box, values);
+  }
+  if (!is_one_hot()) read_stacked(targets_, frame + lead, box, values.data(), pitch);
   for (T& value : values) value = std::isinf(value) ? NAN : value;
   const std::vector<uint8_t> later_mask = lead > 0 ? read_mask(frame + lead, box) : std::vector<uint8_t>();
   for (const std::vector<uint8_t>* mask : {&block.mask, &later_mask}) {
     for (int64_t v = 0; v < std::ssize(*mask); ++v) {
       if ((*mask)[v] == 0) std::fill_n(values.begin() + v * pitch, channels, NAN);
     }
+  }
+}
+
+// In parts, since all channels of a large box would take far more memory than its labels do.
+void VolumeFile::read_one_hot(int frame, const Box& box, std::span<double> labels) const {
+  constexpr int64_t kMostValues = 1 << 19;
+  const int channels = channels_of(targets_);
+  const Partition parts{box.extent, patch_within({&box.extent, 1}, kMostValues / channels)};
+  std::vector<double> values;
+  std::vector<double> decoded;
+  for (int64_t i = 0; i < parts.count(); ++i) {
+    const Box part = parts.at(i);
+    decoded.resize(voxel_count(part.extent));
+    values.resize(decoded.size() * channels);
+    read_stacked(targets_, frame, moved(part, box.origin), values.data(), channels);
+    decode_one_hot(values, channels, target_place(), decoded);
+    copy_box(decoded.data(), part.extent, {.extent = part.extent}, labels.data(), box.extent, part.origin, 1);
   }
 }
 
@@ -224,7 +253,7 @@ std::vector<double> VolumeFile::read_labels(int frame, int lead, const Box& box,
   if (is_larger) read_input(frame, around, larger);
   std::vector<double> labels(voxel_count(around.extent) * target_channels());
   read_target(frame, lead, around, is_larger ? larger : block, labels);
-  transform_labels(labels, around.extent, data_);
+  transform_labels(labels, around.extent, data_, target_place());
   if (!is_larger) return labels;
   std::vector<double> inner(block.voxels() * target_channels());
   copy_box(labels.data(), around.extent, within(box, around), inner.data(), box.extent, {},

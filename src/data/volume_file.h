@@ -27,7 +27,7 @@ class VolumeFile {
   std::string target_place() const { return targets_.empty() ? "" : targets_.front().place(); }
   Extent extent() const { return first_input().extent(); }
   int input_channels() const;
-  int target_channels() const;
+  int target_channels() const;  // as a block has them: a one-hot target makes one
 
   // Whether the file has a t axis, and how many volumes that makes. Those that data.lead leaves without a
   // target are not counted where one is wanted.
@@ -51,6 +51,8 @@ class VolumeFile {
 
   template <class T>
   void read_target(int frame, int lead, const Box& box, const Block& block, std::vector<T>& values) const;
+  bool is_one_hot() const { return data_.target_transform == TargetTransform::one_hot; }
+  void read_one_hot(int frame, const Box& box, std::span<double> labels) const;
   std::vector<double> read_labels(int frame, int lead, const Box& box, const Block& block) const;
 
   std::filesystem::path path_;

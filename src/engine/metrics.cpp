@@ -62,7 +62,7 @@ void score_classes(Scores& scores, const VolumeSums& sums, const DataConfig& dat
   }
   const auto foreground_mean = [&](std::string_view key) {
     return mean_of(scores.parts, [&](const PartScores& part) {
-      return exclusive && (part.label == data.background || part.label == data.ignored_class())
+      return exclusive && (part.label == data.background_class() || part.label == data.ignored_class())
                  ? NAN
                  : figure(part.figures, key);
     });

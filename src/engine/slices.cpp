@@ -31,7 +31,7 @@ Box common_part(const Box& a, const Box& b) {
 std::vector<Extent> sampled_positions(const Volume& volume, const Config& config) {
   std::vector<int64_t> indices;
   for (const auto& [label, sample] : volume.survey.labelled_voxels) {
-    if (config.head() == Head::softmax && label == config.data.background) continue;
+    if (label == config.data.background_class()) continue;
     const std::vector<int64_t> voxels = sample.voxels();
     std::copy_n(voxels.begin(), std::min(voxels.size(), kFocusSample), std::back_inserter(indices));
   }

@@ -27,7 +27,9 @@ void take_classes(DataConfig& data, const Model& start, std::span<const int64_t>
   const std::set known(earlier.classes.begin(), earlier.classes.end());
   if (!data.classes.empty() || !std::ranges::includes(known, labels)) return;
   data.classes = earlier.classes;
-  if (!data.background && earlier.background != data.ignored_class()) data.background = earlier.background;
+  // Object ids have already been read with this run's background, which therefore must not change.
+  if (!data.background && !data.numbers_objects() && earlier.background_class() != data.ignored_class())
+    data.background = earlier.background_class();
 }
 
 void take_scalings(Model& model, const Model& start) {

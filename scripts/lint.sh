@@ -3,7 +3,7 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-need_packages git clang-format-14 clang-tidy-14 libomp-14-dev shellcheck
+need_packages git clang-format-14 clang-tidy-14 shellcheck
 need_python build/lint ruff==0.14.0 mypy==1.18.2 numpy==2.3.3
 
 files() { git ls-files -z --cached --others --exclude-standard "$@"; }

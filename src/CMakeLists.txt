@@ -3,14 +3,16 @@ set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # Each folder may include only what it links here.
-add_folder(base PUBLIC ag_api fmt::fmt PRIVATE OpenMP::OpenMP_CXX)
+add_folder(base PUBLIC ag_api fmt::fmt PRIVATE ag_threads)
 target_include_directories(ag_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(ag_base PUBLIC AG_VERSION="${PROJECT_VERSION}")
 
 add_folder(cluster PUBLIC ag_base PRIVATE ${CMAKE_DL_LIBS})
 add_folder(config PUBLIC ag_base PRIVATE ag_report tomlplusplus::tomlplusplus)
 add_folder(io PUBLIC ag_base PRIVATE hdf5::hdf5 hdf5::hdf5_hl PkgConfig::codecs)
-add_folder(data PUBLIC ag_cluster ag_config ag_io PRIVATE nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+add_folder(data PUBLIC ag_cluster ag_config ag_io PRIVATE nlohmann_json::nlohmann_json)
+# For `omp simd`, which needs no OpenMP library.
+target_compile_options(ag_data PRIVATE -fopenmp-simd)
 add_folder(report PUBLIC ag_base PRIVATE PNG::PNG)
 add_folder(model PUBLIC ag_config)
 add_folder(selftest PUBLIC ag_model)

@@ -26,10 +26,9 @@ set_target_properties(standin_tests standin_anisogrid PROPERTIES RUNTIME_OUTPUT_
 add_custom_target(unit_tests)
 add_dependencies(unit_tests anisogrid_tests standin_tests)
 
-# ctest runs tests side by side, and a thread that spins while it waits would starve the others'.
 function(add_check name environment)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "OMP_WAIT_POLICY=passive;${environment}" SKIP_RETURN_CODE 77)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)
 endfunction()
 
 add_check(cpu "" anisogrid_tests)

@@ -1,9 +1,10 @@
 #include "kernels/cpu/host_limits.h"
 
-#include <omp.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
@@ -36,11 +37,20 @@ double number_in(const fs::path& file, int skipped = 0) {
   return number;
 }
 
+int allowed_cores() {
+  std::array<cpu_set_t, 8> sets{};  // one has room for 1,024 cores, and Linux for 8,192
+  sched_getaffinity(0, sizeof sets, sets.data());
+  return CPU_COUNT_S(sizeof sets, sets.data());
+}
+
 }  // namespace
 
 int usable_cores(int core_sharers, int quota_sharers) {
-  int cores = std::min(omp_get_max_threads(),
-                       std::getenv("OMP_NUM_THREADS") ? INT32_MAX : omp_get_num_procs() / core_sharers);
+  // Job scripts use OpenMP's variable to give any threaded program its number of cores.
+  constexpr int64_t kMostThreads = 1024;
+  const char* given = std::getenv("OMP_NUM_THREADS");
+  const int64_t asked = given ? std::strtoll(given, nullptr, 10) : 0;
+  int cores = asked > 0 ? static_cast<int>(std::min(asked, kMostThreads)) : allowed_cores() / core_sharers;
   const auto apply_quota = [&](double quota, double period) {
     if (quota > 0 && period > 0)
       cores = std::min(cores, static_cast<int>(std::ceil(quota / period / quota_sharers)));

@@ -1,6 +1,5 @@
 #include "kernels/cpu/team.h"
 
-#include <omp.h>
 #include <sys/mman.h>
 
 #include <cstdlib>
@@ -64,13 +63,10 @@ void Team::reserve(size_t shared_floats, size_t floats_per_thread) {
 }
 
 void Team::run_tasks(int64_t tasks, const std::function<void(int64_t, float*)>& body) const {
-#pragma omp parallel num_threads(threads()) if (tasks > 1)
-  {
+  pool_.run(tasks, threads(), LoopSchedule::guided, [&](int64_t begin, int64_t end, int thread) {
     const FlushDenormals flush;
-    float* scratch = own_[static_cast<size_t>(omp_get_thread_num())].data();
-#pragma omp for schedule(guided) nowait
-    for (int64_t task = 0; task < tasks; ++task) body(task, scratch);
-  }
+    for (int64_t task = begin; task < end; ++task) body(task, own_[static_cast<size_t>(thread)].data());
+  });
 }
 
 }  // namespace ag::cpu

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/api/backend.h"
+#include "kernels/threads/thread_pool.h"
 
 namespace ag::cpu {
 
@@ -47,6 +48,7 @@ class Team {
 
   Scratch shared_;
   std::vector<Scratch> own_;
+  mutable ThreadPool pool_;
 };
 
 struct Range {

@@ -2,7 +2,10 @@
 
 #include <atomic>
 #include <exception>
+#include <mutex>
 #include <utility>
+
+#include "kernels/threads/thread_pool.h"
 
 namespace ag {
 namespace {
@@ -19,21 +22,23 @@ void parallel_for(int64_t count, const std::function<void(int64_t)>& body) {
     for (int64_t i = 0; i < count; ++i) body(i);
     return;
   }
+  thread_local ThreadPool pool;
   const int threads = std::exchange(own_threads, 1);
   std::atomic<int64_t> first_failed = count;
   std::exception_ptr failure;
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-  for (int64_t i = 0; i < count; ++i) {
-    try {
-      if (i < first_failed) body(i);
-    } catch (...) {
-#pragma omp critical(parallel_for_failure)
-      if (i < first_failed) {
+  std::mutex mutex;
+  pool.run(count, threads, LoopSchedule::single, [&](int64_t begin, int64_t end, int /*thread*/) {
+    for (int64_t i = begin; i < end && i < first_failed; ++i) {
+      try {
+        body(i);
+      } catch (...) {
+        const std::scoped_lock lock(mutex);
+        if (i > first_failed) return;
         first_failed = i;
         failure = std::current_exception();
       }
     }
-  }
+  });
   own_threads = threads;
   if (failure) std::rethrow_exception(failure);
 }

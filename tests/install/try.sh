@@ -11,7 +11,6 @@ trap 'rm -rf "$folder"' EXIT
 cd "$folder"
 exec 3>&2 >log 2>&1
 trap 'cat log >&3; echo "$program failed at: $BASH_COMMAND" >&3' ERR
-export OMP_WAIT_POLICY=passive
 
 "$program" generate -o rock --shape 8,10,6
 "$program" train rock/rock_anisotropic.toml -o run --set train.steps=3

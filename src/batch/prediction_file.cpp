@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "data/axistags.h"
 #include "data/files.h"
 
 namespace ag {
@@ -73,14 +74,13 @@ void PredictionFile::add_dataset(const OutputDataset& dataset, const VolumeFile&
     file_.set_attribute<double>(name, "scale_factor", std::array{1.0 / kByteSteps});
   const std::string letters =
       std::string(input.has_frames() ? "t" : "") + (dataset.channels > 0 ? "czyx" : "zyx");
-  file_.set_attribute(name, "axistags", axistags_of(letters));
+  const std::optional<Spacing> spacing = input.first_input().spacing();
+  for (const auto& [key, text] : axistag_attributes(letters, spacing)) file_.set_attribute(name, key, text);
   file_.set_labels(name, letters);
   for (size_t d = 0; !scales_.empty() && d < letters.size(); ++d) {
     file_.attach_scale(name, d, scales_.at(letters[d]));
   }
-  if (const std::optional<Spacing> spacing = input.first_input().spacing()) {
-    file_.set_attribute<double>(name, "element_size_um", *spacing);
-  }
+  if (spacing) file_.set_attribute<double>(name, "element_size_um", *spacing);
 }
 
 void PredictionFile::write(std::span<const EncodedChunk> chunks) {

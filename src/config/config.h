@@ -14,6 +14,7 @@ namespace ag {
 enum class Task { classify, regress };
 enum class Normalize { volume, dataset, percentile, none, peak };
 enum class TargetTransform { none, foreground, boundaries, round, one_hot };
+enum class Direction { ascending, descending };
 enum class Architecture { gcn, multigrid };
 enum class Weights { shared, axis, direction };
 enum class SelfTerm { none, loop, root };
@@ -25,6 +26,7 @@ enum class Schedule { constant, cosine, polynomial };
 enum class Augment { shift, flip_z, flip_y, flip_x, turn, rotate, scale, elastic, gain, gamma, noise, blur };
 
 using Spacing = std::array<double, 3>;
+using Directions = std::array<Direction, 3>;
 
 // What stands in for a spacing that is not known.
 inline constexpr Spacing kUnitCubes{1, 1, 1};

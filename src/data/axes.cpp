@@ -3,11 +3,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/axistags.h"
+#include "data/units.h"
 
 namespace ag {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 constexpr char kUnknown = '?';
 constexpr char kHeight = 'h';  // y beside a width, as in images, and otherwise z
 constexpr char kWidth = 'w';
+constexpr char kMember = 'e';  // of an ensemble
 constexpr const char* kUsualAxes = "czyx";
 constexpr const char* kByDefault = "the default order";
 
@@ -40,26 +42,66 @@ char letter_for(std::string name) {
   return kUnknown;
 }
 
-char letter_of_dimension(const io::Dataset& dataset, size_t dimension) {
-  const std::optional<io::Dataset> scale = dataset.scale(dimension);
-  std::vector<std::string> clues{dataset.label(dimension)};
-  if (scale) clues.insert(clues.end(), {scale->text_attribute("axis"), scale->name()});
-  for (const std::string& clue : clues) {
-    if (const char letter = letter_for(clue); letter != kUnknown) return letter;
-  }
-  return scale && scale->text_attribute("units").find(" since ") != std::string::npos ? 't' : kUnknown;
+// "number" is ECMWF's name. With an affix it counts something else, as in number_of_lines.
+bool names_members(const std::string& name) {
+  static const std::set<std::string> names{"ens",     "nens",        "ensemble",     "ensembles",  "member",
+                                           "members", "realization", "realizations", "realisation"};
+  const std::string lower = lower_case(name);
+  return lower == "number" || names.contains(lower.substr(0, lower.find_first_of("_ 0123456789"))) ||
+         names.contains(lower.substr(lower.rfind('_') + 1));
 }
 
-// Empty unless there is one for each dimension.
-std::string letters_of_axistags(const io::Dataset& dataset) {
-  const auto tags = nlohmann::json::parse(dataset.text_attribute("axistags"), nullptr, false);
-  if (!tags.contains("axes") || !tags["axes"].is_array() || tags["axes"].size() != dataset.shape().size())
-    return {};
-  std::string letters;
-  for (const nlohmann::json& tag : tags["axes"]) {
-    letters += tag.contains("key") && tag["key"].is_string() ? letter_for(tag["key"]) : kUnknown;
+// CF identifies a coordinate by these attributes, whatever its name.
+char letter_by_cf(const io::Dataset& scale) {
+  constexpr std::pair<char, std::string_view> kStandardNames[] = {
+      {kMember, " realization "},
+      {'t', " time forecast_reference_time forecast_period "},
+      {'z', " air_pressure sea_water_pressure altitude depth height geopotential_height model_level_number "},
+      {'y', " latitude grid_latitude projection_y_coordinate projection_y_angular_coordinate "},
+      {'x', " longitude grid_longitude projection_x_coordinate projection_x_angular_coordinate "}};
+  const std::string standard_name = " " + scale.text_attribute("standard_name") + " ";
+  for (const auto& [letter, names] : kStandardNames) {
+    if (names.find(standard_name) != std::string_view::npos) return letter;
   }
-  return letters;
+  const std::string units = scale.text_attribute("units");
+  if (is_latitude_unit(units)) return 'y';
+  if (is_longitude_unit(units)) return 'x';
+  if (is_date_unit(units)) return 't';
+  const std::string positive = lower_case(scale.text_attribute("positive"));
+  return is_pressure_unit(units) || positive == "up" || positive == "down" ? 'z' : kUnknown;
+}
+
+char letter_of_dimension(const io::Dataset& dataset, size_t dimension, AxisClues clues) {
+  const std::optional<io::Dataset> scale = dataset.scale(dimension);
+  const std::string label = dataset.label(dimension);
+  const std::string name = scale ? scale->name() : "";
+  const std::string axis = scale ? scale->text_attribute("axis") : "";
+  const std::string units = scale ? scale->text_attribute("units") : "";
+  std::string letters{letter_for(label), letter_for(axis), letter_for(name)};
+  if (is_date_unit(units)) letters += 't';
+  if (clues == AxisClues::all) {
+    const char by_cf = scale ? letter_by_cf(*scale) : kUnknown;
+    if (by_cf == kMember || names_members(label) || names_members(name) || axis == "E") return kMember;
+    // A name such as "x" or "n" may be arbitrary where the attributes are not.
+    letters.insert(2, 1, by_cf);
+    if (seconds_in(units) > 0) letters += 't';
+  }
+  const size_t first = letters.find_first_not_of(kUnknown);
+  return first == std::string::npos ? kUnknown : letters[first];
+}
+
+// The members of an ensemble are volumes of their own, as time steps are. Only one dimension can be t, so
+// beside several time steps they stay kMember. Whichever of the two has length 1 may stand anywhere.
+void place_members(Axes& axes, const io::Shape& shape) {
+  std::string& letters = axes.letters;
+  for (size_t d = 0; d < letters.size(); ++d) {
+    if (letters[d] == kMember && shape[d] == 1) letters[d] = kUnknown;
+  }
+  const size_t time = letters.find('t');
+  if (std::ranges::count(letters, kMember) != 1 || (time != std::string::npos && shape[time] > 1)) return;
+  if (time != std::string::npos) letters[time] = kUnknown;
+  letters[letters.find(kMember)] = 't';
+  axes.t_is_ensemble = true;
 }
 
 [[noreturn]] void refuse_as_ambiguous(const io::Dataset& dataset, std::string_view reason) {
@@ -68,21 +110,32 @@ std::string letters_of_axistags(const io::Dataset& dataset) {
 }
 
 // With kUnknown for each dimension that the file does not name.
-Axes named_axes(const io::Dataset& dataset) {
-  Axes axes{letters_of_axistags(dataset), "its axistags"};
+Axes named_axes(const io::Dataset& dataset, AxisClues clues) {
+  Axes axes{"", "its axistags"};
+  for (const AxisTag& tag : read_axistags(dataset)) axes.letters += letter_for(tag.key);
   if (axes.letters.empty()) {
     axes.source = "its dimensions' names";
-    for (size_t d = 0; d < dataset.shape().size(); ++d) axes.letters += letter_of_dimension(dataset, d);
+    for (size_t d = 0; d < dataset.shape().size(); ++d)
+      axes.letters += letter_of_dimension(dataset, d, clues);
   }
+  place_members(axes, dataset.shape());
   std::ranges::replace(axes.letters, kHeight, axes.letters.find(kWidth) == std::string::npos ? 'z' : 'y');
   std::ranges::replace(axes.letters, kWidth, 'x');
   return axes;
 }
 
-std::optional<Axes> declared_axes(const io::Dataset& dataset) {
-  Axes axes = named_axes(dataset);
+std::optional<Axes> declared_axes(const io::Dataset& dataset, AxisClues clues) {
+  Axes axes = named_axes(dataset, clues);
   if (axes.letters.find_first_not_of(kUnknown) == std::string::npos) return {};
   const std::string declared = axes.letters;
+  if (const size_t members = declared.find(kMember); members != std::string::npos) {
+    refuse(
+        "{}: it is {}, with both time steps and the {} members of an ensemble, and only one axis can be t; "
+        "save "
+        "each member as a file of its own, or read them as channels by giving their axis the letter c in "
+        "data.axes",
+        dataset.place(), io::describe(dataset.shape()), dataset.shape()[members]);
+  }
   // Nameless dimensions take what is left of the usual order, from its end.
   std::string left = kUsualAxes;
   std::erase_if(left, [&](char letter) { return declared.find(letter) != std::string::npos; });
@@ -124,9 +177,9 @@ Axes fitted_or_refused(const std::string& given, const io::Dataset& dataset) {
 
 }  // namespace
 
-Axes input_axes(const io::Dataset& dataset, const std::string& given, int channels) {
+Axes input_axes(const io::Dataset& dataset, const std::string& given, int channels, AxisClues clues) {
   if (!given.empty()) return fitted_or_refused(given, dataset);
-  if (const std::optional<Axes> declared = declared_axes(dataset)) return *declared;
+  if (const std::optional<Axes> declared = declared_axes(dataset, clues)) return *declared;
   const io::Shape& shape = dataset.shape();
   if (shape.size() == 4 && !dataset.text_attribute("MATLAB_class").empty()) {
     refuse_as_ambiguous(
@@ -141,12 +194,13 @@ Axes input_axes(const io::Dataset& dataset, const std::string& given, int channe
   return fitted_or_refused(given, dataset);
 }
 
-std::vector<Axes> companion_axes(const io::Dataset& dataset, const std::string& given, const Axes& input) {
+std::vector<Axes> companion_axes(const io::Dataset& dataset, const std::string& given, const Axes& input,
+                                 AxisClues clues) {
   if (given.size() < dataset.shape().size()) {
-    if (const std::optional<Axes> declared = declared_axes(dataset)) return {*declared};
+    if (const std::optional<Axes> declared = declared_axes(dataset, clues)) return {*declared};
   }
   // Its own names tell which of the given axes it lacks: a mask may be t, y, x as well as z, y, x.
-  if (const Axes named = named_axes(dataset); !named.letters.empty()) {
+  if (const Axes named = named_axes(dataset, clues); !named.letters.empty()) {
     std::string shared = given;
     std::erase_if(shared, [&](char letter) { return named.letters.find(letter) == std::string::npos; });
     if (shared == named.letters) return {named};
@@ -158,16 +212,6 @@ std::vector<Axes> companion_axes(const io::Dataset& dataset, const std::string& 
     ways.insert(input.source == kByDefault ? ways.begin() : ways.end(), *usual);
   }
   return ways;
-}
-
-std::string axistags_of(const std::string& letters) {
-  nlohmann::json tags;
-  for (const char letter : letters) {
-    const int kind = letter == 'c' ? 1 : letter == 't' ? 8 : 2;
-    tags["axes"].push_back(
-        {{"key", std::string(1, letter)}, {"typeFlags", kind}, {"resolution", 0}, {"description", ""}});
-  }
-  return tags.dump();
 }
 
 }  // namespace ag

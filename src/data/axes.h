@@ -8,16 +8,20 @@ namespace ag {
 struct Axes {
   std::string letters;
   std::string source;  // where they come from, in words
+  bool t_is_ensemble = false;
 };
+
+// What in a file may identify an axis. Models of format 1 learnt from files that were read by names alone,
+// and must go on seeing them so.
+enum class AxisClues { names, all };
 
 // From `given`, which is data.axes, else from the file, else (c,) z, y, x. Refuses where that is in doubt.
 // `channels` is how many the dataset is known to have, or 0.
-Axes input_axes(const io::Dataset& dataset, const std::string& given, int channels);
+Axes input_axes(const io::Dataset& dataset, const std::string& given, int channels,
+                AxisClues clues = AxisClues::all);
 
 // The ways to read a dataset that goes with such an input, the likeliest first. There is at least one.
-std::vector<Axes> companion_axes(const io::Dataset& dataset, const std::string& given, const Axes& input);
-
-// As ilastik and VIGRA record them.
-std::string axistags_of(const std::string& letters);
+std::vector<Axes> companion_axes(const io::Dataset& dataset, const std::string& given, const Axes& input,
+                                 AxisClues clues = AxisClues::all);
 
 }  // namespace ag

@@ -120,13 +120,14 @@ std::vector<std::string> candidate_datasets(const io::InputFile& file) {
   for (const std::string& name : file.dataset_names()) {
     // MATLAB keeps the contents of cells under #refs#.
     if (name.starts_with('#')) continue;
-    int64_t dimensions = 3;  // a broken link may have been meant, and must not be passed over
-    if (file.has(name)) {
+    // What cannot be read, such as a broken link, may have been meant, and must not be passed over.
+    int64_t dimensions = 3;
+    input_error_of([&] {
       const io::Dataset dataset = file.dataset(name);
-      if (!dataset.number_type() || dataset.is_scale()) continue;
       dimensions =
           std::min<int64_t>(std::ranges::count_if(dataset.shape(), [](int64_t n) { return n > 1; }), 3);
-    }
+      if (!dataset.number_type() || dataset.is_scale()) dimensions = 0;
+    });
     if (dimensions > most) names.clear();
     if (dimensions >= most) names.push_back(name);
     most = std::max(most, dimensions);

@@ -6,7 +6,8 @@
 namespace ag {
 
 // A dataset's voxel size in micrometres: its element_size_um, else the steps of its dimension scales if these
-// are uniform and in units of length. `axes` names the dataset's dimensions.
+// are uniform and in units of length, else the resolutions in its axistags. `axes` names the dataset's
+// dimensions.
 std::optional<Spacing> spacing_in_file(const io::Dataset& dataset, const std::string& axes);
 
 // Axis by axis, over the volumes that have one.

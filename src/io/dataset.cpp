@@ -152,10 +152,7 @@ std::string Dataset::read_text() const {
   return text.substr(0, text.find('\0'));
 }
 
-bool Dataset::has_attribute(const std::string& name) const {
-  const LibraryLock lock;
-  return H5Aexists(**handle_, name.c_str()) > 0;
-}
+bool Dataset::has_attribute(const std::string& name) const { return attribute_exists(**handle_, name); }
 
 std::vector<double> Dataset::attribute(const std::string& name) const {
   return numeric_attribute(**handle_, name).as_doubles();
@@ -167,7 +164,7 @@ std::string Dataset::text_attribute(const std::string& name) const {
 
 std::optional<Dataset> Dataset::scale(size_t dimension) const {
   const LibraryLock lock;
-  if (H5Aexists(**handle_, "DIMENSION_LIST") <= 0) return {};
+  if (!has_attribute("DIMENSION_LIST")) return {};
   Handle first;
   const auto keep = [](hid_t /*dataset*/, unsigned /*dimension*/, hid_t scale, void* kept) -> herr_t {
     *static_cast<Handle*>(kept) = Handle(H5Oopen(scale, ".", H5P_DEFAULT));

@@ -1,5 +1,6 @@
 #include "io/handle.h"
 
+#include "base/error.h"
 #include "io/filters.h"
 
 namespace ag::io {
@@ -7,13 +8,28 @@ namespace {
 
 std::recursive_mutex library_mutex;
 
+// Where a file system has no flock, as with some Lustre and NFS mounts, the library refuses a file, and reads
+// the source of a virtual dataset as fill values. So InputFile takes the locks in its place. Only this
+// variable turns them off for linked files and sources too, and the library reads it once, on its first call
+// about files.
+void start_without_file_locks() {
+  const char* setting = std::getenv(kLockingVariable);
+  const std::string earlier = setting ? setting : "";
+  setenv(kLockingVariable, "FALSE", 1);
+  H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_ALL);
+  earlier.empty() ? unsetenv(kLockingVariable) : setenv(kLockingVariable, earlier.c_str(), 1);
+}
+
 }  // namespace
 
 LibraryLock::LibraryLock() : lock_(library_mutex) {
   static bool started = false;
   thread_local bool silenced = false;
   // The library's own clean-up at exit crashes on a file that could not be closed, as on a full disk.
-  if (!started) H5dont_atexit();
+  if (!started) {
+    H5dont_atexit();
+    start_without_file_locks();
+  }
   if (!std::exchange(silenced, true)) H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   if (!std::exchange(started, true)) register_filters();
 }
@@ -44,13 +60,24 @@ Shape shape_of_space(hid_t space) {
   return {lengths.begin(), lengths.begin() + std::max(rank, 0)};
 }
 
+bool attribute_exists(hid_t object, const std::string& name) {
+  const LibraryLock lock;
+  const htri_t exists = H5Aexists(object, name.c_str());
+  if (exists >= 0) return exists > 0;
+  const std::string cause = last_error();
+  refuse("{}:{}: one of its attributes {}",
+         text_from([&](char* text, size_t size) { return H5Fget_name(object, text, size); }),
+         text_from([&](char* text, size_t size) { return H5Iget_name(object, text, size); }),
+         explain_failure(cause));
+}
+
 size_t value_count_of_attribute(hid_t attribute) {
   return std::max<hssize_t>(0, H5Sget_simple_extent_npoints(*Handle(H5Aget_space(attribute))));
 }
 
 NumericAttribute numeric_attribute(hid_t object, const std::string& name) {
   const LibraryLock lock;
-  if (H5Aexists(object, name.c_str()) <= 0) return {};
+  if (!attribute_exists(object, name)) return {};
   const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
   std::vector<long double> values(value_count_of_attribute(*attribute));
   if (H5Aread(*attribute, H5T_NATIVE_LDOUBLE, values.data()) < 0) return {};
@@ -59,7 +86,7 @@ NumericAttribute numeric_attribute(hid_t object, const std::string& name) {
 
 std::vector<std::string> text_attributes(hid_t object, const std::string& name) {
   const LibraryLock lock;
-  if (H5Aexists(object, name.c_str()) <= 0) return {};
+  if (!attribute_exists(object, name)) return {};
   const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
   const Handle type(H5Aget_type(*attribute));
   if (H5Tget_class(*type) != H5T_STRING) return {};
@@ -88,6 +115,21 @@ std::vector<std::string> text_attributes(hid_t object, const std::string& name) 
 std::string single_text_attribute(hid_t object, const std::string& name) {
   const std::vector<std::string> texts = text_attributes(object, name);
   return texts.size() == 1 ? texts.front() : "";
+}
+
+std::string explain_failure(const std::string& cause) {
+  // The parts of the format that HDF5 1.12 and 2.0 gave new versions.
+  const bool is_newer = !H5_VERSION_GE(2, 0, 0) && cause.starts_with("bad version") &&
+                        std::ranges::any_of(std::array{"layout", "datatype", "VDS", "selection"},
+                                            [&](const char* part) { return cause.find(part) != cause.npos; });
+  if (!is_newer) return "cannot be read, and may be damaged: " + cause;
+  return fmt::format(
+      "is in a newer format than this build's HDF5 {}.{}.{} reads, as HDF5 2.0 writes under "
+      "libver=\"latest\" "
+      "({}); write the file without that option, or build anisogrid in its conda environment, which has a "
+      "newer "
+      "HDF5",
+      H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE, cause);
 }
 
 std::string last_error() {

@@ -13,6 +13,8 @@
 
 namespace ag::io {
 
+inline constexpr const char* kLockingVariable = "HDF5_USE_FILE_LOCKING";
+
 // Hold one around every use of the library, which serves one thread at a time.
 class LibraryLock {
  public:
@@ -44,6 +46,10 @@ class Handle {
 // Why the last call failed, in the library's innermost words.
 std::string last_error();
 
+// The rest of a message about a part of a file that the library cannot open, given its last_error(): whether
+// a newer HDF5 wrote it or it is damaged, and what to do.
+std::string explain_failure(const std::string& cause);
+
 inline std::vector<hsize_t> as_sizes(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
 // For the library's calls that give a text's length when there is no buffer to fill.
@@ -59,6 +65,9 @@ Handle native_type(Number number);
 
 // {0} for a dataspace that is null.
 Shape shape_of_space(hid_t space);
+
+// Refuses if the library cannot tell, since the attribute might change what the values mean.
+bool attribute_exists(hid_t object, const std::string& name);
 
 size_t value_count_of_attribute(hid_t attribute);
 

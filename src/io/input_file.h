@@ -10,6 +10,8 @@ class InputFile {
   explicit InputFile(std::filesystem::path path);
 
   const std::filesystem::path& path() const { return stamp_.path(); }
+
+  // Whether there is a dataset or a group that the library can open.
   bool has(const std::string& name) const;
 
   // `key` is the config key that asked for it, if any.
@@ -24,12 +26,18 @@ class InputFile {
   std::vector<double> attribute(const std::string& name) const;
 
  private:
-  std::string broken_link(const std::string& name) const;
+  void refuse_broken_way(const std::string& name, const std::string& place, int links) const;
 
   FileStamp stamp_;
   std::shared_ptr<const Handle> handle_;
   mutable UnlimitedDimensions unlimited_;  // under the library's lock
 };
+
+// The file that an external link or a virtual dataset in `own_file` names. This looks where the library does,
+// in its order, which includes the folders that an environment variable lists.
+std::optional<std::filesystem::path> find_linked_file(const std::filesystem::path& name,
+                                                      const std::filesystem::path& own_file,
+                                                      const char* prefix_variable);
 
 bool is_hdf5(const std::filesystem::path& path);
 

@@ -6,7 +6,6 @@
 
 #include <climits>
 #include <map>
-#include <sstream>
 
 #include "base/error.h"
 #include "io/filters.h"
@@ -18,25 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Looks where the library does, in its order.
 std::optional<fs::path> find_source(const fs::path& name, const fs::path& own_file) {
-  if (name == ".") return own_file;
-  const fs::path relative = name.is_absolute() ? name.filename() : name;
-  std::vector<fs::path> places;
-  if (name.is_absolute()) places.push_back(name);
-  const char* prefixes = std::getenv("HDF5_VDS_PREFIX");
-  std::istringstream list(prefixes ? prefixes : "");
-  for (std::string prefix; std::getline(list, prefix, ':');) {
-    constexpr std::string_view kOrigin = "${ORIGIN}";
-    if (prefix.starts_with(kOrigin)) prefix.replace(0, kOrigin.size(), fs::absolute(own_file).parent_path());
-    places.push_back(prefix / relative);
-  }
-  places.insert(places.end(), {own_file.parent_path() / relative, relative,
-                               fs::weakly_canonical(own_file).parent_path() / relative});
-  for (const fs::path& place : places) {
-    if (std::error_code ignored; fs::exists(place, ignored)) return place;
-  }
-  return {};
+  return find_linked_file(name, own_file, "HDF5_VDS_PREFIX");
 }
 
 // A mapping's names may be a pattern, in which %b is the number of a block and %% a percent sign.

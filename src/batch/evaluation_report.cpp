@@ -57,15 +57,21 @@ std::string failures_section(std::span<const BatchFile> files) {
              : html_section("Files that failed", "They are in none of the figures.", html_table(rows, 2));
 }
 
-void fill_from_tile(Slices& slices, const Box& tile, const TileResult& result, Head head) {
-  const Block& block = result.block;
+// Calls body(box, block) for the pieces of a tile, as the file has them.
+void read_tile(const Volume& volume, const Box& tile, const std::function<void(const Box&, Block&)>& body) {
+  const Pieces pieces(volume, tile, Precision::full);
+  for (int64_t group = 0; group < pieces.groups(); ++group) pieces.read(group, Parts::target, body);
+}
+
+void fill_from_piece(Slices& slices, const Box& piece, const Block& block, const TileResult& result,
+                     Head head) {
   for (int c = 0; c < slices.channels(); ++c) {
-    slices.fill(c, tile, [&](const Extent& position) {
-      const int64_t v = index_in(result.box, position);
+    slices.fill(c, piece, [&](const Extent& position) {
+      const int64_t v = index_in(piece, position);
+      const int64_t in_tile = index_in(result.box, position);
       if (!block.exists(v)) return VoxelValues{};
-      return VoxelValues{block.input.at(v)[slices.input_beside(c)], block.target.at(v)[c],
-                         head == Head::softmax ? static_cast<float>(result.labels[v])
-                                               : result.planes[c * block.voxels() + v]};
+      return VoxelValues{block.input.value(v, slices.input_beside(c)), block.target.value(v, c),
+                         head == Head::softmax ? result.labels[in_tile] : result.value(c, in_tile)};
     });
   }
 }
@@ -76,6 +82,7 @@ Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predi
   Volume volume = volume_of(reopen(file, reading, model), frame, model.config.data);
   volume.survey = survey_of(volume, with_focus(survey_plan(predictor.models(), true)));
   const std::vector<Scaling> scalings = predictor.scalings_of(volume);
+  volume.scaling = scalings.front();
   const Extent focus = focus_of(volume, model.config);
   Slices slices(model, volume, box_around(focus, drawn_extent(volume.extent), volume.extent), focus);
   const Partition tiles = predictor.tiles_of(file);
@@ -84,9 +91,10 @@ Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predi
     if (!slices.crosses(tiles.at(i))) continue;
     stop_if_interrupted();
     predictor.predict(volume, scalings, tiles.at(i), result);
-    volume.read(result.box, Parts::target, result.block);
-    if (head == Head::softmax) use_classes(result.block, model.config.data.classes, volume.target_place);
-    fill_from_tile(slices, tiles.at(i), result, head);
+    read_tile(volume, tiles.at(i), [&](const Box& piece, Block& block) {
+      if (head == Head::softmax) use_classes(block, model.config.data.classes, volume.target_place);
+      fill_from_piece(slices, piece, block, result, head);
+    });
   }
   return slices;
 }
@@ -102,16 +110,16 @@ std::string describe_request(const EvaluateRequest& request, const Model& model)
 }  // namespace
 
 std::vector<PairSample> sample_pairs(const TileResult& result, const Volume& volume) {
-  const Block& block = result.block;
   const uint64_t key = io::add_to_digest(volume.frame, std::as_bytes(std::span(volume.name)));
-  std::vector<PairSample> samples(std::min(block.target.count, kMostDrawnChannels));
-  int64_t v = 0;
-  for_each_position(result.box, [&](const Extent& position) {
-    const uint64_t hash = math::derive_key(key, index_in({.extent = volume.extent}, position));
-    for (size_t c = 0; c < samples.size(); ++c) {
-      samples[c].offer({hash, block.target.at(v)[c], result.planes[c * block.voxels() + v]});
-    }
-    ++v;
+  std::vector<PairSample> samples(std::min<size_t>(volume.survey.target.size(), kMostDrawnChannels));
+  read_tile(volume, result.box, [&](const Box& piece, const Block& block) {
+    int64_t v = 0;
+    for_each_position(piece, [&](const Extent& position) {
+      const uint64_t hash = math::derive_key(key, index_in({.extent = volume.extent}, position));
+      for (int c = 0; c < std::ssize(samples); ++c)
+        samples[c].offer({hash, block.target.value(v, c), result.value(c, index_in(result.box, position))});
+      ++v;
+    });
   });
   return samples;
 }
@@ -127,7 +135,7 @@ void write_evaluation_report(const EvaluateRequest& request, const EvaluatedFile
   std::string body =
       html_facts(facts) + failures_section(batch.files) + files_section(evaluation, order) +
       scores_section(
-          evaluation.overall, pairs,
+          evaluation.overall, pairs, model.normalization.target,
           pairs.empty()
               ? "Scores are means over files. Voxels are counted over all of them."
               : "Scores are over the voxels of all files, and plots over a uniform sample of them.");

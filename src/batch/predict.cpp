@@ -34,7 +34,8 @@ uint64_t digest_of(std::span<const Model> models, const PredictRequest& request)
     }
   }
   add(request.flips);
-  add(std::array{request.format.labels_only ? -1 : static_cast<int>(request.format.number)});
+  add(std::array{request.format.labels_only ? -1
+                                            : static_cast<int>(request.format.number_for(models.front()))});
   return digest;
 }
 
@@ -45,12 +46,29 @@ uint64_t with_volume(uint64_t digest, const Volume& volume) {
                           volume.survey.input_digest);
 }
 
-void check_format(const OutputFormat& format, Head head) {
+// Whether a float of that type has under two steps to a deviation of the target, or cannot reach it.
+bool is_too_coarse(io::Number number, const Scaling& target) {
+  const double precision = number == io::Number::float16 ? 0x1p-11 : 0x1p-24;
+  for (int c = 0; number != io::Number::float64 && c < std::ssize(target.scale); ++c) {
+    if (target.needs_float64(c) && (std::abs(target.offset[c]) * precision > target.scale[c] / 2 ||
+                                    !std::isnormal(static_cast<float>(16 * target.scale[c])))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void check_format(const OutputFormat& format, const Model& model) {
+  const Head head = model.config.head();
   if (head == Head::linear && (format.labels_only || format.number == io::Number::uint8)) {
     refuse("{} is for models that classify, and this one regresses",
            format.labels_only ? "--labels-only" : "--dtype uint8");
   }
-  if (format.labels_only && format.number != io::Number::float32)
+  if (format.number && is_too_coarse(*format.number, model.normalization.target)) {
+    refuse("--dtype {} would round away what this model predicts; leave it out",
+           io::kNumberNames.at(static_cast<size_t>(*format.number)));
+  }
+  if (format.labels_only && format.number_for(model) != io::Number::float32)
     refuse("--dtype has no effect with --labels-only");
 }
 
@@ -179,7 +197,7 @@ PredictedFiles predict(const PredictRequest& request) {
   const std::vector<Model> models = load_models(request);
   const Model& model = models.front();
   const Head head = model.config.head();
-  check_format(request.format, head);
+  check_format(request.format, model);
   io::BlockCache cache(0);
   const Reading reading{model.config, cache, false, model.inputs};
   PredictedFiles batch{.files = check_files(request.files, model, reading)};

@@ -36,6 +36,15 @@ Extent chunk_of(const Extent& tile, const Extent& volume) {
   return chunk;
 }
 
+bool has_value_past(const TileResult& tile, int channels, double largest) {
+  for (int c = 0; c < channels; ++c) {
+    for (int64_t v = 0, voxels = voxel_count(tile.box.extent); v < voxels; ++v) {
+      if (std::abs(tile.value(c, v)) > largest) return true;
+    }
+  }
+  return false;
+}
+
 // Converts a box of a tile's values into the corner of a chunk.
 template <class From, class To, class Convert>
 void convert_box(const From* from, const Extent& extent, const Box& box, To* to, const Extent& chunk,
@@ -55,9 +64,14 @@ void convert_box(const From* from, const Extent& extent, const Box& box, To* to,
 
 }  // namespace
 
+io::Number OutputFormat::number_for(const Model& model) const {
+  return number.value_or(model.normalization.target.needs_float64() ? io::Number::float64
+                                                                    : io::Number::float32);
+}
+
 std::vector<OutputDataset> output_datasets(const Model& model, const OutputFormat& format) {
   std::vector<OutputDataset> datasets;
-  if (!format.labels_only) datasets.push_back({false, model.outputs, format.number});
+  if (!format.labels_only) datasets.push_back({false, model.outputs, format.number_for(model)});
   if (const Head head = model.config.head(); head != Head::linear) {
     const auto [number, fill] = label_type(model);
     datasets.push_back({true, head == Head::sigmoid ? model.outputs : 0, number, fill});
@@ -99,6 +113,10 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
     return output.number == io::Number::uint16 ? convert_labels(uint16_t{}) : convert_labels(int64_t{});
   }
   const float* plane = tile.planes.data() + channel * voxel_count(tile.box.extent);
+  const auto convert_floats = [&](const auto& store) {
+    if (tile.units.scale.empty()) return convert(plane, [&](float value) { return store(value); });
+    convert(plane, [&](float value) { return store(static_cast<float>(tile.units.undo(channel, value))); });
+  };
   if (output.is_labels) {
     convert(plane, [](float chance) -> uint8_t {
       return std::isnan(chance) ? kNoFlag : chance > 0.5F ? 1 : 0;
@@ -108,16 +126,18 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
       // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative, and this way it vectorises
       return static_cast<uint8_t>(std::isnan(chance) ? 0 : chance * kByteSteps + 0.5F);
     });
+  } else if (output.number == io::Number::float64) {
+    convert(plane, [&](float value) { return tile.units.undo(channel, value); });
   } else if (output.number == io::Number::float16) {
-    convert(plane, [](float value) { return io::Half(value); });
+    convert_floats([](float value) { return io::Half(value); });
   } else {
-    convert(plane, [](float value) { return value; });
+    convert_floats(std::identity());
   }
 }
 
 std::vector<EncodedChunk> ChunkEncoder::encode(int frame, const TileResult& tile) const {
   if (datasets_.front().number == io::Number::float16 && model_.config.head() == Head::linear &&
-      std::ranges::any_of(tile.planes, [](float value) { return std::abs(value) > io::Half::kLargest; })) {
+      has_value_past(tile, model_.outputs, io::Half::kLargest)) {
     refuse("{}: a prediction is past {}, the largest float16; leave out --dtype", input_, io::Half::kLargest);
   }
   std::vector<std::pair<size_t, int>> planes;

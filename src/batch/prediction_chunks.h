@@ -7,8 +7,11 @@ namespace ag {
 
 struct OutputFormat {
   bool labels_only = false;
-  io::Number number = io::Number::float32;  // or float16, or uint8 for probabilities
+  std::optional<io::Number> number;  // a float, or uint8 for probabilities
   io::Compression compression;
+
+  // Unless one is asked for: float32, or float64 where that is too coarse for the model's target.
+  io::Number number_for(const Model& model) const;
 };
 
 inline constexpr float kByteSteps = 255;  // of a probability in uint8

@@ -158,8 +158,8 @@ void Predictor::add_view(size_t model, const Tile& tile, const AxisFlags& mirror
   const Scaling& units = models_[model].normalization.target;
   const double share = 1 / static_cast<double>(models_.size() * mirrorings_.size());
   for (int c = 0; layout_.form.planes && c < models_[model].outputs; ++c) {
-    const double scale = share * (units.scale.empty() ? 1 : units.scale[c]);
-    const double offset = share * (units.scale.empty() ? 0 : units.offset[c]);
+    const double scale = share * units.scale_of(c) / result.units.scale_of(c);
+    const double offset = share * result.units.apply(c, units.undo(c, 0));
     const auto paste_plane = [&](const auto& combine) {
       paste(member.prediction.plane(c).data(), computed.extent, kept, mirrored,
             result.planes.data() + c * voxel_count(kept.extent), combine);
@@ -177,6 +177,8 @@ void Predictor::add_view(size_t model, const Tile& tile, const AxisFlags& mirror
 void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings, const Box& tile,
                         TileResult& result) {
   result.box = grown(tile, needs_.overlap, volume.extent);
+  const Scaling& target = models_.front().normalization.target;
+  result.units = target.needs_float64() ? target : Scaling();
   const int64_t voxels = voxel_count(result.box.extent);
   resize_afresh(result.planes, layout_.form.planes ? voxels * models_.front().outputs : 0);
   resize_afresh(result.labels, needs_.labels ? voxels : 0);

@@ -26,9 +26,15 @@ inline constexpr int16_t kNoLabel = -1;
 
 // The predictions for a box of a volume. A worker keeps one, and with it its memory.
 struct TileResult {
+  // A probability, or a value in the file's units.
+  double value(int channel, int64_t voxel) const {
+    return units.undo(channel, planes[channel * voxel_count(box.extent) + voxel]);
+  }
+
   Box box;
-  // (channel, z, y, x): probabilities, or values in the file's units. NaN outside the mask.
+  // (channel, z, y, x): probabilities, or values. NaN outside the mask.
   std::vector<float> planes;
+  Scaling units;                // of the values; empty, for the file's own, unless float32 cannot hold those
   std::vector<int16_t> labels;  // class indices, or kNoLabel outside the mask
   Block block;                  // free for other use between tiles
 };

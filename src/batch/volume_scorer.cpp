@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "base/pack.h"
 #include "data/labels.h"
 #include "kernels/math/crop.h"
@@ -22,21 +24,31 @@ void for_each_voxel(const Box& tile, const Box& box, const Body& body) {
   }
 }
 
-Tallies tally_errors(const TileResult& result) {
-  const Block& block = result.block;
-  Tallies sums(static_cast<size_t>(block.target.count) * SumErrors::kSums);
-  for (int c = 0; c < block.target.count; ++c) {
-    double squared = 0;
-    double absolute = 0;
-    for (int64_t v = 0, voxels = block.voxels(); v < voxels; ++v) {
-      const float truth = block.target.at(v)[c];
-      const double error = std::isnan(truth) ? 0 : double{result.planes[c * voxels + v]} - truth;
-      squared += error * error;
-      absolute += std::abs(error);
+// Against the truth as the file has it, which is read a piece at a time since it may be float64.
+Tallies tally_errors(const TileResult& result, const Volume& volume) {
+  Tallies sums(volume.survey.target.size() * SumErrors::kSums);
+  const auto tally = [&](const Box& part, const Block& block) {
+    for (int c = 0; c < block.target.count; ++c) {
+      const float* plane = result.planes.data() + c * voxel_count(result.box.extent);
+      const double scale = result.units.scale_of(c);
+      const double offset = result.units.undo(c, 0);
+      double squared = 0;
+      double absolute = 0;
+      block.target.visit([&](const auto& truths) {
+        size_t next = c;
+        for_each_voxel(part, result.box, [&](int64_t v) {
+          const double truth = truths[std::exchange(next, next + block.target.pitch)];
+          const double error = std::isnan(truth) ? 0 : plane[v] * scale + offset - truth;
+          squared += error * error;
+          absolute += std::abs(error);
+        });
+      });
+      sums[c * SumErrors::kSums + SumErrors::squared] += squared;
+      sums[c * SumErrors::kSums + SumErrors::absolute] += absolute;
     }
-    sums[c * SumErrors::kSums + SumErrors::squared] = squared;
-    sums[c * SumErrors::kSums + SumErrors::absolute] = absolute;
-  }
+  };
+  const Pieces pieces(volume, result.box, Precision::full);
+  for (int64_t group = 0; group < pieces.groups(); ++group) pieces.read(group, Parts::target, tally);
   return sums;
 }
 
@@ -116,11 +128,10 @@ VolumeScorer::TileScores VolumeScorer::score_flags(const Box& tile, const TileRe
 }
 
 std::string VolumeScorer::digest(const Box& tile, TileResult& result) {
-  volume_.read(result.box, Parts::target, result.block);
   const Head head = config_.head();
-  return pack(head == Head::softmax   ? score_classes(tile, result)
-              : head == Head::sigmoid ? score_flags(tile, result)
-                                      : TileScores{tally_errors(result)});
+  if (head == Head::linear) return pack(TileScores{tally_errors(result, volume_)});
+  volume_.read(result.box, Parts::target, result.block);
+  return pack(head == Head::softmax ? score_classes(tile, result) : score_flags(tile, result));
 }
 
 void VolumeScorer::absorb(int64_t index, std::string_view digest) {

@@ -115,8 +115,11 @@ std::string as_text(const Inspection& inspection) {
     if (dataset.spacing) line("spacing", fmt::format("{:.6g} um", fmt::join(*dataset.spacing, " x ")));
     if (!dataset.values) continue;
     const ValueSummary& values = *dataset.values;
-    line("values", fmt::format("{:.9g} to {:.9g}, mean {:.9g}; {} missing", values.low, values.high,
-                               values.mean, values.missing));
+    // Enough to tell the ends apart where an offset dwarfs the range.
+    const double range = values.high - values.low;
+    const int digits = range > 0 && std::abs(values.mean) > 1e5 * range ? 16 : 9;
+    line("values", fmt::format("{0:.{4}g} to {1:.{4}g}, mean {2:.{4}g}; {3} missing", values.low, values.high,
+                               values.mean, values.missing, digits));
     std::vector<std::string> labels;
     for (const int64_t label : values.labels.value_or(std::vector<int64_t>()))
       labels.push_back(std::to_string(label));

@@ -4,6 +4,7 @@ namespace ag {
 
 void Channels::reshape(int64_t voxels, int channels) {
   if (channels != count) values.clear();
+  unrounded.clear();
   count = channels;
   pitch = channels > 0 ? pitch_of(channels) : 0;
   resize_afresh(values, voxels * pitch);

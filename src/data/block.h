@@ -30,9 +30,21 @@ struct Channels {
   float* at(int64_t voxel) { return values.data() + voxel * pitch; }
   const float* at(int64_t voxel) const { return values.data() + voxel * pitch; }
 
+  double value(int64_t voxel, int channel) const {
+    return unrounded.empty() ? at(voxel)[channel] : unrounded[voxel * pitch + channel];
+  }
+
+  // Returns body(the most precise values that there are).
+  template <class Body>
+  decltype(auto) visit(const Body& body) const {
+    return unrounded.empty() ? body(values) : body(unrounded);
+  }
+
   int count = 0;
   int pitch = 0;
   std::vector<float> values;
+  std::vector<double>
+      unrounded;  // the same as the file has them, if it has more than float32 and that was asked for
 };
 
 // What forecasting no change costs in one channel.

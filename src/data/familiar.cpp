@@ -30,8 +30,8 @@ Volume::Values Familiar::include(const Volume& volume) {
       channel[least] = first ? value : std::min(channel[least], value);
       channel[least + 1] = first ? value : std::max(channel[least + 1], value);
     }
-    values.low = std::min(values.low, moments.low);
-    values.high = std::max(values.high, moments.high);
+    values.low = std::min(values.low, static_cast<float>(moments.low));
+    values.high = std::max(values.high, static_cast<float>(moments.high));
     // Noise and offsets are sized by the quietest channel, so that they drown none.
     if (moments.deviation() > 0) {
       values.deviation = std::min(values.deviation, static_cast<float>(moments.deviation()));

@@ -32,6 +32,18 @@ std::string Field::describe() const {
 
 std::optional<Spacing> Field::spacing() const { return spacing_in_file(dataset(), axes_.letters); }
 
+bool Field::is_wide() const {
+  const io::Packing& packing = reader_.packing();
+  return packing.scale != 1 || packing.offset != 0 ||
+         (io::size_of(packing.number) >= sizeof(float) && packing.number != io::Number::float32);
+}
+
+bool Field::has_64_bit_integers() const {
+  const io::Packing& packing = reader_.packing();
+  return (packing.number == io::Number::int64 || packing.number == io::Number::uint64) &&
+         packing.scale == 1 && packing.offset == 0;
+}
+
 size_t Field::stored_voxel_bytes() const {
   return reader_.type().bytes() * length(reader_.block(), 't') *
          round_up(length(dataset().shape(), 'c'), length(reader_.block(), 'c'));
@@ -58,5 +70,6 @@ void Field::read(int frame, const Box& box, T* out, int pitch) const {
 
 template void Field::read(int, const Box&, float*, int) const;
 template void Field::read(int, const Box&, double*, int) const;
+template void Field::read(int, const Box&, int64_t*, int) const;
 
 }  // namespace ag

@@ -23,12 +23,16 @@ class Field {
   int frames() const { return has_axis('t') ? length(dataset().shape(), 't') : 0; }
   std::optional<Spacing> spacing() const;
 
+  // Whether it can hold values that float32 cannot, and whether it holds plain 64-bit integers.
+  bool is_wide() const;
+  bool has_64_bit_integers() const;
+
   // The extent of the blocks that are read at a time, and their bytes for each voxel of it.
   Extent grain() const { return extent_of(reader_.block()); }
   size_t stored_voxel_bytes() const;
 
   // Sets out[voxel of the box * pitch + channel]. Missing values become NaN. A field without a t axis is the
-  // same in every frame, and one without z in every plane.
+  // same in every frame, and one without z in every plane. T is as for ArrayReader::read.
   template <class T>
   void read(int frame, const Box& box, T* out, int pitch) const;
 

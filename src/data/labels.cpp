@@ -90,6 +90,22 @@ void decode_one_hot(std::span<const double> values, int channels, const std::str
   }
 }
 
+void separate_large_labels(std::span<double> labels, std::span<const int64_t> stored,
+                           const DataConfig& data) {
+  std::unordered_map<int64_t, double> stand_ins;
+  for (size_t v = 0; v < labels.size(); ++v) {
+    const int64_t id = stored[v];
+    if (!may_be_rounded(labels[v]) || id == 0 || id == data.ignore_label || id == data.background) continue;
+    if (data.numbers_objects()) {
+      // Doubles from 2^65 on are 2^13 apart, and none is a 64-bit integer.
+      const double next = 0x1p65 + 0x1p13 * static_cast<double>(stand_ins.size());
+      labels[v] = stand_ins.try_emplace(id, next).first->second;
+    } else if (id != int64_t{1} << 53U && id != -(int64_t{1} << 53U)) {
+      labels[v] = std::nextafter(labels[v], 2 * labels[v]);  // which is past the limit for a class
+    }
+  }
+}
+
 void transform_labels(std::vector<double>& values, const Extent& extent, const DataConfig& data,
                       const std::string& place) {
   make_whole(values, data.target_transform == TargetTransform::round);

@@ -23,6 +23,13 @@ void require_one_hot_channels(int channels, const DataConfig& data, const std::s
 void decode_one_hot(std::span<const double> values, int channels, const std::string& place,
                     std::span<double> labels);
 
+// From 2^53 on, several integers round to one double.
+inline bool may_be_rounded(double label) { return std::abs(label) >= 0x1p53; }
+
+// Replaces such labels so that two are equal, or equal to data.ignore_label or data.background, only if the
+// integers in the file are. `stored` has those, or 0 for a label that is stored as a float.
+void separate_large_labels(std::span<double> labels, std::span<const int64_t> stored, const DataConfig& data);
+
 // Makes data.ignore_label NaN, and applies data.target_transform. `values` is (voxel, channel); a one-hot
 // target has been decoded already.
 void transform_labels(std::vector<double>& values, const Extent& extent, const DataConfig& data,

@@ -4,17 +4,18 @@ namespace ag {
 namespace {
 
 // One pass, around the first value, so that a large offset costs no precision.
-Moments moments_of_values(std::span<const float> values) {
+template <class T>
+Moments moments_of_values(std::span<const T> values) {
   if (values.empty()) return {};
   const double origin = values.front();
   const auto count = static_cast<double>(values.size());
   double sum = 0;
   double squares = 0;
-  float low = INFINITY;
-  float high = -INFINITY;
+  T low = INFINITY;
+  T high = -INFINITY;
 #pragma omp simd reduction(+ : sum, squares) reduction(min : low) reduction(max : high) simdlen(8)
   for (size_t i = 0; i < values.size(); ++i) {  // NOLINT(modernize-loop-convert): OpenMP needs the index
-    const float value = values[i];
+    const T value = values[i];
     sum += value - origin;
     squares += (value - origin) * (value - origin);
     low = value < low ? value : low;
@@ -37,25 +38,29 @@ Moments& Moments::operator+=(const Moments& other) {
   return *this;
 }
 
+Moments moments_of(std::span<const double> values) { return moments_of_values(values); }
+
 std::vector<Moments> moments_of(const Block& block, const Channels& channels) {
-  // An input has no NaN, so its one channel needs no sifting.
-  if (&channels == &block.input && channels.count == 1 && block.mask.empty()) {
-    return {moments_of_values(channels.values)};
-  }
-  constexpr int64_t kRun = 2048;
-  std::vector<Moments> moments(channels.count);
-  std::array<float, kRun> sifted{};
-  for (int64_t first = 0; first < block.voxels(); first += kRun) {
-    for (int c = 0; c < channels.count; ++c) {
-      size_t count = 0;
-      for (int64_t v = first, end = std::min(first + kRun, block.voxels()); v < end; ++v) {
-        sifted[count] = channels.at(v)[c];
-        count += block.exists(v) && !std::isnan(sifted[count]) ? 1 : 0;
-      }
-      moments[c] += moments_of_values(std::span(sifted).first(count));
+  return channels.visit([&]<class T>(const std::vector<T>& values) -> std::vector<Moments> {
+    // An input has no NaN, so its one channel needs no sifting.
+    if (&channels == &block.input && channels.count == 1 && block.mask.empty()) {
+      return {moments_of_values<T>(values)};
     }
-  }
-  return moments;
+    constexpr int64_t kRun = 2048;
+    std::vector<Moments> moments(channels.count);
+    std::array<T, kRun> sifted{};
+    for (int64_t first = 0; first < block.voxels(); first += kRun) {
+      for (int c = 0; c < channels.count; ++c) {
+        size_t count = 0;
+        for (int64_t v = first, end = std::min(first + kRun, block.voxels()); v < end; ++v) {
+          sifted[count] = values[v * channels.pitch + c];
+          count += block.exists(v) && !std::isnan(sifted[count]) ? 1 : 0;
+        }
+        moments[c] += moments_of_values<T>(std::span(sifted).first(count));
+      }
+    }
+    return moments;
+  });
 }
 
 }  // namespace ag

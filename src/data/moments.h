@@ -9,13 +9,15 @@ struct Moments {
   double count = 0;
   double mean = 0;
   double squares = 0;
-  float low = INFINITY;
-  float high = -INFINITY;
+  double low = INFINITY;
+  double high = -INFINITY;
 
   double deviation() const { return std::sqrt(squares / std::max(count, 1.0)); }
 
   Moments& operator+=(const Moments& other);
 };
+
+Moments moments_of(std::span<const double> values);
 
 // For each channel, over the values that are in the block's mask and not NaN.
 std::vector<Moments> moments_of(const Block& block, const Channels& channels);

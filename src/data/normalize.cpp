@@ -1,5 +1,7 @@
 #include "data/normalize.h"
 
+#include <cfloat>
+
 #include "data/percentiles.h"
 
 namespace ag {
@@ -8,20 +10,28 @@ namespace {
 // A constant channel is only shifted.
 void add_channel(Scaling& scaling, double offset, double spread) {
   scaling.offset.push_back(offset);
-  scaling.scale.push_back(spread > 1e-12 * std::abs(offset) ? spread : 1);
+  scaling.scale.push_back(spread > 1e-15 * std::abs(offset) ? spread : 1);
 }
 
-Scaling percentile_scaling(const Volume& volume) {
+Scaling percentile_scaling(const Volume& volume, Precision precision) {
   const std::vector<Moments>& channels = volume.survey.input;
   if (channels.front().count == 0) return {};
-  const std::vector<std::array<double, 2>> percentiles = input_percentiles(volume, {1, 99});
+  const std::vector<std::array<double, 2>> percentiles = input_percentiles(volume, {1, 99}, precision);
   Scaling scaling;
   for (size_t c = 0; c < channels.size(); ++c) {
     const auto [low, high] = percentiles[c];
     // In a sparse channel the two percentiles are equal, and the signal is in the rest.
-    add_channel(scaling, low, high > low ? high - low : double{channels[c].high} - channels[c].low);
+    add_channel(scaling, low, high > low ? high - low : channels[c].high - channels[c].low);
   }
   return scaling;
+}
+
+Scaling percentile_scaling(const Volume& volume) {
+  const Scaling rounded = percentile_scaling(volume, Precision::float32);
+  const bool is_too_coarse =
+      rounded.needs_float64() || standardising({&volume, 1}, &Survey::input).needs_float64();
+  return volume.survey.input_rounding != 0 && is_too_coarse ? percentile_scaling(volume, Precision::full)
+                                                            : rounded;
 }
 
 Scaling peak_scaling(const Survey& survey) {
@@ -40,26 +50,18 @@ Scaling standardising(std::span<const Volume> volumes, std::vector<Moments> Surv
   return scaling;
 }
 
-void rescale(const Block& block, Channels& channels, const Scaling& scaling) {
-  if (scaling.scale.empty() || channels.count == 0) return;
-  // A run of voxels has its own offset and factor for every element, so that one plain loop serves any pitch.
-  const int run = round_up(256, channels.pitch);
-  std::vector<double> offsets(run);
-  std::vector<double> factors(run);
-  for (int i = 0; i < run; ++i) {
-    if (const int c = i % channels.pitch; c < channels.count) {
-      offsets[i] = scaling.offset[c];
-      factors[i] = 1 / scaling.scale[c];
-    }
-  }
-  for (size_t first = 0; first < channels.values.size(); first += run) {
-    float* values = &channels.values[first];
-    const size_t count = std::min<size_t>(run, channels.values.size() - first);
-    for (size_t i = 0; i < count; ++i) values[i] = static_cast<float>((values[i] - offsets[i]) * factors[i]);
-  }
-  for (int64_t v = 0; &channels == &block.input && v < std::ssize(block.mask); ++v) {
-    if (block.mask[v] == 0) std::fill_n(channels.at(v), channels.count, 0.0F);
-  }
+Precision Normalization::precision_for(const Survey& survey, const Scaling& scaling) const {
+  // A constant channel has no spread beside which rounding would be small.
+  const auto is_delicate = [](const Moments& channel) {
+    return channel.low == channel.high || std::max(-channel.low, channel.high) > FLT_MAX;
+  };
+  const auto matters = [&](uint64_t rounding, const Scaling& units, const std::vector<Moments>& channels) {
+    return rounding != 0 && (units.needs_float64() || std::ranges::any_of(channels, is_delicate));
+  };
+  return matters(survey.input_rounding, scaling, survey.input) ||
+                 matters(survey.target_rounding, target, survey.target)
+             ? Precision::full
+             : Precision::float32;
 }
 
 Scaling Normalization::scaling_of(const Volume& volume) const {

@@ -7,9 +7,6 @@ namespace ag {
 // To mean 0 and variance 1 over all the surveyed volumes together.
 Scaling standardising(std::span<const Volume> volumes, std::vector<Moments> Survey::*channels);
 
-// Leaves what is outside the mask as it is.
-void rescale(const Block& block, Channels& channels, const Scaling& scaling);
-
 // How a model's inputs and targets are scaled.
 struct Normalization {
   Normalize mode = Normalize::none;
@@ -18,6 +15,10 @@ struct Normalization {
 
   // For the input of a surveyed volume. Percentiles take further passes over it.
   Scaling scaling_of(const Volume& volume) const;
+
+  // What reading a volume with this survey and this scaling of its input takes. Most wide datasets lose
+  // nothing that matters in float32, which is quicker.
+  Precision precision_for(const Survey& survey, const Scaling& scaling) const;
 };
 
 }  // namespace ag

@@ -9,15 +9,24 @@ namespace ag {
 namespace {
 
 constexpr unsigned kDigitBits = 11;
-constexpr uint32_t kSignBit = 1U << 31U;
+
+template <class T>
+using Key = std::conditional_t<std::is_same_v<T, float>, uint32_t, uint64_t>;
+
+template <class T>
+constexpr Key<T> kSignBit = Key<T>{1} << (8 * sizeof(T) - 1);
 
 // Orders as the floats do.
-uint32_t key_of(float value) {
-  const auto bits = std::bit_cast<uint32_t>(value);
-  return (bits & kSignBit) != 0 ? ~bits : bits | kSignBit;
+template <class T>
+Key<T> key_of(T value) {
+  const auto bits = std::bit_cast<Key<T>>(value);
+  return (bits & kSignBit<T>) != 0 ? ~bits : bits | kSignBit<T>;
 }
 
-float value_of(uint32_t key) { return std::bit_cast<float>((key & kSignBit) != 0 ? key ^ kSignBit : ~key); }
+template <class T>
+T value_of(Key<T> key) {
+  return std::bit_cast<T>((key & kSignBit<T>) != 0 ? key ^ kSignBit<T> : ~key);
+}
 
 // The search for the value of one rank.
 struct Search {
@@ -26,19 +35,19 @@ struct Search {
   std::vector<int64_t> counts;
 };
 
-void count_digits(const Block& block, int channel, uint64_t prefix, unsigned shift,
-                  std::vector<int64_t>& counts) {
+template <class T>
+void count_digits(const Block& block, const std::vector<T>& values, int channel, uint64_t prefix,
+                  unsigned shift, std::vector<int64_t>& counts) {
   counts.assign(size_t{1} << kDigitBits, 0);
   for (int64_t v = 0; v < block.voxels(); ++v) {
-    const uint64_t digits = key_of(block.input.at(v)[channel]) >> shift;
+    const uint64_t digits = key_of(values[v * block.input.pitch + channel]) >> shift;
     if (digits >> kDigitBits == prefix && block.exists(v)) ++counts[digits % counts.size()];
   }
 }
 
-}  // namespace
-
-std::vector<std::array<double, 2>> input_percentiles(const Volume& volume,
-                                                     const std::array<double, 2>& percents) {
+template <class T>
+std::vector<std::array<double, 2>> percentiles_as(const Volume& volume,
+                                                  const std::array<double, 2>& percents) {
   constexpr int kRanks = 4;  // those on either side of each percentile
   const auto voxels = static_cast<int64_t>(volume.survey.input.front().count);
   const std::array places{PercentilePlace(voxels, percents[0]), PercentilePlace(voxels, percents[1])};
@@ -48,15 +57,18 @@ std::vector<std::array<double, 2>> input_percentiles(const Volume& volume,
       searches.insert(searches.end(), {{place.below}, {place.above}});
   }
 
-  const Pieces pieces(volume);
+  const Pieces pieces(volume, std::is_same_v<T, float> ? Precision::float32 : Precision::full);
   std::mutex mutex;
-  for (const unsigned shift : {2 * kDigitBits, kDigitBits, 0U}) {
+  for (unsigned digits = 8 * sizeof(T) / kDigitBits + 1; digits-- > 0;) {
+    const unsigned shift = digits * kDigitBits;
     parallel_for(pieces.groups(), [&](int64_t group) {
       pieces.read(group, Parts::input, [&](const Box& /*box*/, const Block& block) {
         std::vector<int64_t> counts;
         for (int i = 0; i < std::ssize(searches); ++i) {
           if (i % kRanks == 0 || searches[i].prefix != searches[i - 1].prefix) {
-            count_digits(block, i / kRanks, searches[i].prefix, shift, counts);
+            block.input.visit([&](const auto& values) {
+              count_digits(block, values, i / kRanks, searches[i].prefix, shift, counts);
+            });
           }
           const std::scoped_lock lock(mutex);
           add_each(searches[i].counts, counts);
@@ -75,9 +87,18 @@ std::vector<std::array<double, 2>> input_percentiles(const Volume& volume,
   std::vector<std::array<double, 2>> percentiles(volume.survey.input.size());
   for (size_t i = 0; i < searches.size(); i += 2) {
     percentiles[i / kRanks][i / 2 % 2] =
-        places[i / 2 % 2].between(value_of(searches[i].prefix), value_of(searches[i + 1].prefix));
+        places[i / 2 % 2].between(value_of<T>(searches[i].prefix), value_of<T>(searches[i + 1].prefix));
   }
   return percentiles;
+}
+
+}  // namespace
+
+std::vector<std::array<double, 2>> input_percentiles(const Volume& volume,
+                                                     const std::array<double, 2>& percents,
+                                                     Precision precision) {
+  return precision == Precision::full ? percentiles_as<double>(volume, percents)
+                                      : percentiles_as<float>(volume, percents);
 }
 
 }  // namespace ag

@@ -50,14 +50,24 @@ uint64_t target_digest_of(const Box& box, const Block& block) {
   });
 }
 
-double peak_of(const Channels& input, int64_t voxels) {
-  double peak = 0;
-  for (int64_t v = 0; v < voxels; ++v) {
-    double squares = 0;
-    for (const double value : std::span(input.at(v), input.count)) squares += value * value;
-    peak = std::max(peak, squares);
-  }
-  return peak;
+uint64_t rounding_digest_of(const Box& box, const Channels& channels) {
+  constexpr uint64_t kRoundingKey = uint64_t{2} << 32U;
+  return digest_of(channels.unrounded, channels.count, box, kRoundingKey, [](double value) {
+    const auto dropped = std::bit_cast<uint64_t>(value - static_cast<float>(value));
+    return std::isnan(value) ? 0U : static_cast<uint32_t>(dropped ^ dropped >> 32U);
+  });
+}
+
+double peak_of(const Channels& input) {
+  return input.visit([&](const auto& values) {
+    double peak = 0;
+    for (size_t first = 0; first < values.size(); first += input.pitch) {
+      double squares = 0;
+      for (const double value : std::span(values).subspan(first, input.count)) squares += value * value;
+      peak = std::max(peak, squares);
+    }
+    return peak;
+  });
 }
 
 // Surveys pieces of a volume. It starts from the samples of what has been surveyed before.
@@ -68,15 +78,18 @@ class Surveyor {
 
   Survey survey(const Box& box, const Block& block) const {
     Survey found{.input = moments_of(block, block.input),
-                 .peak = plan_.with_peak ? peak_of(block.input, block.voxels()) : 0,
+                 .peak = plan_.with_peak ? peak_of(block.input) : 0,
                  .missing = block.missing,
                  .input_digest = input_digest_of(box, block),
+                 .input_rounding = rounding_digest_of(box, block.input),
                  .counted_voxels = earlier_.counted_voxels.branch()};
+    found.input_digest += found.input_rounding;
     if (!plan_.with_target) return found;
     if (plan_.head == Head::linear) found.target = moments_of(block, block.target);
     found.flag_values = block.flag_values;
     found.persistence = block.persistence;
-    found.target_digest = target_digest_of(box, block);
+    found.target_rounding = rounding_digest_of(box, block.target);
+    found.target_digest = target_digest_of(box, block) + found.target_rounding;
     count_targets(box, block, found);
     return found;
   }
@@ -127,6 +140,7 @@ void merge(Survey& total, const Survey& part, const std::string& target_place) {
   total.peak = std::max(total.peak, part.peak);
   total.missing += part.missing;
   total.input_digest += part.input_digest;
+  total.input_rounding += part.input_rounding;
   total.counted += part.counted;
   add_each(total.target, part.target);
   for (const auto& [label, count] : part.label_counts) total.label_counts[label] += count;
@@ -137,6 +151,7 @@ void merge(Survey& total, const Survey& part, const std::string& target_place) {
   }
   add_each(total.persistence, part.persistence);
   total.target_digest += part.target_digest;
+  total.target_rounding += part.target_rounding;
   total.counted_voxels += part.counted_voxels;
   for (const auto& [label, sample] : part.labelled_voxels) total.labelled_voxels[label] += sample;
 }

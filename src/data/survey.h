@@ -48,9 +48,9 @@ struct SurveyPlan {
 
 struct Survey {
   static auto fields(auto& self) {
-    return std::tie(self.input, self.peak, self.missing, self.input_digest, self.counted, self.target,
-                    self.label_counts, self.flag_values, self.persistence, self.target_digest,
-                    self.counted_voxels, self.labelled_voxels);
+    return std::tie(self.input, self.peak, self.missing, self.input_digest, self.input_rounding, self.counted,
+                    self.target, self.label_counts, self.flag_values, self.persistence, self.target_digest,
+                    self.target_rounding, self.counted_voxels, self.labelled_voxels);
   }
 
   // For each channel; where the earlier target has no value, the error is taken to be the mean of the rest.
@@ -59,7 +59,8 @@ struct Survey {
   std::vector<Moments> input;
   double peak = 0;  // the largest squared length of a voxel's inputs
   int64_t missing = 0;
-  uint64_t input_digest = 0;  // of the values and the mask, however they are stored
+  uint64_t input_digest = 0;    // of the values and the mask, however they are stored
+  uint64_t input_rounding = 0;  // the part of that digest for what float32 drops; 0 if it drops nothing
 
   int64_t counted = 0;                     // voxels with a target
   std::vector<Moments> target;             // to regress
@@ -67,6 +68,7 @@ struct Survey {
   std::vector<double> flag_values;
   std::vector<Persistence> persistence;
   uint64_t target_digest = 0;
+  uint64_t target_rounding = 0;
 
   VoxelSample counted_voxels;
   std::map<int64_t, VoxelSample> labelled_voxels;

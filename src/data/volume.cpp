@@ -40,9 +40,9 @@ Extent group_extent(const Volume& volume, int64_t piece_voxels) {
 
 }  // namespace
 
-void Volume::read(const Box& box, Parts parts, Block& block) const {
+void Volume::read(const Box& box, Parts parts, Block& block, Precision precision) const {
   if (held) return block.crop(*held, box);
-  open()->read(frame, moved(box, origin), parts, block);
+  open()->read(frame, moved(box, origin), parts, block, precision);
 }
 
 Grid Volume::grid_of(const Box& box, const AxisFlags& periodic) const {
@@ -81,10 +81,11 @@ std::vector<Extent> extents_of(std::span<const Volume> volumes) {
   return extents;
 }
 
-Pieces::Pieces(const Volume& volume)
+Pieces::Pieces(const Volume& volume, const Box& box, Precision precision)
     : volume_(opened(volume)),
+      precision_(precision),
       piece_voxels_(piece_voxels_of(volume_)),
-      groups_({as_shape(volume.origin), as_shape(volume.extent)},
+      groups_({as_shape(moved(box, volume.origin).origin), as_shape(box.extent)},
               as_shape(group_extent(volume_, piece_voxels_))) {}
 
 void Pieces::read(int64_t group, Parts parts, const std::function<void(const Box&, Block&)>& body) const {
@@ -94,7 +95,7 @@ void Pieces::read(int64_t group, Parts parts, const std::function<void(const Box
   Block block;
   for (int64_t i = 0; i < pieces.count(); ++i) {
     const Box box = moved(pieces.at(i), part.origin);
-    volume_.read(box, parts, block);
+    volume_.read(box, parts, block, precision_);
     body(box, block);
   }
 }

@@ -1,28 +1,17 @@
 #pragma once
 
+#include "data/scaling.h"
 #include "data/survey.h"
 #include "data/volume_file.h"
 
 namespace ag {
-
-// The model sees (value - offset) / scale in each channel. Empty for no change.
-struct Scaling {
-  static auto fields(auto& self) { return std::tie(self.offset, self.scale); }
-
-  float apply(int channel, float value) const {
-    return scale.empty() ? value : static_cast<float>((value - offset[channel]) * (1 / scale[channel]));
-  }
-
-  std::vector<double> offset;
-  std::vector<double> scale;
-};
 
 // One time step of a file, or a box of that. Its values stay in the file unless it is held.
 struct Volume {
   int64_t voxels() const { return voxel_count(extent); }
 
   // The held values if there are any, else the file's.
-  void read(const Box& box, Parts parts, Block& block) const;
+  void read(const Box& box, Parts parts, Block& block, Precision precision = Precision::float32) const;
 
   // A periodic axis wraps only if the box spans it.
   Grid grid_of(const Box& box, const AxisFlags& periodic) const;
@@ -62,13 +51,18 @@ std::vector<Extent> extents_of(std::span<const Volume> volumes);
 // Cuts a volume into pieces that fit a core's cache. The pieces of a group share the file's chunks.
 class Pieces {
  public:
-  explicit Pieces(const Volume& volume);
+  explicit Pieces(const Volume& volume, Precision precision = Precision::full)
+      : Pieces(volume, {.extent = volume.extent}, precision) {}
+
+  // Of a box of the volume. The pieces' own boxes count from the volume's origin all the same.
+  Pieces(const Volume& volume, const Box& box, Precision precision);
 
   int64_t groups() const { return groups_.size(); }
   void read(int64_t group, Parts parts, const std::function<void(const Box&, Block&)>& body) const;
 
  private:
   Volume volume_;
+  Precision precision_;
   int64_t piece_voxels_;
   io::BlockRange groups_;
 };

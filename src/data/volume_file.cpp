@@ -24,27 +24,51 @@ void read_stacked(std::span<const Field> fields, int frame, const Box& box, T* o
   }
 }
 
+// Past this, the square of a value is no double.
+constexpr double kLargestValue = 1e150;
+
+bool is_value(float value) { return std::isfinite(value); }
+bool is_value(double value) { return std::abs(value) < kLargestValue; }
+
 // With no early exit, so that it vectorises.
-bool all_finite(std::span<const float> values) {
-  int others = 0;
-  for (const float value : values) others |= std::isfinite(value) ? 0 : 1;
+template <class T>
+bool all_values(std::span<const T> values) {
+  T others = 0;
+#pragma omp simd reduction(+ : others)
+  for (size_t i = 0; i < values.size(); ++i) {  // NOLINT(modernize-loop-convert): OpenMP needs the index
+    others += is_value(values[i]) ? T{0} : T{1};
+  }
   return others == 0;
 }
 
-void mask_missing_inputs(Block& block) {
-  Channels& input = block.input;
+// `values` is laid out as the block's input.
+template <class T>
+void mask_missing_inputs(std::span<T> values, Block& block) {
+  const auto voxel = [&](int64_t v) { return values.subspan(v * block.input.pitch, block.input.count); };
   block.missing = 0;
-  if (!all_finite(input.values)) {
+  if (!all_values<T>(values)) {
     block.mask.resize(block.voxels(), 1);
     for (int64_t v = 0; v < block.voxels(); ++v) {
-      if (block.mask[v] == 0 || all_finite({input.at(v), input.at(v + 1)})) continue;
+      if (block.mask[v] == 0 || std::ranges::all_of(voxel(v), [](T value) { return is_value(value); }))
+        continue;
       block.mask[v] = 0;
       ++block.missing;
     }
   }
   for (int64_t v = 0; v < std::ssize(block.mask); ++v) {
-    if (block.mask[v] == 0) std::fill_n(input.at(v), input.count, 0.0F);
+    if (block.mask[v] == 0) std::ranges::fill(voxel(v), 0);
   }
+}
+
+// Calls read(values to fill), in float64 where that is asked for and can make a difference.
+template <class Read>
+void read_channels(Channels& channels, std::span<const Field> fields, Precision precision, const Read& read) {
+  if (precision == Precision::float32 || std::ranges::none_of(fields, &Field::is_wide))
+    return read(channels.values);
+  channels.unrounded.resize(channels.values.size());
+  read(channels.unrounded);
+  std::ranges::transform(channels.unrounded, channels.values.begin(),
+                         [](double value) { return static_cast<float>(value); });
 }
 
 // Both are (voxel, pitch).
@@ -200,12 +224,14 @@ std::vector<uint8_t> VolumeFile::read_mask(int frame, const Box& box) const {
   return mask;
 }
 
-void VolumeFile::read_input(int frame, const Box& box, Block& block) const {
+void VolumeFile::read_input(int frame, const Box& box, Block& block, Precision precision) const {
   block.extent = box.extent;
   block.input.reshape(block.voxels(), input_channels());
-  read_stacked(inputs_, frame, box, block.input.at(0), block.input.pitch);
   block.mask = read_mask(frame, box);
-  mask_missing_inputs(block);
+  read_channels(block.input, inputs_, precision, [&](auto& values) {
+    read_stacked(inputs_, frame, box, values.data(), block.input.pitch);
+    mask_missing_inputs(std::span(values), block);
+  });
 }
 
 // Makes NaN of what is not finite or is outside the mask, which may have changed by the time of the target.
@@ -219,7 +245,7 @@ void VolumeFile::read_target(int frame, int lead, const Box& box, const Block& b
     if (is_one_hot()) read_one_hot(frame + lead, box, values);
   }
   if (!is_one_hot()) read_stacked(targets_, frame + lead, box, values.data(), pitch);
-  for (T& value : values) value = std::isinf(value) ? NAN : value;
+  for (T& value : values) value = is_value(value) ? value : NAN;
   const std::vector<uint8_t> later_mask = lead > 0 ? read_mask(frame + lead, box) : std::vector<uint8_t>();
   for (const std::vector<uint8_t>* mask : {&block.mask, &later_mask}) {
     for (int64_t v = 0; v < std::ssize(*mask); ++v) {
@@ -245,14 +271,40 @@ void VolumeFile::read_one_hot(int frame, const Box& box, std::span<double> label
   }
 }
 
+// Connectomics numbers its objects past 2^53, where neighbouring integers share a double.
+void VolumeFile::tell_large_ids_apart(int frame, const Box& box, std::span<double> labels) const {
+  if (is_one_hot() || std::ranges::none_of(targets_, &Field::has_64_bit_integers) ||
+      std::ranges::none_of(labels, may_be_rounded)) {
+    return;
+  }
+  const int channels = target_channels();
+  std::vector<int64_t> stored(labels.size());
+  for (int first = 0; const Field& field : targets_) {
+    if (field.has_64_bit_integers()) field.read(frame, box, stored.data() + first, channels);
+    first += field.channels();
+  }
+  separate_large_labels(labels, stored, data_);
+}
+
+template <class T>
+void VolumeFile::read_quantities(int frame, const Box& box, bool compares, Block& block,
+                                 std::vector<T>& values) const {
+  read_target(frame, data_.lead, box, block, values);
+  if (!compares) return;
+  std::vector<T> earlier(values.size());
+  read_target(frame, 0, box, block, earlier);
+  block.persistence = persistence_of(values, earlier, block.target.count, block.target.pitch, head_);
+}
+
 std::vector<double> VolumeFile::read_labels(int frame, int lead, const Box& box, const Block& block) const {
   // A boundary depends on the voxels just outside the box.
   const Box around = grown(box, data_.target_transform == TargetTransform::boundaries ? 1 : 0, extent());
   const bool is_larger = around.extent != box.extent;
   Block larger;
-  if (is_larger) read_input(frame, around, larger);
+  if (is_larger) read_input(frame, around, larger, Precision::float32);
   std::vector<double> labels(voxel_count(around.extent) * target_channels());
   read_target(frame, lead, around, is_larger ? larger : block, labels);
+  tell_large_ids_apart(frame + lead, around, labels);
   transform_labels(labels, around.extent, data_, target_place());
   if (!is_larger) return labels;
   std::vector<double> inner(block.voxels() * target_channels());
@@ -261,19 +313,15 @@ std::vector<double> VolumeFile::read_labels(int frame, int lead, const Box& box,
   return inner;
 }
 
-void VolumeFile::read(int frame, const Box& box, Parts parts, Block& block) const {
-  read_input(frame, box, block);
+void VolumeFile::read(int frame, const Box& box, Parts parts, Block& block, Precision precision) const {
+  read_input(frame, box, block, precision);
   Channels& target = block.target;
   target.reshape(block.voxels(), parts == Parts::input ? 0 : target_channels());
   if (parts == Parts::input) return;
   const bool compares = parts == Parts::persistence && data_.lead > 0;
   if (head_ == Head::linear) {
-    read_target(frame, data_.lead, box, block, target.values);
-    if (!compares) return;
-    std::vector<float> earlier(target.values.size());
-    read_target(frame, 0, box, block, earlier);
-    block.persistence = persistence_of(target.values, earlier, target.count, target.pitch, head_);
-    return;
+    return read_channels(target, targets_, precision,
+                         [&](auto& values) { read_quantities(frame, box, compares, block, values); });
   }
   const std::vector<double> labels = read_labels(frame, data_.lead, box, block);
   (head_ == Head::softmax ? index_labels : flag_labels)(labels, target_place(), block);

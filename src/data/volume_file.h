@@ -9,6 +9,9 @@ namespace ag {
 // How much of a block to read. Each includes those before it.
 enum class Parts { input, target, persistence };
 
+// With `full`, a block also gets the unrounded values of datasets that float32 cannot hold.
+enum class Precision { float32, full };
+
 // How a command reads its files. It must outlive them.
 struct Reading {
   const Config& config;
@@ -40,19 +43,22 @@ class VolumeFile {
   // Refuses unless the counts are those that `other`, such as "the model", has.
   void require_channels(int inputs, int targets, std::string_view other) const;
 
-  void read(int frame, const Box& box, Parts parts, Block& block) const;
+  void read(int frame, const Box& box, Parts parts, Block& block, Precision precision) const;
 
  private:
   io::Dataset find(const io::InputFile& own_file, const std::string& spec, const std::string& key) const;
   Field open(const io::Dataset& dataset, const std::string& key, const Reading& reading);
   void check(const Field& field, const std::string& key) const;
   std::vector<uint8_t> read_mask(int frame, const Box& box) const;
-  void read_input(int frame, const Box& box, Block& block) const;
+  void read_input(int frame, const Box& box, Block& block, Precision precision) const;
 
   template <class T>
   void read_target(int frame, int lead, const Box& box, const Block& block, std::vector<T>& values) const;
   bool is_one_hot() const { return data_.target_transform == TargetTransform::one_hot; }
   void read_one_hot(int frame, const Box& box, std::span<double> labels) const;
+  void tell_large_ids_apart(int frame, const Box& box, std::span<double> labels) const;
+  template <class T>
+  void read_quantities(int frame, const Box& box, bool compares, Block& block, std::vector<T>& values) const;
   std::vector<double> read_labels(int frame, int lead, const Box& box, const Block& block) const;
 
   std::filesystem::path path_;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cluster/cluster.h"
 #include "data/files.h"
+#include "engine/private_names.h"
 #include "report/progress.h"
 
 namespace ag {
@@ -21,6 +22,7 @@ std::vector<std::filesystem::path> find_arguments(std::span<const std::string> a
 
 std::vector<BatchFile> check_files(std::span<const std::string> arguments, const Model& model,
                                    const Reading& reading) {
+  require_file_names(model.config.data, reading.with_target);
   const Busy busy(Phase::reading);
   std::vector<std::filesystem::path> paths;
   if (cluster::leads()) paths = find_arguments(arguments, model.config.data);

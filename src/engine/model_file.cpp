@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/parallel.h"
 #include "data/labels.h"
+#include "engine/private_names.h"
 #include "engine/stored_arrays.h"
 #include "report/progress.h"
 
@@ -46,25 +47,36 @@ void prepare(const Model& model, const Volume& volume, const Scaling& scaling, B
   rescale(block, block.target, model.normalization.target);
 }
 
+// Only a piece at a time is in memory twice, or as float64.
+void read_in_pieces(const Model& model, const Volume& volume, const Scaling& scaling, const Box& box,
+                    Parts parts, Block& block) {
+  block.extent = box.extent;
+  block.mask.clear();
+  std::mutex mutex;
+  const Pieces pieces(volume, box, model.normalization.precision_for(volume.survey, scaling));
+  parallel_for(pieces.groups(), [&](int64_t group) {
+    pieces.read(group, parts, [&](const Box& part, Block& piece) {
+      prepare(model, volume, scaling, piece);
+      const std::scoped_lock lock(mutex);
+      block.paste(piece, within(part, box).origin, {});
+    });
+  });
+}
+
 }  // namespace
 
 void Model::read(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts,
                  Block& block) const {
+  if (volume.held) return volume.read(box, parts, block);
+  if (normalization.precision_for(volume.survey, scaling) == Precision::full)
+    return read_in_pieces(*this, volume, scaling, box, parts, block);
   volume.read(box, parts, block);
-  if (!volume.held) prepare(*this, volume, scaling, block);
+  prepare(*this, volume, scaling, block);
 }
 
 Block Model::read_whole(const Volume& volume) const {
-  Block whole{.extent = volume.extent};
-  std::mutex mutex;
-  const Pieces pieces(volume);
-  parallel_for(pieces.groups(), [&](int64_t group) {
-    pieces.read(group, Parts::target, [&](const Box& box, Block& piece) {
-      prepare(*this, volume, volume.scaling, piece);
-      const std::scoped_lock lock(mutex);
-      whole.paste(piece, box.origin, {});
-    });
-  });
+  Block whole;
+  read_in_pieces(*this, volume, volume.scaling, {.extent = volume.extent}, Parts::target, whole);
   return whole;
 }
 
@@ -91,7 +103,6 @@ bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) con
 }
 
 void add_outline(io::OutputFile& file, const Model& model) {
-  add_header(file, model.config);
   add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
   add_list<int64_t>(file, "/classes", model.config.data.classes);
   add_scaling(file, "/normalization/input", model.normalization.input);
@@ -99,7 +110,8 @@ void add_outline(io::OutputFile& file, const Model& model) {
 }
 
 void save_model(const Model& model, const std::filesystem::path& path) {
-  io::OutputFile file(path);
+  io::OutputFile file(path, io::Metadata::checksummed);
+  add_header(file, without_file_names(model.config));
   add_outline(file, model);
   file.add_text("/axes", model.axes);
   if (model.spacing) add_list<double>(file, "/spacing", *model.spacing);
@@ -142,6 +154,7 @@ Model read_outline(const io::InputFile& file, Config config) {
 Model load_model(const std::filesystem::path& path, std::span<const std::string> overrides) {
   const io::InputFile file(path);
   Model model = read_outline(file, read_header(file, StoredKind::model, overrides));
+  recall_file_names(model.config, read_stored_config(file, {}), path);
   model.axes = file.dataset("/axes").read_text();
   if (file.has("/spacing")) read_array<double>(file, "/spacing", {3}, model.spacing.emplace());
   if (file.has("/file_spacing")) read_array<double>(file, "/file_spacing", {3}, model.file_spacing.emplace());

@@ -36,7 +36,7 @@ struct Model {
   std::vector<float> parameters;
 };
 
-// What a checkpoint holds of a model too: its config, channels, classes and scalings.
+// What a checkpoint holds of a model too: its channels, classes and scalings.
 void add_outline(io::OutputFile& file, const Model& model);
 Model read_outline(const io::InputFile& file, Config config);
 

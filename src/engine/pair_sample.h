@@ -14,8 +14,8 @@ class PairSample {
  public:
   struct Pair {
     uint64_t hash;
-    float truth;
-    float predicted;
+    double truth;
+    double predicted;
   };
 
   static auto fields(auto& self) { return std::tie(self.threshold_, self.pairs_); }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "config/writer.h"
+#include "engine/slices.h"
 #include "report/chart.h"
 #include "report/html.h"
 
@@ -22,16 +23,16 @@ double weight_size(const Layer& layer, std::span<const float> parameters, std::i
   return std::sqrt(squares / static_cast<double>(count * std::ssize(taps)));
 }
 
-std::string predicted_against_true(const PairSample& sample, size_t channel) {
+std::string predicted_against_true(const PairSample& sample, size_t channel, double baseline) {
   std::vector<float> truth;
   std::vector<float> predicted;
   for (const PairSample::Pair& pair : sample.pairs()) {
-    truth.push_back(pair.truth);
-    predicted.push_back(pair.predicted);
+    truth.push_back(static_cast<float>(pair.truth - baseline));
+    predicted.push_back(static_cast<float>(pair.predicted - baseline));
   }
-  return agreement_chart(
-      {fmt::format("Channel {}, {}", channel, count_of(truth.size(), "voxel")), "true", "predicted"}, truth,
-      predicted);
+  return agreement_chart({fmt::format("Channel {}, {}", channel, count_of(truth.size(), "voxel")),
+                          less_baseline("true", baseline), less_baseline("predicted", baseline)},
+                         truth, predicted);
 }
 
 }  // namespace
@@ -54,7 +55,8 @@ std::string figure_table(std::vector<TableRow> rows, std::span<const Figures* co
   return html_table(rows);
 }
 
-std::string scores_section(const Scores& scores, std::span<const PairSample> samples, std::string remark) {
+std::string scores_section(const Scores& scores, std::span<const PairSample> samples, const Scaling& target,
+                           std::string remark) {
   const std::string kind = scores.head == Head::softmax   ? "class"
                            : scores.head == Head::sigmoid ? "label"
                                                           : "channel";
@@ -67,7 +69,8 @@ std::string scores_section(const Scores& scores, std::span<const PairSample> sam
   }
   std::string html = captioned("Scores", figure_table(std::move(rows), figures));
   if (!scores.confusion.empty()) html += confusion_matrix(names, scores.confusion);
-  for (size_t c = 0; c < samples.size(); ++c) html += predicted_against_true(samples[c], c);
+  for (size_t c = 0; c < samples.size(); ++c)
+    html += predicted_against_true(samples[c], c, target.baseline(static_cast<int>(c)));
   if (!samples.empty()) remark += " Brighter is denser, and a perfect model lies on the dashed line.";
   return html_section("Scores by " + kind, remark, html_row(html));
 }

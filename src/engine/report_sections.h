@@ -17,7 +17,8 @@ void add_facts(std::vector<Fact>& facts, const Figures& figures, std::string_vie
 std::string figure_table(std::vector<TableRow> rows, std::span<const Figures* const> figures);
 
 // By class or channel, with the confusion matrix, or with predicted against true values for each sample.
-std::string scores_section(const Scores& scores, std::span<const PairSample> samples, std::string remark);
+std::string scores_section(const Scores& scores, std::span<const PairSample> samples, const Scaling& target,
+                           std::string remark);
 
 // `extent` encloses the data. An axis on which it is 1 has no taps, and is left out.
 std::string weights_section(const Network& network, std::span<const float> parameters, const Extent& extent);

@@ -43,10 +43,10 @@ std::vector<Extent> sampled_positions(const Volume& volume, const Config& config
   return positions;
 }
 
-float input_of(const VoxelValues& voxel) { return voxel.input; }
-float truth_of(const VoxelValues& voxel) { return voxel.truth; }
-float prediction_of(const VoxelValues& voxel) { return voxel.predicted; }
-float error_of(const VoxelValues& voxel) { return voxel.predicted - voxel.truth; }
+float input_of(const VoxelValues& voxel) { return static_cast<float>(voxel.input); }
+float truth_of(const VoxelValues& voxel) { return static_cast<float>(voxel.truth); }
+float prediction_of(const VoxelValues& voxel) { return static_cast<float>(voxel.predicted); }
+float error_of(const VoxelValues& voxel) { return static_cast<float>(voxel.predicted - voxel.truth); }
 
 // How a voxel's truth, prediction and error are drawn.
 struct SliceStyle {
@@ -58,7 +58,7 @@ struct SliceStyle {
 SliceStyle style_for_values(const Interval& values, double largest_error) {
   return {
       {Ramp::heat, values}, {Ramp::diverging, {-largest_error, largest_error}}, [](const VoxelValues& voxel) {
-        return std::array{voxel.truth, voxel.predicted, error_of(voxel)};
+        return std::array{truth_of(voxel), prediction_of(voxel), error_of(voxel)};
       }};
 }
 
@@ -91,11 +91,16 @@ SliceStyle style_for_classes(const DataConfig& data, const std::vector<float>& o
                                   : voxel.predicted == background  ? 1
                                   : voxel.truth == background      ? 2
                                                                    : 3;
-            return std::array{shade(voxel.truth), shade(voxel.predicted), outcome};
+            return std::array{shade(truth_of(voxel)), shade(prediction_of(voxel)), outcome};
           }};
 }
 
 }  // namespace
+
+std::string less_baseline(const std::string& heading, double baseline) {
+  return baseline == 0 ? heading
+                       : fmt::format("{} {} {:.15g}", heading, baseline > 0 ? "−" : "+", std::abs(baseline));
+}
 
 SurveyPlan with_focus(SurveyPlan plan) {
   plan.sampled_voxels = kFocusSample;
@@ -144,6 +149,7 @@ int64_t index_in(const Box& box, const Extent& position) {
 Slices::Slices(const Model& model, const Volume& volume, const Box& box, const Extent& focus)
     : model_(model),
       spacing_(volume.spacing),
+      input_units_(volume.scaling),
       origin_(volume.origin),
       box_(box),
       is_whole_(box.extent == volume.extent && volume.cut == AxisFlags{}) {
@@ -171,10 +177,14 @@ bool Slices::crosses(const Box& part) const {
 }
 
 void Slices::fill(int channel, const Box& part, const std::function<VoxelValues(const Extent&)>& values_at) {
+  const double input_baseline = input_units_.baseline(input_beside(channel));
+  const double baseline = model_.normalization.target.baseline(channel);
   for (Cut& cut : cuts_) {
     for_each_position(common_part(cut.box, part), [&](const Extent& position) {
       const Extent at = within({position}, cut.box).origin;
-      cut.channels[channel][at[cut.down] * cut.box.extent[cut.across] + at[cut.across]] = values_at(position);
+      const auto [input, truth, predicted] = values_at(position);
+      cut.channels[channel][at[cut.down] * cut.box.extent[cut.across] + at[cut.across]] = {
+          input - input_baseline, truth - baseline, predicted - baseline};
     });
   }
 }
@@ -244,7 +254,7 @@ std::string Slices::planes(int channel) const {
         .aspect = length(cut.across) / length(cut.down)});
     row.images.resize(columns.size());
     for (const VoxelValues& voxel : cut.channels[channel]) {
-      row.images[0].push_back(voxel.input);
+      row.images[0].push_back(input_of(voxel));
       const std::array shades = style.shades(voxel);
       for (size_t i = 0; i < shades.size(); ++i) row.images[1 + i].push_back(shades[i]);
     }
@@ -255,7 +265,7 @@ std::string Slices::planes(int channel) const {
 std::string Slices::profile(int channel) const {
   const Cut& cut = cuts_.front();
   const bool has_classes = model_.config.head() == Head::softmax;
-  const auto as_label = [&](float value) {
+  const auto as_label = [&](double value) {
     return has_classes && !std::isnan(value)
                ? static_cast<double>(model_.config.data.classes[static_cast<size_t>(value)])
                : value;
@@ -282,9 +292,11 @@ std::array<std::string, 4> Slices::headings(int channel) const {
   const auto numbered = [](const char* name, int index, int count) {
     return count > 1 ? fmt::format("{}, channel {}", name, index) : name;
   };
-  return {numbered("input", input_beside(channel), model_.inputs),
-          numbered("truth", channel, model_.target_channels()),
-          head == Head::sigmoid ? "probability" : "prediction",
+  const double baseline = model_.normalization.target.baseline(channel);
+  return {less_baseline(numbered("input", input_beside(channel), model_.inputs),
+                        input_units_.baseline(input_beside(channel))),
+          less_baseline(numbered("truth", channel, model_.target_channels()), baseline),
+          head == Head::sigmoid ? "probability" : less_baseline("prediction", baseline),
           head == Head::softmax ? "error" : "error (predicted − true)"};
 }
 

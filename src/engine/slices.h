@@ -35,10 +35,13 @@ int64_t index_in(const Box& box, const Extent& position);
 
 // In the file's units, or as class indices. NaN where there is none.
 struct VoxelValues {
-  float input = NAN;
-  float truth = NAN;
-  float predicted = NAN;
+  double input = NAN;
+  double truth = NAN;
+  double predicted = NAN;
 };
+
+// Drawings are in float32, so values with a large offset are drawn less a baseline: "truth − 1e+09".
+std::string less_baseline(const std::string& heading, double baseline);
 
 class Slices {
  public:
@@ -65,7 +68,7 @@ class Slices {
     int normal;
     int down;
     int across;
-    std::vector<std::vector<VoxelValues>> channels;  // each row by row
+    std::vector<std::vector<VoxelValues>> channels;  // each row by row, less the baselines
   };
 
   double length(int axis) const;
@@ -76,6 +79,7 @@ class Slices {
 
   const Model& model_;
   std::optional<Spacing> spacing_;
+  Scaling input_units_;
   Extent origin_;  // of the volume within its file
   Box box_;
   bool is_whole_;

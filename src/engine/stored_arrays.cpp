@@ -3,11 +3,12 @@
 #include "base/limits.h"
 #include "config/reader.h"
 #include "config/writer.h"
+#include "io/integrity.h"
 
 namespace ag {
 namespace {
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 
 }  // namespace
 
@@ -21,14 +22,22 @@ Config read_header(const io::InputFile& file, StoredKind kind, std::span<const s
   const char* name = kind == StoredKind::model ? "model" : "checkpoint";
   const std::vector<double> version = file.attribute("format_version");
   if (version.size() == 1 && version[0] > kFormatVersion) {
-    refuse("{}: it has {} format {}, and this anisogrid reads format {}; use a newer release", path, name,
-           version[0], kFormatVersion);
+    refuse("{}: it has {} format {}, and this anisogrid reads up to format {}; use a newer release", path,
+           name, version[0], kFormatVersion);
   }
-  if (version != std::vector<double>{kFormatVersion} || !file.has("/config") ||
+  if (version.size() != 1 || !(version[0] >= 1) || !file.has("/config") ||
       file.has("/progress") != (kind == StoredKind::checkpoint)) {
     refuse("{}: it is not an anisogrid {}, such as RUN/{}.h5", path, name, name);
   }
-  return parse_config(file.dataset("/config").read_text(), path + ":config", overrides, ConfigUse::apply);
+  io::require_intact(file, format_of(file) == 1 ? io::Metadata::plain : io::Metadata::checksummed);
+  return read_stored_config(file, overrides);
+}
+
+int format_of(const io::InputFile& file) { return static_cast<int>(file.attribute("format_version").at(0)); }
+
+Config read_stored_config(const io::InputFile& file, std::span<const std::string> overrides) {
+  return parse_config(file.dataset("/config").read_text(), file.path().string() + ":config", overrides,
+                      ConfigUse::apply);
 }
 
 int length_of(const io::InputFile& file, const std::string& name) {

@@ -14,8 +14,12 @@ enum class StoredKind { model, checkpoint };
 
 void add_header(io::OutputFile& file, const Config& config);
 
-// Refuses a file of another kind, or of a newer format.
+// Refuses a file of another kind or of a newer format, and one that is damaged.
 Config read_header(const io::InputFile& file, StoredKind kind, std::span<const std::string> overrides);
+
+// Of a file whose header has been read.
+int format_of(const io::InputFile& file);
+Config read_stored_config(const io::InputFile& file, std::span<const std::string> overrides);
 
 // An empty list is left out.
 template <class T>
@@ -32,6 +36,11 @@ void read_array(const io::InputFile& file, const std::string& name, const io::Sh
            io::describe(shape));
   }
   dataset.read(values);
+  // One bit tells float32 from uint32. An array that a user has put in its place is not chunked.
+  if (std::is_floating_point_v<T> && dataset.number_type()->number < io::Number::float16 &&
+      !io::chunk_shape(dataset).empty()) {
+    dataset.fail_to_read("it holds integers");
+  }
   if (!std::ranges::all_of(values, [](T value) { return std::isfinite(value); })) {
     refuse("{}: it holds NaN or infinity", dataset.place());
   }

@@ -93,6 +93,10 @@ class StridedCopy {
     });
   }
 
+  void unpack(const std::byte* values, int64_t first, const Packing& /*packing*/, int64_t* to) const {
+    run(reinterpret_cast<const int64_t*>(values) + first, to, std::identity());
+  }
+
   // The strides to copy from must all be 0.
   template <class T>
   void fill(T value, T* to) const {
@@ -199,7 +203,7 @@ void ArrayReader::read(const Region& region, T* out, const Shape& strides) const
     whole.add_dimension(region.count[d], 0, strides[d]);
   }
   whole.add_dimension(type_.parts, 0, 1);
-  if (stored.count != region.count) whole.fill<T>(NAN, out);
+  if (stored.count != region.count) whole.fill(std::numeric_limits<T>::quiet_NaN(), out);
   const std::string error = input_error_of([&] { read_stored(stored, out, strides); });
   // A change comes first, since it is the cause of whatever else has gone wrong.
   sources_->require_unchanged(region);
@@ -233,5 +237,6 @@ void ArrayReader::read_stored(const Region& region, T* out, const Shape& strides
 
 template void ArrayReader::read(const Region&, float*, const Shape&) const;
 template void ArrayReader::read(const Region&, double*, const Shape&) const;
+template void ArrayReader::read(const Region&, int64_t*, const Shape&) const;
 
 }  // namespace ag::io

@@ -17,11 +17,14 @@ class ArrayReader {
   const Sources& sources() const { return *sources_; }
   const NumberType& type() const { return type_; }
 
+  const Packing& packing() const { return packing_; }
+
   // What is read at a time: a chunk, some small ones, or a stretch of a contiguous dataset.
   const Shape& block() const { return block_; }
 
   // Unpacks the region into `out`, whose dimensions have these strides. A complex number's halves follow one
-  // another. T is float or double. Refuses if a file has changed since it was opened.
+  // another. T is float or double; or int64_t, for the bits of 64-bit integers as they are stored. Refuses if
+  // a file has changed since it was opened.
   template <class T>
   void read(const Region& region, T* out, const Shape& strides) const;
 

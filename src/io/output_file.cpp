@@ -25,11 +25,12 @@ Handle timeless(hid_t property_class) {
 
 }  // namespace
 
-OutputFile::OutputFile(const std::filesystem::path& path) : place_(path) {
+OutputFile::OutputFile(const std::filesystem::path& path, Metadata metadata) : place_(path) {
   const LibraryLock lock;
   // The place is locked already, and on NFS the library's lock would meet that one.
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
   H5Pset_file_locking(*access, false, true);
+  if (metadata == Metadata::checksummed) H5Pset_libver_bounds(*access, H5F_LIBVER_V110, H5F_LIBVER_V110);
   const Handle properties = timeless(H5P_FILE_CREATE);
   file_ = std::make_unique<Handle>(H5Fcreate(place_.partial().c_str(), H5F_ACC_TRUNC, *properties, *access));
   check(file_->valid());
@@ -53,10 +54,15 @@ void OutputFile::check(bool succeeded) const {
 
 Handle OutputFile::create(const std::string& name, const Shape& shape, const Handle& type,
                           const Handle& properties) {
-  const Handle links(H5Pcreate(H5P_LINK_CREATE));
-  H5Pset_create_intermediate_group(*links, 1);
+  // Groups that the library made on the way would record the time.
+  for (size_t slash = name.find('/', 1); slash != std::string::npos; slash = name.find('/', slash + 1)) {
+    const std::string group = name.substr(0, slash);
+    if (H5Lexists(**file_, group.c_str(), H5P_DEFAULT) > 0) continue;
+    check(Handle(H5Gcreate2(**file_, group.c_str(), H5P_DEFAULT, *timeless(H5P_GROUP_CREATE), H5P_DEFAULT))
+              .valid());
+  }
   const Handle space(H5Screate_simple(static_cast<int>(shape.size()), as_sizes(shape).data(), nullptr));
-  Handle dataset(H5Dcreate2(**file_, name.c_str(), *type, *space, *links, *properties, H5P_DEFAULT));
+  Handle dataset(H5Dcreate2(**file_, name.c_str(), *type, *space, H5P_DEFAULT, *properties, H5P_DEFAULT));
   check(dataset.valid());
   return dataset;
 }

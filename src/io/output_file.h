@@ -8,6 +8,9 @@ namespace ag::io {
 
 enum class Storage { plain, checksummed };
 
+// With checksums, a file needs HDF5 1.10 or later.
+enum class Metadata { plain, checksummed };
+
 // A dataset that is written a compressed chunk at a time.
 struct ChunkedLayout {
   Shape shape;
@@ -21,7 +24,7 @@ struct ChunkedLayout {
 // them. Any thread may use it.
 class OutputFile {
  public:
-  explicit OutputFile(const std::filesystem::path& path);
+  explicit OutputFile(const std::filesystem::path& path, Metadata metadata = Metadata::plain);
   ~OutputFile();
 
   const std::filesystem::path& path() const { return place_.path(); }

@@ -54,8 +54,26 @@ std::vector<std::string> changed_keys(const Config& before, Config now) {
   return changes;
 }
 
-std::vector<std::string> changed_data(const std::vector<int64_t>& before, const TrainingSet& set) {
-  const std::vector<int64_t> now = checkpoint_of(set).digests;
+std::vector<int64_t> digests_of(const TrainingSet& set, bool as_float32) {
+  std::vector<int64_t> digests;
+  for (const std::vector<Volume>* volumes : {&set.train, &set.validation}) {
+    for (const Volume& volume : *volumes) {
+      const Survey& survey = volume.survey;
+      const uint64_t values =
+          math::derive_key(survey.input_digest - (as_float32 ? survey.input_rounding : 0),
+                           survey.target_digest - (as_float32 ? survey.target_rounding : 0));
+      const uint64_t digest = io::add_to_digest(values + (volumes == &set.train ? 0 : 1),
+                                                std::as_bytes(std::span(volume.extent)));
+      const Spacing spacing = volume.spacing.value_or(kUnitCubes);
+      digests.push_back(static_cast<int64_t>(io::add_to_digest(digest, std::as_bytes(std::span(spacing)))));
+    }
+  }
+  return digests;
+}
+
+std::vector<std::string> changed_data(const Checkpoint& checkpoint, const TrainingSet& set) {
+  const std::vector<int64_t>& before = checkpoint.digests;
+  const std::vector<int64_t> now = digests_of(set, checkpoint.has_float32_digests);
   if (now == before) return {};
   const std::set known(before.begin(), before.end());
   std::vector<std::string> names;
@@ -74,22 +92,12 @@ std::vector<std::string> changed_data(const std::vector<int64_t>& before, const 
 }  // namespace
 
 Checkpoint checkpoint_of(const TrainingSet& set) {
-  Checkpoint checkpoint{.model = set.model, .validation_voxels = set.validation_voxels};
-  for (const std::vector<Volume>* volumes : {&set.train, &set.validation}) {
-    for (const Volume& volume : *volumes) {
-      const uint64_t values = math::derive_key(volume.survey.input_digest, volume.survey.target_digest);
-      const uint64_t digest = io::add_to_digest(values + (volumes == &set.train ? 0 : 1),
-                                                std::as_bytes(std::span(volume.extent)));
-      const Spacing spacing = volume.spacing.value_or(kUnitCubes);
-      checkpoint.digests.push_back(
-          static_cast<int64_t>(io::add_to_digest(digest, std::as_bytes(std::span(spacing)))));
-    }
-  }
-  return checkpoint;
+  return {.model = set.model, .validation_voxels = set.validation_voxels, .digests = digests_of(set, false)};
 }
 
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path) {
-  io::OutputFile file(path);
+  io::OutputFile file(path, io::Metadata::checksummed);
+  add_header(file, checkpoint.model.config);
   add_outline(file, checkpoint.model);
   for_each_number(checkpoint, [&]<class T>(const char* name, const T& number) {
     add_list<T>(file, name, {&number, 1});
@@ -111,6 +119,7 @@ Checkpoint load_checkpoint(const std::filesystem::path& path) {
   });
   if (state.steps > 0) state.loss = read_list<double>(file, "/progress/loss", 1).front();
   checkpoint.digests = read_list<int64_t>(file, "/data/digests", length_of(file, "/data/digests"));
+  checkpoint.has_float32_digests = format_of(file) == 1;
   const auto parameters = static_cast<int>(checkpoint.model.network().parameter_count());
   for (size_t i = 0; i < kStateNames.size(); ++i) {
     if (i + 1 < kStateNames.size() || checkpoint.model.config.train.average_weights) {
@@ -126,7 +135,7 @@ Checkpoint load_checkpoint(const std::filesystem::path& path) {
 void require_same_run(const Checkpoint& checkpoint, const TrainingSet& set,
                       const std::filesystem::path& path) {
   std::vector<std::string> changes = changed_keys(checkpoint.model.config, set.model.config);
-  std::ranges::copy(changed_data(checkpoint.digests, set), std::back_inserter(changes));
+  std::ranges::copy(changed_data(checkpoint, set), std::back_inserter(changes));
   if (!changes.empty()) {
     throw ChangedRun(
         fmt::format("cannot resume from {}, since the run has changed:\n  {}\nTo go on from its weights, set "

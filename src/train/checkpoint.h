@@ -22,7 +22,8 @@ struct RunState {
 struct Checkpoint {
   Model model;  // only its outline
   int64_t validation_voxels = 0;
-  std::vector<int64_t> digests;  // of each training volume, then each validation volume
+  std::vector<int64_t> digests;      // of each training volume, then each validation volume
+  bool has_float32_digests = false;  // as format 1 has: of the values once rounded
   RunState state;
   Training::State training;
   std::vector<float> best;  // the parameters of the best step, if there is one

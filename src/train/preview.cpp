@@ -32,11 +32,6 @@ void shrink(Extent& extent, const Spacing& spacing) {
   extent[longest] -= ceil_div(extent[longest], 12);
 }
 
-float in_file_units(const Scaling& scaling, int channel, float value) {
-  return scaling.scale.empty() ? value
-                               : static_cast<float>(value * scaling.scale[channel] + scaling.offset[channel]);
-}
-
 void add_voxel(VolumeSums& sums, const Model& model, int channel, const VoxelValues& voxel) {
   if (model.config.head() == Head::softmax) {
     sums.tallies[static_cast<size_t>(voxel.truth) * model.outputs + static_cast<size_t>(voxel.predicted)] +=
@@ -44,7 +39,7 @@ void add_voxel(VolumeSums& sums, const Model& model, int channel, const VoxelVal
   } else if (model.config.head() == Head::sigmoid) {
     sums.tallies[TallyLabels::cell(channel, voxel.truth == 1, voxel.predicted > 0.5F)] += 1;
   } else {
-    const double error = double{voxel.predicted} - voxel.truth;
+    const double error = voxel.predicted - voxel.truth;
     sums.tallies[channel * SumErrors::kSums + SumErrors::squared] += error * error;
     sums.tallies[channel * SumErrors::kSums + SumErrors::absolute] += std::abs(error);
     sums.targets[channel] += {1, voxel.truth, 0, voxel.truth, voxel.truth};
@@ -116,9 +111,9 @@ Preview::Result Preview::run(std::span<const float> parameters) {
       const int64_t v = index_in(window, position);
       if (!window_.exists(v)) return VoxelValues{};
       const Scaling& units = model_.normalization.target;
-      return VoxelValues{in_file_units(volume_.scaling, input, window_.input.at(v)[input]),
-                         in_file_units(units, c, window_.target.at(v)[c]),
-                         in_file_units(units, c, predicted[index_in(computed, position)])};
+      return VoxelValues{volume_.scaling.undo(input, window_.input.at(v)[input]),
+                         units.undo(c, window_.target.at(v)[c]),
+                         units.undo(c, predicted[index_in(computed, position)])};
     };
     if (c < result.slices.channels()) result.slices.fill(c, box_, values_at);
     for_each_position(box_, [&](const Extent& position) {

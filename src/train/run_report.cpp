@@ -94,7 +94,7 @@ RunReport::RunReport(const TrainingSet& set, const Device& device)
 std::string RunReport::predictions(const ReportedRun& state) {
   constexpr const char* kValidated = "Of the saved model, on the validation data.";
   if (!preview_) {
-    return (state.validation ? scores_section(*state.validation, {}, kValidated) : "") +
+    return (state.validation ? scores_section(*state.validation, {}, {}, kValidated) : "") +
            html_section("Slices", "There is too little memory for them; raise --memory.", "");
   }
   const Preview::Result result = preview_->run(state.parameters);
@@ -107,7 +107,8 @@ std::string RunReport::predictions(const ReportedRun& state) {
   if (!preview_->is_exact())
     place += " The model saw little beyond this box, so it may do worse near the edges.";
   const std::string name = std::filesystem::path(volume_.name).filename().string();
-  return scores_section(state.validation ? *state.validation : result.scores, result.pairs, scope) +
+  return scores_section(state.validation ? *state.validation : result.scores, result.pairs,
+                        set_.model.normalization.target, scope) +
          html_section(fmt::format("Slices of {} data: {}", source, name), place, result.slices.html());
 }
 

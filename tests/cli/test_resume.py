@@ -174,8 +174,8 @@ def test_damaged_newer_and_mistaken_files_are_refused(desk):
     assert "truncated" in desk.refusal(*RESUME)
     path.write_bytes(whole)
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
-    assert "checkpoint format 2" in desk.refusal(*RESUME)
+        file.attrs["format_version"] = 99
+    assert "checkpoint format 99" in desk.refusal(*RESUME)
 
 
 def test_without_a_checkpoint_it_starts_afresh_and_keeps_the_old_files(desk):

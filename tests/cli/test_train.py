@@ -123,13 +123,14 @@ def test_the_model_file_has_the_documented_layout(desk):
     desk.labelled("a.h5")
     desk.train(data={"spacing": [2, 0.5, 0.5]}, train={"steps": 0})
     with h5py.File(desk / "run/model.h5") as model:
-        assert model.attrs["format_version"] == 1
+        assert model.attrs["format_version"] == 2
         weight = model["layers/1/weight"]
         assert (weight.shape, weight.dtype, weight.fletcher32) == ((4, 6, 3), "f4", True)
         assert model["layers/0/bias"].shape == (6,)
         assert model["classes"][()].tolist() == [0, 1, 2]
         assert model["spacing"][()].tolist() == [2, 0.5, 0.5]
-        assert model["config"][0].decode() == (desk / "run/config.toml").read_text()
+        resolved = (desk / "run/config.toml").read_text()
+        assert model["config"][0].decode() == resolved.replace('train = ["../a.h5"]\n', "")
     assert sorted(path.name for path in (desk / "run").iterdir()) == [
         "checkpoint.h5",
         "config.toml",

@@ -1,0 +1,86 @@
+#include "data/scaling.h"
+
+#include <cfloat>
+
+namespace ag {
+namespace {
+
+// A run of voxels has its own numbers for every element, so that one plain loop serves any pitch.
+class ScalingRun {
+ public:
+  ScalingRun(const Channels& channels, const Scaling& scaling)
+      : length_(round_up(256, channels.pitch)),
+        offsets_(length_),
+        factors_(length_, 1),
+        lows_(length_, -FLT_MAX),
+        highs_(length_, FLT_MAX) {
+    for (int i = 0; i < length_ && !scaling.scale.empty(); ++i) {
+      const int c = i % channels.pitch;
+      if (c >= channels.count) continue;
+      offsets_[i] = scaling.offset[c];
+      factors_[i] = 1 / scaling.scale[c];
+      if (scaling.bounds.empty()) continue;
+      lows_[i] = std::max(lows_[i], static_cast<float>(scaling.bounds[c][0]));
+      highs_[i] = std::min(highs_[i], static_cast<float>(scaling.bounds[c][1]));
+    }
+  }
+
+  // NaN stays NaN. `from` may be `to` itself.
+  template <class T>
+  void apply(const std::vector<T>& from, std::vector<float>& to) const {
+    for (size_t first = 0; first < to.size(); first += length_) {
+      const T* values = &from[first];
+      float* out = &to[first];
+      const size_t count = std::min<size_t>(length_, to.size() - first);
+#pragma omp simd
+      for (size_t i = 0; i < count; ++i) {
+        const auto scaled = static_cast<float>((values[i] - offsets_[i]) * factors_[i]);
+        const float low = lows_[i];
+        const float high = highs_[i];
+        const float raised = scaled < low ? low : scaled;
+        out[i] = raised > high ? high : raised;
+      }
+    }
+  }
+
+ private:
+  int length_;
+  std::vector<double> offsets_;
+  std::vector<double> factors_;
+  std::vector<float> lows_;
+  std::vector<float> highs_;
+};
+
+}  // namespace
+
+bool Scaling::needs_float64(int channel) const {
+  // Up to this ratio, float32 rounds by under a ten-thousandth of the spread.
+  constexpr double kMostOffset = 1024;
+  constexpr double kMostScale = 1e30;
+  return !scale.empty() && (std::abs(offset[channel]) > kMostOffset * scale[channel] ||
+                            scale[channel] > kMostScale || scale[channel] < 1 / kMostScale);
+}
+
+bool Scaling::needs_float64() const {
+  for (int c = 0; c < std::ssize(scale); ++c) {
+    if (needs_float64(c)) return true;
+  }
+  return false;
+}
+
+double Scaling::baseline(int channel) const {
+  if (!needs_float64(channel)) return 0;
+  const double step = std::pow(10, std::ceil(std::log10(100 * scale[channel])));
+  return std::round(offset[channel] / step) * step;
+}
+
+void rescale(const Block& block, Channels& channels, const Scaling& scaling) {
+  if ((scaling.scale.empty() && channels.unrounded.empty()) || channels.count == 0) return;
+  channels.visit([&](const auto& values) { ScalingRun(channels, scaling).apply(values, channels.values); });
+  channels.unrounded.clear();
+  for (int64_t v = 0; &channels == &block.input && v < std::ssize(block.mask); ++v) {
+    if (block.mask[v] == 0) std::fill_n(channels.at(v), channels.count, 0.0F);
+  }
+}
+
+}  // namespace ag

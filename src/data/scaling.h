@@ -1,0 +1,40 @@
+// From the values in a file to those that a network sees, and back.
+#pragma once
+
+#include <tuple>
+
+#include "data/block.h"
+
+namespace ag {
+
+// The model sees (value - offset) / scale in each channel, clipped to the bounds. Empty for no change.
+struct Scaling {
+  static auto fields(auto& self) { return std::tie(self.offset, self.scale, self.bounds); }
+
+  double scale_of(int channel) const { return scale.empty() ? 1 : scale[channel]; }
+
+  // Neither clips.
+  double apply(int channel, double value) const {
+    return scale.empty() ? value : (value - offset[channel]) * (1 / scale[channel]);
+  }
+  double undo(int channel, double value) const {
+    return scale.empty() ? value : value * scale[channel] + offset[channel];
+  }
+
+  // Whether float32 is too coarse for the values in a file's units: their offset dwarfs their spread, or they
+  // are near the ends of its range.
+  bool needs_float64(int channel) const;
+  bool needs_float64() const;
+
+  // What to take from a value in the file's units so that float32 keeps its detail. Usually 0.
+  double baseline(int channel) const;
+
+  std::vector<double> offset;
+  std::vector<double> scale;
+  std::vector<std::array<double, 2>> bounds;  // lower and upper, once scaled; empty for none
+};
+
+// Starts from the unrounded values if the channels have them. An input stays zero outside the mask.
+void rescale(const Block& block, Channels& channels, const Scaling& scaling);
+
+}  // namespace ag

@@ -13,6 +13,14 @@ void add_channel(Scaling& scaling, double offset, double spread) {
   scaling.scale.push_back(spread > 1e-15 * std::abs(offset) ? spread : 1);
 }
 
+bool rounding_matters(uint64_t rounding_digest, const Scaling& scaling, std::span<const Moments> channels) {
+  // A constant channel has no spread beside which rounding would be small.
+  const auto is_delicate = [](const Moments& channel) {
+    return channel.low == channel.high || std::max(-channel.low, channel.high) > FLT_MAX;
+  };
+  return rounding_digest != 0 && (scaling.needs_float64() || std::ranges::any_of(channels, is_delicate));
+}
+
 Scaling percentile_scaling(const Volume& volume, Precision precision) {
   const std::vector<Moments>& channels = volume.survey.input;
   if (channels.front().count == 0) return {};
@@ -27,11 +35,12 @@ Scaling percentile_scaling(const Volume& volume, Precision precision) {
 }
 
 Scaling percentile_scaling(const Volume& volume) {
+  const Survey& survey = volume.survey;
   const Scaling rounded = percentile_scaling(volume, Precision::float32);
   const bool is_too_coarse =
-      rounded.needs_float64() || standardising({&volume, 1}, &Survey::input).needs_float64();
-  return volume.survey.input_rounding != 0 && is_too_coarse ? percentile_scaling(volume, Precision::full)
-                                                            : rounded;
+      rounding_matters(survey.input_rounding, rounded, survey.input) ||
+      rounding_matters(survey.input_rounding, standardising({&volume, 1}, &Survey::input), survey.input);
+  return is_too_coarse ? percentile_scaling(volume, Precision::full) : rounded;
 }
 
 Scaling peak_scaling(const Survey& survey) {
@@ -51,17 +60,9 @@ Scaling standardising(std::span<const Volume> volumes, std::vector<Moments> Surv
 }
 
 Precision Normalization::precision_for(const Survey& survey, const Scaling& scaling) const {
-  // A constant channel has no spread beside which rounding would be small.
-  const auto is_delicate = [](const Moments& channel) {
-    return channel.low == channel.high || std::max(-channel.low, channel.high) > FLT_MAX;
-  };
-  const auto matters = [&](uint64_t rounding, const Scaling& units, const std::vector<Moments>& channels) {
-    return rounding != 0 && (units.needs_float64() || std::ranges::any_of(channels, is_delicate));
-  };
-  return matters(survey.input_rounding, scaling, survey.input) ||
-                 matters(survey.target_rounding, target, survey.target)
-             ? Precision::full
-             : Precision::float32;
+  const bool matters = rounding_matters(survey.input_rounding, scaling, survey.input) ||
+                       rounding_matters(survey.target_rounding, target, survey.target);
+  return matters ? Precision::full : Precision::float32;
 }
 
 Scaling Normalization::scaling_of(const Volume& volume) const {

@@ -1,12 +1,15 @@
 // The largest inputs that the program accepts. docs/data.md lists them.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace ag {
 
 inline constexpr int kMostChannels = 4096;
 inline constexpr int kMostClasses = 1024;
+// More labels than this are usually instance ids or intensities, so they have to be asked for.
+inline constexpr size_t kMostUnlistedClasses = 20;
 inline constexpr int kMostLayers = 1024;
 inline constexpr int kLongestAxis = 1 << 30;
 inline constexpr int64_t kMostVoxels = int64_t{1} << 40U;

@@ -214,4 +214,8 @@ std::vector<Axes> companion_axes(const io::Dataset& dataset, const std::string& 
   return ways;
 }
 
+bool names_channel_axis(const io::Dataset& dataset) {
+  return named_axes(dataset, AxisClues::all).letters.find('c') != std::string::npos;
+}
+
 }  // namespace ag

@@ -24,4 +24,7 @@ Axes input_axes(const io::Dataset& dataset, const std::string& given, int channe
 std::vector<Axes> companion_axes(const io::Dataset& dataset, const std::string& given, const Axes& input,
                                  AxisClues clues = AxisClues::all);
 
+// Whether the file itself says that one of its dimensions is channels.
+bool names_channel_axis(const io::Dataset& dataset);
+
 }  // namespace ag

@@ -14,9 +14,6 @@
 namespace ag {
 namespace {
 
-// More labels than this are usually instance ids or intensities, so they have to be asked for.
-constexpr size_t kMostUnlistedClasses = 20;
-
 // A voxel is on a boundary if a face of it touches another label.
 std::vector<double> boundaries_of(const std::vector<double>& values, const Extent& extent) {
   std::vector<double> boundaries(values.size());

@@ -10,6 +10,7 @@
 #include "data/spacing.h"
 #include "data/tiles.h"
 #include "engine/inputs.h"
+#include "experiment/init_target.h"
 
 namespace ag {
 namespace {
@@ -21,16 +22,17 @@ class Examiner {
   Findings examine() {
     // Any target can be read as a quantity.
     const LossKind given_loss = std::exchange(config_.train.loss, LossKind::mse);
+    const TargetTransform given_transform = std::exchange(data_.target_transform, TargetTransform::none);
     settle_axes_and_mask();
-    open_all();
-    look_at_values();
-    if (given("train.loss")) {
-      config_.train.loss = given_loss;
-      data_.task = given("data.task") || config_.head() != Head::linear ? data_.task : Task::regress;
-      if (config_.head() != Head::linear) sample();
-    } else {
-      settle_task();
+    TargetEvidence evidence = look_at_values();
+    if (const auto axes = may_hold_samples() ? axes_of_samples(evidence, found_.axes) : std::nullopt) {
+      data_.axes = *axes;
+      evidence = look_at_values();
     }
+    config_.train.loss = given_loss;
+    data_.target_transform = given_transform;
+    settle_target(config_, evidence);
+    if (config_.head() != Head::linear) sample();
     if (config_.head() == Head::softmax) settle_classes();
     settle_validation();
     found_.spacing = median_spacing(train(), &Volume::stored_spacing);
@@ -91,6 +93,9 @@ class Examiner {
   }
 
   void open_all() {
+    volumes_.clear();
+    reading_.inputs = 0;
+    found_.largest = {};
     std::vector<std::string> problems;
     for (const std::filesystem::path& path : layout_.train)
       problems.push_back(input_error_of([&] { open(path); }));
@@ -102,9 +107,10 @@ class Examiner {
 
   void sample() { found_.sample = sample_targets(volumes_, config_.head(), budget()); }
 
-  // A guessed mask that leaves the target constant is more likely a second segmentation.
-  void look_at_values() {
+  TargetEvidence look_at_values() {
+    open_all();
     sample();
+    // A guessed mask that leaves the target constant is more likely a second segmentation.
     if (!data_.mask.empty() && !given("data.mask") &&
         !(found_.sample.values.low < found_.sample.values.high)) {
       found_.unfit_mask = std::exchange(data_.mask, "");
@@ -113,42 +119,26 @@ class Examiner {
     if (found_.sample.is_complete && found_.sample.counted == 0) {
       refuse("{}: no voxel has a target; all are outside the mask or missing", target_place());
     }
+    return {volumes_,
+            &layout_.settings.given,
+            take_census(volumes_, data_, budget()),
+            found_.inputs,
+            targets_,
+            stores_integers_,
+            found_.sample.is_complete};
   }
 
-  bool must_classify() const {
-    return given("data.task") || std::ranges::any_of(std::array{"data.classes", "data.background",
-                                                                "data.ignore_label", "data.target_transform"},
-                                                     [&](const char* key) { return given(key); });
-  }
-
-  void settle_task() {
-    if (data_.task == Task::regress) return;
-    config_.train.loss = targets_ > 1 ? LossKind::bce : LossKind::cross_entropy;
-    if (must_classify()) return sample();
-    const Moments values = found_.sample.values;
-    const bool are_labels = input_error_of([&] { sample(); }).empty();
-    if (!are_labels && (!stores_integers_ || targets_ > 1)) {
-      data_.task = Task::regress;
-      config_.train.loss = LossKind::mse;
-      return;
-    }
-    if (!stores_integers_ && !found_.sample.is_complete && !(values.low < values.high)) {
-      refuse("{}: the part of it that was read is constant; pass --task classify or --task regress",
-             target_place());
-    }
-    DataConfig unlisted;
-    const bool are_few = found_.sample.label_counts.size() < 2 || targets_ > 1 ||
-                         input_error_of([&] { resolve_classes(unlisted, labels(), target_place()); }).empty();
-    if (are_labels && are_few) return;
-    refuse(
-        "{}: it holds {} whole numbers, from {:.7g} to {:.7g}, which could mean several things. Pass one "
-        "of:\n"
-        "  --set data.target_transform=foreground  if they number objects, to find the objects\n"
-        "  --set data.target_transform=boundaries  if they number objects, to find their boundaries\n"
-        "  --task regress                          if they are a quantity{}",
-        target_place(), are_labels ? fmt::format("{} different", labels().size()) : "too many different",
-        values.low, values.high,
-        are_labels ? "\n  --task classify                         if each is a class" : "");
+  // A stack of patients has the same length in the input and the target, and by default it is read as
+  // channels.
+  bool may_hold_samples() const {
+    const VolumeFile file(layout_.train.front(), reading_);
+    if (!data_.axes.empty() || file.has_frames()) return false;
+    const std::vector<const Field*> fields = file.fields();
+    const Field& target = *fields[data_.input.size()];
+    return target.channels() > 1 && target.channels() == file.first_input().channels() &&
+           std::ranges::all_of(std::array{&target, &file.first_input()}, [](const Field* field) {
+             return field->has_axis('c') && !names_channel_axis(field->dataset());
+           });
   }
 
   std::vector<int64_t> labels() const {
@@ -169,7 +159,7 @@ class Examiner {
     }
     if (data_.classes.empty()) trial.classes = labels();
     resolve_classes(trial, labels(), target_place());
-    for (const int64_t label : labels()) class_index(label, trial.classes, target_place());
+    for (const auto& [label, place] : found_.sample.label_places) class_index(label, trial.classes, place);
     data_.classes = trial.classes;
   }
 

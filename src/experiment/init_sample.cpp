@@ -7,6 +7,12 @@
 namespace ag {
 namespace {
 
+bool fit_within(std::span<const Volume> volumes, int64_t most_voxels) {
+  double voxels = 0;
+  for (const Volume& volume : volumes) voxels += static_cast<double>(volume.voxels());
+  return voxels <= static_cast<double>(most_voxels);
+}
+
 // With fewer volumes than boxes, those of one volume lie along its diagonal.
 std::vector<Volume> boxes_within(std::span<const Volume> volumes, int64_t most_voxels) {
   constexpr int64_t kBoxes = 64;
@@ -30,21 +36,51 @@ std::vector<Volume> boxes_within(std::span<const Volume> volumes, int64_t most_v
 
 }  // namespace
 
+std::vector<Volume> parts_within(std::span<const Volume> volumes, int64_t most_voxels) {
+  return fit_within(volumes, most_voxels) ? std::vector(volumes.begin(), volumes.end())
+                                          : boxes_within(volumes, most_voxels);
+}
+
+void for_each_piece(Volume volume, const DataConfig& data,
+                    const std::function<void(const StoredPiece&)>& body) {
+  const std::shared_ptr<const VolumeFile> file = volume.open();
+  volume.open = [&] { return file; };
+  const std::vector<const Field*> fields = file->fields();
+  const std::span targets = std::span(fields).subspan(data.input.size(), data.target.size());
+  int channels = 0;
+  for (const Field* field : targets) channels += field->channels();
+  std::vector<double> values;
+  const Pieces pieces(volume);
+  for (int64_t group = 0; group < pieces.groups(); ++group) {
+    pieces.read(group, Parts::input, [&](const Box& box, const Block& block) {
+      values.resize(block.voxels() * channels);
+      for (double* out = values.data(); const Field* field : targets) {
+        field->read(volume.frame + data.lead, moved(box, volume.origin), out, channels);
+        out += field->channels();
+      }
+      for (int64_t v = 0; v < block.voxels(); ++v) {
+        if (!block.exists(v)) std::fill_n(values.begin() + v * channels, channels, NAN);
+      }
+      body({box, block, values, channels});
+    });
+  }
+}
+
 TargetSample sample_targets(std::span<const Volume> volumes, Head head, int64_t most_voxels) {
-  double voxels = 0;
-  for (const Volume& volume : volumes) voxels += static_cast<double>(volume.voxels());
-  TargetSample sample{.is_complete = voxels <= static_cast<double>(most_voxels)};
-  const std::vector<Volume> boxes =
-      sample.is_complete ? std::vector<Volume>() : boxes_within(volumes, most_voxels);
-  const std::span<const Volume> parts = sample.is_complete ? volumes : boxes;
+  TargetSample sample{.is_complete = fit_within(volumes, most_voxels)};
+  const std::vector<Volume> parts = parts_within(volumes, most_voxels);
   std::vector<Survey> surveys(parts.size());
   parallel_for(std::ssize(parts), [&](int64_t i) { surveys[i] = survey_of(parts[i], {head, true}); });
-  for (const Survey& survey : surveys) {
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const Survey& survey = surveys[i];
     sample.counted += survey.counted;
-    for (const auto& [label, count] : survey.label_counts) sample.label_counts[label] += count;
+    for (const auto& [label, count] : survey.label_counts) {
+      sample.label_counts[label] += count;
+      sample.label_places.emplace(label, parts[i].target_place);
+    }
     for (const Moments& channel : survey.target) sample.values += channel;
+    require_few_labels(sample.label_counts.size(), parts[i].target_place);
   }
-  if (!parts.empty()) require_few_labels(sample.label_counts.size(), parts.front().target_place);
   return sample;
 }
 

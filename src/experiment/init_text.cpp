@@ -110,9 +110,22 @@ void draft_classes(ConfigDraft& draft, const Findings& found) {
                 fmt::format("[{}]", fmt::join(labels, ", ")));
   if (labels.empty()) return;
   draft.suggest("data.background",
-                "Mean Dice leaves out the lowest label, or else this one:", std::to_string(labels.front()));
+                found.config.data.numbers_objects()
+                    ? "The id of the voxels that are no object:"
+                    : "Mean Dice leaves out the lowest label, or else this one:",
+                std::to_string(labels.front()));
   draft.suggest("data.ignore_label", "If a label marks voxels that nobody labelled:",
                 labels.front() < 0 ? std::to_string(labels.front()) : "255");
+}
+
+void draft_transform(ConfigDraft& draft, const DataConfig& data) {
+  if (data.target_transform == TargetTransform::round)
+    draft.show("data.target_transform", "Each label is taken to be the nearest whole number.");
+  if (data.target_transform == TargetTransform::one_hot)
+    draft.show("data.target_transform",
+               "A voxel's class is the channel of the target that is set, counted from 0.");
+  if (data.numbers_objects() && data.background)
+    draft.show("data.background", "The id of the voxels that are no object.");
 }
 
 void draft_training(ConfigDraft& draft, const Config& config) {
@@ -138,6 +151,7 @@ std::string format_findings(const DataLayout& layout, const Findings& found,
   draft.show("data.task", R"("classify" predicts labels, and "regress" quantities.)");
   draft_files(draft, layout, found);
   draft_datasets(draft, layout, found);
+  draft_transform(draft, found.config.data);
   if (found.config.head() == Head::softmax) draft_classes(draft, found);
   draft_training(draft, found.config);
   return "# Written by `anisogrid init`. docs/config.md has every key.\n\n" + draft.text();

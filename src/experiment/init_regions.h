@@ -1,0 +1,32 @@
+// Where each of a few labels lies in a volume, and what the input is like there.
+#pragma once
+
+#include "data/volume.h"
+
+namespace ag {
+
+// The voxels of one label in one volume.
+struct LabelRegion {
+  double voxels = 0;
+  double largest_piece = 0;  // the most that are connected
+  double interior = 0;       // those whose neighbours all have the label too
+  bool spans = false;        // whether it reaches both ends of the volume's longest axis
+  std::array<double, 3> centre{};
+  std::vector<Moments> input;
+  // Along each axis, the slices that it fills, and those that it shares with other labels.
+  std::array<int, 3> filled_slices{};
+  std::array<int, 3> shared_slices{};
+};
+
+struct VolumeRegions {
+  std::string place;
+  std::map<double, LabelRegion> regions;  // of the labels that occur
+  std::array<int, 3> mixed_slices{};      // along each axis, those with several labels
+};
+
+// Of a few whole volumes, evenly chosen; a large one is looked at on a coarser grid. The target has one
+// channel. Voxels whose nearest whole number is not among the sorted `labels`, at most 127, are left out.
+std::vector<VolumeRegions> find_regions(std::span<const Volume> volumes, const DataConfig& data,
+                                        std::span<const double> labels, int inputs);
+
+}  // namespace ag

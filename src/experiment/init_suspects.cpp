@@ -1,0 +1,241 @@
+#include "experiment/init_suspects.h"
+
+#include <fmt/format.h>
+
+namespace ag {
+namespace {
+
+// One volume's regions without the background's.
+using Objects = std::map<double, LabelRegion>;
+
+Moments input_of(const VolumeRegions& volume, size_t channel) {
+  Moments all;
+  for (const auto& [label, region] : volume.regions) all += region.input[channel];
+  return all;
+}
+
+size_t channels_of(const Objects& objects) { return objects.begin()->second.input.size(); }
+
+// Where only some slices were annotated, the marker fills the others and is absent from those.
+bool fills_other_slices(double label, int axis, std::span<const VolumeRegions> volumes) {
+  bool alternates = false;
+  for (const VolumeRegions& volume : volumes) {
+    const auto region = volume.regions.find(label);
+    if (region == volume.regions.end()) continue;
+    if (region->second.shared_slices.at(axis) > 0) return false;
+    alternates = alternates || volume.mixed_slices.at(axis) > 0;
+  }
+  return alternates;
+}
+
+// Scribbles are thin, and those on the background look like most of the rest, while another label stands out.
+bool has_scribbled_background(const VolumeRegions& volume, double marker) {
+  Objects strokes = volume.regions;
+  const auto rest = strokes.extract(marker);
+  const auto is_thin = [](const auto& entry) { return entry.second.interior < 0.05 * entry.second.voxels; };
+  if (!rest || strokes.size() < 2 || !std::ranges::all_of(strokes, is_thin)) return false;
+  std::vector<double> contrasts;  // in deviations of the rest
+  for (const auto& [label, stroke] : strokes) {
+    double& contrast = contrasts.emplace_back();
+    for (size_t c = 0; c < stroke.input.size(); ++c) {
+      const Moments& usual = rest.mapped().input[c];
+      contrast = std::fmax(contrast, std::abs(stroke.input[c].mean - usual.mean) / usual.deviation());
+    }
+  }
+  return std::ranges::min(contrasts) < 0.5 && std::ranges::max(contrasts) > 1.5;
+}
+
+// A one-way analysis of variance: the summed squares of a feature between labels, and within them.
+struct Variance {
+  Variance& operator+=(const Variance& other) {
+    return *this = {between + other.between, within + other.within, other.labels, other.repeats};
+  }
+
+  // The label must explain half of the variance, and far more than it would by chance. The bar on F rises
+  // steeply as the repeats get few, as F's own quantiles do.
+  bool depends_on_label() const {
+    return repeats > 0 && between > within &&
+           between / (labels - 1) > (10 + 100 / (repeats * repeats)) * within / repeats;
+  }
+
+  double between = 0;
+  double within = 0;
+  double labels = 0;
+  double repeats = 0;  // the values beyond those that the means of the volumes and the labels take up
+};
+
+// A feature of each label in each volume, less the volume's mean, so that only the labels' differences are
+// left.
+class FeatureTable {
+ public:
+  template <class Feature>
+  void add_volume(const Objects& objects, const Feature& feature_of) {
+    double mean = 0;
+    for (const auto& [label, region] : objects)
+      mean += feature_of(region) / static_cast<double>(objects.size());
+    for (const auto& [label, region] : objects)
+      by_label_[label] += {.count = 1, .mean = feature_of(region) - mean};
+    ++volumes_;
+  }
+
+  Variance variance() const {
+    Moments all;
+    double within = 0;
+    for (const auto& [label, values] : by_label_) {
+      all += values;
+      within += values.squares;
+    }
+    const auto labels = static_cast<double>(by_label_.size());
+    return {all.squares - within, within, labels, labels > 0 ? all.count - volumes_ - (labels - 1) : 0};
+  }
+
+ private:
+  std::map<double, Moments> by_label_;
+  double volumes_ = 0;
+};
+
+class ObjectComparison {
+ public:
+  ObjectComparison(std::span<const VolumeRegions> volumes, double background) : background_(background) {
+    for (const VolumeRegions& volume : volumes) {
+      Objects objects = volume.regions;
+      objects.erase(background);
+      if (objects.size() >= 2) volumes_.emplace_back(&volume, std::move(objects));
+    }
+  }
+
+  bool are_alike_pieces() const {
+    if (volumes_.empty() || !are_single_pieces() || input_tells_apart()) return false;
+    // Objects are often numbered by position or size, which then says as much about a number as about a
+    // class. But the number of objects varies, where that of organs does not.
+    if (have_same_labels() && shape_tells_apart()) return false;
+    constexpr double kEnoughRepeats = 4;
+    return variance_of(log_size).repeats >= kEnoughRepeats ||
+           std::ranges::all_of(volumes_,
+                               [&](const auto& entry) { return look_alike(*entry.first, entry.second); });
+  }
+
+ private:
+  static double log_size(const LabelRegion& region) { return std::log(region.voxels); }
+
+  template <class Feature>
+  Variance variance_of(const Feature& feature_of) const {
+    FeatureTable table;
+    for (const auto& [volume, objects] : volumes_) table.add_volume(objects, feature_of);
+    return table.variance();
+  }
+
+  // Most of them, since one object may hide a part of another, or touch the volume's ends.
+  bool are_single_pieces() const {
+    double single = 0;
+    double all = 0;
+    for (const auto& [volume, objects] : volumes_) {
+      all += static_cast<double>(objects.size());
+      for (const auto& [label, region] : objects)
+        single += region.largest_piece >= 0.8 * region.voxels && !region.spans ? 1 : 0;
+    }
+    return single >= 0.75 * all;
+  }
+
+  bool input_tells_apart() const {
+    for (size_t c = 0; c < channels_of(volumes_.front().second); ++c) {
+      FeatureTable brightness;
+      FeatureTable texture;
+      for (const auto& [volume, objects] : volumes_) {
+        const double scale = input_of(*volume, c).deviation();
+        if (scale == 0) continue;
+        brightness.add_volume(objects,
+                              [&](const LabelRegion& region) { return region.input[c].mean / scale; });
+        texture.add_volume(objects,
+                           [&](const LabelRegion& region) { return region.input[c].deviation() / scale; });
+      }
+      if (brightness.variance().depends_on_label() || texture.variance().depends_on_label()) return true;
+    }
+    return false;
+  }
+
+  bool have_same_labels() const {
+    std::map<std::vector<double>, size_t> counts;
+    return std::ranges::any_of(volumes_, [&](const auto& entry) {
+      std::vector<double> labels;
+      for (const auto& [label, region] : entry.second) labels.push_back(label);
+      return 2 * ++counts[labels] > volumes_.size();
+    });
+  }
+
+  bool shape_tells_apart() const {
+    if (variance_of(log_size).depends_on_label()) return true;
+    // The three axes count together, since numbering in raster order sorts objects along one.
+    Variance position;
+    for (size_t axis = 0; axis < 3; ++axis)
+      position += variance_of([&](const LabelRegion& region) { return region.centre.at(axis); });
+    return position.depends_on_label();
+  }
+
+  // With too few volumes to see what repeats, the objects of one are compared with each other. Two labels are
+  // far likelier to be classes than many are, so they must be closer.
+  bool look_alike(const VolumeRegions& volume, const Objects& objects) const {
+    const double tolerance = objects.size() > 2 ? 0.5 : 0.15;
+    const auto rest = volume.regions.find(background_);
+    for (size_t c = 0; c < channels_of(objects); ++c) {
+      double low = HUGE_VAL;
+      double high = -HUGE_VAL;
+      double contrast = input_of(volume, c).deviation();
+      for (const auto& [label, region] : objects) {
+        low = std::min(low, region.input[c].mean);
+        high = std::max(high, region.input[c].mean);
+        if (rest != volume.regions.end())
+          contrast = std::max(contrast, std::abs(region.input[c].mean - rest->second.input[c].mean));
+      }
+      if (high - low > tolerance * contrast) return false;
+    }
+    return true;
+  }
+
+  double background_;
+  std::vector<std::pair<const VolumeRegions*, Objects>> volumes_;  // those with two objects or more
+};
+
+}  // namespace
+
+std::optional<Marker> marker_by_value(const Census& census) {
+  if (census.wholes.size() < 3) return {};
+  const double lowest = census.wholes.begin()->first;
+  if (lowest < 0) return Marker{lowest, "is negative"};
+  // Such as 99, 255 or 65535. Grey levels such as 0, 128 and 255 are spread out, and are classes.
+  const double highest = census.wholes.rbegin()->first;
+  const double next = std::next(census.wholes.rbegin())->first;
+  if (highest >= 99 && highest >= 4 * next)
+    return Marker{highest, fmt::format("is far above the next, {}", next)};
+  return {};
+}
+
+std::optional<Marker> marker_by_share(const Census& census) {
+  if (census.wholes.size() < 3) return {};
+  const double label = census.commonest();
+  const double share = census.wholes.at(label).near / census.count();
+  if (label == census.wholes.begin()->first || share < 2.0 / 3) return {};
+  return Marker{label, fmt::format("covers {:.0f}% of the voxels, but is not the lowest", 100 * share)};
+}
+
+std::optional<Marker> marker_by_shape(const Census& census, std::span<const VolumeRegions> volumes) {
+  if (census.wholes.size() < 3) return {};
+  for (const auto& [label, tally] : census.wholes) {
+    for (int axis = 0; axis < 3; ++axis) {
+      if (fills_other_slices(label, axis, volumes))
+        return Marker{label,
+                      fmt::format("fills some slices along {}, and is absent from the others", "zyx"[axis])};
+    }
+  }
+  const double label = census.commonest();
+  const auto scribbled = std::ranges::count_if(
+      volumes, [&](const VolumeRegions& volume) { return has_scribbled_background(volume, label); });
+  if (census.wholes.at(label).near < 0.8 * census.count() || 2 * scribbled <= std::ssize(volumes)) return {};
+  return Marker{label, "surrounds thin strokes of the others, one of which has an input like its own"};
+}
+
+bool look_like_objects(std::span<const VolumeRegions> volumes, double background) {
+  return ObjectComparison(volumes, background).are_alike_pieces();
+}
+
+}  // namespace ag

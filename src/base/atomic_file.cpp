@@ -53,6 +53,7 @@ AtomicFile::~AtomicFile() {
 }
 
 void AtomicFile::commit() {
+  require_ordinary(path_);
   // Without the sync, a power cut could leave the new name on a file whose contents never arrived.
   if (fdatasync(lock_.descriptor()) != 0 || rename(partial_.c_str(), path_.c_str()) != 0)
     fail_to_write(path_);
@@ -79,6 +80,28 @@ void make_output_folder(const fs::path& folder) {
   if (error) refuse("cannot make the output folder {}: {}", folder.string(), error.message());
   if (access(folder.c_str(), W_OK) != 0) {
     refuse("cannot write to {}: {}", folder.string(), std::strerror(errno));
+  }
+}
+
+fs::path without_detours(const fs::path& path) {
+  std::error_code ignored;
+  fs::path way;
+  int missing = 0;  // folders at the end of the way
+  for (const fs::path& part : path) {
+    if (part == ".." && missing > 0) {
+      way = way.parent_path();
+      --missing;
+    } else if (missing == 0 || part != ".") {
+      missing += fs::exists(way /= part, ignored) ? 0 : 1;
+    }
+  }
+  return way.empty() ? "." : way;
+}
+
+void require_ordinary(const fs::path& output) {
+  std::error_code ignored;
+  if (fs::exists(output, ignored) && !fs::is_regular_file(output, ignored)) {
+    refuse("{} is a folder, a pipe or a device, which no output replaces", output.string());
   }
 }
 

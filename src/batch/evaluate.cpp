@@ -8,6 +8,7 @@
 #include "batch/output_names.h"
 #include "batch/volume_scorer.h"
 #include "cluster/cluster.h"
+#include "engine/text_output.h"
 #include "report/table.h"
 
 namespace ag {
@@ -82,7 +83,7 @@ class ScoreFile final : public FileTask {
 
 void require_free_outputs(const EvaluateRequest& request, std::span<const BatchFile> files) {
   namespace fs = std::filesystem;
-  FilesInUse in_use(request, files);
+  FilesInUse in_use = inputs_of(request, files);
   for (const auto& [option, output] : {std::pair("--csv", request.table), {"--report", request.report}}) {
     if (output.empty()) continue;
     std::error_code ignored;
@@ -92,6 +93,7 @@ void require_free_outputs(const EvaluateRequest& request, std::span<const BatchF
     if (in_use.claim(output, output)) {
       refuse("{} {}: this command already uses that file", option, output.string());
     }
+    require_place_for_text(option, output);
     if (!request.overwrite && fs::exists(output, ignored)) {
       refuse("{} already exists; give {} another name, or pass --overwrite", output.string(), option);
     }

@@ -12,13 +12,6 @@ namespace fs = std::filesystem;
 
 fs::path folder_of(const fs::path& file) { return fs::absolute(file).lexically_normal().parent_path(); }
 
-// A path that cannot be followed is reported when it is used.
-fs::path resolved(const fs::path& file) {
-  std::error_code error;
-  const fs::path real = fs::weakly_canonical(fs::absolute(file), error);
-  return error ? fs::absolute(file).lexically_normal() : real;
-}
-
 fs::path common_folder(const fs::path& first, const fs::path& second) {
   fs::path common;
   const auto end = std::mismatch(first.begin(), first.end(), second.begin(), second.end()).first;
@@ -28,18 +21,15 @@ fs::path common_folder(const fs::path& first, const fs::path& second) {
 
 }  // namespace
 
-FilesInUse::FilesInUse(const ModelRequest& request, std::span<const BatchFile> files) {
-  claim(request.model, request.model);
-  for (const fs::path& model : request.ensemble) claim(model, model);
+FilesInUse inputs_of(const ModelRequest& request, std::span<const BatchFile> files) {
+  FilesInUse in_use;
+  in_use.add_input(request.model, request.model);
+  for (const fs::path& model : request.ensemble) in_use.add_input(model, model);
   for (const BatchFile& file : files) {
-    claim(file.path, file.path);
-    for (const fs::path& companion : file.companions) claim(companion, file.path);
+    in_use.add_input(file.path, file.path);
+    for (const fs::path& companion : file.companions) in_use.add_input(companion, file.path);
   }
-}
-
-std::optional<fs::path> FilesInUse::claim(const fs::path& output, const fs::path& user) {
-  const auto [entry, is_fresh] = users_.emplace(resolved(output), user);
-  return is_fresh ? std::nullopt : std::optional(entry->second);
+  return in_use;
 }
 
 std::vector<fs::path> name_outputs(const ModelRequest& request, std::span<const BatchFile> files,
@@ -52,7 +42,7 @@ std::vector<fs::path> name_outputs(const ModelRequest& request, std::span<const 
     shared = common_folder(shared, own);
     ++namesakes[own / file.path.stem()];
   }
-  FilesInUse in_use(request, files);
+  FilesInUse in_use = inputs_of(request, files);
   std::vector<fs::path> outputs;
   for (const BatchFile& file : files) {
     const fs::path own = folder_of(file.path);

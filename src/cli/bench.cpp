@@ -34,7 +34,7 @@ void add_bench(Command& program) {
   add_overwrite_flag(command, options->overwrite);
   add_json_flag(command, options->json);
   command.on_run([options] {
-    start_profile(options->profile, options->overwrite);
+    start_profile(options->profile, options->overwrite, options->request.config);
     const BenchResult result = bench(options->request);
     print(result, finish_profile(options->profile, options->request.device), options->json);
   });

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/atomic_file.h"
 #include "base/error.h"
 #include "cluster/cluster.h"
 
@@ -12,7 +13,7 @@ CLI::Option* add_path(CLI::App& app, const std::string& name, std::filesystem::p
                       const std::string& help) {
   const auto take = [&value, name](const std::string& text) {
     if (text.empty()) refuse("{} needs a path", name);
-    value = text;
+    value = without_detours(text);
   };
   return app.add_option_function<std::string>(name, take, help)->type_name("PATH");
 }

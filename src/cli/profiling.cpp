@@ -5,18 +5,21 @@
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "cluster/cluster.h"
+#include "engine/text_output.h"
 
 namespace ag::cli {
 namespace {
 
 // The trace is written last, so a fault here would only show after all the work.
-void require_place_for_trace(const std::filesystem::path& trace, bool overwrite) {
+void require_place_for_trace(const std::filesystem::path& trace, bool overwrite, const std::filesystem::path& config) {
   namespace fs = std::filesystem;
   std::error_code ignored;
-  // That keeps it apart from the data, configs and models that the command reads and writes.
+  // That keeps it apart from the command's other outputs.
   if (trace.extension() != ".json" || fs::is_directory(trace, ignored)) {
     refuse("--trace {}: expected a file whose name ends in .json", trace.string());
   }
+  require_place_for_text("--trace", trace);
+  if (fs::equivalent(trace, config, ignored)) refuse("--trace {}: that is the config", trace.string());
   // --overwrite is not offered, since it would also replace a run, and cannot go with --resume.
   if (!overwrite && fs::exists(trace, ignored)) {
     refuse("{} already exists; remove it, or give --trace another name", trace.string());
@@ -35,10 +38,10 @@ void add_profile_options(Command& command, ProfileOptions& options) {
   command.optional_path("--trace", options.trace, "Write a timeline for ui.perfetto.dev to this .json file");
 }
 
-void start_profile(const ProfileOptions& options, bool overwrite) {
+void start_profile(const ProfileOptions& options, bool overwrite, const std::filesystem::path& config) {
   if (!cluster::leads()) return;
   const bool traces = !options.trace.empty();
-  if (traces) require_place_for_trace(options.trace, overwrite);
+  if (traces) require_place_for_trace(options.trace, overwrite, config);
   if (options.table || traces) profiler::start(traces);
 }
 

@@ -13,8 +13,8 @@ struct ProfileOptions {
 
 void add_profile_options(Command& command, ProfileOptions& options);
 
-// Under MPI the profile is rank 0's.
-void start_profile(const ProfileOptions& options, bool overwrite);
+// Under MPI the profile is rank 0's. `config` is the command's, if it has one, which no trace may replace.
+void start_profile(const ProfileOptions& options, bool overwrite, const std::filesystem::path& config = {});
 std::optional<ProfileTable> finish_profile(const ProfileOptions& options, const DeviceOptions& device);
 
 template <class Result>

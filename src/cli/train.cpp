@@ -23,7 +23,7 @@ void add_train(Command& program) {
   add_profile_options(command, options->profile);
   add_json_flag(command, options->json);
   command.on_run_on_all_ranks([options] {
-    start_profile(options->profile, options->request.overwrite);
+    start_profile(options->profile, options->request.overwrite, options->request.config);
     const TrainSummary summary = train(options->request);
     print(summary, finish_profile(options->profile, options->request.device), options->json);
   });

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "engine/inputs.h"
+#include "engine/text_output.h"
 #include "experiment/init_text.h"
 
 namespace ag {
@@ -14,11 +15,8 @@ void require_place_for_config(const std::filesystem::path& path, bool overwrite)
   if (path.filename().empty() || std::filesystem::is_directory(path, ignored)) {
     refuse("-o {}: that is a folder; name the config file, such as config.toml", path.string());
   }
-  if (!std::filesystem::exists(path, ignored)) return;
-  if (input_error_of([&] { static_cast<void>(io::InputFile(path)); }).empty()) {
-    refuse("-o {}: that is an HDF5 file; name the config file, such as config.toml", path.string());
-  }
-  if (!overwrite)
+  require_place_for_text("-o", path);
+  if (!overwrite && std::filesystem::exists(path, ignored))
     refuse("{} already exists; choose another name with -o, or pass --overwrite", path.string());
 }
 

@@ -15,8 +15,10 @@ namespace ag {
 namespace {
 
 constexpr const char* kOutcomeName = "outcome.json";
+constexpr const char* kGivenConfigName = "given.toml";
 
-// A run's folder is named after its config, so only its data can have changed, which no retry would mend.
+// A run's folder is named after its config and data. Its checkpoint is of other data only if that changed while
+// the run began, which no retry would mend.
 TrainSummary resume_or_restart(const TrainRequest& request) {
   try {
     return train(request);
@@ -30,7 +32,7 @@ TrainSummary resume_or_restart(const TrainRequest& request) {
 RunOutcome train_once(const Config& config, const std::filesystem::path& folder,
                       const DeviceOptions& device) {
   const TrainRequest request{
-      .config = folder / "given.toml", .folder = folder, .device = device, .resume = true};
+      .config = folder / kGivenConfigName, .folder = folder, .device = device, .resume = true};
   try {
     write_text(request.config, format_config(config, folder));
     const TrainSummary summary = resume_or_restart(request);
@@ -50,17 +52,34 @@ RunOutcome train_once(const Config& config, const std::filesystem::path& folder,
 
 }  // namespace
 
-RunOutcome do_run(const SweepPlan& plan, const SweepRun& run, const std::filesystem::path& folder,
-                  const DeviceOptions& device) {
+std::vector<std::filesystem::path> run_file_names() {
+  std::vector<std::filesystem::path> names{kOutcomeName, kGivenConfigName};
+  std::ranges::copy(RunFolder::usual_names(), std::back_inserter(names));
+  return names;
+}
+
+RunOutcome do_run(const SweepPlan& plan, const SweepRun& run, SweepData& data,
+                  const std::filesystem::path& folder, const DeviceOptions& device, bool overwrite) {
+  if (!data.changed_files().empty()) return {};
   const std::filesystem::path own = folder / run.folder;
   make_output_folder(own);
+  Replacement replacement(own, overwrite ? run_file_names() : std::vector<std::filesystem::path>(),
+                          RunFolder::model_path({}));
   std::filesystem::remove(own / kOutcomeName);
-  RunOutcome outcome = train_once(plan.config_of(run), own, device);
+  RunOutcome outcome;
+  try {
+    outcome = train_once(plan.config_of(run), own, device);
+  } catch (const Interrupted&) {
+    replacement.keep_old("the run has not finished");
+    throw;
+  }
+  if (!data.changed_files().empty()) return {};
   const nlohmann::json json{{"finished", outcome.status == RunOutcome::Status::finished},
                             {"validation", outcome.figures},
                             {"seconds", outcome.seconds},
                             {"error", outcome.error}};
   write_text(own / kOutcomeName, json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+  if (outcome.status == RunOutcome::Status::finished) replacement.discard_old();
   return outcome;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/device.h"
-#include "experiment/sweep_runs.h"
+#include "experiment/sweep_data.h"
 
 namespace ag {
 
@@ -15,10 +15,14 @@ struct RunOutcome {
   std::string error;
 };
 
+// Of all that a run writes in its folder.
+std::vector<std::filesystem::path> run_file_names();
+
 // Trains, or goes on training, in the run's folder within the sweep's `folder`. A failure is an outcome like
-// any other, but a signal leaves none.
-RunOutcome do_run(const SweepPlan& plan, const SweepRun& run, const std::filesystem::path& folder,
-                  const DeviceOptions& device);
+// any other, but a signal leaves none, and nor does data that has changed meanwhile. With `overwrite` it starts
+// afresh, and a failure leaves the folder as it was.
+RunOutcome do_run(const SweepPlan& plan, const SweepRun& run, SweepData& data,
+                  const std::filesystem::path& folder, const DeviceOptions& device, bool overwrite);
 
 RunOutcome read_outcome(const SweepRun& run, const std::filesystem::path& folder);
 

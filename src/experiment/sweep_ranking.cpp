@@ -36,11 +36,14 @@ size_t Ranking::count(RunOutcome::Status status) const {
   return found;
 }
 
-Ranking rank_runs(const SweepPlan& plan, const std::filesystem::path& folder) {
+Ranking rank_runs(const SweepPlan& plan, const std::filesystem::path& folder, const RunFailures& failures) {
   Ranking ranking{folder, plan.keys, plan.metric};
   for (const SweepSetting& setting : plan.settings) ranking.settings.push_back({setting.values});
-  for (const SweepRun& run : plan.runs) {
-    RankedRun ranked{run, read_outcome(run, folder)};
+  for (size_t i = 0; i < plan.runs.size(); ++i) {
+    const SweepRun& run = plan.runs[i];
+    RankedRun ranked{run, failures.contains(i)
+                              ? RunOutcome{.status = RunOutcome::Status::failed, .error = failures.at(i)}
+                              : read_outcome(run, folder)};
     const auto score = ranked.outcome.figures.find(plan.metric.key);
     if (score != ranked.outcome.figures.end()) ranked.score = score->second;
     ranking.settings[run.setting].runs.push_back(ranked);

@@ -36,6 +36,9 @@ struct Ranking {
   std::vector<RankedSetting> settings;  // the best first, and any that lack a score after all that have each
 };
 
-Ranking rank_runs(const SweepPlan& plan, const std::filesystem::path& folder);
+// The error of each run that has just failed, by its place in the plan. Its folder may hold an earlier result.
+using RunFailures = std::map<size_t, std::string>;
+
+Ranking rank_runs(const SweepPlan& plan, const std::filesystem::path& folder, const RunFailures& failures);
 
 }  // namespace ag

@@ -2,15 +2,12 @@
 
 #include <fmt/ranges.h>
 
-#include <set>
-
 #include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "config/names.h"
 #include "config/writer.h"
 #include "data/files.h"
-#include "engine/inputs.h"
 
 namespace ag {
 namespace {
@@ -93,10 +90,8 @@ uint64_t identity_of(const SweepSetting& setting, const SweepPlan& plan) {
   return math::derive_key(digest_of_config(config, plan), setting.files->digest);
 }
 
-// Returns the identity of each setting.
-std::vector<uint64_t> add_settings(SweepPlan& plan, const SweepSpace& space) {
+void add_settings(SweepPlan& plan, const SweepSpace& space) {
   SweepFileFinder finder(plan);
-  std::vector<uint64_t> identities;
   std::map<std::pair<uint64_t, int64_t>, size_t> seen;
   std::map<std::pair<std::string, std::string>, int> drops;
   for (int i = 0; i < space.combinations; ++i) {
@@ -111,14 +106,11 @@ std::vector<uint64_t> add_settings(SweepPlan& plan, const SweepSpace& space) {
     const std::shared_ptr<const SweepFiles> files = finder.files_of(data);
     data.train.clear();
     data.validation.clear();
-    const SweepSetting setting{combination.values, combination.config, files};
-    const uint64_t identity = identity_of(setting, plan);
+    SweepSetting setting{combination.values, combination.config, files};
+    setting.identity = identity_of(setting, plan);
     const auto [place, is_new] =
-        seen.try_emplace({identity, setting.config.train.seed}, plan.settings.size());
-    if (is_new) {
-      plan.settings.push_back(setting);
-      identities.push_back(identity);
-    }
+        seen.try_emplace({setting.identity, setting.config.train.seed}, plan.settings.size());
+    if (is_new) plan.settings.push_back(setting);
     // A key that was dropped from one of two equal runs makes no difference to the other either.
     std::vector<std::string>& shown = plan.settings[place->second].values;
     for (size_t k = 0; k < shown.size(); ++k) {
@@ -132,24 +124,6 @@ std::vector<uint64_t> add_settings(SweepPlan& plan, const SweepSpace& space) {
   if (const size_t repeated = space.combinations - plan.settings.size(); repeated > 0) {
     plan.remarks.push_back(
         fmt::format("{} left out for being equal to another", count_of(repeated, "combination")));
-  }
-  return identities;
-}
-
-void check_reading(const SweepSetting& setting, std::vector<std::string>& problems) {
-  io::BlockCache cache(0);
-  Reading reading{setting.config, cache, true};
-  int targets = 0;
-  for (const auto* paths : {&setting.files->train, &setting.files->validation}) {
-    for (const std::filesystem::path& path : *paths) {
-      const std::string problem = input_error_of([&] {
-        const VolumeFile file(path, reading);
-        if (reading.inputs == 0)
-          std::tie(reading.inputs, targets) = std::pair(file.input_channels(), file.target_channels());
-        file.require_channels(reading.inputs, targets, "the first file");
-      });
-      if (!problem.empty()) problems.push_back(problem);
-    }
   }
 }
 
@@ -178,39 +152,29 @@ std::string SweepPlan::describe(const SweepRun& run) const {
   return fmt::format("{}, {}", describe_values(keys, settings[run.setting].values), run.describe_repeat());
 }
 
+void SweepPlan::name_folders(std::span<const uint64_t> contents) {
+  for (SweepRun& run : runs) {
+    const uint64_t id = math::derive_key(settings[run.setting].identity, contents[run.setting]);
+    run.folder =
+        fmt::format("runs/{:012x}-seed{}{}", id >> 16U, run.seed, run.fold ? fmt::format("-fold{}", *run.fold) : "");
+  }
+}
+
 SweepPlan list_runs(const std::filesystem::path& config, std::span<const std::string> overrides) {
   const SweepSpace space = read_sweep(config, overrides);
   const SweepConfig& sweep = space.sweep;
   SweepPlan plan{.config = config, .keys = space.keys, .given = space.given, .folds = sweep.folds};
-  const std::vector<uint64_t> identities = add_settings(plan, space);
+  add_settings(plan, space);
   plan.metric = metric_for(plan, sweep.metric);
   const int folds = sweep.folds.value_or(1);
   for (size_t repeat = 0; repeat < std::max<size_t>(sweep.seeds.size(), 1) * folds; ++repeat) {
     for (size_t i = 0; i < plan.settings.size(); ++i) {
       SweepRun run{i, sweep.seeds.empty() ? plan.settings[i].config.train.seed : sweep.seeds[repeat / folds]};
       if (sweep.folds) run.fold = static_cast<int>(repeat % folds);
-      run.folder = fmt::format("runs/{:012x}-seed{}{}", identities[i] >> 16U, run.seed,
-                               run.fold ? fmt::format("-fold{}", *run.fold) : "");
       plan.runs.push_back(run);
     }
   }
   return plan;
-}
-
-void check_runs(const SweepPlan& plan) {
-  std::vector<std::string> problems;
-  std::set<std::string> checked;
-  for (const SweepSetting& setting : plan.settings) {
-    const DataConfig& data = setting.config.data;
-    const std::string way =
-        fmt::format("{} {} {} {} {} {} {}", setting.files->digest, data.input, data.target, data.mask,
-                    data.axes, data.lead, static_cast<int>(setting.config.head()));
-    if (checked.insert(way).second) check_reading(setting, problems);
-    if (const auto& start = setting.config.train.start_from; start && checked.insert(start->path()).second) {
-      problems.push_back(input_error_of([&] { load_model(start->path(), {}); }));
-    }
-  }
-  refuse_problems(problems);
 }
 
 }  // namespace ag

@@ -24,6 +24,7 @@ struct SweepSetting {
   std::vector<std::string> values;  // as in Combination
   Config config;                    // without its files, which settings share
   std::shared_ptr<const SweepFiles> files;
+  uint64_t identity = 0;  // a digest of the config and the files' names, but not of the seed
 };
 
 struct SweepRun {
@@ -33,12 +34,16 @@ struct SweepRun {
   size_t setting;
   int64_t seed;
   std::optional<int> fold;
-  std::filesystem::path folder;  // within the sweep's, and the same for the same run in any sweep
+  std::filesystem::path folder;  // within the sweep's; from name_folders
 };
 
 struct SweepPlan {
   Config config_of(const SweepRun& run) const;
   std::string describe(const SweepRun& run) const;
+
+  // `contents` has a digest of all that each setting's runs read. A run has the same folder in any sweep, and
+  // another once anything that it reads has changed, so no result is ever taken for that of other data.
+  void name_folders(std::span<const uint64_t> contents);
 
   std::filesystem::path config;
   std::vector<std::string> keys;
@@ -52,8 +57,5 @@ struct SweepPlan {
 
 // Refuses the sweep if any run's config is wrong.
 SweepPlan list_runs(const std::filesystem::path& config, std::span<const std::string> overrides);
-
-// Opens every file in each way that a run would read it, and refuses with all of the problems.
-void check_runs(const SweepPlan& plan);
 
 }  // namespace ag

@@ -5,8 +5,11 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/files_in_use.h"
 #include "base/text.h"
+#include "config/reader.h"
 #include "config/writer.h"
+#include "data/source_files.h"
 #include "report/progress.h"
 #include "report/table.h"
 
@@ -16,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kConfigName = "config.toml";
+constexpr const char* kOtherConfigName = "config.resolved.toml";
 constexpr const char* kMetricsName = "metrics.csv";
 constexpr const char* kLockName = ".lock";
 
@@ -23,41 +27,81 @@ std::vector<const char*> headline_keys(Head head) {
   return head == Head::linear ? std::vector{"rmse", "mae", "r2"} : std::vector{"mean_dice", "accuracy"};
 }
 
+// Whether the config is just as the program would write it, without a comment or a [sweep] to lose.
+bool is_as_written(const fs::path& config, const fs::path& folder) {
+  std::ifstream file(config);
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  return text.find("[sweep") == std::string::npos &&
+         text == format_config(parse_config(text, config, {}, ConfigUse::bench), folder);
+}
+
 }  // namespace
 
-RunFolder::RunFolder(fs::path folder, Use use) : folder_(std::move(folder)), use_(use) {
+RunFolder::RunFolder(fs::path folder, Use use, fs::path given_config)
+    : folder_(std::move(folder)), use_(use), given_config_(std::move(given_config)) {
   if (std::error_code ignored; fs::exists(folder_, ignored)) claim();
 }
 
 RunFolder::~RunFolder() {
-  if (std::error_code ignored; lock_) fs::remove(folder_ / kLockName, ignored);
+  replacement_.reset();
+  // A lock file is empty, so any other is somebody's own.
+  std::error_code ignored;
+  if (lock_ && fs::is_empty(folder_ / kLockName, ignored)) fs::remove(folder_ / kLockName, ignored);
 }
 
-std::vector<fs::path> RunFolder::files() const {
-  return {model_path(), checkpoint_path(folder_), folder_ / kConfigName, folder_ / kMetricsName,
-          report_path()};
+std::vector<fs::path> RunFolder::usual_names() {
+  return {checkpoint_path({}), kConfigName, kMetricsName, kReportName, model_path({})};
 }
 
-void RunFolder::set_old_files_aside() const {
-  fs::path aside = folder_ / "previous";
-  for (int number = 2; fs::exists(aside); ++number) aside = folder_ / fmt::format("previous_{}", number);
-  for (const fs::path& file : files()) {
-    if (!fs::exists(file)) continue;
-    if (fs::create_directory(aside))
-      note("there is no checkpoint, so the run starts afresh; what was there is now in " + aside.string());
-    fs::rename(file, aside / file.filename());
+std::vector<fs::path> RunFolder::names() const {
+  std::vector<fs::path> all = usual_names();
+  std::ranges::replace(all, fs::path(kConfigName), config_name_);
+  return all;
+}
+
+// The folder's config.toml may be the very config that was given. It then stays as it is, unless the run is
+// resumed and the program itself wrote that text.
+void RunFolder::choose_config_name() {
+  std::error_code ignored;
+  config_name_ = fs::exists(folder_ / kOtherConfigName, ignored) ? kOtherConfigName : kConfigName;
+  if (!fs::equivalent(given_config_, folder_ / config_name_, ignored)) return;
+  if (use_ == Use::resume && fs::exists(checkpoint_path(folder_), ignored) && is_as_written(given_config_, folder_))
+    return;
+  if (config_name_ == kOtherConfigName) {
+    refuse("{} would be replaced, but it is this command's config; copy it, or choose another folder with -o",
+           given_config_.string());
   }
+  config_name_ = kOtherConfigName;
 }
 
 void RunFolder::claim() {
-  for (const fs::path& file : files()) {
-    if (std::error_code ignored; use_ == Use::fresh && fs::exists(file, ignored)) {
+  choose_config_name();
+  for (const fs::path& name : names()) {
+    if (std::error_code ignored; use_ == Use::fresh && fs::exists(folder_ / name, ignored)) {
       refuse("{} already exists; choose another folder with -o, or pass --resume or --overwrite",
-             file.string());
+             (folder_ / name).string());
     }
   }
   make_output_folder(folder_);
   lock_.emplace(folder_ / kLockName, folder_);
+}
+
+void RunFolder::require_no_input_replaced(const Model& model) const {
+  const Config& config = model.config;
+  if (std::ranges::none_of(names(), [&](const fs::path& name) { return fs::exists(folder_ / name); })) return;
+  FilesInUse in_use;
+  if (std::error_code ignored; !fs::equivalent(given_config_, folder_ / config_name_, ignored))
+    in_use.add_input(given_config_, "the config");
+  if (use_ == Use::overwrite && config.train.start_from) in_use.add_input(config.train.start_from->path(), "train.start_from");
+  io::BlockCache cache(0);
+  const Reading reading{config, cache, true, model.inputs};
+  for (const std::vector<PathSpec>* files : {&config.data.train, &config.data.validation}) {
+    for (const PathSpec& file : *files) {
+      for (const io::FileStamp& source : source_stamps(VolumeFile(file.path(), reading)))
+        in_use.add_input(source.path(), "the data of " + file.path().string());
+    }
+  }
+  for (const fs::path& name : names()) in_use.require_free(folder_ / name);
 }
 
 // Those of metrics.csv that are whole and go up to `steps`.
@@ -104,21 +148,26 @@ void RunFolder::start(const Checkpoint& checkpoint) {
     if (use_ == Use::resume) use_ = Use::fresh;
     claim();
   }
-  if (use_ == Use::resume && !fs::exists(checkpoint_path(folder_))) set_old_files_aside();
-  if (use_ == Use::overwrite) {
-    const std::optional<PathSpec>& start = checkpoint.model.config.train.start_from;
-    if (std::error_code ignored; !start || !fs::equivalent(start->path(), model_path(), ignored))
-      fs::remove(model_path());
-    fs::remove(report_path());
-  }
+  require_no_input_replaced(checkpoint.model);
+  if (use_ == Use::resume && !fs::exists(checkpoint_path(folder_)))
+    Replacement(folder_, names()).keep_old("there is no checkpoint, so the run starts afresh");
+  if (use_ == Use::overwrite) replacement_.emplace(folder_, names(), model_path({}));
+  if (config_name_ != kConfigName)
+    note(fmt::format("{} stays as it is, and the resolved config goes to {}", (folder_ / kConfigName).string(), kOtherConfigName));
   // First, so that a folder with any of this run's files has its checkpoint.
   save_checkpoint(checkpoint, checkpoint_path(folder_));
-  write_text(folder_ / kConfigName, format_config(checkpoint.model.config, folder_));
+  write_text(folder_ / config_name_, format_config(checkpoint.model.config, folder_));
   head_ = checkpoint.model.config.head();
   std::string header = "step,learning_rate,loss";
   for (const char* key : headline_keys(head_)) header += fmt::format(",validation_{}", key);
   write_text(folder_ / kMetricsName, header + '\n' + recall_rows(checkpoint.state.steps));
   metrics_.open(folder_ / kMetricsName, std::ios::app);
+}
+
+void RunFolder::close(bool is_finished) {
+  if (!replacement_) return;
+  if (is_finished) return replacement_->discard_old();
+  replacement_->keep_old("the run has not finished");
 }
 
 void RunFolder::save(const Checkpoint& checkpoint) {

@@ -78,9 +78,10 @@ TrainSummary Trainer::run() {
   if (state_.done >= 1 && config_.steps && state_.steps < *config_.steps) {
     note(fmt::format("stopped by train.max_seconds, after {} of {} steps", state_.steps, *config_.steps));
   }
+  if (folder_) folder_->close(next.signal == 0);
   if (next.signal != 0) {
-    note(fmt::format("stopped after step {}; {}, and --resume goes on from here", state_.steps,
-                     what_is_saved()));
+    note(fmt::format("stopped after step {}; {} has the weights of step {}, and --resume goes on from here", state_.steps,
+                     summary_.model.string(), summary_.saved_step));
     throw Interrupted(next.signal);
   }
   summary_.steps = state_.steps;
@@ -183,12 +184,8 @@ void Trainer::diverge(int64_t step) {
     write_model(plan_.runtime().read(training_.last_good_weights()), std::max<int64_t>(step - 2, 0));
   write_page(fmt::format("Failed: the loss or its gradient is not finite at step {}.", step), false);
   throw std::runtime_error(fmt::format(
-      "the loss or its gradient is not finite at step {}; lower train.learning_rate or set train.clip. {}",
-      step, what_is_saved()));
-}
-
-std::string Trainer::what_is_saved() const {
-  return fmt::format("{} has the weights of step {}", summary_.model.string(), summary_.saved_step);
+      "the loss or its gradient is not finite at step {}; lower train.learning_rate or set train.clip. The failed run's model has the weights of step {}",
+      step, summary_.saved_step));
 }
 
 std::string Trainer::status() const {

@@ -36,7 +36,6 @@ class Trainer {
   void save_progress();
   void write_page(const std::string& status, bool running);
   [[noreturn]] void diverge(int64_t step);
-  std::string what_is_saved() const;
   std::string status() const;
 
   TrainingPlan& plan_;

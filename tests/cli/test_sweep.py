@@ -114,7 +114,7 @@ def test_running_again_keeps_finished_runs_and_names_changes(desk):
     assert {line["train.batch"] for line in table(desk, "runs.csv")} == {"2", "3"}
 
     desk.labelled("a.h5")
-    assert 'modified since: "a.h5"' in desk.run("sweep", name, "-o", "s").stderr
+    assert '"a.h5" was modified' in desk.run("sweep", name, "-o", "s").stderr
     assert "0 already finished" in desk.run("sweep", name, "-o", "s", "--overwrite").stderr
     assert len(desk.json("sweep", name, "-o", "s", "--set", "train.batch=2")["ranking"]) == 1
 

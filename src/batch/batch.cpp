@@ -48,27 +48,24 @@ struct Job {
 using Outbox = std::vector<std::tuple<int, int64_t, std::string>>;
 using Awaited = std::map<int, std::shared_ptr<OpenVolume>>;
 
-double voxels_of(const BatchFile& file) {
-  return file.is_pending() ? static_cast<double>(voxel_count(file.shape.extent)) * file.volumes : 0;
-}
-
 // The largest files first, each to the rank that has least so far.
 std::vector<int> deal_out(std::span<const BatchFile> files, const BatchLayout& layout) {
   std::vector<size_t> order(files.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return voxels_of(files[i]); });
-  const double all = std::transform_reduce(files.begin(), files.end(), 0.0, std::plus(), voxels_of);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return files[i].pending_voxels(); });
+  const double all = std::transform_reduce(files.begin(), files.end(), 0.0, std::plus(),
+                                           std::mem_fn(&BatchFile::pending_voxels));
   std::vector<double> loads(cluster::size());
   std::vector<int> owners(files.size());
   for (const size_t i : order) {
     const BatchFile& file = files[i];
-    const bool is_large = loads.size() > 1 && voxels_of(file) > all / 4 / cluster::size();
+    const bool is_large = loads.size() > 1 && file.pending_voxels() > all / 4 / cluster::size();
     if (is_large && (file.volumes > 1 || layout.tile_sizes.at(file.shape) != file.shape.extent)) {
       owners[i] = kAllRanks;
       continue;
     }
     owners[i] = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
-    loads[owners[i]] += voxels_of(file);
+    loads[owners[i]] += file.pending_voxels();
   }
   return owners;
 }
@@ -84,7 +81,8 @@ class Batch {
         crew_(predictor.layout().crew),
         cores_(host_threads()),
         ranks_(cluster::size()),
-        all_voxels_(std::transform_reduce(files.begin(), files.end(), 0.0, std::plus(), voxels_of)) {}
+        all_voxels_(std::transform_reduce(files.begin(), files.end(), 0.0, std::plus(),
+                                          std::mem_fn(&BatchFile::pending_voxels))) {}
 
   void run() {
     const std::vector<int> owners = deal_out(files_, predictor_.layout());
@@ -177,7 +175,7 @@ class Batch {
     std::shared_ptr<const VolumeFile> source;
     bool sound = attempt(*file, [&] {
       const Busy busy(Phase::reading);
-      source = reopen(record, reading_, predictor_.models().front());
+      source = reopen(record.path, record.stamps, reading_);
     });
     Awaited awaited;
     int64_t jobs = 0;
@@ -304,15 +302,6 @@ class Batch {
 SurveyPlan survey_plan(std::span<const Model> models, bool with_target) {
   const auto takes_peak = [](const Model& model) { return model.normalization.mode == Normalize::peak; };
   return {models.front().config.head(), with_target, std::ranges::any_of(models, takes_peak)};
-}
-
-std::shared_ptr<const VolumeFile> reopen(const BatchFile& file, const Reading& reading, const Model& model) {
-  auto source = std::make_shared<const VolumeFile>(file.path, reading);
-  source->require_channels(model.inputs, model.target_channels(), "the model");
-  if (source->extent() != file.shape.extent || source->volumes() != file.volumes) {
-    refuse("{}: it has changed since it was checked", file.path.string());
-  }
-  return source;
 }
 
 void run_batch(std::span<BatchFile> files, const Reading& reading, Predictor& predictor,

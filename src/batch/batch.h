@@ -38,9 +38,6 @@ using FileTaskMaker = std::function<std::unique_ptr<FileTask>(size_t index, bool
 // What predicting needs to know of a volume.
 SurveyPlan survey_plan(std::span<const Model> models, bool with_target);
 
-// Opens a file again, and refuses it unless it is as it was when it was checked.
-std::shared_ptr<const VolumeFile> reopen(const BatchFile& file, const Reading& reading, const Model& model);
-
 // A fault in a file is reported and recorded in it, and the rest go on. Any other failure ends the batch.
 // Ranks take whole files, but share the tiles of one that is a large part of the batch.
 void run_batch(std::span<BatchFile> files, const Reading& reading, Predictor& predictor,

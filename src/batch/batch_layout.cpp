@@ -34,6 +34,10 @@ class Planner {
       if (!file.is_pending()) continue;
       shapes_[file.shape] += file.volumes;
       volumes_ += file.volumes;
+      for (const Model& model : request.models) {
+        const AxisFlags against = axes_against(file.directions, model.config.data.direction);
+        std::ranges::transform(mirrored_, against, mirrored_.begin(), std::logical_or());
+      }
     }
   }
 
@@ -52,16 +56,17 @@ class Planner {
     }
   }
 
+  Attempt least() const { return fit({1, 1, cores_}); }
   int cores() const { return cores_; }
 
-  [[noreturn]] void refuse_memory(const Attempt& least) const {
+  std::string shortage_of(const Attempt& least) const {
     const bool on_host = least.needed.host > limit_.host;
     const auto text = [&](const Memory& memory) {
       return describe_bytes(static_cast<size_t>(on_host ? memory.host : memory.device));
     };
-    refuse("{} need {} of {}memory, and the limit is {}; raise --memory, or lower --threads",
-           request_.tile ? "tiles of " + describe(*request_.tile) : "the smallest tiles", text(least.needed),
-           on_host ? "" : "GPU ", text(limit_));
+    return fmt::format("{} need {} of {}memory, and the limit is {}; raise --memory, or lower --threads",
+                       request_.tile ? "tiles of " + describe(*request_.tile) : "the smallest tiles",
+                       text(least.needed), on_host ? "" : "GPU ", text(limit_));
   }
 
  private:
@@ -104,7 +109,7 @@ class Planner {
       window_voxels = std::max(window_voxels, capacity[0]);
     }
     const Config& config = request_.models.front().config;
-    const bool assembles = request_.flips != AxisFlags{} || config.model.periodic() != AxisFlags{};
+    const bool assembles = mirrored_ != AxisFlags{} || config.model.periodic() != AxisFlags{};
     const size_t window = (assembles ? 2 : 1) * (sizeof(float) * pitch_of(network_.inputs()) + 1) +
                           (config.data.mask.empty() ? 0 : sizeof(float) + 1);
     const size_t tile = (layout.form.planes ? sizeof(float) * network_.outputs() : 0) + sizeof(int16_t) + 1 +
@@ -136,8 +141,8 @@ class Planner {
       tile_voxels = std::max(tile_voxels, voxel_count(choice.size));
       for (size_t i = 0; i < request_.models.size(); ++i) {
         const Network network = request_.models[i].network();
-        raise_to(layout.capacities[i], tile_capacity(network, tiling_of(network), partition,
-                                                     request_.needs.overlap, request_.flips));
+        raise_to(layout.capacities[i],
+                 tile_capacity(network, tiling_of(network), partition, request_.needs.overlap, mirrored_));
       }
     }
     layout.form = form(static_cast<double>(layout.tiles) > volumes_);
@@ -173,15 +178,38 @@ class Planner {
   int cores_;                            // the least of any rank, since all must cut a shared volume alike
   std::map<FileShape, int64_t> shapes_;  // and how many volumes have each
   double volumes_ = 0;
+  AxisFlags mirrored_ = request_.flips;  // the axes along which any tile is mirrored
 };
+
+// Huge chunks can make one file need more than there is, and the others should not wait for it. Returns
+// whether it has failed any.
+bool fail_what_cannot_fit(const LayoutRequest& request, const Device& device) {
+  std::map<FileShape, std::string> shortages;
+  for (BatchFile& file : request.files) {
+    if (!file.is_pending() || shortages.contains(file.shape)) continue;
+    LayoutRequest alone = request;
+    alone.files = {&file, 1};
+    const Planner planner(alone, device);
+    const Attempt least = planner.least();
+    shortages[file.shape] = least.fits ? "" : planner.shortage_of(least);
+  }
+  const auto fitting =
+      std::ranges::count_if(shortages, [](const auto& entry) { return entry.second.empty(); });
+  if (fitting == 0 || fitting == std::ssize(shortages)) return false;
+  for (BatchFile& file : request.files) {
+    if (file.is_pending() && !shortages.at(file.shape).empty()) file.fail(shortages.at(file.shape));
+  }
+  return true;
+}
 
 }  // namespace
 
 BatchLayout lay_out(const LayoutRequest& request, const Device& device) {
   const Planner planner(request, device);
   const int cores = planner.cores();
-  const Attempt least = planner.fit({1, 1, cores});
-  if (!least.fits) planner.refuse_memory(least);
+  const Attempt least = planner.least();
+  if (!least.fits && fail_what_cannot_fit(request, device)) return lay_out(request, device);
+  if (!least.fits) throw InputError(planner.shortage_of(least));
   Attempt best = least;
   // A worker more than there are lanes keeps them busy while another waits for the disk.
   for (int lanes = 1; lanes <= cores && least.layout.tiles > 0; ++lanes) {

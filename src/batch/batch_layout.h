@@ -21,7 +21,7 @@ struct TileNeeds {
 struct LayoutRequest {
   std::span<const Model> models;
   std::span<const Element> precisions;
-  std::span<const BatchFile> files;
+  std::span<BatchFile> files;
   TileNeeds needs;
   AxisFlags flips;
   std::optional<Extent> tile;  // forced
@@ -38,7 +38,8 @@ struct BatchLayout {
   int64_t tiles = 0;
 };
 
-// The quickest that fits. Refuses, with the least memory that would do, if none does.
+// The quickest that fits. A file that does not fit by itself is failed, with the least memory that would do.
+// If no file is left, that is refused.
 BatchLayout lay_out(const LayoutRequest& request, const Device& device);
 
 }  // namespace ag

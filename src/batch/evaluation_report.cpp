@@ -79,7 +79,7 @@ void fill_from_piece(Slices& slices, const Box& piece, const Block& block, const
 Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predictor& predictor) {
   const Model& model = predictor.models().front();
   const Head head = model.config.head();
-  Volume volume = volume_of(reopen(file, reading, model), frame, model.config.data);
+  Volume volume = volume_of(reopen(file.path, file.stamps, reading), frame, model.config.data);
   volume.survey = survey_of(volume, with_focus(survey_plan(predictor.models(), true)));
   const std::vector<Scaling> scalings = predictor.scalings_of(volume);
   volume.scaling = scalings.front();

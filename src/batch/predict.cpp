@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "batch/batch.h"
+#include "batch/disk_space.h"
 #include "batch/output_names.h"
 #include "cluster/cluster.h"
 #include "config/writer.h"
@@ -39,7 +40,16 @@ uint64_t digest_of(std::span<const Model> models, const PredictRequest& request)
   return digest;
 }
 
-uint64_t with_volume(uint64_t digest, const Volume& volume) {
+uint64_t with_volume(uint64_t digest, const Volume& volume, const DataConfig& data) {
+  // The coordinates decide which way the model saw the file, and when a forecast is for.
+  for (const char axis :
+       std::string_view(volume.frame == 0 && (data.direction || data.lead > 0) ? "tzyx" : "")) {
+    if (const Coordinate* coordinate = volume.open()->coordinate(axis)) {
+      digest = io::add_to_digest(digest, std::as_bytes(std::span(coordinate->positions())));
+      digest = io::add_to_digest(digest, std::as_bytes(std::span(coordinate->units())));
+      digest += coordinate->direction() == Direction::descending ? 1 : 0;
+    }
+  }
   const Spacing spacing = volume.stored_spacing.value_or(Spacing{});
   digest = io::add_to_digest(digest, std::as_bytes(std::span(volume.extent)));
   return math::derive_key(io::add_to_digest(digest, std::as_bytes(std::span(spacing))),
@@ -78,11 +88,11 @@ std::string_view mismatch_of(const fs::path& output, const BatchFile& file, Prov
   bool same_model = false;
   if (!input_error_of([&] { same_model = has_model_of(output, made); }).empty()) return "it cannot be read";
   if (!same_model) return "it was made by another model, or with other options";
-  const auto source = std::make_shared<const VolumeFile>(file.path, reading);
+  const auto source = reopen(file.path, file.stamps, reading);
   for (int frame = 0; frame < file.volumes; ++frame) {
     Volume volume = volume_of(source, frame, reading.config.data);
     volume.survey = survey_of(volume, {});
-    made.input_digest = with_volume(made.input_digest, volume);
+    made.input_digest = with_volume(made.input_digest, volume, reading.config.data);
   }
   return has_input_of(output, made) ? "" : "it was made from other data";
 }
@@ -120,34 +130,6 @@ void settle_existing(PredictedFiles& batch, const PredictRequest& request, const
   if (skipped > 0) note(fmt::format("skipping {}, already predicted", count_of(skipped, "file")));
 }
 
-// How well values compress is not known yet, so only a clear shortage is refused.
-void check_disk(const PredictedFiles& batch, const Model& model, const PredictRequest& request) {
-  fs::path folder = fs::absolute(request.folder);
-  std::error_code error;
-  while (!fs::exists(folder, error) && folder.has_relative_path()) folder = folder.parent_path();
-  const auto free = static_cast<double>(fs::space(folder, error).available);
-  double voxels = 0;
-  double replaced = 0;
-  for (size_t i = 0; i < batch.files.size(); ++i) {
-    if (!batch.files[i].is_pending()) continue;
-    voxels += static_cast<double>(voxel_count(batch.files[i].shape.extent)) * batch.files[i].volumes;
-    if (batch.files.size() > 1 && fs::is_regular_file(batch.outputs[i], error))
-      replaced += static_cast<double>(fs::file_size(batch.outputs[i]));
-  }
-  double predictions = 0;
-  double labels = 0;
-  for (const OutputDataset& dataset : output_datasets(model, request.format)) {
-    (dataset.is_labels ? labels : predictions) = voxels * static_cast<double>(dataset.voxel_bytes());
-  }
-  if (predictions + labels <= free + replaced) return;
-  const bool compressed = request.format.compression.level > 0;
-  const std::string shortage = fmt::format(
-      "the outputs take {}{}, and {} has {} free", describe_bytes(static_cast<size_t>(predictions + labels)),
-      compressed ? " before compression" : "", folder.string(), describe_bytes(static_cast<size_t>(free)));
-  if (compressed && predictions / 10 + labels / 1000 <= free + replaced) return note("warning: " + shortage);
-  refuse("{}; make room, or write less with --labels-only or --dtype", shortage);
-}
-
 class WriteFile final : public FileTask {
  public:
   // Without `output`, it only compresses.
@@ -162,8 +144,8 @@ class WriteFile final : public FileTask {
       // Another process may have written it since the batch began.
       if (!request_.overwrite) require_absent(*output_);
     }
-    made_.input_digest = with_volume(made_.input_digest, volume);
-    return std::make_unique<WriteVolume>(*this, volume.frame);
+    made_.input_digest = with_volume(made_.input_digest, volume, model_.config.data);
+    return std::make_unique<WriteVolume>(*this, volume.open()->stored_frame(volume.frame));
   }
 
   void finish() override { file_->commit(made_); }
@@ -199,7 +181,7 @@ PredictedFiles predict(const PredictRequest& request) {
   const Head head = model.config.head();
   check_format(request.format, model);
   io::BlockCache cache(0);
-  const Reading reading{model.config, cache, false, model.inputs};
+  const Reading reading = model.reading(cache, false);
   PredictedFiles batch{.files = check_files(request.files, model, reading)};
   batch.outputs = name_outputs(request, batch.files, request.folder);
   const Device device(request.device);
@@ -207,7 +189,7 @@ PredictedFiles predict(const PredictRequest& request) {
   cache.set_capacity(device.host_memory() / 16);
   settle_existing(batch, request, made, reading);
   if (std::ranges::none_of(batch.files, &BatchFile::is_pending)) return batch;
-  check_disk(batch, model, request);
+  check_disk_space(batch, model, request);
 
   TileNeeds needs{.planes = !request.format.labels_only || head == Head::sigmoid,
                   .labels = head == Head::softmax};

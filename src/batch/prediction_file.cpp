@@ -1,7 +1,6 @@
 #include "batch/prediction_file.h"
 
-#include <numeric>
-#include <set>
+#include <fmt/ranges.h>
 
 #include "base/error.h"
 #include "data/axistags.h"
@@ -11,6 +10,13 @@ namespace ag {
 namespace {
 
 std::string as_hex(uint64_t digest) { return fmt::format("{:016x}", digest); }
+
+// A model that records no units may be forecasting its own input, whose units the file has.
+std::vector<std::string> predicted_units(const VolumeFile& input, const Model& model) {
+  const DataConfig& data = model.config.data;
+  const bool is_of_input = model.config.head() == Head::linear && data.target == data.input;
+  return model.target_units.empty() && is_of_input ? units_of(input.inputs()) : model.target_units;
+}
 
 }  // namespace
 
@@ -24,42 +30,11 @@ bool has_input_of(const std::filesystem::path& path, const Provenance& provenanc
 
 PredictionFile::PredictionFile(const std::filesystem::path& path, const VolumeFile& input, const Model& model,
                                const ChunkEncoder& encoder)
-    : file_(path), model_(model) {
+    : file_(path), model_(model), coordinates_(file_, input, model) {
   file_.set_attribute("/", "input_axes", input.first_input().axes().letters);
-  add_scales(input);
+  if (const int64_t lead = model.config.data.lead; lead > 0)
+    file_.set_attribute<int64_t>("/", "lead", {&lead, 1});
   for (const OutputDataset& dataset : encoder.datasets()) add_dataset(dataset, input, encoder);
-}
-
-void PredictionFile::add_scales(const VolumeFile& input) {
-  std::set<std::string> names{"predictions", "labels", ""};
-  const auto name_for = [&](char letter, std::string name) {
-    while (!names.insert(name).second) name += letter;
-    return scales_[letter] = name;
-  };
-  const io::Dataset& dataset = input.first_input().dataset();
-  const std::string& letters = input.first_input().axes().letters;
-  for (size_t d = 0; d < letters.size(); ++d) {
-    const std::optional<io::Dataset> scale = dataset.scale(d);
-    if (letters[d] != 'c' && scale && scale->holds_coordinates() && scale->shape()[0] == dataset.shape()[d]) {
-      file_.add_scale(name_for(letters[d], scale->name()), *scale);
-    }
-  }
-  if (scales_.empty()) return;
-
-  // NetCDF's readers refuse a dataset with scales on only some dimensions, so the others get their indices.
-  const auto [depth, height, length] = input.extent();
-  const std::map<char, int> lengths{{'t', input.has_frames() ? input.volumes() : 0},
-                                    {'c', model_.outputs},
-                                    {'z', depth},
-                                    {'y', height},
-                                    {'x', length}};
-  for (const auto& [letter, count] : lengths) {
-    if (count == 0 || scales_.contains(letter)) continue;
-    std::vector<int64_t> indices(count);
-    std::iota(indices.begin(), indices.end(), 0);
-    if (letter == 'c' && model_.config.head() == Head::softmax) indices = model_.config.data.classes;
-    file_.add<int64_t>(name_for(letter, {letter}), {count}, indices, io::Storage::plain);
-  }
 }
 
 void PredictionFile::add_dataset(const OutputDataset& dataset, const VolumeFile& input,
@@ -77,8 +52,11 @@ void PredictionFile::add_dataset(const OutputDataset& dataset, const VolumeFile&
   const std::optional<Spacing> spacing = input.first_input().spacing();
   for (const auto& [key, text] : axistag_attributes(letters, spacing)) file_.set_attribute(name, key, text);
   file_.set_labels(name, letters);
-  for (size_t d = 0; !scales_.empty() && d < letters.size(); ++d) {
-    file_.attach_scale(name, d, scales_.at(letters[d]));
+  coordinates_.attach_to(name, letters);
+  if (const std::vector<std::string> units = predicted_units(input, model_); !units.empty()) {
+    const bool are_alike = std::ranges::count(units, units.front()) == std::ssize(units);
+    file_.set_attribute(name, are_alike ? "units" : "channel_units",
+                        are_alike ? units.front() : fmt::format("{}", fmt::join(units, "; ")));
   }
   if (spacing) file_.set_attribute<double>(name, "element_size_um", *spacing);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "batch/prediction_chunks.h"
-#include "io/output_file.h"
+#include "batch/prediction_coordinates.h"
 
 namespace ag {
 
@@ -29,12 +29,11 @@ class PredictionFile {
   void commit(const Provenance& provenance);
 
  private:
-  void add_scales(const VolumeFile& input);
   void add_dataset(const OutputDataset& dataset, const VolumeFile& input, const ChunkEncoder& encoder);
 
   io::OutputFile file_;
   const Model& model_;
-  std::map<char, std::string> scales_;  // by axis
+  PredictionCoordinates coordinates_;
 };
 
 }  // namespace ag

@@ -101,7 +101,7 @@ struct Predictor::Station {
 };
 
 Predictor::Predictor(std::span<const Model> models, const ModelRequest& request, const Device& device,
-                     std::span<const BatchFile> files, const TileNeeds& needs)
+                     std::span<BatchFile> files, const TileNeeds& needs)
     : models_(models), mirrorings_(every_mirroring(request.flips)), needs_(needs) {
   const Busy busy(Phase::planning);
   std::vector<Element> precisions;
@@ -184,17 +184,19 @@ void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings,
   resize_afresh(result.labels, needs_.labels ? voxels : 0);
   std::vector<uint8_t> mask;
   for (size_t m = 0; m < models_.size(); ++m) {
-    for (const AxisFlags& axes : mirrorings_) {
+    const AxisFlags against = axes_against(volume.directions, models_[m].config.data.direction);
+    for (const AxisFlags& flips : mirrorings_) {
+      const AxisFlags axes{flips[0] != against[0], flips[1] != against[1], flips[2] != against[2]};
       const Tile view = tilings_[m].around(mirrored_box(result.box, volume.extent, axes), volume.extent);
       read_window(view, volume.extent, axes, result.block, [&](const Box& box, Block& block) {
         const Busy busy(Phase::reading);
         models_[m].read(volume, scalings[m], box, Parts::input, block);
       });
-      const bool is_first = m == 0 && axes == AxisFlags{};
+      const bool is_first = m == 0 && flips == AxisFlags{};
       if (is_first && !result.block.mask.empty()) {
         mask.resize(voxels);
         copy_box(result.block.mask.data(), view.window.extent, view.kept, mask.data(), view.kept.extent, {},
-                 1);
+                 1, axes);
       }
       add_view(m, view, axes, is_first, result);
     }

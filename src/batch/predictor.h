@@ -40,10 +40,13 @@ struct TileResult {
 };
 
 // Applies models to boxes of volumes, and averages over the models and the flips.
+// A model sees each volume run as its training data did, and its results are turned back onto the file's
+// grid.
 class Predictor {
  public:
+  // Fails those of the files that are too large for the memory, unless all are.
   Predictor(std::span<const Model> models, const ModelRequest& request, const Device& device,
-            std::span<const BatchFile> files, const TileNeeds& needs);
+            std::span<BatchFile> files, const TileNeeds& needs);
   ~Predictor();
 
   std::span<const Model> models() const { return models_; }

@@ -60,6 +60,7 @@ struct DataConfig {
   std::string mask;
   std::string axes;
   int lead = 0;
+  std::optional<Directions> direction;  // resolved, except in models of format 1
   std::optional<Spacing> spacing;
   std::vector<int64_t> classes;       // resolved
   std::optional<int64_t> background;  // resolved

@@ -12,6 +12,7 @@ constexpr auto names(Task /*kind*/) { return std::array{"classify", "regress"}; 
 constexpr auto names(Normalize /*kind*/) {
   return std::array{"volume", "dataset", "percentile", "none", "peak"};
 }
+constexpr auto names(Direction /*kind*/) { return std::array{"ascending", "descending"}; }
 constexpr auto names(Architecture /*kind*/) { return std::array{"gcn", "multigrid"}; }
 constexpr auto names(TargetTransform /*kind*/) {
   return std::array{"none", "foreground", "boundaries", "round", "one_hot"};

@@ -36,10 +36,11 @@ bool all_differ(const Range& values) {
 }
 
 void check_overrides_of_model(const Document& document) {
-  const std::vector<std::string> changeable{
-      "data.input",     "data.target",     "data.mask",         "data.axes",
-      "data.spacing",   "data.background", "data.ignore_label", "data.target_transform",
-      "model.boundary", "train.precision", "tune.order",        "tune.tile"};
+  const std::vector<std::string> changeable{"data.input",      "data.target",       "data.mask",
+                                            "data.axes",       "data.direction",    "data.spacing",
+                                            "data.background", "data.ignore_label", "data.target_transform",
+                                            "model.boundary",  "train.precision",   "tune.order",
+                                            "tune.tile"};
   for (const auto& [key, entry] : document.entries()) {
     if (entry.overridden && std::ranges::find(changeable, key) == changeable.end()) {
       document.blame(key, fmt::format("cannot be changed in a trained model; these keys can: {}",

@@ -13,6 +13,9 @@ Field::Field(io::ArrayReader reader, Axes axes) : reader_(std::move(reader)), ax
     refuse("{}: it has {} channels, and the limit is {}; if its axes are not in the order {}, set data.axes",
            place(), count, kMostChannels, axes_.letters);
   }
+  for (size_t d = 0; d < axes_.letters.size(); ++d)
+    coordinates_.push_back(axes_.letters[d] == 'c' ? std::nullopt : Coordinate::of(dataset(), d));
+  spacing_ = spacing_in_file(dataset(), axes_.letters, coordinates_);
 }
 
 int Field::length(const io::Shape& shape, char letter) const {
@@ -30,7 +33,14 @@ std::string Field::describe() const {
                      ag::describe(extent()), io::describe(dataset().shape()), axes_.letters);
 }
 
-std::optional<Spacing> Field::spacing() const { return spacing_in_file(dataset(), axes_.letters); }
+const Coordinate* Field::coordinate(char letter) const {
+  const size_t dimension = axes_.letters.find(letter);
+  return dimension != std::string::npos && coordinates_[dimension] ? &*coordinates_[dimension] : nullptr;
+}
+
+void Field::reverse(char letter) {
+  if (std::erase(reversed_, letter) == 0) reversed_ += letter;
+}
 
 bool Field::is_wide() const {
   const io::Packing& packing = reader_.packing();
@@ -60,9 +70,12 @@ void Field::read(int frame, const Box& box, T* out, int pitch) const {
   io::Shape strides;
   for (const char letter : axes_.letters) {
     const size_t axis = std::string_view("zyxct").find(letter);
-    region.start.push_back(starts[axis]);
+    const bool backward = reversed_.find(letter) != std::string::npos;
+    region.start.push_back(backward ? length(dataset().shape(), letter) - starts[axis] - counts[axis]
+                                    : starts[axis]);
     region.count.push_back(counts[axis]);
-    strides.push_back(steps[axis]);
+    strides.push_back(backward ? -steps[axis] : steps[axis]);
+    if (backward) out += (counts[axis] - 1) * steps[axis];
   }
   for (int z = 0; z < (has_axis('z') ? 1 : box.extent[0]); ++z)
     reader_.read(region, out + z * plane, strides);
@@ -71,5 +84,15 @@ void Field::read(int frame, const Box& box, T* out, int pitch) const {
 template void Field::read(int, const Box&, float*, int) const;
 template void Field::read(int, const Box&, double*, int) const;
 template void Field::read(int, const Box&, int64_t*, int) const;
+
+std::vector<std::string> units_of(std::span<const Field> fields) {
+  constexpr size_t kLongestUnits = 1000;
+  std::vector<std::string> units;
+  for (const Field& field : fields) {
+    const std::string text = field.dataset().text_attribute("units");
+    units.insert(units.end(), field.channels(), text.substr(0, std::min(text.find('\n'), kLongestUnits)));
+  }
+  return std::ranges::all_of(units, &std::string::empty) ? std::vector<std::string>() : units;
+}
 
 }  // namespace ag

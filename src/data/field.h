@@ -2,6 +2,7 @@
 
 #include "config/config.h"
 #include "data/axes.h"
+#include "data/coordinate.h"
 #include "io/array_reader.h"
 
 namespace ag {
@@ -21,7 +22,14 @@ class Field {
   int channels() const { return length(dataset().shape(), 'c') * reader_.type().parts; }
   Extent extent() const { return extent_of(dataset().shape()); }
   int frames() const { return has_axis('t') ? length(dataset().shape(), 't') : 0; }
-  std::optional<Spacing> spacing() const;
+  const std::optional<Spacing>& spacing() const { return spacing_; }
+  std::vector<io::FileStamp> stamps() const { return reader_.sources().stamps(); }
+
+  // As it is stored. Null if the file gives no positions along that axis.
+  const Coordinate* coordinate(char letter) const;
+
+  // Makes read() count along the axis from its other end.
+  void reverse(char letter);
 
   // Whether it can hold values that float32 cannot, and whether it holds plain 64-bit integers.
   bool is_wide() const;
@@ -42,6 +50,12 @@ class Field {
 
   io::ArrayReader reader_;
   Axes axes_;
+  std::vector<std::optional<Coordinate>> coordinates_;  // for each dimension
+  std::optional<Spacing> spacing_;
+  std::string reversed_;
 };
+
+// Of each channel that the fields stack up to, as a line of text. Empty if none has any.
+std::vector<std::string> units_of(std::span<const Field> fields);
 
 }  // namespace ag

@@ -1,7 +1,6 @@
 #include "data/spacing.h"
 
 #include "data/axistags.h"
-#include "data/coordinate.h"
 #include "data/units.h"
 
 namespace ag {
@@ -32,14 +31,15 @@ std::optional<Spacing> spacing_by_dimension(const io::Dataset& dataset, const st
 
 }  // namespace
 
-std::optional<Spacing> spacing_in_file(const io::Dataset& dataset, const std::string& axes) {
+std::optional<Spacing> spacing_in_file(const io::Dataset& dataset, const std::string& axes,
+                                       std::span<const std::optional<Coordinate>> coordinates) {
   const std::vector<double> sizes = dataset.attribute("element_size_um");
   if (sizes.size() == 3 && std::ranges::all_of(sizes, is_size)) return Spacing{sizes[0], sizes[1], sizes[2]};
   if (sizes.size() == 2 && std::ranges::all_of(sizes, is_size) && axes.find('z') == std::string::npos) {
     return Spacing{std::ranges::max(sizes), sizes[0], sizes[1]};
   }
   const std::optional<Spacing> steps = spacing_by_dimension(dataset, axes, [&](size_t dimension) {
-    const std::optional<Coordinate> coordinate = Coordinate::of(dataset, dimension);
+    const std::optional<Coordinate>& coordinate = coordinates[dimension];
     return coordinate ? std::abs(coordinate->even_step()) * micrometres_in(coordinate->units()) : 0;
   });
   const std::vector<AxisTag> tags = read_axistags(dataset);

@@ -54,7 +54,7 @@ double seconds_in(const std::string& unit) {
                                                    {"day", 86400},
                                                    {"d", 86400},
                                                    {"week", 604800}};
-  const auto found = units.find(singular(lower_case(unit.substr(0, unit.find(" since ")))));
+  const auto found = units.find(singular(lower_case(without_epoch(unit))));
   return found == units.end() ? 0 : found->second;
 }
 

@@ -12,6 +12,8 @@ double micrometres_in(const std::string& unit);
 double seconds_in(const std::string& unit);
 
 inline bool is_date_unit(const std::string& unit) { return unit.find(" since ") != std::string::npos; }
+inline std::string without_epoch(const std::string& unit) { return unit.substr(0, unit.find(" since ")); }
+
 bool is_pressure_unit(const std::string& unit);
 bool is_latitude_unit(const std::string& unit);
 bool is_longitude_unit(const std::string& unit);

@@ -65,12 +65,13 @@ Volume volume_of(const std::shared_ptr<const VolumeFile>& file, int frame, const
   const std::string path = file->path().string();
   const std::optional<Spacing> stored_spacing = file->first_input().spacing();
   return {.file = path,
-          .name = file->has_frames() ? fmt::format("{}[t={}]", path, frame) : path,
+          .name = file->has_frames() ? fmt::format("{}[t={}]", path, file->stored_frame(frame)) : path,
           .target_place = file->target_place(),
           .frame = frame,
           .extent = file->extent(),
           .stored_spacing = stored_spacing,
           .spacing = data.spacing ? data.spacing : stored_spacing,
+          .directions = file->directions(),
           .open = [file] { return file; }};
 }
 

@@ -35,6 +35,7 @@ struct Volume {
   AxisFlags cut{};                        // the axes along which this is only a part of the file's volume
   std::optional<Spacing> stored_spacing;  // the file's, in micrometres
   std::optional<Spacing> spacing;         // data.spacing, else that
+  FileDirections directions;              // the file's
   std::function<std::shared_ptr<const VolumeFile>()> open;
 
   Survey survey;

@@ -1,5 +1,7 @@
 #include "data/volume_file.h"
 
+#include <map>
+
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
@@ -107,6 +109,42 @@ VolumeFile::VolumeFile(std::filesystem::path path, const Reading& reading)
   }
   if (is_one_hot() && reading.with_target)
     require_one_hot_channels(channels_of(targets_), data_, target_place());
+  orient(reading.orientation);
+}
+
+void VolumeFile::orient(Orientation orientation) {
+  std::vector<Field*> all;
+  for (std::vector<Field>* list : {&inputs_, &targets_}) {
+    for (Field& field : *list) all.push_back(&field);
+  }
+  if (mask_) all.push_back(&*mask_);
+  for (int axis = 0; axis < 3; ++axis) directions_[axis] = align(all, "zyx"[axis]);
+  time_descends_ = align(all, 't') == Direction::descending && orientation != Orientation::stored;
+  const AxisFlags against =
+      orientation == Orientation::model ? axes_against(directions_, data_.direction) : AxisFlags{};
+  for (Field* field : all) {
+    if (time_descends_) field->reverse('t');
+    for (int axis = 0; axis < 3; ++axis) {
+      if (against[axis]) field->reverse("zyx"[axis]);
+    }
+  }
+}
+
+const Coordinate* VolumeFile::coordinate(char axis) const {
+  const auto found =
+      std::ranges::find_if(inputs_, [&](const Field& input) { return input.coordinate(axis); });
+  return found == inputs_.end() ? nullptr : found->coordinate(axis);
+}
+
+std::vector<io::FileStamp> VolumeFile::stamps() const {
+  std::map<std::filesystem::path, io::FileStamp> earliest;
+  for (const Field* field : fields()) {
+    for (const io::FileStamp& stamp : field->stamps()) earliest.try_emplace(stamp.path(), stamp);
+  }
+  std::vector<io::FileStamp> all;
+  all.reserve(earliest.size());
+  for (const auto& [path, stamp] : earliest) all.push_back(stamp);
+  return all;
 }
 
 // A dataset needs no name if it is the only one that could be meant.
@@ -149,9 +187,10 @@ Field VolumeFile::open(const io::Dataset& dataset, const std::string& key, const
     };
     return spatial(0) && spatial(1) && spatial(2);
   };
+  const AxisClues clues = reading.orientation == Orientation::stored ? AxisClues::names : AxisClues::all;
   const std::vector<Axes> ways = inputs_.empty()
-                                     ? std::vector{input_axes(dataset, data_.axes, reading.inputs)}
-                                     : companion_axes(dataset, data_.axes, first_input().axes());
+                                     ? std::vector{input_axes(dataset, data_.axes, reading.inputs, clues)}
+                                     : companion_axes(dataset, data_.axes, first_input().axes(), clues);
   const auto way = inputs_.empty() ? ways.begin() : std::ranges::find_if(ways, fits);
   Field field(reader, way == ways.end() ? ways.front() : *way);
   if (way == ways.end()) {
@@ -175,6 +214,9 @@ void VolumeFile::check(const Field& field, const std::string& key) const {
                ? ""
                : "; for a channel for each class, set data.target_transform = \"one_hot\"; for labels that "
                  "may overlap, train.loss = \"bce\"; for several samples, give data.axes a t");
+  }
+  if (data_.lead > 0 && field.axes().t_is_ensemble) {
+    refuse("{}: its volumes are the members of an ensemble, and data.lead needs time steps", field.place());
   }
   if (key != "data.target") return;
   if (data_.lead > 0 && field.frames() <= data_.lead) {
@@ -329,6 +371,15 @@ void VolumeFile::read(int frame, const Box& box, Parts parts, Block& block, Prec
     block.persistence =
         persistence_of(labels, read_labels(frame, 0, box, block), target.count, target.count, head_);
   }
+}
+
+std::shared_ptr<const VolumeFile> reopen(const std::filesystem::path& path,
+                                         std::span<const io::FileStamp> stamps, const Reading& reading) {
+  std::shared_ptr<const VolumeFile> file;
+  const std::string error = input_error_of([&] { file = std::make_shared<const VolumeFile>(path, reading); });
+  for (const io::FileStamp& stamp : stamps) stamp.require_unchanged();
+  if (!file) throw InputError(error);
+  return file;
 }
 
 }  // namespace ag

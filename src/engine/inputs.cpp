@@ -7,10 +7,40 @@
 #include "base/text.h"
 #include "cluster/cluster.h"
 #include "data/files.h"
+#include "data/forecast_time.h"
 #include "engine/private_names.h"
 #include "report/progress.h"
 
 namespace ag {
+namespace {
+
+void warn_of_other_time_step(const VolumeFile& file, const Model& model) {
+  const std::optional<double> own = seconds_in_steps(file.coordinate('t'), model.config.data.lead);
+  if (!own || !model.lead_seconds || same_duration(*own, *model.lead_seconds)) return;
+  note(fmt::format(
+      "warning: {}: the model forecasts {:.6g} s ahead, but is scored against {} later, which is {:.6g} s",
+      file.path().string(), *model.lead_seconds, count_of(model.config.data.lead, "time step"), *own));
+}
+
+void warn_of_unknown_direction(std::span<const BatchFile> files, const Model& model) {
+  const auto descends = [](const BatchFile& file) {
+    return std::ranges::count(file.directions, Direction::descending) > 0;
+  };
+  const auto found = std::ranges::find_if(files, descends);
+  if (model.config.data.direction || found == files.end()) return;
+  note(fmt::format(
+      "warning: {} has a descending axis, and this model does not record which way its training files ran, "
+      "so "
+      "files are read as they are stored; to have them reversed where needed, pass --set data.direction",
+      found->path.string()));
+}
+
+}  // namespace
+
+void BatchFile::fail(std::string_view cause) {
+  error = fmt::format("{}: {}", path.string(), cause);
+  note("error: " + error);
+}
 
 std::vector<std::filesystem::path> find_arguments(std::span<const std::string> arguments,
                                                   const DataConfig& data) {
@@ -35,10 +65,14 @@ std::vector<BatchFile> check_files(std::span<const std::string> arguments, const
       file.require_channels(model.inputs, model.target_channels(), "the model");
       checked.volumes = file.volumes();
       checked.shape.extent = file.extent();
-      for (const Field* field : file.fields()) {
+      for (const Field* field : file.fields())
         checked.shape.stores.emplace_back(field->grain(), field->stored_voxel_bytes());
-        if (field->dataset().file() != checked.path) checked.companions.push_back(field->dataset().file());
+      checked.directions = file.directions();
+      checked.stamps = file.stamps();
+      for (const io::FileStamp& stamp : checked.stamps) {
+        if (stamp.path() != checked.path) checked.companions.push_back(stamp.path());
       }
+      if (reading.with_target) warn_of_other_time_step(file, model);
     });
   }
   cluster::complete(files);
@@ -48,6 +82,7 @@ std::vector<BatchFile> check_files(std::span<const std::string> arguments, const
   }
   if (problems.size() == files.size()) refuse_problems(problems);
   for (const std::string& problem : problems) note("error: " + problem);
+  warn_of_unknown_direction(files, model);
   return files;
 }
 

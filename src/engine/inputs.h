@@ -22,17 +22,26 @@ struct FileShape {
 // A file that has been opened and checked against a model. Nothing large has been read yet.
 struct BatchFile {
   static auto fields(auto& self) {
-    return std::tie(self.path, self.companions, self.shape, self.volumes, self.error, self.skipped);
+    return std::tie(self.path, self.companions, self.stamps, self.shape, self.directions, self.volumes,
+                    self.error, self.skipped);
   }
 
   std::filesystem::path path;
   std::vector<std::filesystem::path> companions;  // other files that hold datasets of it
+  std::vector<io::FileStamp> stamps;              // of it and of those, when it was checked
   FileShape shape;
+  FileDirections directions;
   int volumes = 0;
   std::string error;  // why it has failed, at that or any later time
   bool skipped = false;
 
   bool is_pending() const { return error.empty() && !skipped; }
+  double pending_voxels() const {
+    return is_pending() ? static_cast<double>(voxel_count(shape.extent)) * volumes : 0;
+  }
+
+  // Records and reports a fault that all ranks have found alike.
+  void fail(std::string_view cause);
 };
 
 // For the FILE arguments of a command.

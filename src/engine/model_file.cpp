@@ -1,7 +1,10 @@
 #include "engine/model_file.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -116,6 +119,9 @@ void save_model(const Model& model, const std::filesystem::path& path) {
   file.add_text("/axes", model.axes);
   if (model.spacing) add_list<double>(file, "/spacing", *model.spacing);
   if (model.file_spacing) add_list<double>(file, "/file_spacing", *model.file_spacing);
+  if (!model.target_units.empty())
+    file.add_text("/target_units", fmt::format("{}\n", fmt::join(model.target_units, "\n")));
+  if (model.lead_seconds) add_list<double>(file, "/lead_seconds", {&*model.lead_seconds, 1});
   file.add<double>("/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds, kChecked);
   for_each_array(model.network(), std::span(model.parameters),
                  [&](const std::string& name, const io::Shape& shape, std::span<const float> values) {
@@ -158,6 +164,12 @@ Model load_model(const std::filesystem::path& path, std::span<const std::string>
   model.axes = file.dataset("/axes").read_text();
   if (file.has("/spacing")) read_array<double>(file, "/spacing", {3}, model.spacing.emplace());
   if (file.has("/file_spacing")) read_array<double>(file, "/file_spacing", {3}, model.file_spacing.emplace());
+  if (file.has("/target_units")) {
+    std::istringstream lines(file.dataset("/target_units").read_text());
+    model.target_units.resize(model.outputs);
+    for (std::string& units : model.target_units) std::getline(lines, units);
+  }
+  if (file.has("/lead_seconds")) model.lead_seconds = read_list<double>(file, "/lead_seconds", 1).front();
   model.familiar.bounds.resize(static_cast<size_t>(model.inputs) * Familiar::kBounds);
   read_array<double>(file, "/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds);
   const Network network = model.network();

@@ -15,6 +15,12 @@ struct Model {
   // What a voxel of a block takes: its input, target and mask.
   size_t voxel_bytes() const { return sizeof(float) * (pitch_of(inputs) + pitch_of(target_channels())) + 1; }
 
+  // How `predict` and `evaluate` read files for it. They stay on the file's own grid.
+  Reading reading(io::BlockCache& cache, bool with_target) const {
+    return {config, cache, with_target, inputs,
+            config.data.direction ? Orientation::file : Orientation::stored};
+  }
+
   // A box of the volume as the network sees it, given the scaling of the volume's input.
   void read(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts, Block& block) const;
 
@@ -30,8 +36,10 @@ struct Model {
   int outputs = 0;
   std::string axes;  // of the first training file's input, as it was read
   Normalization normalization;
-  std::optional<Spacing> spacing;       // of the training data
-  std::optional<Spacing> file_spacing;  // as its files gave it, which data.spacing may have overruled
+  std::optional<Spacing> spacing;         // of the training data
+  std::optional<Spacing> file_spacing;    // as its files gave it, which data.spacing may have overruled
+  std::vector<std::string> target_units;  // of each regressed channel; empty if none has any
+  std::optional<double> lead_seconds;     // what data.lead came to in the training files, if always the same
   Familiar familiar;
   std::vector<float> parameters;
 };

@@ -17,7 +17,7 @@ int64_t nanoseconds(const timespec& time) {
 FileStamp::FileStamp(std::filesystem::path path) : path_(std::move(path)) {
   struct stat status {};
   if (stat(path_.c_str(), &status) != 0) return;
-  contents_ = {status.st_size, nanoseconds(status.st_mtim), static_cast<int64_t>(status.st_ino)};
+  contents_ = {status.st_size, nanoseconds(status.st_mtim)};
   inode_ = {status.st_mode, status.st_uid, status.st_gid, static_cast<int64_t>(status.st_nlink)};
   inode_time_ = nanoseconds(status.st_ctim);
 }

@@ -27,7 +27,7 @@ class FileStamp {
 
  private:
   std::filesystem::path path_;
-  std::array<int64_t, 3> contents_{-1};  // size, time of the last write, and inode number
+  std::array<int64_t, 2> contents_{-1};  // size, and time of the last write
   std::array<int64_t, 4> inode_{};       // mode, owner, group, and number of links
   int64_t inode_time_ = 0;
 };

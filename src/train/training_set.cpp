@@ -11,6 +11,7 @@
 #include "cluster/cluster.h"
 #include "config/writer.h"
 #include "data/files.h"
+#include "data/forecast_time.h"
 #include "data/hold_out.h"
 #include "data/labels.h"
 #include "data/sampler.h"
@@ -70,6 +71,17 @@ void resolve_normalization(Model& model, std::span<const Volume> train, const Mo
   }
 }
 
+// What the first training file settles for the model.
+void take_conventions(Model& model, const VolumeFile& file, Orientation orientation) {
+  DataConfig& data = model.config.data;
+  model.axes = file.first_input().axes().letters;
+  if (data.task == Task::regress) model.target_units = units_of(file.targets());
+  model.lead_seconds = seconds_in_steps(file.coordinate('t'), data.lead);
+  if (data.direction || orientation == Orientation::stored) return;
+  std::ranges::transform(file.directions(), data.direction.emplace().begin(),
+                         [](std::optional<Direction> own) { return own.value_or(Direction::ascending); });
+}
+
 }  // namespace
 
 // The specs become the files that they stand for.
@@ -87,7 +99,13 @@ std::vector<Volume> TrainingSet::open(std::vector<PathSpec>& specs, std::string_
         first_file_ = path.string();
         reading_.inputs = model.inputs = file->input_channels();
         model.outputs = file->target_channels();
-        model.axes = file->first_input().axes().letters;
+        take_conventions(model, *file, reading_.orientation);
+      }
+      const std::optional<double> lead = seconds_in_steps(file->coordinate('t'), model.config.data.lead);
+      if (lead && model.lead_seconds && !same_duration(*lead, *model.lead_seconds)) {
+        remarks.push_back(fmt::format("warning: data.lead comes to {:.6g} s in {}, but to {:.6g} s in {}",
+                                      *model.lead_seconds, first_file_, *lead, path.string()));
+        model.lead_seconds.reset();
       }
       file->require_channels(model.inputs, model.target_channels(), first_file_);
       for (const Field* field : file->fields()) {
@@ -95,10 +113,11 @@ std::vector<Volume> TrainingSet::open(std::vector<PathSpec>& specs, std::string_
         decoding_bytes =
             std::max(decoding_bytes, 3 * voxel_count(field->grain()) * field->stored_voxel_bytes());
       }
+      const auto stamps = std::make_shared<const std::vector<io::FileStamp>>(file->stamps());
       for (int frame = 0; frame < file->volumes(); ++frame) {
         Volume& volume = volumes.emplace_back(volume_of(file, frame, model.config.data));
         if (files_ > most_kept_open_)
-          volume.open = [this, path] { return std::make_shared<const VolumeFile>(path, reading_); };
+          volume.open = [this, path, stamps] { return reopen(path, *stamps, reading_); };
       }
     }));
   }
@@ -246,6 +265,10 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, const Resum
                        : resumed && resumed->outline.config.train.start_from ? &resumed->outline
                                                                              : nullptr;
   if (start && !data.normalize) data.normalize = start->config.data.normalize;
+
+  if (const Model* earlier = resumed ? &resumed->outline : start; earlier && !data.direction)
+    data.direction = earlier->config.data.direction;
+  reading_.orientation = resumed && !data.direction ? Orientation::stored : Orientation::model;
 
   std::vector<std::string> problems;
   train = open(data.train, "data.train", problems);

@@ -1,0 +1,20 @@
+// Which way a file's axes run. A model's weights tell an axis's two ends apart, so it must see every file run
+// the way that its training data did.
+#pragma once
+
+#include "data/block.h"
+#include "data/field.h"
+
+namespace ag {
+
+// Of z, y and x. An axis has none unless the file gives it ordered coordinates.
+using FileDirections = std::array<std::optional<Direction>, 3>;
+
+// The axes that must be reversed for the file to run as `wanted`, which is data.direction.
+AxisFlags axes_against(const FileDirections& file, const std::optional<Directions>& wanted);
+
+// Reverses those of a file's fields that store an axis in the opposite order to the first field with
+// coordinates along it. Returns the way that all then run.
+std::optional<Direction> align(std::span<Field* const> fields, char axis);
+
+}  // namespace ag

@@ -69,8 +69,15 @@ void sync_to_disk(const fs::path& path) {
 }
 
 void write_text(const fs::path& path, std::string_view text) {
+  write_text(path, [&](std::ostream& stream) { stream << text; });
+}
+
+void write_text(const fs::path& path, const std::function<void(std::ostream&)>& write) {
   AtomicFile file(path);
-  if (!(std::ofstream(file.partial()) << text << std::flush)) fail_to_write(path);
+  std::ofstream stream(file.partial());
+  write(stream);
+  stream.close();
+  if (!stream) fail_to_write(path);
   file.commit();
 }
 

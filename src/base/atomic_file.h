@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string_view>
 
 namespace ag {
@@ -43,6 +44,9 @@ class AtomicFile {
 void sync_to_disk(const std::filesystem::path& path);
 
 void write_text(const std::filesystem::path& path, std::string_view text);
+
+// For a text that is too long to hold.
+void write_text(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
 
 // Creates the folder that outputs will go to, or refuses.
 void make_output_folder(const std::filesystem::path& folder);

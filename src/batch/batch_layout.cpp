@@ -91,6 +91,8 @@ class Planner {
       }
       most = std::max(most, bytes);
     }
+    for (const Model& model : request_.models)
+      most += static_cast<double>(sizeof(float) * model.network().parameter_count());
     // The program itself, and what the allocator holds on to.
     return most + std::min(limit_.host / 16, 0x1p27) + static_cast<double>(request_.needs.reserved_bytes);
   }
@@ -100,10 +102,13 @@ class Planner {
     int64_t window_voxels = 0;
     for (size_t i = 0; i < request_.models.size(); ++i) {
       const Capacity& capacity = layout.capacities[i];
-      const Runtime runtime(device_.backend(), request_.models[i].network(), request_.precisions[i]);
-      const auto staging = static_cast<double>(Feeder(runtime, capacity[0], 0).staging_bytes());
-      const size_t plan =
-          runtime.memory_needed([&](Runtime& trial) { Prediction(trial, capacity, layout.form); });
+      const Model& model = request_.models[i];
+      const auto staging =
+          static_cast<double>(Feeder(device_.backend(), model.inputs, capacity[0], 0).staging_bytes());
+      const size_t plan = rehearse(model.network(), request_.precisions[i],
+                                   [&](Runtime& trial, const std::vector<Operation>& /*compiled*/) {
+                                     Prediction(trial, capacity, layout.form);
+                                   });
       memory.device += (static_cast<double>(plan) + staging) * layout.crew.stations;
       memory.host += staging + (staging > 0 ? sizeof(float) * capacity[0] : 0);
       window_voxels = std::max(window_voxels, capacity[0]);
@@ -114,7 +119,9 @@ class Planner {
                           (config.data.mask.empty() ? 0 : sizeof(float) + 1);
     const size_t tile = (layout.form.planes ? sizeof(float) * network_.outputs() : 0) + sizeof(int16_t) + 1 +
                         request_.needs.voxel_bytes;
-    memory.host += static_cast<double>(window * window_voxels + tile * tile_voxels) * layout.crew.workers;
+    memory.host +=
+        static_cast<double>(window * window_voxels + tile * tile_voxels + request_.needs.worker_bytes) *
+        layout.crew.workers;
     if (!device_.is_gpu()) memory.host += memory.device;
     return memory;
   }

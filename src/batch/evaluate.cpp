@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <ostream>
+#include <utility>
+
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "batch/evaluation_report.h"
@@ -9,6 +12,7 @@
 #include "batch/volume_scorer.h"
 #include "cluster/cluster.h"
 #include "engine/text_output.h"
+#include "report/progress.h"
 #include "report/table.h"
 
 namespace ag {
@@ -100,15 +104,15 @@ void require_free_outputs(const EvaluateRequest& request, std::span<const BatchF
   }
 }
 
-std::string as_csv(const Evaluation& evaluation) {
-  std::vector<TableRow> rows{{"file", "voxels"}};
-  for (const Scores& scores : evaluation.volumes) {
-    const bool is_first = rows.size() == 1;
-    rows.push_back({as_csv_text(scores.name), fmt::format("{:.0f}", scores.voxels)});
+void write_csv(const Evaluation& evaluation, std::ostream& stream) {
+  for (size_t i = 0; i < evaluation.volumes(); ++i) {
+    const Scores scores = evaluation.volume(i);
+    TableRow header{"file", "voxels"};
+    TableRow row{as_csv_text(scores.name), fmt::format("{:.0f}", scores.voxels)};
     const auto add = [&](const Figures& figures, const std::string& suffix) {
       for (const Figure& figure : figures) {
-        if (is_first) rows.front().push_back(figure.key + suffix);
-        rows.back().push_back(as_csv_number(figure.value));
+        if (i == 0) header.push_back(figure.key + suffix);
+        row.push_back(as_csv_number(figure.value));
       }
     };
     add(scores.figures, "");
@@ -116,14 +120,18 @@ std::string as_csv(const Evaluation& evaluation) {
       if (scores.head != Head::linear || scores.parts.size() > 1)
         add(part.figures, fmt::format("_{}", part.label));
     }
+    if (scores.head != Head::linear) {
+      header.emplace_back("hd95_unit");
+      row.push_back(unit_name(scores.length_unit));
+    }
+    stream << (i == 0 ? format_csv({header, row}) : format_csv({row}));
   }
-  return format_csv(rows);
 }
 
 }  // namespace
 
 EvaluatedFiles evaluate(const EvaluateRequest& request) {
-  const std::vector<Model> models = load_models(request);
+  std::vector<Model> models = open_models(request);
   const Model& model = models.front();
   io::BlockCache cache(0);
   const Reading reading{model.config, cache, true, model.inputs};
@@ -142,7 +150,7 @@ EvaluatedFiles evaluate(const EvaluateRequest& request) {
     return std::make_unique<ScoreFile>(model.config, needs, wants_pairs, index, files[index].volumes, own);
   });
   Scored all;
-  cluster::gather(pack(std::tie(own.files, own.pairs)), [&](std::string_view bytes) {
+  cluster::gather(pack(std::pair(std::exchange(own.files, {}), own.pairs)), [&](std::string_view bytes) {
     Scored of_rank;
     unpack_into(bytes, of_rank.files, of_rank.pairs);
     all.add(of_rank);
@@ -151,12 +159,13 @@ EvaluatedFiles evaluate(const EvaluateRequest& request) {
   std::vector<VolumeSums> sums;
   std::vector<int> frames;
   for (auto& [index, volumes] : all.files) {
-    std::ranges::move(volumes, std::back_inserter(sums));
+    std::ranges::move(std::exchange(volumes, {}), std::back_inserter(sums));
     for (int frame = 0; frame < files[index].volumes; ++frame) frames.push_back(frame);
   }
   if (sums.empty()) require_success(files);
-  Evaluation evaluation = evaluation_of(sums, model.config);
-  if (!request.table.empty()) write_text(request.table, as_csv(evaluation));
+  Evaluation evaluation(std::move(sums), model.config, model.outputs);
+  for (const std::string& omission : evaluation.omissions()) note("warning: " + omission);
+  if (!request.table.empty()) write_text(request.table, [&](std::ostream& stream) { write_csv(evaluation, stream); });
   EvaluatedFiles batch{std::move(files), std::move(evaluation)};
   if (!request.report.empty()) write_evaluation_report(request, batch, frames, all.pairs, reading, predictor);
   return batch;

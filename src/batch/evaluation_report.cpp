@@ -1,7 +1,8 @@
 #include "batch/evaluation_report.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <deque>
 #include <numeric>
 
 #include "base/atomic_file.h"
@@ -21,11 +22,13 @@ namespace {
 constexpr size_t kMostSlicedVolumes = 3;
 
 // Those that have no figure to go by come last.
-std::vector<size_t> worst_first(std::span<const Scores> volumes) {
+std::vector<size_t> worst_first(const Evaluation& evaluation) {
   std::vector<double> badness;
-  for (const Scores& scores : volumes)
-    badness.push_back(std::isnan(scores.badness()) ? -INFINITY : scores.badness());
-  std::vector<size_t> order(volumes.size());
+  for (size_t i = 0; i < evaluation.volumes(); ++i) {
+    const double own = evaluation.volume(i).badness();
+    badness.push_back(std::isnan(own) ? -INFINITY : own);
+  }
+  std::vector<size_t> order(badness.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, [&](size_t a, size_t b) { return badness[a] > badness[b]; });
   return order;
@@ -33,17 +36,17 @@ std::vector<size_t> worst_first(std::span<const Scores> volumes) {
 
 std::string files_section(const Evaluation& evaluation, std::span<const size_t> order) {
   std::vector<TableRow> rows{{"file", "voxels"}};
+  std::deque<Figures> kept;
   std::vector<const Figures*> figures;
   for (const size_t index : order) {
-    const Scores& scores = evaluation.volumes[index];
+    const Scores scores = evaluation.volume(index);
     rows.push_back({scores.name, fmt::format("{:.0f}", scores.voxels)});
-    figures.push_back(&scores.figures);
+    figures.push_back(&kept.emplace_back(scores.figures));
   }
   return html_section("Files, worst first",
-                      evaluation.overall.head == Head::linear
+                      evaluation.overall().head == Head::linear
                           ? "By R2, or by RMSE where the target is constant."
-                          : "By mean Dice. HD95 is in the units of the spacing: µm if a file gives it, "
-                            "voxels if there is none.",
+                          : fmt::format("By mean Dice. {}", fmt::join(evaluation.omissions(), " ")),
                       figure_table(std::move(rows), figures));
 }
 
@@ -129,18 +132,18 @@ void write_evaluation_report(const EvaluateRequest& request, const EvaluatedFile
                              const Reading& reading, Predictor& predictor) {
   const Model& model = predictor.models().front();
   const Evaluation& evaluation = batch.evaluation;
-  const std::vector<size_t> order = worst_first(evaluation.volumes);
+  const std::vector<size_t> order = worst_first(evaluation);
   std::vector<Fact> facts{{"volumes", std::to_string(order.size())}};
-  add_facts(facts, evaluation.overall.figures, "");
+  add_facts(facts, evaluation.overall().figures, "");
   std::string body =
       html_facts(facts) + failures_section(batch.files) + files_section(evaluation, order) +
       scores_section(
-          evaluation.overall, pairs, model.normalization.target,
+          evaluation.overall(), pairs, model.normalization.target,
           pairs.empty()
               ? "Scores are means over files. Voxels are counted over all of them."
               : "Scores are over the voxels of all files, and plots over a uniform sample of them.");
   for (size_t rank = 0; rank < std::min(order.size(), kMostSlicedVolumes); ++rank) {
-    const Scores& scores = evaluation.volumes[order[rank]];
+    const Scores scores = evaluation.volume(order[rank]);
     const std::string heading = fmt::format("Slices of {}", scores.name);
     // A file that has gone since is no reason to lose the figures.
     const std::string problem = input_error_of([&] {

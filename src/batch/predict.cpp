@@ -97,8 +97,8 @@ std::string_view mismatch_of(const fs::path& output, const BatchFile& file, Prov
   return has_input_of(output, made) ? "" : "it was made from other data";
 }
 
-void settle_existing(PredictedFiles& batch, const PredictRequest& request, const Provenance& made,
-                     const Reading& reading) {
+void settle_existing(PredictedFiles& batch, const PredictRequest& request,
+                     const std::function<Provenance()>& provenance, const Reading& reading) {
   std::vector<size_t> existing;
   for (size_t i = 0; i < batch.files.size(); ++i) {
     if (std::error_code ignored; batch.files[i].is_pending() && fs::exists(batch.outputs[i], ignored))
@@ -109,6 +109,7 @@ void settle_existing(PredictedFiles& batch, const PredictRequest& request, const
     refuse("{} already exists; choose another folder with -o, or pass --overwrite or --skip-existing",
            batch.outputs[existing.front()].string());
   }
+  const Provenance made = existing.empty() ? Provenance() : provenance();
   const size_t ranks = cluster::size();
   const size_t rank = cluster::rank();
   parallel_for(std::ssize(existing), [&](int64_t index) {
@@ -176,7 +177,7 @@ class WriteFile final : public FileTask {
 }  // namespace
 
 PredictedFiles predict(const PredictRequest& request) {
-  const std::vector<Model> models = load_models(request);
+  std::vector<Model> models = open_models(request);
   const Model& model = models.front();
   const Head head = model.config.head();
   check_format(request.format, model);
@@ -185,9 +186,13 @@ PredictedFiles predict(const PredictRequest& request) {
   PredictedFiles batch{.files = check_files(request.files, model, reading)};
   batch.outputs = name_outputs(request, batch.files, request.folder);
   const Device device(request.device);
-  Provenance made{fs::absolute(request.model).lexically_normal(), digest_of(models, request)};
+  // It takes the models' parameters, so it is put off until it is needed.
+  const auto provenance = [&] {
+    for (Model& member : models) member.load_parameters();
+    return Provenance{fs::absolute(request.model).lexically_normal(), digest_of(models, request)};
+  };
   cache.set_capacity(device.host_memory() / 16);
-  settle_existing(batch, request, made, reading);
+  settle_existing(batch, request, provenance, reading);
   if (std::ranges::none_of(batch.files, &BatchFile::is_pending)) return batch;
   check_disk_space(batch, model, request);
 
@@ -197,6 +202,7 @@ PredictedFiles predict(const PredictRequest& request) {
   for (const OutputDataset& dataset : output_datasets(model, request.format))
     needs.voxel_bytes += 2 * dataset.voxel_bytes();
   Predictor predictor(models, request, device, batch.files, needs);
+  Provenance made = provenance();
   run_batch(batch.files, reading, predictor, [&](size_t index, bool is_home) {
     made.input = fs::absolute(batch.files[index].path).lexically_normal();
     return std::make_unique<WriteFile>(is_home ? &batch.outputs[index] : nullptr, model, request, made);

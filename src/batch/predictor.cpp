@@ -56,15 +56,15 @@ void label_likeliest(TileResult& result) {
 
 }  // namespace
 
-std::vector<Model> load_models(const ModelRequest& request) {
-  std::vector<Model> models{load_model(request.model, request.overrides)};
+std::vector<Model> open_models(const ModelRequest& request) {
+  std::vector<Model> models{open_model(request.model, request.overrides)};
   const auto purpose = [](const Model& model) {
     const DataConfig& data = model.config.data;
     return std::tuple(model.inputs, model.outputs, model.config.head(), data.input, data.mask, data.axes,
                       data.classes, data.lead, data.target_transform);
   };
   for (const std::filesystem::path& path : request.ensemble) {
-    models.push_back(load_model(path, request.overrides));
+    models.push_back(open_model(path, request.overrides));
     if (purpose(models.back()) != purpose(models.front())) {
       refuse("--ensemble {}: its input datasets, task or classes are not those of {}", path.string(),
              request.model.string());
@@ -100,17 +100,21 @@ struct Predictor::Station {
   std::deque<Member> members;
 };
 
-Predictor::Predictor(std::span<const Model> models, const ModelRequest& request, const Device& device,
+Predictor::Predictor(std::span<Model> models, const ModelRequest& request, const Device& device,
                      std::span<BatchFile> files, const TileNeeds& needs)
     : models_(models), mirrorings_(every_mirroring(request.flips)), needs_(needs) {
   const Busy busy(Phase::planning);
   std::vector<Element> precisions;
   for (const Model& model : models) {
-    precisions.push_back(device.admit(model.config, model.inputs, model.outputs));
+    precisions.push_back(device.precision_for(model.config));
     tilings_.push_back(tiling_of(model.network()));
   }
   layout_ =
       lay_out({models, precisions, files, needs, request.flips, request.forced_tile(models.front())}, device);
+  for (Model& model : models) {
+    model.load_parameters();
+    device.admit(model.config, model.inputs, model.outputs);
+  }
   profiler::set_lanes(device.is_gpu() ? 1 : device.threads() / layout_.crew.threads);
   for (int i = 0; i < layout_.crew.stations; ++i) {
     Station& station = *free_stations_.emplace_back(std::make_unique<Station>());

@@ -20,7 +20,8 @@ struct ModelRequest {
 };
 
 // The request's models, which all predict the same thing. The first one's config says how files are read.
-std::vector<Model> load_models(const ModelRequest& request);
+// Their parameters may not be loaded yet.
+std::vector<Model> open_models(const ModelRequest& request);
 
 inline constexpr int16_t kNoLabel = -1;
 
@@ -45,7 +46,8 @@ struct TileResult {
 class Predictor {
  public:
   // Fails those of the files that are too large for the memory, unless all are.
-  Predictor(std::span<const Model> models, const ModelRequest& request, const Device& device,
+  // Then it loads the models' parameters.
+  Predictor(std::span<Model> models, const ModelRequest& request, const Device& device,
             std::span<BatchFile> files, const TileNeeds& needs);
   ~Predictor();
 

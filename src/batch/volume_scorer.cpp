@@ -24,6 +24,11 @@ void for_each_voxel(const Box& tile, const Box& box, const Body& body) {
   }
 }
 
+// From corner to corner: the farthest that two voxels can be apart.
+double diagonal_of(const Extent& extent, const Spacing& spacing) {
+  return std::hypot((extent[0] - 1) * spacing[0], (extent[1] - 1) * spacing[1], (extent[2] - 1) * spacing[2]);
+}
+
 // Against the truth as the file has it, which is read a piece at a time since it may be float64.
 Tallies tally_errors(const TileResult& result, const Volume& volume) {
   Tallies sums(volume.survey.target.size() * SumErrors::kSums);
@@ -71,6 +76,7 @@ TileNeeds VolumeScorer::needs(const Model& model, std::span<const BatchFile> fil
           .labels = head == Head::softmax,
           .overlap = 1,
           .voxel_bytes = target_bytes + sizeof(double) * model.target_channels() + 2 * sizeof(int16_t),
+          .worker_bytes = sizeof(int64_t) * tally_count(head, model.outputs),
           .reserved_bytes = static_cast<size_t>(std::min(worst, static_cast<double>(memory) / 2))};
 }
 
@@ -96,8 +102,8 @@ VolumeScorer::TileScores VolumeScorer::score_classes(const Box& tile, TileResult
   for_each_voxel(tile, result.box, [&](int64_t v) {
     if (truth[v] != kNoLabel) ++counts[truth[v] * classes + result.labels[v]];
   });
-  TileScores scores{{counts.begin(), counts.end()},
-                    {std::vector<Surface>(classes), std::vector<Surface>(classes)}};
+  TileScores scores{.surfaces = {std::vector<Surface>(classes), std::vector<Surface>(classes)}};
+  scores.tallies.counts = SparseCounts(counts);
   add_surfaces(truth, result.box, tile, volume_.extent, data.background_index(), scores.surfaces[0]);
   add_surfaces(result.labels, result.box, tile, volume_.extent, data.background_index(), scores.surfaces[1]);
   return scores;
@@ -106,8 +112,8 @@ VolumeScorer::TileScores VolumeScorer::score_classes(const Box& tile, TileResult
 VolumeScorer::TileScores VolumeScorer::score_flags(const Box& tile, const TileResult& result) const {
   const Block& block = result.block;
   const size_t labels = block.target.count;
-  TileScores scores{Tallies(labels * TallyLabels::kSums),
-                    {std::vector<Surface>(labels), std::vector<Surface>(labels)}};
+  TileScores scores{.surfaces = {std::vector<Surface>(labels), std::vector<Surface>(labels)}};
+  std::vector<int64_t> counts(labels * TallyLabels::kSums);
   std::vector<int16_t> truth(block.voxels());
   std::vector<int16_t> predicted(block.voxels());
   // NOLINTNEXTLINE(bugprone-too-small-loop-variable): at most 4096
@@ -119,17 +125,18 @@ VolumeScorer::TileScores VolumeScorer::score_flags(const Box& tile, const TileRe
     }
     for_each_voxel(tile, result.box, [&](int64_t v) {
       if (std::isnan(block.target.at(v)[c])) return;
-      scores.tallies[TallyLabels::cell(c, truth[v] == c, predicted[v] == c)] += 1;
+      ++counts[TallyLabels::cell(c, truth[v] == c, predicted[v] == c)];
     });
     add_surfaces(truth, result.box, tile, volume_.extent, kNoLabel, scores.surfaces[0]);
     add_surfaces(predicted, result.box, tile, volume_.extent, kNoLabel, scores.surfaces[1]);
   }
+  scores.tallies.counts = SparseCounts(counts);
   return scores;
 }
 
 std::string VolumeScorer::digest(const Box& tile, TileResult& result) {
   const Head head = config_.head();
-  if (head == Head::linear) return pack(TileScores{tally_errors(result, volume_)});
+  if (head == Head::linear) return pack(TileScores{{tally_errors(result, volume_), head}});
   volume_.read(result.box, Parts::target, result.block);
   return pack(head == Head::softmax ? score_classes(tile, result) : score_flags(tile, result));
 }
@@ -138,12 +145,12 @@ void VolumeScorer::absorb(int64_t index, std::string_view digest) {
   auto scores = unpack<TileScores>(digest);
   size_t bytes = 0;
   for (const std::vector<Surface>& side : scores.surfaces) {
-    for (const Surface& surface : side) bytes += std::span(surface).size_bytes();
+    for (const Surface& surface : side) bytes += sizeof(Surface) + std::span(surface).size_bytes();
   }
   const std::scoped_lock lock(mutex_);
   early_[index] = std::move(scores.tallies);
   while (const auto next = early_.extract(next_tile_)) {
-    add_each(sums_.tallies, next.mapped());
+    sums_.tallies += next.mapped();
     ++next_tile_;
   }
   surfaces_.push_back(std::move(scores.surfaces));
@@ -165,9 +172,15 @@ void VolumeScorer::finish() {
       std::ranges::copy(Surface(std::move(tile[side][label])), std::back_inserter(whole));
     return whole;
   };
+  const Spacing spacing = volume_.spacing.value_or(kUnitCubes);
+  sums_.length_unit = length_unit_of(volume_, config_.data);
   for (size_t label = 0; label < surfaces_.front()[0].size(); ++label) {
-    sums_.distances.push_back(hausdorff_95(joined(0, label), joined(1, label), volume_.extent,
-                                           volume_.spacing.value_or(kUnitCubes)));
+    Surface truth = joined(0, label);
+    if (truth.empty()) continue;
+    Surface predicted = joined(1, label);
+    // Leaving out a class that was missed altogether would make the means better for it.
+    sums_.distances.push_back({label, predicted.empty() ? diagonal_of(volume_.extent, spacing)
+                                                        : hausdorff_95(std::move(truth), std::move(predicted), volume_.extent, spacing)});
   }
 }
 

@@ -25,7 +25,7 @@ class VolumeScorer final : public VolumeTask {
   struct TileScores {
     static auto fields(auto& self) { return std::tie(self.tallies, self.surfaces); }
 
-    Tallies tallies;
+    TallySums tallies;
     std::array<std::vector<Surface>, 2> surfaces;  // true and predicted, of each class
   };
 
@@ -38,7 +38,7 @@ class VolumeScorer final : public VolumeTask {
   size_t most_surface_bytes_;
 
   std::mutex mutex_;                  // over all that follows
-  std::map<int64_t, Tallies> early_;  // tallies are added in the tiles' order, so that they repeat exactly
+  std::map<int64_t, TallySums> early_;  // tallies are added in the tiles' order, so that they repeat exactly
   int64_t next_tile_ = 0;
   std::vector<std::array<std::vector<Surface>, 2>> surfaces_;  // tile by tile
   size_t surface_bytes_ = 0;

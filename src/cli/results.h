@@ -31,7 +31,6 @@ std::string as_text(const std::vector<selftest::Verdict>& verdicts);
 std::string as_json(const InitResult& result);
 std::string as_json(const TrainSummary& summary);
 std::string as_json(const Ranking& ranking);
-std::string as_json(const EvaluatedFiles& batch);
 std::string as_json(const PredictedFiles& batch);
 std::string as_json(const Inspection& inspection);
 std::string as_json(const Explanation& explanation);
@@ -44,9 +43,18 @@ std::string with_profile(const std::string& json, const ProfileTable& profile);
 // In Chrome's trace event format.
 std::string as_trace(const Profile& profile);
 
+void print_json(const EvaluatedFiles& batch);
+
+template <class Result>
+void print_json(const Result& result) {
+  fmt::print("{}", as_json(result));
+}
+
 template <class Result>
 void print(const Result& result, bool json) {
-  if (cluster::leads()) fmt::print("{}", json ? as_json(result) : as_text(result));
+  if (!cluster::leads()) return;
+  if (json) return print_json(result);
+  fmt::print("{}", as_text(result));
 }
 
 }  // namespace ag::cli

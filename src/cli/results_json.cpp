@@ -18,14 +18,16 @@ Json with_figures(Json json, double voxels, const Figures& figures) {
   return json;
 }
 
-Json json_of(const Scores& scores) {
-  Json json = with_figures({}, scores.voxels, scores.figures);
+Json json_of(const Scores& scores, Json json = {}) {
+  json = with_figures(std::move(json), scores.voxels, scores.figures);
   const bool regress = scores.head == Head::linear;
+  if (!regress) json["hd95_unit"] = scores.length_unit == LengthUnit::none ? Json() : Json(unit_name(scores.length_unit));
   for (const PartScores& part : scores.parts) {
     json[regress ? "channels" : "classes"].push_back(
         with_figures({{regress ? "channel" : "label", part.label}}, part.voxels, part.figures));
   }
-  for (auto row = scores.confusion.begin(); row != scores.confusion.end(); row += std::ssize(scores.parts)) {
+  const std::vector<double> confusion = scores.confusion();
+  for (auto row = confusion.begin(); row != confusion.end(); row += std::ssize(scores.parts)) {
     json["confusion"].push_back(std::vector<int64_t>(row, row + std::ssize(scores.parts)));
   }
   return json;
@@ -134,15 +136,30 @@ std::string as_json(const Ranking& ranking) {
   return dump(json);
 }
 
-std::string as_json(const EvaluatedFiles& batch) {
-  Json json = json_of(batch.evaluation.overall);
-  for (const Scores& scores : batch.evaluation.volumes) {
-    Json file{{"file", scores.name}};
-    file.update(json_of(scores));
-    json["files"].push_back(file);
+// A volume at a time, since each has a confusion matrix, and all of them together may outgrow the memory.
+void print_json(const EvaluatedFiles& batch) {
+  const auto print_indented = [](const Json& json, std::string_view indent) {
+    const std::string text = dump(json);
+    std::string indented;
+    for (const char letter : std::string_view(text).substr(0, text.size() - 1)) {
+      indented += letter;
+      if (letter == '\n') indented += indent;
+    }
+    fmt::print("{}", indented);
+  };
+  const Evaluation& evaluation = batch.evaluation;
+  {
+    const std::string overall = dump(json_of(evaluation.overall()));
+    fmt::print("{},\n  \"files\": [", std::string_view(overall).substr(0, overall.rfind("\n}")));
   }
-  json["failed"] = failures_of(batch.files);
-  return dump(json);
+  for (size_t i = 0; i < evaluation.volumes(); ++i) {
+    const Scores scores = evaluation.volume(i);
+    fmt::print("{}\n    ", i > 0 ? "," : "");
+    print_indented(json_of(scores, {{"file", scores.name}}), "    ");
+  }
+  fmt::print("\n  ],\n  \"failed\": ");
+  print_indented(failures_of(batch.files), "  ");
+  fmt::print("\n}}\n");
 }
 
 std::string as_json(const PredictedFiles& batch) {

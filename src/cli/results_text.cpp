@@ -15,7 +15,7 @@ TableRow with_headings(TableRow row, const Figures& figures) {
 }
 
 TableRow with_values(TableRow row, const Figures& figures) {
-  for (const Figure& figure : figures) row.push_back(format_score(figure.value));
+  for (const Figure& figure : figures) row.push_back(format_figure(figure));
   return row;
 }
 
@@ -33,7 +33,8 @@ std::string confusion_table(const Scores& scores) {
   constexpr size_t kWidestMatrix = 20;
   if (scores.parts.size() > kWidestMatrix) return "The confusion matrix is in the --json output.\n";
   std::vector<TableRow> rows{{"true \\ predicted"}};
-  auto count = scores.confusion.begin();
+  const std::vector<double> confusion = scores.confusion();
+  auto count = confusion.begin();
   for (const PartScores& part : scores.parts) {
     rows.front().push_back(std::to_string(part.label));
     rows.push_back({std::to_string(part.label)});
@@ -78,12 +79,15 @@ std::string as_text(const Ranking& ranking) {
 
 std::string as_text(const EvaluatedFiles& batch) {
   const Evaluation& evaluation = batch.evaluation;
-  const Scores& overall = evaluation.overall;
+  const Scores& overall = evaluation.overall();
   std::vector<TableRow> rows{with_headings({"file"}, overall.figures)};
-  for (const Scores& volume : evaluation.volumes) rows.push_back(with_values({volume.name}, volume.figures));
+  for (size_t i = 0; i < evaluation.volumes(); ++i) {
+    const Scores volume = evaluation.volume(i);
+    rows.push_back(with_values({volume.name}, volume.figures));
+  }
   rows.push_back(with_values({overall.name}, overall.figures));
   return format_table(rows) + (overall.parts.size() > 1 ? "\n" + part_table(overall) : "") +
-         (overall.confusion.empty() ? "" : "\n" + confusion_table(overall));
+         (overall.head == Head::softmax ? "\n" + confusion_table(overall) : "");
 }
 
 std::string as_text(const PredictedFiles& batch) {

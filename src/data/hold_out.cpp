@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "data/tiles.h"
 
 namespace ag {
 namespace {
@@ -84,31 +83,12 @@ std::string hold_out(std::vector<Volume>& train, std::vector<Volume>& validation
   return hold_out_slab(train, validation, config);
 }
 
-std::string limit_validation(std::vector<Volume>& validation, int64_t most_voxels) {
-  int64_t voxels = 0;
-  for (const Volume& volume : validation) voxels += volume.voxels();
-  if (voxels <= most_voxels) return {};
-  const size_t all = validation.size();
-  const auto stride = static_cast<size_t>(ceil_div(voxels, most_voxels));
-  size_t index = 0;
-  std::erase_if(validation, [&](const Volume& /*volume*/) { return index++ % stride != 0; });
-  if (validation.size() > 1 || validation.front().voxels() <= most_voxels) {
-    return fmt::format("{} of its {} volumes", validation.size(), all);
-  }
-  Volume& only = validation.front();
-  Box middle{.extent = patch_within({&only.extent, 1}, most_voxels)};
-  for (int axis = 0; axis < 3; ++axis) middle.origin[axis] = (only.extent[axis] - middle.extent[axis]) / 2;
-  only = only.cropped(middle);
-  return fmt::format("the middle {} of {}", describe(middle.extent), only.name);
-}
-
 std::vector<std::string> find_overlap(std::span<const Volume> train, std::span<const Volume> validation) {
+  std::set<std::pair<uint64_t, Extent>> inputs;
+  for (const Volume& volume : train) inputs.emplace(volume.survey.input_digest, volume.extent);
   std::vector<std::string> names;
   for (const Volume& held : validation) {
-    const auto same = [&](const Volume& other) {
-      return other.extent == held.extent && other.survey.input_digest == held.survey.input_digest;
-    };
-    if (std::ranges::any_of(train, same)) names.push_back(held.name);
+    if (inputs.contains({held.survey.input_digest, held.extent})) names.push_back(held.name);
   }
   return names;
 }

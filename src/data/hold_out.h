@@ -9,10 +9,6 @@ namespace ag {
 // else a slab. Returns a sentence that says which.
 std::string hold_out(std::vector<Volume>& train, std::vector<Volume>& validation, const Config& config);
 
-// Cuts `validation` down to about `most_voxels`: evenly chosen volumes, or the middle of a single one.
-// Returns a sentence that says so, or nothing if all of it fits.
-std::string limit_validation(std::vector<Volume>& validation, int64_t most_voxels);
-
 // The names of the surveyed validation volumes whose input is also that of a training volume.
 std::vector<std::string> find_overlap(std::span<const Volume> train, std::span<const Volume> validation);
 

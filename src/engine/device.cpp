@@ -103,9 +103,13 @@ std::unique_ptr<Backend> Device::open_cpu(int threads) const {
   return cpu::make_backend(threads, instruction_set_);
 }
 
+Element Device::precision_for(const Config& config) const {
+  return backend().computes_in(config.train.precision) ? config.train.precision : Element::fp32;
+}
+
 Element Device::admit(const Config& config, int inputs, int outputs) const {
   const Element asked = config.train.precision;
-  const Element precision = backend().computes_in(asked) ? asked : Element::fp32;
+  const Element precision = precision_for(config);
   note(fmt::format("device: {}, {}{}", backend().name(), name_of(precision),
                    precision == asked ? "" : ", since it has no bf16 products and bf16 would not be faster"));
   if (!gpu_) return precision;

@@ -34,6 +34,9 @@ class Device {
   // A further back end on the CPU, to work beside others.
   std::unique_ptr<Backend> open_cpu(int threads) const;
 
+  // The config's, unless the device lacks it.
+  Element precision_for(const Config& config) const;
+
   // Says which device this is, and returns the precision that it will run this model in. A GPU first runs the
   // model's kernels on a small grid, and it is an error if the CPU disagrees.
   Element admit(const Config& config, int inputs, int outputs) const;

@@ -25,10 +25,8 @@ VolumeView view_of(const Block& block, const Place& place) {
 
 }  // namespace
 
-Feeder::Feeder(const Runtime& runtime, int64_t capacity, int target_channels)
-    : backend_(runtime.backend()),
-      box_bytes_(BoxLayout(capacity, pitch_of(runtime.network().inputs()), pitch_of(target_channels)).bytes) {
-}
+Feeder::Feeder(Backend& backend, int inputs, int64_t capacity, int target_channels)
+    : backend_(backend), box_bytes_(BoxLayout(capacity, pitch_of(inputs), pitch_of(target_channels)).bytes) {}
 
 size_t Feeder::staging_bytes() const { return backend_.shares_host_memory() ? 0 : 2 * box_bytes_; }
 

@@ -13,7 +13,9 @@ namespace ag {
 class Feeder {
  public:
   // No box has more than `capacity` voxels.
-  Feeder(const Runtime& runtime, int64_t capacity, int target_channels);
+  Feeder(Backend& backend, int inputs, int64_t capacity, int target_channels);
+  Feeder(const Runtime& runtime, int64_t capacity, int target_channels)
+      : Feeder(runtime.backend(), runtime.network().inputs(), capacity, target_channels) {}
 
   // The device memory that sending boxes takes. A GPU takes as much again on the host.
   size_t staging_bytes() const;

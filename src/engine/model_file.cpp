@@ -157,8 +157,9 @@ Model read_outline(const io::InputFile& file, Config config) {
   return model;
 }
 
-Model load_model(const std::filesystem::path& path, std::span<const std::string> overrides) {
-  const io::InputFile file(path);
+Model open_model(const std::filesystem::path& path, std::span<const std::string> overrides) {
+  const auto opened = std::make_shared<const io::InputFile>(path);
+  const io::InputFile& file = *opened;
   Model model = read_outline(file, read_header(file, StoredKind::model, overrides));
   recall_file_names(model.config, read_stored_config(file, {}), path);
   model.axes = file.dataset("/axes").read_text();
@@ -172,13 +173,21 @@ Model load_model(const std::filesystem::path& path, std::span<const std::string>
   if (file.has("/lead_seconds")) model.lead_seconds = read_list<double>(file, "/lead_seconds", 1).front();
   model.familiar.bounds.resize(static_cast<size_t>(model.inputs) * Familiar::kBounds);
   read_array<double>(file, "/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds);
-  const Network network = model.network();
-  model.parameters.resize(network.parameter_count());
-  for_each_array(network, std::span(model.parameters),
-                 [&](const std::string& name, const io::Shape& shape, std::span<float> values) {
-                   read_array(file, name, shape, values);
-                 });
+  model.unread_file = opened;
+  // A run that is still training may soon replace the file, so only what might not fit is put off.
+  constexpr int64_t kFewParameters = 1 << 22;
+  if (model.network().parameter_count() <= kFewParameters) model.load_parameters();
   return model;
+}
+
+void Model::load_parameters() {
+  if (!unread_file) return;
+  parameters.resize(network().parameter_count());
+  for_each_array(network(), std::span(parameters),
+                 [&](const std::string& name, const io::Shape& shape, std::span<float> values) {
+                   read_array(*unread_file, name, shape, values);
+                 });
+  unread_file.reset();
 }
 
 }  // namespace ag

@@ -26,6 +26,9 @@ struct Model {
 
   Block read_whole(const Volume& volume) const;
 
+  // Completes a model from open_model(), and does nothing to any other.
+  void load_parameters();
+
   // These take a surveyed volume. The second says so, and returns true, if it is far from the training data
   // in spacing or intensity.
   void require_known_labels(const Volume& volume) const;
@@ -42,6 +45,7 @@ struct Model {
   std::optional<double> lead_seconds;     // what data.lead came to in the training files, if always the same
   Familiar familiar;
   std::vector<float> parameters;
+  std::shared_ptr<const io::InputFile> unread_file;  // from open_model() until load_parameters()
 };
 
 // What a checkpoint holds of a model too: its channels, classes and scalings.
@@ -49,6 +53,8 @@ void add_outline(io::OutputFile& file, const Model& model);
 Model read_outline(const io::InputFile& file, Config config);
 
 void save_model(const Model& model, const std::filesystem::path& path);
-Model load_model(const std::filesystem::path& path, std::span<const std::string> overrides);
+
+// A large model's parameters are left for load_parameters(), so that a command can first see whether it fits.
+Model open_model(const std::filesystem::path& path, std::span<const std::string> overrides);
 
 }  // namespace ag

@@ -40,7 +40,7 @@ std::string predicted_against_true(const PairSample& sample, size_t channel, dou
 void add_facts(std::vector<Fact>& facts, const Figures& figures, std::string_view prefix) {
   for (const Figure& figure : figures) {
     if (!std::isnan(figure.value))
-      facts.push_back({std::string(prefix) + figure.heading, format_score(figure.value)});
+      facts.push_back({std::string(prefix) + figure.heading, format_figure(figure)});
   }
 }
 
@@ -50,7 +50,7 @@ std::string figure_table(std::vector<TableRow> rows, std::span<const Figures* co
     if (std::ranges::all_of(figures, is_undefined)) continue;
     rows.front().emplace_back((*figures.front())[column].heading);
     for (size_t i = 0; i < figures.size(); ++i)
-      rows[1 + i].push_back(format_score((*figures[i])[column].value));
+      rows[1 + i].push_back(format_figure((*figures[i])[column]));
   }
   return html_table(rows);
 }
@@ -68,7 +68,7 @@ std::string scores_section(const Scores& scores, std::span<const PairSample> sam
     figures.push_back(&part.figures);
   }
   std::string html = captioned("Scores", figure_table(std::move(rows), figures));
-  if (!scores.confusion.empty()) html += confusion_matrix(names, scores.confusion);
+  if (scores.head == Head::softmax) html += confusion_matrix(names, scores.confusion());
   for (size_t c = 0; c < samples.size(); ++c)
     html += predicted_against_true(samples[c], c, target.baseline(static_cast<int>(c)));
   if (!samples.empty()) remark += " Brighter is denser, and a perfect model lies on the dashed line.";

@@ -48,7 +48,11 @@ RunFailures do_unfinished_runs(const SweepPlan& plan, SweepData& data, const Swe
     speaking.reset();
     const RunOutcome outcome = do_run(plan, run, data, request.folder, request.device, request.overwrite);
     if (outcome.status == RunOutcome::Status::pending) break;
-    if (outcome.status == RunOutcome::Status::finished) continue;
+    if (outcome.status == RunOutcome::Status::finished) {
+      // Where the metric is not defined on the validation data, the other runs would have no score either.
+      if (!run.fold && !outcome.figures.contains(plan.metric.key)) break;
+      continue;
+    }
     speaking.emplace();
     note(fmt::format("error: run {} failed: {}", i + 1, outcome.error));
     failures[left[i]] = outcome.error;
@@ -68,6 +72,12 @@ Ranking rank_and_write(const SweepPlan& plan, SweepData& data, const std::filesy
   Ranking ranking = rank_runs(plan, folder, failures);
   write_ranking(ranking, plan);
   return ranking;
+}
+
+void require_scores(const Ranking& ranking) {
+  if (ranking.count(RunOutcome::Status::finished) == 0 || ranking.settings.front().scored > 0) return;
+  refuse("nothing can be ranked by {}, since the validation data has {}; validate on other data, or choose another sweep.metric",
+         ranking.metric.key, ranking.metric.task == Task::classify ? "no foreground" : "a constant target");
 }
 
 }  // namespace
@@ -104,6 +114,7 @@ Ranking sweep(SweepRequest request) {
   if (!failures.empty() && failures.size() < plan.runs.size()) tables.keep_old("some runs have failed");
   Ranking ranking = rank_and_write(plan, data, request.folder, failures);
   if (failures.empty()) tables.discard_old();
+  require_scores(ranking);
   return ranking;
 }
 

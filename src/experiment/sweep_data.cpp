@@ -4,8 +4,8 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/parallel.h"
 #include "base/pack.h"
+#include "base/parallel.h"
 #include "config/writer.h"
 #include "data/hold_out.h"
 #include "data/labels.h"
@@ -34,7 +34,7 @@ struct StartModel {
 };
 
 StartModel read_start(const fs::path& path) {
-  StartModel start{load_model(path, {})};
+  StartModel start{open_model(path, {})};
   start.outline.parameters = {};
   std::ifstream file(path, std::ios::binary);
   for (std::vector<char> part(1 << 20); file.read(part.data(), std::ssize(part)).gcount() > 0;)
@@ -67,7 +67,8 @@ class SurveyedFiles {
       reading_.inputs = first.input_channels();
       targets_ = first.target_channels();
     }));
-    // One channel of flags is scored as two classes are, so it is read as those where both kinds of loss occur.
+    // One channel of flags is scored as two classes are, so it is read as those where both kinds of loss
+    // occur.
     if (heads_differ && config_.head() == Head::sigmoid && targets_ == 1) config_.train.loss = LossKind::dice;
   }
 
@@ -101,8 +102,8 @@ class SurveyedFiles {
 
  private:
   static uint64_t digest_of(const Volume& volume) {
-    const std::string facts = pack(std::tuple(volume.survey.input_digest, volume.survey.target_digest, volume.extent,
-                                              volume.stored_spacing.value_or(Spacing{})));
+    const std::string facts = pack(std::tuple(volume.survey.input_digest, volume.survey.target_digest,
+                                              volume.extent, volume.stored_spacing.value_or(Spacing{})));
     return digest_of_text(facts);
   }
 
@@ -157,8 +158,8 @@ class SurveyedFiles {
     for (uint64_t i = 0; i < held.size(); ++i) {
       Volume& volume = held[i];
       if (volume.cut != AxisFlags{}) survey(volume);
-      const uint64_t place = digest_of_text(pack(
-          std::tuple(fs::canonical(volume.file), volume.frame, volume.origin, volume.extent, has_folds ? i : 0)));
+      const uint64_t place = digest_of_text(pack(std::tuple(
+          fs::canonical(volume.file), volume.frame, volume.origin, volume.extent, has_folds ? i : 0)));
       benchmark.places += place;
       benchmark.targets += math::derive_key(place, volume.survey.target_digest);
     }
@@ -184,7 +185,8 @@ std::string_view difference_between(const Benchmark& a, const Benchmark& b) {
   }
   if (a.head != b.head || a.background != b.background) return "over different classes";
   if (a.targets != b.targets) {
-    return "against different targets, or over different voxels. A voxel counts unless it is masked or ignored, "
+    return "against different targets, or over different voxels. A voxel counts unless it is masked or "
+           "ignored, "
            "or lacks an input";
   }
   return {};
@@ -200,9 +202,11 @@ void require_comparable(const SweepPlan& plan, std::span<const Benchmark> benchm
     for (size_t k = 0; k < first.size(); ++k) {
       if (first[k] == other[k]) first[k] = other[k] = "";
     }
-    refuse("{}: runs with {} and runs with {} cannot be ranked together, since they would be scored {}.\n"
-           "To try both, do a sweep for each: --set KEY=VALUE fixes a swept key",
-           plan.config.string(), describe_values(plan.keys, first), describe_values(plan.keys, other), difference);
+    refuse(
+        "{}: runs with {} and runs with {} cannot be ranked together, since they would be scored {}.\n"
+        "To try both, do a sweep for each: --set KEY=VALUE fixes a swept key",
+        plan.config.string(), describe_values(plan.keys, first), describe_values(plan.keys, other),
+        difference);
   }
 }
 
@@ -226,13 +230,15 @@ SweepData::SweepData(const SweepPlan& plan, size_t memory)
   }
   std::vector<Benchmark> benchmarks(plan.settings.size());
   for (const auto& [way, settings] : ways) {
-    SurveyedFiles files(plan.settings[settings.front()], heads.size() > 1, std::min(memory / 2, kLargestCache));
+    SurveyedFiles files(plan.settings[settings.front()], heads.size() > 1,
+                        std::min(memory / 2, kLargestCache));
     files.read(sources_, problems);
     if (!std::ranges::all_of(problems, &std::string::empty)) continue;
     const uint64_t values = files.contents();
     for (const size_t i : settings) {
       const Config& config = plan.settings[i].config;
-      const StartModel* start = config.train.start_from ? &starts.at(config.train.start_from->path()) : nullptr;
+      const StartModel* start =
+          config.train.start_from ? &starts.at(config.train.start_from->path()) : nullptr;
       contents_[i] = math::derive_key(values, start ? start->digest : 0);
       benchmarks[i] = files.benchmark_of(config, plan.folds.has_value(), start ? &start->outline : nullptr);
     }

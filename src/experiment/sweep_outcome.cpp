@@ -32,7 +32,7 @@ TrainSummary resume_or_restart(const TrainRequest& request) {
 RunOutcome train_once(const Config& config, const std::filesystem::path& folder,
                       const DeviceOptions& device) {
   const TrainRequest request{
-      .config = folder / kGivenConfigName, .folder = folder, .device = device, .resume = true};
+      .config = folder / kGivenConfigName, .folder = folder, .device = device, .resume = true, .scores_all_validation = true};
   try {
     write_text(request.config, format_config(config, folder));
     const TrainSummary summary = resume_or_restart(request);

@@ -14,8 +14,6 @@ struct RankedRun {
 };
 
 struct RankedSetting {
-  bool is_complete() const { return scored == runs.size(); }
-
   std::vector<std::string> values;
   std::vector<RankedRun> runs;
   size_t scored = 0;
@@ -36,7 +34,8 @@ struct Ranking {
   std::vector<RankedSetting> settings;  // the best first, and any that lack a score after all that have each
 };
 
-// The error of each run that has just failed, by its place in the plan. Its folder may hold an earlier result.
+// The error of each run that has just failed, by its place in the plan. Its folder may hold an earlier
+// result.
 using RunFailures = std::map<size_t, std::string>;
 
 Ranking rank_runs(const SweepPlan& plan, const std::filesystem::path& folder, const RunFailures& failures);

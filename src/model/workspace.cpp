@@ -1,5 +1,7 @@
 #include "model/workspace.h"
 
+#include <algorithm>
+
 namespace ag {
 
 Tensor Workspace::take_tensor(int64_t voxels, int channels, Element element) {
@@ -19,8 +21,12 @@ void* Workspace::take_bytes(size_t bytes) {
 }
 
 void* Workspace::keep_bytes(size_t bytes) {
-  void* memory = kept_.emplace_back(backend_.allocate(bytes)).get();
-  backend_.upload(memory, std::vector<std::byte>(bytes).data(), bytes);
+  auto* memory = static_cast<std::byte*>(kept_.emplace_back(backend_.allocate(bytes)).get());
+  // A piece at a time, so that merely counting a plan's memory takes none.
+  constexpr size_t kPiece = size_t{256} << 10U;
+  const std::vector<std::byte> zeros(std::min(bytes, kPiece));
+  for (size_t done = 0; done < bytes; done += kPiece)
+    backend_.upload(memory + done, zeros.data(), std::min(bytes - done, kPiece));
   return memory;
 }
 

@@ -58,7 +58,6 @@ Model untrained_model(const BenchRequest& request) {
               .outputs = request.outputs};
   TrainConfig& train = model.config.train;
   resolve_coarsening(model.config.model, request.shape, model.config.data.spacing);
-  model.parameters = model.network().initial_parameters(train.seed);
   train.class_weights = {};
   return model;
 }
@@ -73,11 +72,13 @@ BenchResult bench(const BenchRequest& request) {
   const Device device(request.device);
   const size_t bytes = voxel_count(request.shape) * model.voxel_bytes();
   device.require_host_memory(bytes, "--shape " + describe(request.shape));
-  TrainingSet set(model, random_block(request, model.config.head()));
-  const Block& block = *set.train.front().held;
+  TrainingSet set(model, request.shape);
+  const TrainingPlan::Reserve reserve{0, sizeof(float) * model.network().parameter_count()};
+  TrainingPlan::require_fit(set, set.model, device, reserve);
+  const Block& block = set.train.front().held.emplace(random_block(request, model.config.head()));
   std::optional<Busy> busy_planning(Phase::planning);
   const Stopwatch planning;
-  TrainingPlan plan(set, device);
+  TrainingPlan plan(set, device, reserve);
   Runtime& runtime = plan.runtime();
   Plan forward_plan(runtime, runtime.network().capacity({&request.shape, 1}), runtime.weights());
   forward_plan.crop(0);
@@ -100,7 +101,7 @@ BenchResult bench(const BenchRequest& request) {
   if (request.measures_roofs) result.roofs = measure_roofs(device.backend());
   if (request.tunes) {
     result.tuning =
-        tune(model, block, runtime, device.plan_memory(bytes) / 2, [&](const std::function<void()>& work) {
+        tune(set.model, block, runtime, device.plan_memory(bytes) / 2, [&](const std::function<void()>& work) {
           return measure(device.backend(), request.seconds, work).median_ms;
         });
   }

@@ -56,7 +56,7 @@ std::vector<std::string> changed_keys(const Config& before, Config now) {
 
 std::vector<int64_t> digests_of(const TrainingSet& set, bool as_float32) {
   std::vector<int64_t> digests;
-  for (const std::vector<Volume>* volumes : {&set.train, &set.validation}) {
+  for (const std::vector<Volume>* volumes : {&set.train, &set.all_validation()}) {
     for (const Volume& volume : *volumes) {
       const Survey& survey = volume.survey;
       const uint64_t values =
@@ -72,14 +72,20 @@ std::vector<int64_t> digests_of(const TrainingSet& set, bool as_float32) {
 }
 
 std::vector<std::string> changed_data(const Checkpoint& checkpoint, const TrainingSet& set) {
-  const std::vector<int64_t>& before = checkpoint.digests;
-  const std::vector<int64_t> now = digests_of(set, checkpoint.has_float32_digests);
+  std::vector<int64_t> before = checkpoint.digests;
+  std::vector<int64_t> now = digests_of(set, checkpoint.is_format_1);
+  // Format 1 knows only the part of a thinned validation set that it chose. The best weights are scored again
+  // on resuming, so another part does no harm.
+  if (checkpoint.is_format_1 && !set.whole_validation.empty()) {
+    now.resize(set.train.size());
+    before.resize(std::min(before.size(), now.size()));
+  }
   if (now == before) return {};
   const std::set known(before.begin(), before.end());
   std::vector<std::string> names;
   for (size_t i = 0; i < now.size(); ++i) {
     if (!known.contains(now[i]))
-      names.push_back((i < set.train.size() ? set.train[i] : set.validation[i - set.train.size()]).name);
+      names.push_back((i < set.train.size() ? set.train[i] : set.all_validation()[i - set.train.size()]).name);
   }
   std::vector<std::string> changes;
   if (now.size() != before.size())
@@ -92,7 +98,9 @@ std::vector<std::string> changed_data(const Checkpoint& checkpoint, const Traini
 }  // namespace
 
 Checkpoint checkpoint_of(const TrainingSet& set) {
-  return {.model = set.model, .validation_voxels = set.validation_voxels, .digests = digests_of(set, false)};
+  Checkpoint checkpoint{.model = set.model, .validation_voxels = set.validation_voxels, .digests = digests_of(set, false)};
+  checkpoint.model.parameters = std::vector<float>();
+  return checkpoint;
 }
 
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path) {
@@ -119,17 +127,21 @@ Checkpoint load_checkpoint(const std::filesystem::path& path) {
   });
   if (state.steps > 0) state.loss = read_list<double>(file, "/progress/loss", 1).front();
   checkpoint.digests = read_list<int64_t>(file, "/data/digests", length_of(file, "/data/digests"));
-  checkpoint.has_float32_digests = format_of(file) == 1;
+  checkpoint.is_format_1 = format_of(file) == 1;
+  if (state.steps < 0 || state.best_step > state.steps)
+    refuse("{}: its /progress makes no sense", path.string());
+  return checkpoint;
+}
+
+void load_weights(Checkpoint& checkpoint, const std::filesystem::path& path) {
+  const io::InputFile file(path);
   const auto parameters = static_cast<int>(checkpoint.model.network().parameter_count());
   for (size_t i = 0; i < kStateNames.size(); ++i) {
     if (i + 1 < kStateNames.size() || checkpoint.model.config.train.average_weights) {
       checkpoint.training.at(i) = read_list<float>(file, kStateNames.at(i), parameters);
     }
   }
-  if (state.best_step >= 0) checkpoint.best = read_list<float>(file, "/best", parameters);
-  if (state.steps < 0 || state.best_step > state.steps)
-    refuse("{}: its /progress makes no sense", path.string());
-  return checkpoint;
+  if (checkpoint.state.best_step >= 0) checkpoint.best = read_list<float>(file, "/best", parameters);
 }
 
 void require_same_run(const Checkpoint& checkpoint, const TrainingSet& set,

@@ -23,7 +23,7 @@ struct Checkpoint {
   Model model;  // only its outline
   int64_t validation_voxels = 0;
   std::vector<int64_t> digests;      // of each training volume, then each validation volume
-  bool has_float32_digests = false;  // as format 1 has: of the values once rounded
+  bool is_format_1 = false;  // whose digests are of the values once rounded to float32
   RunState state;
   Training::State training;
   std::vector<float> best;  // the parameters of the best step, if there is one
@@ -33,7 +33,10 @@ struct Checkpoint {
 Checkpoint checkpoint_of(const TrainingSet& set);
 
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path);
+
+// The first leaves out `training` and `best`, which are large, so that a run can first see whether it fits.
 Checkpoint load_checkpoint(const std::filesystem::path& path);
+void load_weights(Checkpoint& checkpoint, const std::filesystem::path& path);
 
 class ChangedRun : public InputError {
  public:

@@ -37,7 +37,7 @@ std::pair<Model, Extent> model_of_config(const ExplainRequest& request) {
 std::pair<Model, Extent> stored_model(const ExplainRequest& request) {
   if (request.inputs > 0 || request.outputs > 0)
     refuse("--inputs and --outputs have no effect on a trained model");
-  Model model = load_model(request.source, request.overrides);
+  Model model = open_model(request.source, request.overrides);
   const Extent patch = model.config.train.patch.value_or(kWholeVolume);
   return {std::move(model), patch == kWholeVolume ? BenchRequest().shape : patch};
 }

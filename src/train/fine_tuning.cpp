@@ -40,7 +40,7 @@ void take_scalings(Model& model, const Model& start) {
   if (has_same_head(model, start)) keep(model.normalization.target, start.normalization.target);
 }
 
-std::string take_weights(Model& model, const Model& start) {
+std::string check_start(const Model& model, const Model& start) {
   const Network own = model.network();
   const Network other = start.network();
   const auto shape = [](const Layer& layer) { return std::tuple(layer.kind, layer.matrices, layer.inputs); };
@@ -51,10 +51,15 @@ std::string take_weights(Model& model, const Model& start) {
     refuse("train.start_from: {} is {}, which does not fit this run's {}", path, other.describe(),
            own.describe());
   }
-  std::copy_n(start.parameters.begin(), same_head ? own.parameter_count() : own.layers.back().weight_offset,
-              model.parameters.begin());
   return fmt::format("start: the weights of {}{}", path,
                      same_head ? "" : ", but a new last layer, since the outputs differ");
+}
+
+void take_weights(Model& model, const Model& start) {
+  const Network own = model.network();
+  std::copy_n(start.parameters.begin(),
+              has_same_head(model, start) ? own.parameter_count() : own.layers.back().weight_offset,
+              model.parameters.begin());
 }
 
 }  // namespace ag

@@ -15,6 +15,9 @@ void take_scalings(Model& model, const Model& start);
 
 // Refuses layers of other shapes, but a last layer for other outputs starts afresh. Returns a line for the
 // user.
-std::string take_weights(Model& model, const Model& start);
+std::string check_start(const Model& model, const Model& start);
+
+// Once that has passed, and both have their parameters.
+void take_weights(Model& model, const Model& start);
 
 }  // namespace ag

@@ -32,16 +32,16 @@ void shrink(Extent& extent, const Spacing& spacing) {
   extent[longest] -= ceil_div(extent[longest], 12);
 }
 
-void add_voxel(VolumeSums& sums, const Model& model, int channel, const VoxelValues& voxel) {
+void add_voxel(Tallies& tallies, VolumeSums& sums, const Model& model, int channel, const VoxelValues& voxel) {
   if (model.config.head() == Head::softmax) {
-    sums.tallies[static_cast<size_t>(voxel.truth) * model.outputs + static_cast<size_t>(voxel.predicted)] +=
+    tallies[static_cast<size_t>(voxel.truth) * model.outputs + static_cast<size_t>(voxel.predicted)] +=
         1;
   } else if (model.config.head() == Head::sigmoid) {
-    sums.tallies[TallyLabels::cell(channel, voxel.truth == 1, voxel.predicted > 0.5F)] += 1;
+    tallies[TallyLabels::cell(channel, voxel.truth == 1, voxel.predicted > 0.5F)] += 1;
   } else {
     const double error = voxel.predicted - voxel.truth;
-    sums.tallies[channel * SumErrors::kSums + SumErrors::squared] += error * error;
-    sums.tallies[channel * SumErrors::kSums + SumErrors::absolute] += std::abs(error);
+    tallies[channel * SumErrors::kSums + SumErrors::squared] += error * error;
+    tallies[channel * SumErrors::kSums + SumErrors::absolute] += std::abs(error);
     sums.targets[channel] += {1, voxel.truth, 0, voxel.truth, voxel.truth};
   }
 }
@@ -101,7 +101,7 @@ Preview::Result Preview::run(std::span<const float> parameters) {
   Result result{.slices = {model_, volume_, box_, focus_}};
   if (head == Head::linear) result.pairs.resize(result.slices.channels());
   VolumeSums sums;
-  sums.tallies.resize(tally_count(head, model_.outputs));
+  Tallies tallies(tally_count(head, model_.outputs));
   sums.targets.resize(model_.target_channels());
   for (int c = 0; c < model_.target_channels(); ++c) {
     const std::span<const float> predicted =
@@ -119,12 +119,13 @@ Preview::Result Preview::run(std::span<const float> parameters) {
     for_each_position(box_, [&](const Extent& position) {
       const VoxelValues voxel = values_at(position);
       if (std::isnan(voxel.truth)) return;
-      add_voxel(sums, model_, c, voxel);
+      add_voxel(tallies, sums, model_, c, voxel);
       if (c >= std::ssize(result.pairs)) return;
       result.pairs[c].offer({math::derive_key(0, index_in(box_, position)), voxel.truth, voxel.predicted});
     });
   }
-  result.scores = evaluation_of({&sums, 1}, model_.config).overall;
+  sums.tallies = {tallies, head};
+  result.scores = Evaluation({sums}, model_.config, model_.outputs).overall();
   return result;
 }
 

@@ -1,6 +1,7 @@
 #include "train/train.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/profiler.h"
@@ -22,7 +23,7 @@ int64_t validation_interval(const TrainConfig& config, double cost) {
 void introduce(const TrainingSet& set, const TrainingPlan& plan) {
   const Config& config = set.model.config;
   note(fmt::format("data: {} to train on and {} to validate{}, normalize {}",
-                   count_of(set.train.size(), "volume"), set.validation.size(), plan.placement(),
+                   count_of(set.train.size(), "volume"), set.all_validation().size(), plan.placement(),
                    name_of(*config.data.normalize)));
   for (const std::string& remark : set.remarks) note(remark);
   std::vector<std::string> augment;
@@ -71,6 +72,20 @@ void resolve_from(const std::optional<Checkpoint>& resumed, TrainConfig& config)
   }
 }
 
+// Beside the report, the host keeps a checkpoint's arrays, and the saved, the best and the latest weights.
+TrainingPlan::Reserve reserve_for(const Model& model, const Device& device) {
+  return {RunReport::most_memory(model, device),
+          (Training::kStateArrays + 3) * sizeof(float) * model.network().parameter_count()};
+}
+
+// Until the labels have been read, the classes may be as few as two.
+void require_fit_before_survey(const TrainingSet& set, const Device& device) {
+  Model least = set.model;
+  if (least.config.head() == Head::softmax)
+    least.outputs = std::max(static_cast<int>(least.config.data.classes.size()), 2);
+  TrainingPlan::require_fit(set, least, device, reserve_for(least, device));
+}
+
 template <class Make>
 auto during(Phase phase, const Make& make) {
   const Busy busy(phase);
@@ -103,10 +118,10 @@ TrainSummary train(const TrainRequest& request) {
   if (resumed) resumption.emplace(Resumption{resumed->model, resumed->validation_voxels});
   const Device device = during(Phase::planning, [&] { return Device(request.device); });
   TrainingSet set = during(Phase::reading,
-                           [&] { return TrainingSet(config, device, resumption ? &*resumption : nullptr); });
+                           [&] { return TrainingSet(config, device, resumption ? &*resumption : nullptr, [&](const TrainingSet& opened) { require_fit_before_survey(opened, device); }); });
   if (resumed) require_same_run(*resumed, set, checkpoint_path);
   TrainingPlan plan = during(
-      Phase::planning, [&] { return TrainingPlan(set, device, RunReport::most_memory(set.model, device)); });
+      Phase::planning, [&] { return TrainingPlan(set, device, reserve_for(set.model, device)); });
   TrainConfig& resolved = set.model.config.train;
   if (!resolved.validate_every && !set.validation.empty()) {
     resolved.validate_every = validation_interval(resolved, plan.validation_cost());
@@ -114,8 +129,10 @@ TrainSummary train(const TrainRequest& request) {
   Checkpoint checkpoint = checkpoint_of(set);
   if (resumed) {
     replan(checkpoint.state = resumed->state, resumed->model.config.train, resolved);
+    load_weights(*resumed, checkpoint_path);
+    cluster::wait_for_all();  // before rank 0 replaces the file
     checkpoint.best = std::move(resumed->best);
-    plan.training().resume(resumed->training, checkpoint.state.steps);
+    plan.training().resume(std::exchange(resumed->training, {}), checkpoint.state.steps);
     set.remarks.push_back(fmt::format("resuming after step {}", checkpoint.state.steps));
   }
   checkpoint.training = plan.training().state();
@@ -130,6 +147,11 @@ TrainSummary train(const TrainRequest& request) {
                                  page ? &*page : nullptr, clock)
                              .run();
   summary.seconds = clock.seconds();
+  if (request.scores_all_validation && !set.whole_validation.empty()) {
+    plan.runtime().write(plan.training().model_weights(), set.model.parameters);
+    summary.validation = plan.validate(set.whole_validation);
+    note("the saved model on all validation data: " + describe_headline(*summary.validation));
+  }
   return summary;
 }
 

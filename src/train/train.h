@@ -12,6 +12,8 @@ struct TrainRequest {
   DeviceOptions device;
   bool overwrite = false;
   bool resume = false;
+  // Whether the summary's scores are on all validation data even where that is thinned, as comparing runs needs.
+  bool scores_all_validation = false;
 };
 
 struct TrainSummary {

@@ -127,7 +127,10 @@ void Trainer::report(bool validates) {
 void Trainer::judge(const Scores& scores) {
   // A later model wins a tie, and also when there is no figure to go by.
   const double earlier = summary_.validation ? summary_.validation->badness() : NAN;
-  const bool gains = std::isnan(earlier) || scores.badness() < earlier;
+  // Classes that validation lacks may have gained meanwhile, each by a Dice of up to 1. The earlier model stays
+  // only if its lead is more than that could make up.
+  const double unseen = plan_.set().unvalidated_share;
+  const bool gains = std::isnan(earlier) || scores.badness() < earlier + unseen / (1 - unseen);
   const bool best = gains || scores.badness() == earlier;
   state_.stale = gains ? 0 : state_.stale + 1;
   if (best) {
@@ -161,6 +164,7 @@ void Trainer::save_progress() {
   if (state_.best_step < 0) write_model(std::move(parameters), state_.steps);
   const Busy busy(Phase::writing);
   state_.seconds = pace_.run_seconds();
+  checkpoint_.training = {};  // so that the two are never held at once
   checkpoint_.training = training_.state();
   if (folder_) folder_->save(checkpoint_);
   next_save_ = pace_.seconds() + std::max(kSecondsBetweenSaves, kLeastPause * (pace_.seconds() - start));

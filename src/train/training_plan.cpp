@@ -17,24 +17,25 @@ std::vector<const Block*> held_blocks(std::span<const Volume> volumes) {
 
 }  // namespace
 
-TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, size_t reserved_bytes)
+TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve& reserve)
     : set_(set),
       config_(set.model.config.train),
       sampler_(set.train, set.model.config, set.model.network().cell()),
+      sizes_(fit(set, set.model, sampler_, device, reserve)),
       runtime_(device.backend(), set.model.network(),
                device.admit(set.model.config, set.model.inputs, set.model.outputs)),
-      sizes_(fit(device.plan_memory(0) - reserved_bytes)),
       training_(runtime_, sizes_.patch, set.model.config),
       feeder_(runtime_, sizes_.largest_box, set.model.target_channels()),
       read_ahead_(device.is_gpu() ? device.threads() : 1) {
+  set.start_weights();
   training_.start(set.model.parameters);
-  place_data(device);
+  place_data(device, reserve.host_bytes);
   if (set.validation.empty()) return;
   scoring_.emplace(runtime_, sizes_.validation, set.model.config.head(), training_.model_weights());
 }
 
-void TrainingPlan::place_data(const Device& device) {
-  const size_t taken = device.is_gpu() ? feeder_.staging_bytes() : device.host_memory() - sizes_.spare_memory;
+void TrainingPlan::place_data(const Device& device, size_t reserved_host_bytes) {
+  const size_t taken = device.is_gpu() ? feeder_.staging_bytes() + reserved_host_bytes : device.host_memory() - sizes_.spare_memory;
   const size_t host = device.host_memory() - std::min(taken, device.host_memory());
   // Labels are read as doubles, and a validation window may be put together from parts.
   const size_t reading = 3 * set_.model.voxel_bytes() *
@@ -53,30 +54,39 @@ void TrainingPlan::place_data(const Device& device) {
 
 // Validation's tiles set its order of summation, so they follow the config alone and never the memory at
 // hand.
-TrainingPlan::Sizes TrainingPlan::fit(size_t memory) const {
-  const Config& config = set_.model.config;
-  const Network& network = runtime_.network();
-  const Capacity patch = network.capacity(sampler_.largest_grids());
-  const Extent tile = patch_within(extents_of(set_.validation), std::max<int64_t>(2 * patch[0], 1 << 20));
+TrainingPlan::Sizes TrainingPlan::fit(const TrainingSet& set, const Model& model, const Sampler& sampler,
+                                      const Device& device, const Reserve& reserve) {
+  const Config& config = model.config;
+  const Network network = model.network();
+  const Capacity patch = network.capacity(sampler.largest_grids());
+  const Extent tile = patch_within(extents_of(set.all_validation()), std::max<int64_t>(2 * patch[0], 1 << 20));
   Capacity validation{};
-  for (const Volume& volume : set_.validation) {
-    raise_to(validation, tile_capacity(network, tiling_of(network, volume), {volume.extent, tile}));
+  for (const std::vector<Volume>* volumes : {&set.validation, &set.whole_validation}) {
+    for (const Volume& volume : *volumes)
+      raise_to(validation, tile_capacity(network, tiling_of(network, volume), {volume.extent, tile}));
   }
-  const int64_t largest_box = std::max(sampler_.most_source_voxels(), validation[0]);
-  const size_t needed = Feeder(runtime_, largest_box, set_.model.target_channels()).staging_bytes() +
-                        runtime_.memory_needed([&](Runtime& trial) {
-                          const Training training(trial, patch, config);
-                          if (!set_.validation.empty()) {
-                            Scoring(trial, validation, config.head(), trial.weights());
-                          }
-                        });
+  const int64_t largest_box = std::max(sampler.most_source_voxels(), validation[0]);
+  const auto build = [&](Runtime& trial, const std::vector<Operation>& /*compiled*/) {
+    const Training training(trial, patch, config);
+    if (!set.validation.empty()) Scoring(trial, validation, config.head(), trial.weights());
+  };
+  const size_t needed = Feeder(device.backend(), model.inputs, largest_box, model.target_channels()).staging_bytes() +
+                        rehearse(network, device.precision_for(config), build) +
+                        (device.is_gpu() ? 0 : reserve.host_bytes);
+  const size_t memory = device.plan_memory(0) - reserve.device_bytes;
   if (needed > memory) {
     refuse(
-        "training on patches of {} voxels needs {} of memory, and {} is left; lower train.patch or "
+        "training on patches of {} voxels needs at least {} of memory, and {} is left; lower train.patch or "
         "model.channels",
         patch[0], describe_bytes(needed), describe_bytes(memory));
   }
+  device.require_host_memory(reserve.host_bytes, "the copies of the weights that are kept for saving");
   return {patch, tile, validation, largest_box, memory - needed};
+}
+
+void TrainingPlan::require_fit(const TrainingSet& set, const Model& model, const Device& device,
+                               const Reserve& reserve) {
+  fit(set, model, Sampler(set.train, model.config, model.network().cell()), device, reserve);
 }
 
 // Of each batch, a rank takes every size-th sample from its own number on.
@@ -145,27 +155,28 @@ Tallies TrainingPlan::tally(const Volume& volume, const Tile& tile) {
   return scoring_->run(feeder_.sample(window, {}, tile));
 }
 
-Scores TrainingPlan::validate() {
+Scores TrainingPlan::validate(std::span<const Volume> volumes) {
   const Busy busy(Phase::computing);
-  std::vector<Tallies> own(set_.validation.size());
+  const Model& model = set_.model;
+  std::vector<TallySums> own(volumes.size());
   int64_t tiles = 0;
   for (size_t i = 0; i < own.size(); ++i) {
-    for (const Tile& tile : tiles_of(set_.validation[i])) {
-      if (cluster::is_mine(tiles++)) add_each(own[i], tally(set_.validation[i], tile));
+    for (const Tile& tile : tiles_of(volumes[i])) {
+      if (cluster::is_mine(tiles++)) own[i] += TallySums(tally(volumes[i], tile), model.config.head());
     }
   }
-  const std::vector<std::vector<Tallies>> of_ranks = cluster::all_gather(own);
-  const std::vector<double>& units = set_.model.normalization.target.scale;
+  const std::vector<std::vector<TallySums>> of_ranks = cluster::all_gather(own);
+  const std::vector<double>& units = model.normalization.target.scale;
   std::vector<VolumeSums> sums;
   for (size_t i = 0; i < own.size(); ++i) {
-    Tallies& tallies = sums.emplace_back(set_.validation[i]).tallies;
-    for (const std::vector<Tallies>& of_rank : of_ranks) add_each(tallies, of_rank[i]);
+    TallySums& tallies = sums.emplace_back(volumes[i]).tallies;
+    for (const std::vector<TallySums>& of_rank : of_ranks) tallies += of_rank[i];
     for (size_t c = 0; c < units.size(); ++c) {
-      tallies[c * SumErrors::kSums + SumErrors::squared] *= units[c] * units[c];
-      tallies[c * SumErrors::kSums + SumErrors::absolute] *= units[c];
+      tallies.errors[c * SumErrors::kSums + SumErrors::squared] *= units[c] * units[c];
+      tallies.errors[c * SumErrors::kSums + SumErrors::absolute] *= units[c];
     }
   }
-  return evaluation_of(sums, set_.model.config).overall;
+  return Evaluation(std::move(sums), model.config, model.outputs).overall();
 }
 
 double TrainingPlan::validation_cost() const {

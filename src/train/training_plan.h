@@ -12,8 +12,17 @@ namespace ag {
 // A run's model, data and compiled programs on its device. Making one refuses a run that would not fit.
 class TrainingPlan {
  public:
-  // It leaves `reserved_bytes` of the device's memory for others.
-  TrainingPlan(TrainingSet& set, const Device& device, size_t reserved_bytes = 0);
+  // The memory that a plan leaves for its user.
+  struct Reserve {
+    size_t device_bytes;
+    size_t host_bytes;
+  };
+
+  // Only once the run is known to fit does the set's model get its first weights.
+  TrainingPlan(TrainingSet& set, const Device& device, const Reserve& reserve);
+
+  // Refuses as making one would, but takes no memory and reads no voxel. `model` is the set's, or a smaller one.
+  static void require_fit(const TrainingSet& set, const Model& model, const Device& device, const Reserve& reserve);
 
   Training& training() { return training_; }
   Runtime& runtime() { return runtime_; }
@@ -29,7 +38,12 @@ class TrainingPlan {
   // Whether the weights as they stand give a finite loss on the next sample. Training is not affected.
   bool weights_work();
 
-  Scores validate();
+  Scores validate() { return validate(set_.validation); }
+
+  // On the set's validation, or its whole_validation.
+  Scores validate(std::span<const Volume> volumes);
+
+  const TrainingSet& set() const { return set_; }
 
   // In training steps' worth of time.
   double validation_cost() const;
@@ -43,8 +57,9 @@ class TrainingPlan {
     size_t spare_memory;
   };
 
-  Sizes fit(size_t memory) const;
-  void place_data(const Device& device);
+  static Sizes fit(const TrainingSet& set, const Model& model, const Sampler& sampler, const Device& device,
+                   const Reserve& reserve);
+  void place_data(const Device& device, size_t reserved_host_bytes);
   std::vector<Tile> tiles_of(const Volume& volume) const;
   std::vector<int64_t> own_draws(int within_batch) const;
   int64_t add_sample(int within_batch);
@@ -53,8 +68,8 @@ class TrainingPlan {
   TrainingSet& set_;
   const TrainConfig& config_;
   Sampler sampler_;
-  Runtime runtime_;
   Sizes sizes_;
+  Runtime runtime_;
   Training training_;
   Feeder feeder_;
   std::optional<Scoring> scoring_;

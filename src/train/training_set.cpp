@@ -20,6 +20,7 @@
 #include "engine/inputs.h"
 #include "engine/slices.h"
 #include "train/fine_tuning.h"
+#include "train/thinning.h"
 
 namespace ag {
 namespace {
@@ -213,8 +214,47 @@ void TrainingSet::resolve_shapes(const Model* start) {
                                 : *config.train.max_seconds * kNominalVoxelsPerSecond;
   if (validation_voxels == 0)
     validation_voxels = static_cast<int64_t>(std::clamp(run_voxels * 3 / 20, 0x1p24, 0x1p60));
-  const std::string part = limit_validation(validation, validation_voxels);
-  if (!part.empty()) remarks.push_back("validation: only " + part + ", to keep its share of the time small");
+}
+
+// The parts keep their volume's scaling, as tiles do in a prediction.
+void TrainingSet::thin_validation() {
+  int64_t all_voxels = 0;
+  for (const Volume& volume : validation) all_voxels += volume.voxels();
+  if (all_voxels <= validation_voxels) return;
+  whole_validation = std::exchange(validation, {});
+  int64_t voxels = 0;
+  for (const auto& [index, box] :
+       choose_validation_parts(whole_validation, validation_voxels, model.config)) {
+    Volume& part = validation.emplace_back(whole_validation[index].cropped(box));
+    if (part.extent != whole_validation[index].extent) {
+      SurveyPlan plan = with_focus({model.config.head(), true});
+      plan.is_shared = cluster::size() > 1;
+      part.survey = survey_of(part, plan);
+    }
+    voxels += part.voxels();
+  }
+  remarks.push_back(fmt::format(
+      "validation: only {:.2g}% of its voxels, from {} of its {}, to keep its share of the time small",
+      100 * static_cast<double>(voxels) / static_cast<double>(all_voxels), validation.size(),
+      count_of(whole_validation.size(), "volume")));
+}
+
+void TrainingSet::find_unvalidated_classes() {
+  const std::map<int64_t, double> validated = label_counts(validation);
+  std::vector<std::string> lacking;
+  int trained = 0;
+  for (const auto& [label, voxels] : label_counts(train)) {
+    if (!is_foreground(label, model.config)) continue;
+    ++trained;
+    if (!validated.contains(label)) lacking.push_back(std::to_string(label));
+  }
+  if (validation.empty() || lacking.empty()) return;
+  unvalidated_share = static_cast<double>(lacking.size()) / trained;
+  remarks.push_back(fmt::format("warning: validation has no voxel of {} {}, so {}",
+                                model.config.head() == Head::softmax ? "class" : "label", list_some(lacking),
+                                unvalidated_share >= 0.5
+                                    ? "the last model is kept, and train.patience has no effect"
+                                    : "a later model is kept unless it is clearly worse"));
 }
 
 void TrainingSet::weigh_classes() {
@@ -245,23 +285,22 @@ void TrainingSet::weigh_classes() {
   }
 }
 
-TrainingSet::TrainingSet(Model untrained, Block block) : model(std::move(untrained)) {
-  Volume& volume = train.emplace_back(Volume{.extent = block.extent});
-  volume.held = std::move(block);
+TrainingSet::TrainingSet(Model untrained, const Extent& extent) : model(std::move(untrained)) {
+  Volume& volume = train.emplace_back(Volume{.extent = extent});
   volume.survey.counted = volume.voxels();
   volume.values = {-1, 1, 1};
 }
 
-TrainingSet::TrainingSet(const Config& config, const Device& device, const Resumption* resumed)
+TrainingSet::TrainingSet(const Config& config, const Device& device, const Resumption* resumed,
+                         const std::function<void(const TrainingSet&)>& before_survey)
     : model{.config = config}, validation_voxels(resumed ? resumed->validation_voxels : 0) {
   constexpr size_t kMostSurveyCache = size_t{1} << 30U;
   // Any further file is opened whenever it is read, since each takes a descriptor and about a megabyte.
   most_kept_open_ = std::clamp<size_t>(device.host_memory() >> 24U, 1, 64);
   cache_.set_capacity(std::min(device.host_memory() / 2, kMostSurveyCache));
   DataConfig& data = model.config.data;
-  std::optional<Model> loaded;
-  if (config.train.start_from && !resumed) loaded = load_model(config.train.start_from->path(), {});
-  const Model* start = loaded                                                ? &*loaded
+  if (config.train.start_from && !resumed) start_ = open_model(config.train.start_from->path(), {});
+  const Model* start = start_                                                ? &*start_
                        : resumed && resumed->outline.config.train.start_from ? &resumed->outline
                                                                              : nullptr;
   if (start && !data.normalize) data.normalize = start->config.data.normalize;
@@ -281,6 +320,7 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, const Resum
         [&] { remarks.push_back("validation: " + hold_out(train, validation, model.config)); }));
   }
   resolve_shapes(start);
+  if (before_survey) before_survey(*this);
   survey(problems);
   if (config.head() == Head::softmax) {
     // What is wrong with the classes may only follow from the files that have failed.
@@ -294,15 +334,25 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, const Resum
   check_validation();
 
   resolve_normalization(model, train, start);
-  model.parameters = model.network().initial_parameters(config.train.seed);
   if (start) take_scalings(model, *start);
-  if (loaded) remarks.push_back(take_weights(model, *loaded));
+  if (start_) remarks.push_back(check_start(model, *start_));
   const std::vector<Volume*> all = volumes();
   const std::vector<Scaling> scalings =
       share_out(all.size(), [&](size_t i) { return model.normalization.scaling_of(*all[i]); });
   for (size_t i = 0; i < all.size(); ++i) all[i]->scaling = scalings[i];
   for (Volume& volume : train) volume.values = model.familiar.include(volume);
-  if (data.task == Task::classify) weigh_classes();
+  thin_validation();
+  if (data.task != Task::classify) return;
+  weigh_classes();
+  find_unvalidated_classes();
+}
+
+void TrainingSet::start_weights() {
+  model.parameters = model.network().initial_parameters(model.config.train.seed);
+  if (!start_) return;
+  start_->load_parameters();
+  take_weights(model, *start_);
+  start_.reset();
 }
 
 size_t TrainingSet::bytes() const {

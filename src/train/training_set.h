@@ -15,11 +15,20 @@ struct Resumption {
 // The volumes of a run, surveyed, and the untrained model that suits them.
 struct TrainingSet {
   // Everything that the config leaves to the data is filled in, in model.config. All files are checked, and
-  // their problems are refused together.
-  TrainingSet(const Config& config, const Device& device, const Resumption* resumed = nullptr);
+  // their problems are refused together. `before_survey` may refuse once the shapes are known, and before any
+  // voxel is read.
+  TrainingSet(const Config& config, const Device& device, const Resumption* resumed = nullptr,
+              const std::function<void(const TrainingSet&)>& before_survey = {});
 
-  // For timing: one block that needs no preparing.
-  TrainingSet(Model untrained, Block block);
+  // For timing: one volume, which the caller gives a block that needs no preparing.
+  TrainingSet(Model untrained, const Extent& extent);
+
+  // Gives the model its parameters: random ones, or those of train.start_from.
+  void start_weights();
+
+  const std::vector<Volume>& all_validation() const {
+    return whole_validation.empty() ? validation : whole_validation;
+  }
 
   // What all volumes take in memory.
   size_t bytes() const;
@@ -31,6 +40,8 @@ struct TrainingSet {
   Model model;
   std::vector<Volume> train;
   std::vector<Volume> validation;
+  std::vector<Volume> whole_validation;  // empty unless `validation` is only a part of it
+  double unvalidated_share = 0;  // of the foreground classes that are trained, those that `validation` lacks
   int64_t validation_voxels = 0;     // the most that it was allowed; 0 to take that from the run's length
   size_t decoding_bytes = 0;         // that a thread takes for the largest chunk
   std::vector<std::string> remarks;  // for the user, a line each
@@ -43,9 +54,12 @@ struct TrainingSet {
   void survey(std::vector<std::string>& problems);
   void resolve_labels(const Model* start);
   void check_validation();
+  void thin_validation();
+  void find_unvalidated_classes();
   void weigh_classes();
   std::vector<Volume*> volumes();
 
+  std::optional<Model> start_;  // until its weights are taken
   io::BlockCache cache_{0};
   Reading reading_{model.config, cache_, true};
   std::string first_file_;

@@ -62,7 +62,7 @@ LabelMap read_map(const Volume& volume, const DataConfig& data, std::span<const 
   return map;
 }
 
-void measure_shapes(LabelMap& map, std::vector<LabelRegion>& regions) {
+void measure_shapes(LabelMap& map, std::span<const double> labels, std::vector<LabelRegion>& regions) {
   for_each_position({}, map.extent, {1, 1, 1}, [&](const Extent& p) {
     const int8_t index = map.at(p);
     if (index == kNoLabel) return;
@@ -73,7 +73,9 @@ void measure_shapes(LabelMap& map, std::vector<LabelRegion>& regions) {
       for (const int side : {-1, 1}) {
         Extent neighbour = p;
         neighbour[axis] += side;
-        is_interior = is_interior && (!map.holds(neighbour) || map.at(neighbour) == index);
+        if (!map.holds(neighbour) || map.at(neighbour) == index) continue;
+        is_interior = false;
+        if (map.at(neighbour) != kNoLabel) region.touches.insert(labels[map.at(neighbour)]);
       }
     }
     region.voxels += 1;
@@ -87,7 +89,7 @@ void measure_shapes(LabelMap& map, std::vector<LabelRegion>& regions) {
 // Returns the number of slices along each axis that have several labels.
 std::array<int, 3> measure_slices(LabelMap& map, std::vector<LabelRegion>& regions) {
   std::array<int, 3> mixed{};
-  const auto longest = std::ranges::max_element(map.extent) - map.extent.begin();
+  std::vector<int> short_axes(regions.size());  // along which each stops short of an end
   for (int axis = 0; axis < 3; ++axis) {
     std::vector<std::bitset<INT8_MAX>> slices(map.extent[axis]);
     for_each_position({}, map.extent, {1, 1, 1}, [&](const Extent& p) {
@@ -98,7 +100,8 @@ std::array<int, 3> measure_slices(LabelMap& map, std::vector<LabelRegion>& regio
       for (const auto& slice : slices) {
         if (slice[i]) ++(slice.count() > 1 ? regions[i].shared_slices : regions[i].filled_slices).at(axis);
       }
-      if (axis == longest) regions[i].spans = slices.front()[i] && slices.back()[i];
+      short_axes[i] += slices.front()[i] && slices.back()[i] ? 0 : 1;
+      regions[i].is_layer = short_axes[i] <= 1;
     }
   }
   return mixed;
@@ -145,7 +148,7 @@ std::vector<VolumeRegions> find_regions(std::span<const Volume> volumes, const D
     const Volume& volume = volumes[i * std::ssize(volumes) / count];
     std::vector<LabelRegion> regions(labels.size());
     LabelMap map = read_map(middle_of(volume, most_voxels), data, labels, regions);
-    measure_shapes(map, regions);
+    measure_shapes(map, labels, regions);
     found[i] = {.place = volume.target_place, .mixed_slices = measure_slices(map, regions)};
     measure_pieces(map, regions);
     for (size_t k = 0; k < labels.size(); ++k) {

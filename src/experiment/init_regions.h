@@ -1,6 +1,8 @@
 // Where each of a few labels lies in a volume, and what the input is like there.
 #pragma once
 
+#include <set>
+
 #include "data/volume.h"
 
 namespace ag {
@@ -10,7 +12,8 @@ struct LabelRegion {
   double voxels = 0;
   double largest_piece = 0;  // the most that are connected
   double interior = 0;       // those whose neighbours all have the label too
-  bool spans = false;        // whether it reaches both ends of the volume's longest axis
+  bool is_layer = false;     // whether it reaches from end to end along all axes but one
+  std::set<double> touches;  // the other labels that it shares a face with
   std::array<double, 3> centre{};
   std::vector<Moments> input;
   // Along each axis, the slices that it fills, and those that it shares with other labels.

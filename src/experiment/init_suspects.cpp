@@ -28,7 +28,8 @@ bool fills_other_slices(double label, int axis, std::span<const VolumeRegions> v
   return alternates;
 }
 
-// Scribbles are thin, and those on the background look like most of the rest, while another label stands out.
+// Scribbles are thin, and those on the background look like most of the rest: very much so, or far more than
+// those of another label do.
 bool has_scribbled_background(const VolumeRegions& volume, double marker) {
   Objects strokes = volume.regions;
   const auto rest = strokes.extract(marker);
@@ -42,7 +43,27 @@ bool has_scribbled_background(const VolumeRegions& volume, double marker) {
       contrast = std::fmax(contrast, std::abs(stroke.input[c].mean - usual.mean) / usual.deviation());
     }
   }
-  return std::ranges::min(contrasts) < 0.5 && std::ranges::max(contrasts) > 1.5;
+  return std::ranges::min(contrasts) < (std::ranges::max(contrasts) > 1.5 ? 0.5 : 0.2);
+}
+
+// Unlabelled voxels are a mixture of the classes, so their input varies as much as all the others' together,
+// around the same mean. A class is narrower, provided that the input tells the other classes apart.
+bool is_mixture(const VolumeRegions& volume, double marker) {
+  VolumeRegions others = volume;
+  const auto own = others.regions.extract(marker);
+  if (!own || others.regions.size() < 2) return false;
+  bool separates = false;
+  for (size_t c = 0; c < own.mapped().input.size(); ++c) {
+    const Moments& input = own.mapped().input[c];
+    const Moments pooled = input_of(others, c);
+    double within = 0;
+    for (const auto& [label, region] : others.regions) within += region.input[c].squares;
+    separates = separates || within < 0.5 * pooled.squares;
+    if (input.deviation() < 0.85 * pooled.deviation() ||
+        std::abs(input.mean - pooled.mean) > 0.3 * pooled.deviation())
+      return false;
+  }
+  return separates;
 }
 
 // A one-way analysis of variance: the summed squares of a feature between labels, and within them.
@@ -64,34 +85,52 @@ struct Variance {
   double repeats = 0;  // the values beyond those that the means of the volumes and the labels take up
 };
 
-// A feature of each label in each volume, less the volume's mean, so that only the labels' differences are
-// left.
+// A feature of each label in each volume, which is fitted as a part for the volume plus a part for the label.
 class FeatureTable {
  public:
   template <class Feature>
   void add_volume(const Objects& objects, const Feature& feature_of) {
-    double mean = 0;
-    for (const auto& [label, region] : objects)
-      mean += feature_of(region) / static_cast<double>(objects.size());
-    for (const auto& [label, region] : objects)
-      by_label_[label] += {.count = 1, .mean = feature_of(region) - mean};
-    ++volumes_;
+    std::map<double, double>& values = volumes_.emplace_back();
+    for (const auto& [label, region] : objects) values[label] = feature_of(region);
   }
 
   Variance variance() const {
-    Moments all;
-    double within = 0;
-    for (const auto& [label, values] : by_label_) {
-      all += values;
-      within += values.squares;
+    // Volumes may lack labels, so the two parts are fitted in turns.
+    constexpr int kTurns = 10;
+    std::map<double, double> parts;
+    std::map<double, Moments> residuals = residuals_of(parts);
+    const Moments all = sum_of(residuals);
+    for (int turn = 0; turn < kTurns; ++turn) {
+      for (const auto& [label, residual] : residuals) parts[label] += residual.mean;
+      residuals = residuals_of(parts);
     }
-    const auto labels = static_cast<double>(by_label_.size());
-    return {all.squares - within, within, labels, labels > 0 ? all.count - volumes_ - (labels - 1) : 0};
+    const double within = sum_of(residuals).squares;
+    const auto labels = static_cast<double>(parts.size());
+    return {all.squares - within, within, labels,
+            volumes_.empty() ? 0 : all.count - static_cast<double>(volumes_.size()) - (labels - 1)};
   }
 
  private:
-  std::map<double, Moments> by_label_;
-  double volumes_ = 0;
+  static Moments sum_of(const std::map<double, Moments>& by_label) {
+    Moments sum;
+    for (const auto& [label, values] : by_label) sum += values;
+    return sum;
+  }
+
+  // By label, after taking away the labels' parts and then each volume's mean.
+  std::map<double, Moments> residuals_of(std::map<double, double> parts) const {
+    std::map<double, Moments> residuals;
+    for (const std::map<double, double>& values : volumes_) {
+      double mean = 0;
+      for (const auto& [label, value] : values)
+        mean += (value - parts[label]) / static_cast<double>(values.size());
+      for (const auto& [label, value] : values)
+        residuals[label] += {.count = 1, .mean = value - parts[label] - mean};
+    }
+    return residuals;
+  }
+
+  std::vector<std::map<double, double>> volumes_;
 };
 
 class ObjectComparison {
@@ -110,9 +149,9 @@ class ObjectComparison {
     // class. But the number of objects varies, where that of organs does not.
     if (have_same_labels() && shape_tells_apart()) return false;
     constexpr double kEnoughRepeats = 4;
-    return variance_of(log_size).repeats >= kEnoughRepeats ||
-           std::ranges::all_of(volumes_,
-                               [&](const auto& entry) { return look_alike(*entry.first, entry.second); });
+    const auto alike = std::ranges::count_if(
+        volumes_, [&](const auto& entry) { return look_alike(*entry.first, entry.second); });
+    return variance_of(log_size).repeats >= kEnoughRepeats || 2 * alike >= std::ssize(volumes_);
   }
 
  private:
@@ -132,7 +171,7 @@ class ObjectComparison {
     for (const auto& [volume, objects] : volumes_) {
       all += static_cast<double>(objects.size());
       for (const auto& [label, region] : objects)
-        single += region.largest_piece >= 0.8 * region.voxels && !region.spans ? 1 : 0;
+        single += region.largest_piece >= 0.8 * region.voxels && !region.is_layer ? 1 : 0;
     }
     return single >= 0.75 * all;
   }
@@ -159,7 +198,7 @@ class ObjectComparison {
     return std::ranges::any_of(volumes_, [&](const auto& entry) {
       std::vector<double> labels;
       for (const auto& [label, region] : entry.second) labels.push_back(label);
-      return 2 * ++counts[labels] > volumes_.size();
+      return 3 * ++counts[labels] > 2 * volumes_.size();
     });
   }
 
@@ -172,9 +211,14 @@ class ObjectComparison {
     return position.depends_on_label();
   }
 
-  // With too few volumes to see what repeats, the objects of one are compared with each other. Two labels are
-  // far likelier to be classes than many are, so they must be closer.
+  // With too few volumes to see what repeats, the objects of one are compared with each other. The more
+  // labels there are, the likelier they are ids: two must lie apart and be very close in their input, and
+  // many need not be.
   bool look_alike(const VolumeRegions& volume, const Objects& objects) const {
+    constexpr size_t kMany = 6;
+    if (objects.size() >= kMany) return true;
+    if (objects.size() == 2 && objects.begin()->second.touches.contains(objects.rbegin()->first))
+      return false;
     const double tolerance = objects.size() > 2 ? 0.5 : 0.15;
     const auto rest = volume.regions.find(background_);
     for (size_t c = 0; c < channels_of(objects); ++c) {
@@ -202,10 +246,10 @@ std::optional<Marker> marker_by_value(const Census& census) {
   if (census.wholes.size() < 3) return {};
   const double lowest = census.wholes.begin()->first;
   if (lowest < 0) return Marker{lowest, "is negative"};
-  // Such as 99, 255 or 65535. Grey levels such as 0, 128 and 255 are spread out, and are classes.
+  // Such as 9, 255 or 65535. Grey levels such as 0, 128 and 255 are spread out, and are classes.
   const double highest = census.wholes.rbegin()->first;
   const double next = std::next(census.wholes.rbegin())->first;
-  if (highest >= 99 && highest >= 4 * next)
+  if (highest >= 9 && highest >= 4 * next)
     return Marker{highest, fmt::format("is far above the next, {}", next)};
   return {};
 }
@@ -227,6 +271,11 @@ std::optional<Marker> marker_by_shape(const Census& census, std::span<const Volu
                       fmt::format("fills some slices along {}, and is absent from the others", "zyx"[axis])};
     }
   }
+  const double highest = census.wholes.rbegin()->first;
+  const auto mixtures = std::ranges::count_if(
+      volumes, [&](const VolumeRegions& volume) { return is_mixture(volume, highest); });
+  if (2 * mixtures > std::ssize(volumes))
+    return Marker{highest, "has an input like a mixture of all the others'"};
   const double label = census.commonest();
   const auto scribbled = std::ranges::count_if(
       volumes, [&](const VolumeRegions& volume) { return has_scribbled_background(volume, label); });

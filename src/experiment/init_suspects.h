@@ -12,7 +12,7 @@ struct Marker {
   std::string sign;  // completes "the label 255 ..."
 };
 
-// By its value, by its share of the voxels, and by its shape. Each needs two labels beside it.
+// By its value, by its share of the voxels, and by its shape and input. Each needs two labels beside it.
 std::optional<Marker> marker_by_value(const Census& census);
 std::optional<Marker> marker_by_share(const Census& census);
 std::optional<Marker> marker_by_shape(const Census& census, std::span<const VolumeRegions> volumes);

@@ -250,10 +250,12 @@ class TargetReader {
     const std::vector<VolumeRegions> regions =
         find_regions(evidence_.volumes, data_, wholes, evidence_.inputs);
     const double background = data_.background ? static_cast<double>(*data_.background) : census_.commonest();
-    const bool is_usual = data_.background || background == evident_background();
-    if (is_usual && look_like_objects(regions, background))
+    // Beside a 0, another label that covers most of the volume is likelier a marker than the objects'
+    // background.
+    const bool has_marker = !data_.background && census_.wholes.contains(0) && marker_by_share(census_);
+    if (!has_marker && look_like_objects(regions, background))
       question_objects(
-          "each of its labels is one piece, and neither the input nor their places tell them apart");
+          "each of its labels is one piece, and nothing in the input or their places tells them apart");
     question_marker(marker_by_value(census_));
     if (!data_.background) question_marker(marker_by_share(census_));
     question_marker(marker_by_shape(census_, regions));

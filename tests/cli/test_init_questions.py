@@ -180,6 +180,25 @@ def test_like_organs_in_their_usual_places_are_not_objects(desk):
     assert decided(desk)["classes"] == [0, 1, 2]
 
 
+def test_two_touching_parts_of_one_organ_are_not_objects(desk):
+    label = ball((7, 8, 9), 5) * (1 + (np.arange(18) > 9))
+    desk.write("set/a.h5", raw=noisy(desk, label > 0), label=label)
+    assert decided(desk)["classes"] == [0, 1, 2]
+
+
+def test_many_objects_in_one_file_are_asked_about_however_bright_each_is(desk):
+    ids = balls(desk, 9)
+    desk.write("set/a.h5", raw=noisy(desk, np.append(0, desk.random.uniform(0.5, 5, 9))[ids]), label=ids)
+    assert decided(desk, *answer(desk, "their boundaries"))["target_transform"] == "boundaries"
+
+
+def test_numbered_cells_without_a_background_are_asked_about(desk):
+    for i in range(4):
+        cells = 1 + desk.random.permutation(8).reshape(2, 2, 2).repeat(5, 0).repeat(6, 1).repeat(7, 2)
+        desk.write(f"set/{i}.h5", raw=noisy(desk, cells != np.roll(cells, 1, 0)), label=cells)
+    assert decided(desk, *answer(desk, "their boundaries"))["classes"] == [0, 1]
+
+
 def hide(marker, where):
     hidden = np.zeros(SHAPE, bool)
     hidden[where] = True
@@ -199,6 +218,7 @@ def scribbles(marker, shift=0):
         (hide(65535, np.s_[:4, :4]), 65535, [0, 1, 2]),
         (hide(-1, np.s_[:4, :4]), -1, [0, 1, 2]),
         (hide(3, np.s_[::2]), 3, [0, 1, 2]),
+        (hide(3, np.indices(SHAPE).sum(0) % 3 == 0), 3, [0, 1, 2]),
         (scribbles(3), 3, [0, 1, 2]),
         (scribbles(0, shift=1), 0, [1, 2, 3]),
     ],

@@ -81,7 +81,7 @@ class Examiner {
       found_.axes = file->first_input().axes().letters;
       found_.axes_source = file->first_input().axes().source;
       found_.smallest = file->extent();
-      const io::Packing packing(file->fields()[data_.input.size()]->dataset());
+      const io::Packing packing(file->targets().front().dataset());
       stores_integers_ = packing.number < io::Number::float16 && packing.scale == 1 &&
                          packing.offset == std::trunc(packing.offset);
     }
@@ -133,8 +133,7 @@ class Examiner {
   bool may_hold_samples() const {
     const VolumeFile file(layout_.train.front(), reading_);
     if (!data_.axes.empty() || file.has_frames()) return false;
-    const std::vector<const Field*> fields = file.fields();
-    const Field& target = *fields[data_.input.size()];
+    const Field& target = file.targets().front();
     return target.channels() > 1 && target.channels() == file.first_input().channels() &&
            std::ranges::all_of(std::array{&target, &file.first_input()}, [](const Field* field) {
              return field->has_axis('c') && !names_channel_axis(field->dataset());

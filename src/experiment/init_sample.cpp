@@ -45,18 +45,16 @@ void for_each_piece(Volume volume, const DataConfig& data,
                     const std::function<void(const StoredPiece&)>& body) {
   const std::shared_ptr<const VolumeFile> file = volume.open();
   volume.open = [&] { return file; };
-  const std::vector<const Field*> fields = file->fields();
-  const std::span targets = std::span(fields).subspan(data.input.size(), data.target.size());
   int channels = 0;
-  for (const Field* field : targets) channels += field->channels();
+  for (const Field& field : file->targets()) channels += field.channels();
   std::vector<double> values;
   const Pieces pieces(volume);
   for (int64_t group = 0; group < pieces.groups(); ++group) {
     pieces.read(group, Parts::input, [&](const Box& box, const Block& block) {
       values.resize(block.voxels() * channels);
-      for (double* out = values.data(); const Field* field : targets) {
-        field->read(volume.frame + data.lead, moved(box, volume.origin), out, channels);
-        out += field->channels();
+      for (double* out = values.data(); const Field& field : file->targets()) {
+        field.read(volume.frame + data.lead, moved(box, volume.origin), out, channels);
+        out += field.channels();
       }
       for (int64_t v = 0; v < block.voxels(); ++v) {
         if (!block.exists(v)) std::fill_n(values.begin() + v * channels, channels, NAN);

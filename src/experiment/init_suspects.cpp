@@ -58,7 +58,7 @@ bool is_mixture(const VolumeRegions& volume, double marker) {
     const Moments pooled = input_of(others, c);
     double within = 0;
     for (const auto& [label, region] : others.regions) within += region.input[c].squares;
-    separates = separates || within < 0.5 * pooled.squares;
+    separates = separates || within < 0.7 * pooled.squares;
     if (input.deviation() < 0.85 * pooled.deviation() ||
         std::abs(input.mean - pooled.mean) > 0.3 * pooled.deviation())
       return false;

@@ -7,9 +7,9 @@
 #include "base/pack.h"
 #include "base/parallel.h"
 #include "config/writer.h"
+#include "data/forecast_time.h"
 #include "data/hold_out.h"
 #include "data/labels.h"
-#include "data/source_files.h"
 #include "engine/inputs.h"
 #include "kernels/math/random.h"
 #include "train/fine_tuning.h"
@@ -24,6 +24,7 @@ using Sources = std::map<fs::path, io::FileStamp>;
 struct Benchmark {
   uint64_t places = 0;   // a digest of the files, time steps and boxes
   uint64_t targets = 0;  // and of the targets there, as they are counted
+  bool is_slab = false;
   Head head = Head::softmax;
   std::optional<int64_t> background;  // the class that means over classes leave out
 };
@@ -35,7 +36,6 @@ struct StartModel {
 
 StartModel read_start(const fs::path& path) {
   StartModel start{open_model(path, {})};
-  start.outline.parameters = {};
   std::ifstream file(path, std::ios::binary);
   for (std::vector<char> part(1 << 20); file.read(part.data(), std::ssize(part)).gcount() > 0;)
     start.digest = io::add_to_digest(start.digest, std::as_bytes(std::span(part).first(file.gcount())));
@@ -77,18 +77,16 @@ class SurveyedFiles {
     validation_ = read_all(files_.validation, sources, problems);
   }
 
-  uint64_t contents() const {
-    uint64_t digest = 0;
-    for (const std::vector<Volume>* volumes : {&train_, &validation_}) {
-      for (const Volume& volume : *volumes) digest = math::derive_key(digest, digest_of(volume));
-    }
-    return digest;
-  }
+  uint64_t contents() const { return contents_; }
 
   Benchmark benchmark_of(const Config& config, bool has_folds, const Model* start) {
     const auto key = std::pair(config.data.validation_fraction, config.model.boundary);
     if (!held_out_.contains(key)) held_out_[key] = validation_of(config, has_folds);
     Benchmark benchmark = held_out_[key];
+    // A slab lies at the end of an axis, and a run may see that axis reversed.
+    const auto& direction =
+        config.data.direction || !start ? config.data.direction : start->config.data.direction;
+    if (benchmark.is_slab && direction) benchmark.places += digest_of_text(pack(*direction));
     benchmark.head = config_.head();
     if (benchmark.head != Head::softmax) return benchmark;
     DataConfig data = config.data;
@@ -101,44 +99,48 @@ class SurveyedFiles {
   }
 
  private:
-  static uint64_t digest_of(const Volume& volume) {
-    const std::string facts = pack(std::tuple(volume.survey.input_digest, volume.survey.target_digest,
-                                              volume.extent, volume.stored_spacing.value_or(Spacing{})));
-    return digest_of_text(facts);
-  }
+  struct FileRead {
+    std::vector<Volume> volumes;
+    std::vector<io::FileStamp> stamps;
+    uint64_t digest = 0;  // of its values, and of what its coordinates mean to a run
+    std::string problem;
+  };
 
   void survey(Volume& volume) const { volume.survey = survey_of(volume, {config_.head(), true}); }
 
   // A file is opened again if it is read later, since a process may have only so many open.
-  std::vector<Volume> read_file(const fs::path& path, std::vector<io::FileStamp>& stamps) const {
+  FileRead read_file(const fs::path& path) const {
     const auto open = [this, path] { return std::make_shared<const VolumeFile>(path, reading_); };
     const auto file = open();
     if (reading_.inputs > 0) file->require_channels(reading_.inputs, targets_, files_.train.front().string());
-    stamps = source_stamps(*file);
-    std::vector<Volume> volumes(file->volumes());
+    FileRead read{std::vector<Volume>(file->volumes()), file->stamps()};
     for_each_index(file->volumes(), [&](int64_t frame) {
-      Volume& volume = volumes[frame] = volume_of(file, static_cast<int>(frame), config_.data);
+      Volume& volume = read.volumes[frame] = volume_of(file, static_cast<int>(frame), config_.data);
       survey(volume);
       volume.open = open;
     });
-    return volumes;
+    std::string facts =
+        pack(std::tuple(file->extent(), file->first_input().spacing().value_or(Spacing{}),
+                        seconds_in_steps(file->coordinate('t'), config_.data.lead).value_or(0)));
+    for (const std::optional<Direction> direction : file->directions())
+      facts += pack(direction ? static_cast<int>(*direction) : -1);
+    for (const Volume& volume : read.volumes)
+      facts += pack(std::pair(volume.survey.input_digest, volume.survey.target_digest));
+    read.digest = digest_of_text(facts);
+    return read;
   }
 
   std::vector<Volume> read_all(std::span<const fs::path> paths, Sources& sources,
                                std::vector<std::string>& problems) {
-    struct FileRead {
-      std::vector<Volume> volumes;
-      std::vector<io::FileStamp> stamps;
-      std::string problem;
-    };
     std::vector<FileRead> files(paths.size());
     for_each_index(std::ssize(paths), [&](int64_t i) {
-      files[i].problem = input_error_of([&] { files[i].volumes = read_file(paths[i], files[i].stamps); });
+      files[i].problem = input_error_of([&] { files[i] = read_file(paths[i]); });
     });
     std::vector<Volume> volumes;
     for (FileRead& file : files) {
       if (std::ranges::count(problems, file.problem) == 0) problems.push_back(file.problem);
       for (const io::FileStamp& stamp : file.stamps) sources.emplace(stamp.path(), stamp);
+      contents_ = math::derive_key(contents_, file.digest);
       for (Volume& volume : file.volumes) {
         for (const auto& [label, count] : volume.survey.label_counts) labels_.insert(label);
         volumes.push_back(std::move(volume));
@@ -157,7 +159,8 @@ class SurveyedFiles {
     Benchmark benchmark;
     for (uint64_t i = 0; i < held.size(); ++i) {
       Volume& volume = held[i];
-      if (volume.cut != AxisFlags{}) survey(volume);
+      benchmark.is_slab = volume.cut != AxisFlags{};
+      if (benchmark.is_slab) survey(volume);
       const uint64_t place = digest_of_text(pack(std::tuple(
           fs::canonical(volume.file), volume.frame, volume.origin, volume.extent, has_folds ? i : 0)));
       benchmark.places += place;
@@ -171,6 +174,7 @@ class SurveyedFiles {
   io::BlockCache cache_;
   Reading reading_{config_, cache_, true};
   int targets_ = 0;
+  uint64_t contents_ = 0;
   std::vector<Volume> train_;
   std::vector<Volume> validation_;
   std::set<int64_t> labels_;
@@ -186,8 +190,7 @@ std::string_view difference_between(const Benchmark& a, const Benchmark& b) {
   if (a.head != b.head || a.background != b.background) return "over different classes";
   if (a.targets != b.targets) {
     return "against different targets, or over different voxels. A voxel counts unless it is masked or "
-           "ignored, "
-           "or lacks an input";
+           "ignored, or lacks an input";
   }
   return {};
 }

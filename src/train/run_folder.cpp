@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "config/reader.h"
 #include "config/writer.h"
-#include "data/source_files.h"
 #include "report/progress.h"
 #include "report/table.h"
 
@@ -27,12 +26,15 @@ std::vector<const char*> headline_keys(Head head) {
   return head == Head::linear ? std::vector{"rmse", "mae", "r2"} : std::vector{"mean_dice", "accuracy"};
 }
 
-// Whether the config is just as the program would write it, without a comment or a [sweep] to lose.
+// Whether the config is just as the program would write it, and so has nothing of the user's to lose.
 bool is_as_written(const fs::path& config, const fs::path& folder) {
   std::ifstream file(config);
   const std::string text(std::istreambuf_iterator<char>(file), {});
-  return text.find("[sweep") == std::string::npos &&
-         text == format_config(parse_config(text, config, {}, ConfigUse::bench), folder);
+  bool is_same = false;
+  // It may be valid only with this command's --set.
+  static_cast<void>(input_error_of(
+      [&] { is_same = text == format_config(parse_config(text, config, {}, ConfigUse::bench), folder); }));
+  return is_same;
 }
 
 }  // namespace
@@ -65,7 +67,8 @@ void RunFolder::choose_config_name() {
   std::error_code ignored;
   config_name_ = fs::exists(folder_ / kOtherConfigName, ignored) ? kOtherConfigName : kConfigName;
   if (!fs::equivalent(given_config_, folder_ / config_name_, ignored)) return;
-  if (use_ == Use::resume && fs::exists(checkpoint_path(folder_), ignored) && is_as_written(given_config_, folder_))
+  if (use_ == Use::resume && fs::exists(checkpoint_path(folder_), ignored) &&
+      is_as_written(given_config_, folder_))
     return;
   if (config_name_ == kOtherConfigName) {
     refuse("{} would be replaced, but it is this command's config; copy it, or choose another folder with -o",
@@ -92,12 +95,13 @@ void RunFolder::require_no_input_replaced(const Model& model) const {
   FilesInUse in_use;
   if (std::error_code ignored; !fs::equivalent(given_config_, folder_ / config_name_, ignored))
     in_use.add_input(given_config_, "the config");
-  if (use_ == Use::overwrite && config.train.start_from) in_use.add_input(config.train.start_from->path(), "train.start_from");
+  if (use_ == Use::overwrite && config.train.start_from)
+    in_use.add_input(config.train.start_from->path(), "train.start_from");
   io::BlockCache cache(0);
   const Reading reading{config, cache, true, model.inputs};
   for (const std::vector<PathSpec>* files : {&config.data.train, &config.data.validation}) {
     for (const PathSpec& file : *files) {
-      for (const io::FileStamp& source : source_stamps(VolumeFile(file.path(), reading)))
+      for (const io::FileStamp& source : VolumeFile(file.path(), reading).stamps())
         in_use.add_input(source.path(), "the data of " + file.path().string());
     }
   }
@@ -153,7 +157,8 @@ void RunFolder::start(const Checkpoint& checkpoint) {
     Replacement(folder_, names()).keep_old("there is no checkpoint, so the run starts afresh");
   if (use_ == Use::overwrite) replacement_.emplace(folder_, names(), model_path({}));
   if (config_name_ != kConfigName)
-    note(fmt::format("{} stays as it is, and the resolved config goes to {}", (folder_ / kConfigName).string(), kOtherConfigName));
+    note(fmt::format("{} stays as it is, and the resolved config goes to {}",
+                     (folder_ / kConfigName).string(), kOtherConfigName));
   // First, so that a folder with any of this run's files has its checkpoint.
   save_checkpoint(checkpoint, checkpoint_path(folder_));
   write_text(folder_ / config_name_, format_config(checkpoint.model.config, folder_));

@@ -16,7 +16,7 @@ class RunFolder {
 
   // Writes nothing that stays. Refuses a folder that is in use or, for a fresh run, that has a run's files.
   // `given_config` is the file that the run was asked for with.
-  RunFolder(std::filesystem::path folder, Use use, std::filesystem::path given_config = {});
+  RunFolder(std::filesystem::path folder, Use use, std::filesystem::path given_config);
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
   ~RunFolder();

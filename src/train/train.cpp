@@ -101,9 +101,11 @@ TrainSummary train(const TrainRequest& request) {
   Config config = read_config(request.config, request.overrides, ConfigUse::train);
   std::optional<RunFolder> folder;
   if (cluster::leads()) {
-    folder.emplace(request.folder, request.resume      ? RunFolder::Use::resume
-                                   : request.overwrite ? RunFolder::Use::overwrite
-                                                       : RunFolder::Use::fresh);
+    folder.emplace(request.folder,
+                   request.resume      ? RunFolder::Use::resume
+                   : request.overwrite ? RunFolder::Use::overwrite
+                                       : RunFolder::Use::fresh,
+                   request.config);
   }
   const std::filesystem::path checkpoint_path = RunFolder::checkpoint_path(request.folder);
   std::error_code ignored;
@@ -117,11 +119,13 @@ TrainSummary train(const TrainRequest& request) {
   std::optional<Resumption> resumption;
   if (resumed) resumption.emplace(Resumption{resumed->model, resumed->validation_voxels});
   const Device device = during(Phase::planning, [&] { return Device(request.device); });
-  TrainingSet set = during(Phase::reading,
-                           [&] { return TrainingSet(config, device, resumption ? &*resumption : nullptr, [&](const TrainingSet& opened) { require_fit_before_survey(opened, device); }); });
+  TrainingSet set = during(Phase::reading, [&] {
+    return TrainingSet(config, device, resumption ? &*resumption : nullptr,
+                       [&](const TrainingSet& opened) { require_fit_before_survey(opened, device); });
+  });
   if (resumed) require_same_run(*resumed, set, checkpoint_path);
-  TrainingPlan plan = during(
-      Phase::planning, [&] { return TrainingPlan(set, device, reserve_for(set.model, device)); });
+  TrainingPlan plan =
+      during(Phase::planning, [&] { return TrainingPlan(set, device, reserve_for(set.model, device)); });
   TrainConfig& resolved = set.model.config.train;
   if (!resolved.validate_every && !set.validation.empty()) {
     resolved.validate_every = validation_interval(resolved, plan.validation_cost());

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 #include <fstream>
 
@@ -13,8 +15,26 @@ namespace ag {
 namespace fs = std::filesystem;
 namespace {
 
+// A fault of that one name or place is bad input, and lets a batch go on. One of the disk is not.
 [[noreturn]] void fail_to_write(const fs::path& path) {
+  constexpr std::array kFaultsOfThePath{ENAMETOOLONG, EILSEQ, EISDIR, ENOTDIR, ELOOP, EACCES, EPERM};
+  if (std::ranges::count(kFaultsOfThePath, errno) > 0)
+    refuse("cannot write {}: {}", path.string(), std::strerror(errno));
   throw std::system_error(errno, std::generic_category(), "cannot write " + path.string());
+}
+
+// ".NAME.partial", in which a hash stands for the end of a long name, so that it fits wherever the name does.
+fs::path partial_for(const fs::path& path) {
+  constexpr size_t kLongestKept = 100;
+  std::string name = path.filename().string();
+  // A name that is itself too long would otherwise fail only once the work is done.
+  if (struct stat status{}; lstat(path.c_str(), &status) != 0 && errno == ENAMETOOLONG) fail_to_write(path);
+  if (name.size() > kLongestKept) {
+    size_t kept = kLongestKept - 20;
+    while (kept > 0 && (name[kept] & 0xC0) == 0x80) --kept;  // never within a letter of UTF-8
+    name = fmt::format("{}~{:x}", name.substr(0, kept), std::hash<std::string>()(name));
+  }
+  return path.parent_path() / fmt::format(".{}.partial", name);
 }
 
 // Whether the name still leads to the open file: its last owner may have renamed or removed it meanwhile.
@@ -44,9 +64,7 @@ FileLock::FileLock(const fs::path& file, const fs::path& what) {
 FileLock::~FileLock() { close(descriptor_); }
 
 AtomicFile::AtomicFile(fs::path path)
-    : path_(std::move(path)),
-      partial_(path_.parent_path() / fmt::format(".{}.partial", path_.filename().string())),
-      lock_(partial_, path_) {}
+    : path_(std::move(path)), partial_(partial_for(path_)), lock_(partial_, path_) {}
 
 AtomicFile::~AtomicFile() {
   if (!committed_) unlink(partial_.c_str());

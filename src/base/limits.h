@@ -14,6 +14,7 @@ inline constexpr int kMostLayers = 1024;
 inline constexpr int kLongestAxis = 1 << 30;
 inline constexpr int64_t kMostVoxels = int64_t{1} << 40U;
 inline constexpr int64_t kMostParameters = int64_t{1} << 28U;
+inline constexpr int kMostSecondsToOpen = 60;  // of computing, for one file of a batch
 inline constexpr int64_t kLargestConfigBytes = 16 << 20;
 inline constexpr int kMostConfigKeys = 10000;
 inline constexpr int kDeepestConfig = 32;  // the parts of a key, and the brackets around it

@@ -134,7 +134,7 @@ EvaluatedFiles evaluate(const EvaluateRequest& request) {
   std::vector<Model> models = open_models(request);
   const Model& model = models.front();
   io::BlockCache cache(0);
-  const Reading reading{model.config, cache, true, model.inputs};
+  const Reading reading = model.reading(cache, true);
   std::vector<BatchFile> files = check_files(request.files, model, reading);
   require_free_outputs(request, files);
   const Device device(request.device);
@@ -165,7 +165,8 @@ EvaluatedFiles evaluate(const EvaluateRequest& request) {
   if (sums.empty()) require_success(files);
   Evaluation evaluation(std::move(sums), model.config, model.outputs);
   for (const std::string& omission : evaluation.omissions()) note("warning: " + omission);
-  if (!request.table.empty()) write_text(request.table, [&](std::ostream& stream) { write_csv(evaluation, stream); });
+  if (!request.table.empty())
+    write_text(request.table, [&](std::ostream& stream) { write_csv(evaluation, stream); });
   EvaluatedFiles batch{std::move(files), std::move(evaluation)};
   if (!request.report.empty()) write_evaluation_report(request, batch, frames, all.pairs, reading, predictor);
   return batch;

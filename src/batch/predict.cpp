@@ -203,6 +203,7 @@ PredictedFiles predict(const PredictRequest& request) {
     needs.voxel_bytes += 2 * dataset.voxel_bytes();
   Predictor predictor(models, request, device, batch.files, needs);
   Provenance made = provenance();
+  make_output_folder(request.folder);
   run_batch(batch.files, reading, predictor, [&](size_t index, bool is_home) {
     made.input = fs::absolute(batch.files[index].path).lexically_normal();
     return std::make_unique<WriteFile>(is_home ? &batch.outputs[index] : nullptr, model, request, made);

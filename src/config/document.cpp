@@ -72,6 +72,9 @@ std::string read_config_text(const std::filesystem::path& file) {
   std::error_code error;
   const uintmax_t bytes = std::filesystem::file_size(file, error);
   if (error) refuse("cannot read the config {}: {}", file.string(), error.message());
+  if (std::string start(4, '\0'); std::ifstream(file).read(start.data(), 4) && start == "\x89HDF")
+    refuse("{} is an HDF5 file, not a config; `anisogrid init` writes a config for such files",
+           file.string());
   if (bytes > kLargestConfigBytes) {
     refuse("{} is no config: it is over {}", file.string(), describe_bytes(kLargestConfigBytes));
   }

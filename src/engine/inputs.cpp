@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 
 #include "base/error.h"
+#include "base/isolation.h"
+#include "base/limits.h"
 #include "base/profiler.h"
 #include "base/text.h"
 #include "cluster/cluster.h"
@@ -20,6 +22,25 @@ void warn_of_other_time_step(const VolumeFile& file, const Model& model) {
   note(fmt::format(
       "warning: {}: the model forecasts {:.6g} s ahead, but is scored against {} later, which is {:.6g} s",
       file.path().string(), *model.lead_seconds, count_of(model.config.data.lead, "time step"), *own));
+}
+
+BatchFile check_file(const std::filesystem::path& path, const Model& model, const Reading& reading) {
+  BatchFile checked{.path = path};
+  checked.error = input_error_of([&] {
+    const VolumeFile file(checked.path, reading);
+    file.require_channels(model.inputs, model.target_channels(), "the model");
+    checked.volumes = file.volumes();
+    checked.shape.extent = file.extent();
+    for (const Field* field : file.fields())
+      checked.shape.stores.emplace_back(field->grain(), field->stored_voxel_bytes());
+    checked.directions = file.directions();
+    checked.stamps = file.stamps();
+    for (const io::FileStamp& stamp : checked.stamps) {
+      if (stamp.path() != checked.path) checked.companions.push_back(stamp.path());
+    }
+    if (reading.with_target) warn_of_other_time_step(file, model);
+  });
+  return checked;
 }
 
 void warn_of_unknown_direction(std::span<const BatchFile> files, const Model& model) {
@@ -58,22 +79,19 @@ std::vector<BatchFile> check_files(std::span<const std::string> arguments, const
   if (cluster::leads()) paths = find_arguments(arguments, model.config.data);
   paths = cluster::all_gather(paths).front();
   std::vector<BatchFile> files(paths.size());
-  for (size_t i = cluster::rank(); i < files.size(); i += cluster::size()) {
-    BatchFile& checked = files[i] = {.path = paths[i]};
-    checked.error = input_error_of([&] {
-      const VolumeFile file(checked.path, reading);
-      file.require_channels(model.inputs, model.target_channels(), "the model");
-      checked.volumes = file.volumes();
-      checked.shape.extent = file.extent();
-      for (const Field* field : file.fields())
-        checked.shape.stores.emplace_back(field->grain(), field->stored_voxel_bytes());
-      checked.directions = file.directions();
-      checked.stamps = file.stamps();
-      for (const io::FileStamp& stamp : checked.stamps) {
-        if (stamp.path() != checked.path) checked.companions.push_back(stamp.path());
-      }
-      if (reading.with_target) warn_of_other_time_step(file, model);
-    });
+  std::vector<size_t> own;
+  for (size_t i = cluster::rank(); i < files.size(); i += cluster::size()) own.push_back(i);
+  // Some damage makes the HDF5 library crash, or loop for ever, as it reads a file's attributes.
+  const auto outcomes = run_isolated(own.size(), kMostSecondsToOpen, [&](size_t i) {
+    return pack(check_file(paths[own[i]], model, reading));
+  });
+  for (size_t i = 0; i < own.size(); ++i) {
+    const std::filesystem::path& path = paths[own[i]];
+    files[own[i]] = outcomes[i]
+                        ? unpack<BatchFile>(*outcomes[i])
+                        : BatchFile{.path = path,
+                                    .error = path.string() +
+                                             ": it may be damaged, since opening it crashed or never ended"};
   }
   cluster::complete(files);
   std::vector<std::string> problems;

@@ -25,12 +25,17 @@
 namespace ag {
 namespace {
 
-void require_target(std::span<const Volume> volumes, std::string_view purpose) {
-  if (volumes.empty() ||
-      std::ranges::any_of(volumes, [](const Volume& volume) { return volume.survey.counted > 0; }))
-    return;
-  refuse("{}: no voxel to {} has a target; all are outside the mask, NaN or ignored",
-         volumes.front().target_place, purpose);
+void require_target(std::span<const Volume> volumes, std::string_view purpose, const DataConfig& data) {
+  const auto in_any = [&](const auto& holds) { return std::ranges::any_of(volumes, holds, &Volume::survey); };
+  if (volumes.empty() || in_any([](const Survey& survey) { return survey.counted > 0; })) return;
+  const std::string file = volumes.front().file.string();
+  if (in_any([](const Survey& survey) { return survey.input.front().count > 0; })) {
+    refuse("{}: no voxel to {} has a target; all are outside the mask, missing or ignored",
+           volumes.front().target_place, purpose);
+  }
+  if (in_any([](const Survey& survey) { return survey.missing > 0; }))
+    refuse("{}: no voxel to {} has an input; data.input is missing or not finite everywhere", file, purpose);
+  refuse("{}: no voxel to {} lies within the mask \"{}\"", file, purpose, data.mask);
 }
 
 // The results of body(i), for which the ranks take turns. Few items are each shared out over a rank's
@@ -178,13 +183,16 @@ void TrainingSet::resolve_labels(const Model* start) {
   found.reserve(counts.size());
   for (const auto& [label, count] : counts) found.push_back(label);
   if (start) take_classes(data, *start, found);
-  resolve_classes(data, found, train.front().target_place);
+  // Too many labels are blamed on the volume that has the most.
+  const auto labels_in = [](const Volume* volume) { return volume->survey.label_counts.size(); };
+  std::vector<Volume*> sources = volumes();
+  if (data.validation_fraction == 0) sources.resize(train.size());
+  resolve_classes(data, found, std::ranges::max(sources, {}, labels_in)->target_place);
   model.outputs = static_cast<int>(data.classes.size());
 }
 
 void TrainingSet::check_validation() {
-  require_target(train, "train on");
-  require_target(validation, "validate on");
+  require_target(validation, "validate on", model.config.data);
   if (validation.empty()) {
     remarks.emplace_back(
         "validation: none, so every score is on training data; set data.validation or "
@@ -322,6 +330,7 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, const Resum
   resolve_shapes(start);
   if (before_survey) before_survey(*this);
   survey(problems);
+  if (std::ranges::all_of(problems, &std::string::empty)) require_target(train, "train on", data);
   if (config.head() == Head::softmax) {
     // What is wrong with the classes may only follow from the files that have failed.
     const std::string problem = input_error_of([&] { resolve_labels(start); });

@@ -167,6 +167,8 @@ def test_a_run_of_format_1_reads_files_as_it_learnt_them(desk):
     assert "data.direction" in desk.run("predict", model, "b.h5", "-o", "out").stderr
     expected = desk.read(FORMAT_1 / "expected.h5", f"{name}/predictions")
     np.testing.assert_allclose(desk.read("out/b_predictions.h5", "predictions"), expected, atol=1e-4)
+    copy, original = desk.json("evaluate", model, "b.h5", FORMAT_1 / "b.h5")["files"]
+    assert copy["confusion"] == original["confusion"]
 
     shutil.copy(FORMAT_1 / f"{name}.toml", desk.folder)
     (desk / "run").mkdir()

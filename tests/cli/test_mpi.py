@@ -191,8 +191,9 @@ def test_an_error_on_any_rank_is_one_message(desk):
     diverging = ("--set", "train.learning_rate=1e38", "--set", "model.activation=relu")
     assert "not finite" in only_message(desk, 2, "train", config, "-o", "run", *diverging, status=1)
     desk.run("train", config, "-o", "run", "--overwrite")
-    # Only the rank that has the smaller file finds a folder in the way.
-    (desk / "out/.0_predictions.h5.partial").mkdir(parents=True)
+    # Only the rank that has the smaller file finds that its writes fail.
+    (desk / "out").mkdir()
+    os.mkfifo(desk / "out/.0_predictions.h5.partial")
     assert "rank 1: cannot write" in only_message(
         desk, 2, "predict", "run/model.h5", "set", "-o", "out", status=1
     )

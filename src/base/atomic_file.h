@@ -51,8 +51,8 @@ void write_text(const std::filesystem::path& path, const std::function<void(std:
 // Creates the folder that outputs will go to, or refuses.
 void make_output_folder(const std::filesystem::path& folder);
 
-// The path without any "new/..", where `new` does not exist. Until that folder was made, such a path would seem
-// to lead nowhere, and so pass every check for a file that is in the way.
+// The path without any "new/..", where `new` does not exist. Until that folder was made, such a path would
+// seem to lead nowhere, and so pass every check for a file that is in the way.
 std::filesystem::path without_detours(const std::filesystem::path& path);
 
 // Refuses if something other than a file is there. Renaming would replace even /dev/null.

@@ -6,8 +6,8 @@
 
 namespace ag {
 
-// Keeps a command's outputs apart from what it reads and from one another, whatever links or spellings lead to
-// a file. Each file has a `user`, which is what a message should name as needing it.
+// Keeps a command's outputs apart from what it reads and from one another, whatever links or spellings lead
+// to a file. Each file has a `user`, which is what a message should name as needing it.
 class FilesInUse {
  public:
   void add_input(const std::filesystem::path& file, const std::filesystem::path& user);

@@ -11,7 +11,8 @@ namespace ag::cli {
 namespace {
 
 // The trace is written last, so a fault here would only show after all the work.
-void require_place_for_trace(const std::filesystem::path& trace, bool overwrite, const std::filesystem::path& config) {
+void require_place_for_trace(const std::filesystem::path& trace, bool overwrite,
+                             const std::filesystem::path& config) {
   namespace fs = std::filesystem;
   std::error_code ignored;
   // That keeps it apart from the command's other outputs.

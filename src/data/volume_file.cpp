@@ -107,8 +107,7 @@ VolumeFile::VolumeFile(std::filesystem::path path, const Reading& reading)
     refuse("{}: its datasets stack up to {} channels, and the limit is {}", path_.string(), most,
            kMostChannels);
   }
-  if (is_one_hot() && reading.with_target)
-    require_one_hot_channels(channels_of(targets_), data_, target_place());
+  require_class_channels();
   orient(reading.orientation);
 }
 
@@ -246,6 +245,11 @@ std::vector<const Field*> VolumeFile::fields() const {
   return all;
 }
 
+void VolumeFile::require_class_channels() const {
+  if (is_one_hot() && !targets_.empty())
+    require_one_hot_channels(channels_of(targets_), data_, target_place());
+}
+
 void VolumeFile::require_channels(int inputs, int targets, std::string_view other) const {
   const auto require = [&](std::span<const Field> fields, int wanted, const char* key) {
     if (fields.empty() || channels_of(fields) == wanted) return;
@@ -308,6 +312,9 @@ void VolumeFile::read_one_hot(int frame, const Box& box, std::span<double> label
     decoded.resize(voxel_count(part.extent));
     values.resize(decoded.size() * channels);
     read_stacked(targets_, frame, moved(part, box.origin), values.data(), channels);
+    // Channels may mark unlabelled voxels themselves, with a value such as 255 that is no class.
+    if (data_.ignore_label >= channels)
+      std::ranges::replace(values, static_cast<double>(*data_.ignore_label), NAN);
     decode_one_hot(values, channels, target_place(), decoded);
     copy_box(decoded.data(), part.extent, {.extent = part.extent}, labels.data(), box.extent, part.origin, 1);
   }

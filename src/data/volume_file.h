@@ -65,6 +65,9 @@ class VolumeFile {
   // Refuses unless the counts are those that `other`, such as "the model", has.
   void require_channels(int inputs, int targets, std::string_view other) const;
 
+  // Refuses a one-hot target without a channel for each of data.classes, as those are by now.
+  void require_class_channels() const;
+
   void read(int frame, const Box& box, Parts parts, Block& block, Precision precision) const;
 
  private:

@@ -136,6 +136,12 @@ Volume middle_of(const Volume& volume, int64_t most_voxels) {
 
 }  // namespace
 
+Moments VolumeRegions::input(size_t channel) const {
+  Moments all;
+  for (const auto& [label, region] : regions) all += region.input[channel];
+  return all;
+}
+
 std::vector<VolumeRegions> find_regions(std::span<const Volume> volumes, const DataConfig& data,
                                         std::span<const double> labels, int inputs) {
   constexpr int64_t kMostVolumes = 24;
@@ -149,7 +155,7 @@ std::vector<VolumeRegions> find_regions(std::span<const Volume> volumes, const D
     std::vector<LabelRegion> regions(labels.size());
     LabelMap map = read_map(middle_of(volume, most_voxels), data, labels, regions);
     measure_shapes(map, labels, regions);
-    found[i] = {.place = volume.target_place, .mixed_slices = measure_slices(map, regions)};
+    found[i] = {.mixed_slices = measure_slices(map, regions)};
     measure_pieces(map, regions);
     for (size_t k = 0; k < labels.size(); ++k) {
       if (regions[k].voxels > 0) found[i].regions[labels[k]] = regions[k];

@@ -22,7 +22,8 @@ struct LabelRegion {
 };
 
 struct VolumeRegions {
-  std::string place;
+  Moments input(size_t channel) const;  // over all of them
+
   std::map<double, LabelRegion> regions;  // of the labels that occur
   std::array<int, 3> mixed_slices{};      // along each axis, those with several labels
 };

@@ -5,7 +5,8 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "data/labels.h"
-#include "experiment/init_suspects.h"
+#include "experiment/init_markers.h"
+#include "experiment/init_objects.h"
 
 namespace ag {
 namespace {

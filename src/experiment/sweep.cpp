@@ -32,7 +32,9 @@ void exit_on_interrupts() {
 RunFailures do_unfinished_runs(const SweepPlan& plan, SweepData& data, const SweepRequest& request) {
   std::vector<size_t> left;
   for (size_t i = 0; cluster::leads() && i < plan.runs.size(); ++i) {
-    if (request.overwrite || read_outcome(plan.runs[i], request.folder).status != RunOutcome::Status::finished) left.push_back(i);
+    if (request.overwrite ||
+        read_outcome(plan.runs[i], request.folder).status != RunOutcome::Status::finished)
+      left.push_back(i);
   }
   left = cluster::all_gather(left).front();
   note(fmt::format("sweep: {} of {}, {} already finished", count_of(plan.runs.size(), "run"),
@@ -66,8 +68,10 @@ Ranking rank_and_write(const SweepPlan& plan, SweepData& data, const std::filesy
                        const RunFailures& failures) {
   if (const std::vector<std::string> changed = data.changed_files(); !changed.empty()) {
     for (const char* name : kRankingFiles) std::filesystem::remove(folder / name);
-    refuse("the data changed while the sweep ran, so nothing is ranked: {}. The same command goes on with the new data",
-           list_some(changed));
+    refuse(
+        "the data changed while the sweep ran, so nothing is ranked: {}. The same command goes on with the "
+        "new data",
+        list_some(changed));
   }
   Ranking ranking = rank_runs(plan, folder, failures);
   write_ranking(ranking, plan);
@@ -76,8 +80,10 @@ Ranking rank_and_write(const SweepPlan& plan, SweepData& data, const std::filesy
 
 void require_scores(const Ranking& ranking) {
   if (ranking.count(RunOutcome::Status::finished) == 0 || ranking.settings.front().scored > 0) return;
-  refuse("nothing can be ranked by {}, since the validation data has {}; validate on other data, or choose another sweep.metric",
-         ranking.metric.key, ranking.metric.task == Task::classify ? "no foreground" : "a constant target");
+  refuse(
+      "nothing can be ranked by {}, since the validation data has {}; validate on other data, or choose "
+      "another sweep.metric",
+      ranking.metric.key, ranking.metric.task == Task::classify ? "no foreground" : "a constant target");
 }
 
 }  // namespace
@@ -100,7 +106,8 @@ Ranking sweep(SweepRequest request) {
   std::vector<std::filesystem::path> replaced;
   if (request.overwrite) replaced.assign(kRankingFiles.begin(), kRankingFiles.end());
   Replacement tables(request.folder, replaced);
-  rank_and_write(plan, data, request.folder, {});  // so that a killed sweep does not leave an earlier one's ranking
+  rank_and_write(plan, data, request.folder,
+                 {});  // so that a killed sweep does not leave an earlier one's ranking
   RunFailures failures;
   try {
     failures = do_unfinished_runs(plan, data, request);

@@ -1,5 +1,5 @@
-// What a sweep's runs read, known by its values: whether results are still those of this data, and whether the
-// runs' scores can be compared at all.
+// What a sweep's runs read, known by its values: whether results are still those of this data, and whether
+// the runs' scores can be compared at all.
 #pragma once
 
 #include "experiment/sweep_runs.h"
@@ -9,8 +9,9 @@ namespace ag {
 
 class SweepData {
  public:
-  // Reads every file through, in each way that a run would, and refuses with all of the problems. Also refuses
-  // settings that would be scored on different data or by different measures. The plan must outlive this.
+  // Reads every file through, in each way that a run would, and refuses with all of the problems. Also
+  // refuses settings that would be scored on different data or by different measures. The plan must outlive
+  // this.
   SweepData(const SweepPlan& plan, size_t memory);
 
   // For each setting, a digest of its inputs, targets and masks, and of its start_from.
@@ -19,8 +20,8 @@ class SweepData {
   // Every file that those come from.
   const std::map<std::filesystem::path, io::FileStamp>& sources() const { return sources_; }
 
-  // The names of the files that were modified, if any of the contents differ by now. The values are read again
-  // only after a modification.
+  // The names of the files that were modified, if any of the contents differ by now. The values are read
+  // again only after a modification.
   std::vector<std::string> changed_files();
 
  private:

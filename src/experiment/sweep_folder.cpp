@@ -15,8 +15,8 @@
 namespace ag {
 namespace {
 
-// Only for telling the user what has changed. Its lines are "name = value": the keys as they were given, and the
-// size and time of each file that is read.
+// Only for telling the user what has changed. Its lines are "name = value": the keys as they were given, and
+// the size and time of each file that is read.
 constexpr const char* kSweepRecordName = ".sweep";
 constexpr std::string_view kFileEntry = "file ";
 using SweepRecord = std::map<std::string, std::string>;
@@ -74,12 +74,14 @@ std::filesystem::path prepare_lock(const std::filesystem::path& folder, const Sw
   for (const auto& [file, stamp] : data.sources()) in_use.add_input(file, file);
   std::error_code ignored;
   for (const char* name : kRankingFiles) {
-    if (!overwrite && !std::filesystem::exists(folder / kSweepRecordName, ignored)) require_absent(folder / name);
+    if (!overwrite && !std::filesystem::exists(folder / kSweepRecordName, ignored))
+      require_absent(folder / name);
     in_use.require_free(folder / name);
   }
   for (const SweepRun& run : plan.runs) {
     if (!std::filesystem::exists(folder / run.folder, ignored)) continue;
-    for (const std::filesystem::path& name : run_file_names()) in_use.require_free(folder / run.folder / name);
+    for (const std::filesystem::path& name : run_file_names())
+      in_use.require_free(folder / run.folder / name);
   }
   make_output_folder(folder);
   return folder / ".sweep.lock";
@@ -96,7 +98,8 @@ SweepFolder::SweepFolder(const std::filesystem::path& folder, const SweepPlan& p
     for (std::string line; std::getline(stream, line);) add_line(before, line);
     name_changes(before, now);
   } else {
-    Replacement(folder, {kRankingFiles.begin(), kRankingFiles.end()}).keep_old("no sweep has run in this folder");
+    Replacement(folder, {kRankingFiles.begin(), kRankingFiles.end()})
+        .keep_old("no sweep has run in this folder");
   }
   name_strays(folder, plan);
   std::string text;

@@ -17,8 +17,8 @@ namespace {
 constexpr const char* kOutcomeName = "outcome.json";
 constexpr const char* kGivenConfigName = "given.toml";
 
-// A run's folder is named after its config and data. Its checkpoint is of other data only if that changed while
-// the run began, which no retry would mend.
+// A run's folder is named after its config and data. Its checkpoint is of other data only if that changed
+// while the run began, which no retry would mend.
 TrainSummary resume_or_restart(const TrainRequest& request) {
   try {
     return train(request);
@@ -31,8 +31,11 @@ TrainSummary resume_or_restart(const TrainRequest& request) {
 
 RunOutcome train_once(const Config& config, const std::filesystem::path& folder,
                       const DeviceOptions& device) {
-  const TrainRequest request{
-      .config = folder / kGivenConfigName, .folder = folder, .device = device, .resume = true, .scores_all_validation = true};
+  const TrainRequest request{.config = folder / kGivenConfigName,
+                             .folder = folder,
+                             .device = device,
+                             .resume = true,
+                             .scores_all_validation = true};
   try {
     write_text(request.config, format_config(config, folder));
     const TrainSummary summary = resume_or_restart(request);

@@ -19,8 +19,8 @@ struct RunOutcome {
 std::vector<std::filesystem::path> run_file_names();
 
 // Trains, or goes on training, in the run's folder within the sweep's `folder`. A failure is an outcome like
-// any other, but a signal leaves none, and nor does data that has changed meanwhile. With `overwrite` it starts
-// afresh, and a failure leaves the folder as it was.
+// any other, but a signal leaves none, and nor does data that has changed meanwhile. With `overwrite` it
+// starts afresh, and a failure leaves the folder as it was.
 RunOutcome do_run(const SweepPlan& plan, const SweepRun& run, SweepData& data,
                   const std::filesystem::path& folder, const DeviceOptions& device, bool overwrite);
 

@@ -49,11 +49,12 @@ Ranking rank_runs(const SweepPlan& plan, const std::filesystem::path& folder, co
     ranking.settings[run.setting].runs.push_back(ranked);
   }
   std::ranges::for_each(ranking.settings, summarise_repeats);
-  // A mean over only the runs that survived would flatter. A fold without foreground is missing from all alike.
+  // A mean over only the runs that survived would flatter. A fold without foreground is missing from all
+  // alike.
   const size_t most_scored = std::ranges::max_element(ranking.settings, {}, &RankedSetting::scored)->scored;
   const auto place = [&](const RankedSetting& setting) {
     const double badness = plan.metric.higher_is_better ? -setting.mean : setting.mean;
-    return std::pair(setting.scored < most_scored, setting.scored > 0 ? badness : HUGE_VAL);
+    return std::pair(setting.scored<most_scored, setting.scored> 0 ? badness : HUGE_VAL);
   };
   std::ranges::stable_sort(ranking.settings,
                            [&](const auto& a, const auto& b) { return place(a) < place(b); });

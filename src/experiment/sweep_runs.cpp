@@ -155,8 +155,8 @@ std::string SweepPlan::describe(const SweepRun& run) const {
 void SweepPlan::name_folders(std::span<const uint64_t> contents) {
   for (SweepRun& run : runs) {
     const uint64_t id = math::derive_key(settings[run.setting].identity, contents[run.setting]);
-    run.folder =
-        fmt::format("runs/{:012x}-seed{}{}", id >> 16U, run.seed, run.fold ? fmt::format("-fold{}", *run.fold) : "");
+    run.folder = fmt::format("runs/{:012x}-seed{}{}", id >> 16U, run.seed,
+                             run.fold ? fmt::format("-fold{}", *run.fold) : "");
   }
 }
 

@@ -80,8 +80,8 @@ TrainSummary Trainer::run() {
   }
   if (folder_) folder_->close(next.signal == 0);
   if (next.signal != 0) {
-    note(fmt::format("stopped after step {}; {} has the weights of step {}, and --resume goes on from here", state_.steps,
-                     summary_.model.string(), summary_.saved_step));
+    note(fmt::format("stopped after step {}; {} has the weights of step {}, and --resume goes on from here",
+                     state_.steps, summary_.model.string(), summary_.saved_step));
     throw Interrupted(next.signal);
   }
   summary_.steps = state_.steps;
@@ -127,8 +127,8 @@ void Trainer::report(bool validates) {
 void Trainer::judge(const Scores& scores) {
   // A later model wins a tie, and also when there is no figure to go by.
   const double earlier = summary_.validation ? summary_.validation->badness() : NAN;
-  // Classes that validation lacks may have gained meanwhile, each by a Dice of up to 1. The earlier model stays
-  // only if its lead is more than that could make up.
+  // Classes that validation lacks may have gained meanwhile, each by a Dice of up to 1. The earlier model
+  // stays only if its lead is more than that could make up.
   const double unseen = plan_.set().unvalidated_share;
   const bool gains = std::isnan(earlier) || scores.badness() < earlier + unseen / (1 - unseen);
   const bool best = gains || scores.badness() == earlier;
@@ -187,9 +187,10 @@ void Trainer::diverge(int64_t step) {
   if (state_.best_step < 0)
     write_model(plan_.runtime().read(training_.last_good_weights()), std::max<int64_t>(step - 2, 0));
   write_page(fmt::format("Failed: the loss or its gradient is not finite at step {}.", step), false);
-  throw std::runtime_error(fmt::format(
-      "the loss or its gradient is not finite at step {}; lower train.learning_rate or set train.clip. The failed run's model has the weights of step {}",
-      step, summary_.saved_step));
+  throw std::runtime_error(
+      fmt::format("the loss or its gradient is not finite at step {}; lower train.learning_rate or set "
+                  "train.clip. The failed run's model has the weights of step {}",
+                  step, summary_.saved_step));
 }
 
 std::string Trainer::status() const {

@@ -337,7 +337,11 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, const Resum
     if (!problem.empty())
       refuse_problems(std::ranges::all_of(problems, &std::string::empty) ? std::vector{problem} : problems);
     for (const Volume* volume : volumes())
-      problems.push_back(input_error_of([&] { model.require_known_labels(*volume); }));
+      problems.push_back(input_error_of([&] {
+        model.require_known_labels(*volume);
+        if (data.target_transform == TargetTransform::one_hot && volume->frame == 0)
+          volume->open()->require_class_channels();
+      }));
   }
   refuse_problems(problems);
   check_validation();

@@ -40,6 +40,9 @@ def test_one_hot_channels_and_datasets_are_classes(desk):
     evaluate = ("evaluate", "hot/model.h5", "hot.h5", "--set")
     assert "hot.h5:/two: it has 2 channels" in desk.refusal(*evaluate, "data.target=two")
     assert "channels 0 and 1 are both set" in desk.refusal(*evaluate, 'data.target=["a", "two"]')
+    desk.write("fewer.h5", raw=plain["raw"], label=hot[1:])
+    both = desk.config(one_hot | {"train": ["hot.h5", "fewer.h5"]})
+    assert "fewer.h5:/label: it has 2 channels" in desk.refusal("train", both, "-o", "x")
     assert "one_hot" in desk.refusal("train", desk.config({"train": "hot.h5"}), "-o", "x")
 
 
@@ -49,6 +52,14 @@ def test_a_voxel_with_no_channel_set_has_the_label_minus_one(desk, keys):
     desk.write("hot.h5", raw=plain["raw"], label=np.array([plain["label"] == 0, plain["label"] == 1]))
     expected = outcome(desk, "plain", "plain.h5", keys)
     assert outcome(desk, "hot", "hot.h5", keys | {"target_transform": "one_hot"}) == expected
+
+
+def test_one_hot_channels_may_mark_unlabelled_voxels(desk):
+    plain = desk.labelled("plain.h5", labels=(0, 1, 255))
+    hot = np.where(plain["label"] == 255, 255, [plain["label"] == 0, plain["label"] == 1])
+    desk.write("hot.h5", raw=plain["raw"], label=hot)
+    expected = outcome(desk, "plain", "plain.h5", {"ignore_label": 255})
+    assert outcome(desk, "hot", "hot.h5", {"ignore_label": 255, "target_transform": "one_hot"}) == expected
 
 
 def test_a_one_hot_target_of_many_channels_is_decoded_in_parts(desk):

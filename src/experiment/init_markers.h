@@ -1,4 +1,4 @@
-// Signs that a few whole numbers are not simply classes. None is proof, so each leads to a question.
+// Signs that a label marks voxels that nobody labelled. None is proof, so each leads to a question.
 #pragma once
 
 #include "experiment/init_census.h"
@@ -6,7 +6,6 @@
 
 namespace ag {
 
-// A label that may mark voxels that nobody labelled.
 struct Marker {
   double label;
   std::string sign;  // completes "the label 255 ..."
@@ -16,9 +15,5 @@ struct Marker {
 std::optional<Marker> marker_by_value(const Census& census);
 std::optional<Marker> marker_by_share(const Census& census);
 std::optional<Marker> marker_by_shape(const Census& census, std::span<const VolumeRegions> volumes);
-
-// Whether each label but the background is one piece, and nothing tells one label's pieces from another's:
-// then the numbers are arbitrary, and no model could learn them.
-bool look_like_objects(std::span<const VolumeRegions> volumes, double background);
 
 }  // namespace ag

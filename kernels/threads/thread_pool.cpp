@@ -111,7 +111,6 @@ class ThreadPool::State {
     }
   }
 
-  std::vector<std::thread> workers_;
   Wakeup started_;
   Wakeup finished_;
 
@@ -121,7 +120,9 @@ class ThreadPool::State {
   const Body* body_ = nullptr;
   std::atomic<int> threads_ = 1;
   std::atomic<LoopSchedule> schedule_ = LoopSchedule::single;
+
   std::atomic<bool> is_closed_ = false;
+  std::vector<std::thread> workers_;
 
   alignas(kCacheLine) std::atomic<int64_t> next_ = 0;
   alignas(kCacheLine) std::atomic<int64_t> done_ = 0;

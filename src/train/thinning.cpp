@@ -10,9 +10,9 @@
 namespace ag {
 namespace {
 
-// The numbers below `count`, ordered so that any first few are a fair sample. Steps of the golden ratio spread
-// them evenly. Lists of files often repeat a pattern, such as two phases for each patient, and a step that has
-// no factor in common with the count takes each place in such a pattern in turn.
+// The numbers below `count`, ordered so that any first few are a fair sample. Steps of the golden ratio
+// spread them evenly. Lists of files often repeat a pattern, such as two phases for each patient, and a step
+// that has no factor in common with the count takes each place in such a pattern in turn.
 std::vector<size_t> evenly_spread(size_t count) {
   auto step = static_cast<size_t>(std::llround(static_cast<double>(count) / std::numbers::phi));
   while (std::gcd(step, count) != 1) ++step;
@@ -34,7 +34,7 @@ std::vector<VolumePart> choose_validation_parts(std::span<const Volume> volumes,
       if (labels.insert(label).second) adds_label[i] = true;
     }
   }
-  std::ranges::stable_partition(order, [&](size_t i) -> bool { return adds_label[i]; });
+  std::stable_partition(order.begin(), order.end(), [&](size_t i) -> bool { return adds_label[i]; });
 
   constexpr int64_t kLeastVolumes = 4;
   const int64_t most_of_one = most_voxels / std::clamp<int64_t>(std::ssize(order), 1, kLeastVolumes);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "data/units.h"
 #include "io/array_reader.h"
+#include "io/netcdf.h"
 
 namespace ag {
 namespace {
@@ -10,8 +11,7 @@ namespace {
 std::vector<double> read_positions(const io::Dataset& scale, int64_t length) {
   std::vector<double> positions(length, NAN);
   io::BlockCache cache(0);
-  // On an unlimited dimension, the coordinate may have been written for fewer steps than the variable.
-  io::ArrayReader(scale, cache).read({{0}, {std::min(length, scale.shape()[0])}}, positions.data(), {1});
+  io::ArrayReader(scale, cache).read({{0}, scale.shape()}, positions.data(), {1});
   return positions;
 }
 
@@ -48,10 +48,14 @@ bool only_counts(const std::vector<double>& positions) {
 
 std::optional<Coordinate> Coordinate::of(const io::Dataset& dataset, size_t dimension) {
   const std::optional<io::Dataset> scale = dataset.scale(dimension);
-  if (!scale || !scale->holds_coordinates() || scale->shape()[0] == 0 ||
-      scale->shape()[0] > dataset.shape()[dimension])
-    return {};
-  return Coordinate(*scale, dataset.shape()[dimension]);
+  if (!scale || !scale->holds_coordinates()) return {};
+  const int64_t length = dataset.shape()[dimension];
+  const int64_t written = scale->shape()[0];
+  // On an unlimited dimension, a NetCDF coordinate may have been written for fewer steps than the variable.
+  const bool is_unfinished =
+      written < length && length <= io::kLongestScale && io::is_netcdf_variable(*scale);
+  if (written == 0 || (written != length && !is_unfinished)) return {};
+  return Coordinate(*scale, length);
 }
 
 Coordinate::Coordinate(io::Dataset scale, int64_t length)

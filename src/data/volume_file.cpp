@@ -32,6 +32,15 @@ constexpr double kLargestValue = 1e150;
 bool is_value(float value) { return std::isfinite(value); }
 bool is_value(double value) { return std::abs(value) < kLargestValue; }
 
+io::InputFile open_beside(const std::filesystem::path& file, const std::filesystem::path& input,
+                          const std::string& key) {
+  try {
+    return io::InputFile(file);
+  } catch (const InputError& error) {
+    refuse("{} ({} of {})", error.what(), key, input.string());
+  }
+}
+
 // With no early exit, so that it vectorises.
 template <class T>
 bool all_values(std::span<const T> values) {
@@ -102,6 +111,7 @@ VolumeFile::VolumeFile(std::filesystem::path path, const Reading& reading)
   if (reading.with_target) {
     for (const std::string& spec : data_.target) targets_.push_back(field(spec, "data.target"));
   }
+  for (const Field& target : targets_) target_place_ += (target_place_.empty() ? "" : " + ") + target.place();
   if (!data_.mask.empty()) mask_.emplace(field(data_.mask, "data.mask"));
   if (const int most = std::max(input_channels(), channels_of(targets_)); most > kMostChannels) {
     refuse("{}: its datasets stack up to {} channels, and the limit is {}", path_.string(), most,
@@ -150,7 +160,7 @@ std::vector<io::FileStamp> VolumeFile::stamps() const {
 io::Dataset VolumeFile::find(const io::InputFile& own_file, const std::string& spec,
                              const std::string& key) const {
   const DatasetAddress address(path_, spec);
-  const io::InputFile file = address.file == path_ ? own_file : io::InputFile(address.file);
+  const io::InputFile file = address.file == path_ ? own_file : open_beside(address.file, path_, key);
   const DataConfig usual;
   const bool is_input = key == "data.input";
   const bool unnamed = address.name.empty() || (is_input && data_.input == usual.input) ||
@@ -177,7 +187,9 @@ io::Dataset VolumeFile::find(const io::InputFile& own_file, const std::string& s
 }
 
 Field VolumeFile::open(const io::Dataset& dataset, const std::string& key, const Reading& reading) {
-  const io::ArrayReader reader(dataset, reading.cache);
+  io::ArrayReader reader(dataset, reading.cache);
+  // Labels of 0 and 255 are common, and NetCDF's default fill for a byte is 255 too.
+  if (key == "data.target") reader.spare(data_.classes);
   const auto fits = [&](const Axes& axes) {
     const auto spatial = [&](int axis) {
       const size_t dimension = axes.letters.find("zyx"[axis]);

@@ -36,7 +36,7 @@ class VolumeFile {
 
   const std::filesystem::path& path() const { return path_; }
   const Field& first_input() const { return inputs_.front(); }
-  std::string target_place() const { return targets_.empty() ? "" : targets_.front().place(); }
+  const std::string& target_place() const { return target_place_; }  // of all its datasets, for messages
   Extent extent() const { return first_input().extent(); }
   int input_channels() const;
   int target_channels() const;  // as a block has them: a one-hot target makes one
@@ -95,6 +95,7 @@ class VolumeFile {
   FileDirections directions_;
   std::vector<Field> inputs_;
   std::vector<Field> targets_;
+  std::string target_place_;
   std::optional<Field> mask_;
 };
 

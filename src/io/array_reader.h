@@ -14,6 +14,7 @@ class ArrayReader {
   ArrayReader(Dataset dataset, BlockCache& cache);
 
   const Dataset& dataset() const { return dataset_; }
+  void spare(std::span<const int64_t> numbers) { packing_.spare(numbers); }
   const Sources& sources() const { return *sources_; }
   const NumberType& type() const { return type_; }
 

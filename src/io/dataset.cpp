@@ -176,7 +176,6 @@ std::optional<Dataset> Dataset::scale(size_t dimension) const {
 }
 
 bool Dataset::holds_coordinates() const {
-  constexpr int64_t kLongestScale = 1 << 22;
   return shape_.size() == 1 && shape_[0] <= kLongestScale && number_type() && number_type()->parts == 1 &&
          !only_names_a_dimension();
 }

@@ -20,6 +20,14 @@ void start_without_file_locks() {
   earlier.empty() ? unsetenv(kLockingVariable) : setenv(kLockingVariable, earlier.c_str(), 1);
 }
 
+[[noreturn]] void refuse_attribute_of(hid_t object) {
+  const std::string cause = last_error();
+  refuse("{}:{}: one of its attributes {}",
+         text_from([&](char* text, size_t size) { return H5Fget_name(object, text, size); }),
+         text_from([&](char* text, size_t size) { return H5Iget_name(object, text, size); }),
+         explain_failure(cause));
+}
+
 }  // namespace
 
 LibraryLock::LibraryLock() : lock_(library_mutex) {
@@ -63,12 +71,8 @@ Shape shape_of_space(hid_t space) {
 bool attribute_exists(hid_t object, const std::string& name) {
   const LibraryLock lock;
   const htri_t exists = H5Aexists(object, name.c_str());
-  if (exists >= 0) return exists > 0;
-  const std::string cause = last_error();
-  refuse("{}:{}: one of its attributes {}",
-         text_from([&](char* text, size_t size) { return H5Fget_name(object, text, size); }),
-         text_from([&](char* text, size_t size) { return H5Iget_name(object, text, size); }),
-         explain_failure(cause));
+  if (exists < 0) refuse_attribute_of(object);
+  return exists > 0;
 }
 
 size_t value_count_of_attribute(hid_t attribute) {
@@ -93,7 +97,7 @@ std::vector<std::string> text_attributes(hid_t object, const std::string& name) 
   std::vector<std::string> texts(value_count_of_attribute(*attribute));
   if (H5Tis_variable_str(*type) > 0) {
     std::vector<char*> stored(texts.size());
-    H5Aread(*attribute, *type, stored.data());
+    if (!stored.empty() && H5Aread(*attribute, *type, stored.data()) < 0) refuse_attribute_of(object);
     for (size_t i = 0; i < texts.size(); ++i) {
       texts[i] = stored[i] ? stored[i] : "";
       H5free_memory(stored[i]);

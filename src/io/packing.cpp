@@ -49,7 +49,7 @@ struct StoredType {
 };
 
 // What NetCDF leaves where a variable with no _FillValue was never written.
-std::optional<long double> default_fill(const Dataset& dataset, const StoredType& type) {
+std::optional<long double> default_fill_of(const Dataset& dataset, const StoredType& type) {
   constexpr long double kFloatFill = 9.9692099683868690e36;
   constexpr std::array<long double, 8> kIntegerFills{
       -127, 255, -32767, 65535, -2147483647, 4294967295.0L, -9223372036854775806.0L, 18446744073709551614.0L};
@@ -69,23 +69,14 @@ std::optional<long double> default_fill(const Dataset& dataset, const StoredType
   return kIntegerFills.at(static_cast<size_t>(type.read));
 }
 
-std::vector<long double> missing_values(const Dataset& dataset, const StoredType& type) {
+std::vector<long double> missing_in(const Dataset& dataset, const char* name, const StoredType& type) {
   std::vector<long double> missing;
-  const auto add = [&](long double value) {
+  for (const long double value : numeric_attribute(*dataset.handle(), name).values) {
     if (const std::optional<long double> number = type.number_for(value)) missing.push_back(*number);
     // Doubles that were once floats still hold the float's rounding of it.
     if (type.read == Number::float64 && std::isfinite(static_cast<float>(value)))
       missing.push_back(static_cast<float>(value));
-  };
-  const std::vector<long double> fills = numeric_attribute(*dataset.handle(), "_FillValue").values;
-  std::ranges::for_each(fills, add);
-  // A fill value that the type cannot hold counts as none. Floats can hold NaN, which needs no entry.
-  if (missing.empty() && (fills.empty() || !is_float(type.read))) {
-    if (const std::optional<long double> fill = default_fill(dataset, type)) missing.push_back(*fill);
   }
-  std::ranges::for_each(numeric_attribute(*dataset.handle(), "missing_value").values, add);
-  std::ranges::sort(missing);
-  missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
   return missing;
 }
 
@@ -151,7 +142,16 @@ std::vector<long double> bounds_in(const Dataset& dataset, const char* name, siz
 Packing::Packing(const Dataset& dataset) {
   const StoredType type(dataset);
   number = type.read;
-  missing = missing_values(dataset, type);
+  missing = missing_in(dataset, "_FillValue", type);
+  // A fill value that the type cannot hold counts as none. Floats can hold NaN, which needs no entry.
+  if (missing.empty() && (!is_float(number) || dataset.attribute("_FillValue").empty()))
+    default_fill = default_fill_of(dataset, type);
+  std::ranges::copy(missing_in(dataset, "missing_value", type), std::back_inserter(missing));
+  if (std::ranges::count(missing, default_fill) > 0) default_fill.reset();
+  if (default_fill) missing.push_back(*default_fill);
+  std::ranges::sort(missing);
+  missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
+
   std::tie(scale, offset) = scale_and_offset(dataset);
   std::vector<long double> range = bounds_in(dataset, "valid_range", 2, type, *this);
   if (range.empty()) {
@@ -160,6 +160,10 @@ Packing::Packing(const Dataset& dataset) {
     std::ranges::copy(bounds_in(dataset, "valid_max", 1, type, *this), range.begin() + 1);
   }
   if (range[0] <= range[1]) std::tie(valid_min, valid_max) = std::pair(range[0], range[1]);
+}
+
+void Packing::spare(std::span<const int64_t> numbers) {
+  if (std::ranges::count(numbers, default_fill) > 0) std::erase(missing, default_fill);
 }
 
 std::string Packing::describe() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 
 #include "io/dataset.h"
 
@@ -16,6 +17,9 @@ struct Packing {
   bool is_plain() const { return missing.empty() && !has_range() && scale == 1 && offset == 0; }
   bool has_range() const { return std::isfinite(valid_min) || std::isfinite(valid_max); }
 
+  // Reads these numbers as themselves even if one is NetCDF's default fill, which no attribute asked for.
+  void spare(std::span<const int64_t> numbers);
+
   // "x 0.5 + 100, missing -999", or nothing.
   std::string describe() const;
 
@@ -23,6 +27,7 @@ struct Packing {
 
   // These are stored numbers. A long double holds every 64-bit integer exactly.
   std::vector<long double> missing;
+  std::optional<long double> default_fill;  // if only that convention puts it among them
   long double valid_min = -INFINITY;
   long double valid_max = INFINITY;
 

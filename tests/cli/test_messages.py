@@ -28,6 +28,20 @@ def test_nothing_to_train_on_names_the_dataset_that_is_empty(desk, task, name, v
     assert cause in refusal(desk, {"task": task, "mask": "wet"})
 
 
+def test_a_fault_in_stacked_targets_names_them_all(desk):
+    desk.labelled("a.h5", flag=np.ones((5, 6, 7)))
+    assert "a.h5:/flag + a.h5:/label: channel 1" in refusal(
+        desk, {"target": ["flag", "label"]}, {"loss": "bce"}
+    )
+
+
+def test_a_missing_file_beside_names_who_wanted_it(desk):
+    desk.labelled("a.h5")
+    message = refusal(desk, {"mask": "{stem}_wet.h5"})
+    assert "a_wet.h5: it cannot be opened" in message
+    assert "(data.mask of a.h5)" in message
+
+
 def test_data_in_place_of_a_config(desk):
     desk.labelled("a.h5")
     assert "a.h5 is an HDF5 file, not a config" in desk.refusal("train", "a.h5", "-o", "run")

@@ -6,6 +6,7 @@ import h5py
 import netCDF4
 import numpy as np
 import pytest
+from netcdf_files import write_netcdf
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(not used since|no unpacking|elementwise)")
 
@@ -66,6 +67,15 @@ def test_plain_hdf5_has_no_default_fill(desk, kind):
     with h5py.File(desk / "a.h5", "w") as file:
         file.create_dataset("raw", data=values, fillvalue=0)
     assert_read_as(desk, values, "a.h5")
+
+
+def test_255_in_bytes_is_a_label_if_it_is_a_class(desk):
+    label = np.where(VALUES > 60, 255, 0).astype("u1")
+    coordinates = {name: (np.arange(length), {}) for name, length in zip("zyx", VALUES.shape, strict=True)}
+    write_netcdf(desk / "a.nc", coordinates, raw=VALUES, label=label)
+    desk.train(data={"train": "a.nc", "classes": [0, 255]})
+    confusion = desk.json("evaluate", "run/model.h5", "a.nc")["confusion"]
+    assert np.sum(confusion) == VALUES.size
 
 
 def test_a_file_from_before_netcdf_marked_its_files(desk):

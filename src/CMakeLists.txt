@@ -14,9 +14,10 @@ add_folder(data PUBLIC ag_cluster ag_config ag_io PRIVATE nlohmann_json::nlohman
 # For `omp simd`, which needs no OpenMP library.
 target_compile_options(ag_data PRIVATE -fopenmp-simd)
 add_folder(report PUBLIC ag_base PRIVATE PNG::PNG)
-add_folder(model PUBLIC ag_config)
-add_folder(selftest PUBLIC ag_model)
-add_folder(engine PUBLIC ag_data ag_model ag_report ag_selftest PRIVATE ag_cpu)
+add_folder(graph PUBLIC ag_config)
+add_folder(compile PUBLIC ag_graph)
+add_folder(selftest PUBLIC ag_compile)
+add_folder(engine PUBLIC ag_data ag_compile ag_report ag_selftest PRIVATE ag_cpu)
 add_folder(batch PUBLIC ag_engine)
 add_folder(train PUBLIC ag_engine)
 add_folder(experiment PUBLIC ag_train PRIVATE nlohmann_json::nlohmann_json)

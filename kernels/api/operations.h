@@ -172,6 +172,20 @@ struct Transfer {
   Tail tail;
 };
 
+// Copies a tensor into one that may have another element type.
+struct Cast {
+  const Grid* grid = nullptr;
+  Tensor from;
+  Tensor to;
+};
+
+// sum += addend, for the gradients of weights that are used more than once.
+struct AddGradients {
+  int64_t parameters = 0;  // padded
+  Tensor addend;
+  Tensor sum;
+};
+
 // What the Dice loss must know of the whole sample: first the summed class weights, then two sums for each
 // class.
 struct SumDice {
@@ -332,8 +346,8 @@ struct TallyLabels {
 using LayerOperation = std::variant<Propagate, Backpropagate>;
 using TransferOperation = std::variant<Transfer<ForwardTail>, Transfer<BackwardTail>>;
 using GridOperation = std::variant<Crop, Resample, Blur, Coarsen, Connect, Tally>;
-using MappedOperation =
-    std::variant<Perturb, Weigh, SumDice, Loss, Accumulate, Nesterov, Update, Decode, SumErrors, TallyLabels>;
+using MappedOperation = std::variant<Perturb, Weigh, Cast, AddGradients, SumDice, Loss, Accumulate, Nesterov,
+                                     Update, Decode, SumErrors, TallyLabels>;
 using Operation = std::variant<LayerOperation, TransferOperation, GridOperation, MappedOperation, Multiply>;
 
 }  // namespace ag

@@ -86,7 +86,10 @@ struct Grid {
   bool masked = false;
   Extent origin{};  // within the sample's whole grid of the same level
   Box counted;      // within this grid: the coarsest cells whose results count
+  int batch = 1;    // samples of one extent that are stacked along z. No tap or cell spans two of them
 
+  // Of one sample of the batch.
+  AG_INLINE int length(int axis) const { return axis == 0 && batch > 1 ? extent[0] / batch : extent[axis]; }
   AG_INLINE int64_t voxels() const { return voxel_count(extent); }
   AG_INLINE int64_t padded_voxels() const { return padded_count(voxels()); }
 };

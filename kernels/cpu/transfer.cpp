@@ -31,17 +31,17 @@ HWY_FLATTEN void transfer_range(Transfer<Tail> op, Range voxels, float* result) 
     const auto count = static_cast<int>(std::min<int64_t>(kChunk, grid.voxels() - first));
     for (int v = 0; v < count;) {
       const auto [z, y, first_x] = math::position_of(grid.extent, first + v);
+      const math::PlaneGrids grids(op, grid, from, z);
       for (int x = first_x, end = std::min(grid.extent[2], x + count - v); x < end; ++x, ++v) {
         for (int c = 0; c < pitch; c += kWidth) {
           ahead.fetch_line(cursor);
           ahead.fetch_line(cursor);
           auto sum = hn::Zero(tag);
-          math::for_each_term(
-              op, grid, from, {z, y, x}, first + v, [&](float factor, int64_t source) HWY_ATTR {
-                sum = hn::MulAdd(hn::Set(tag, factor),
-                                 load_floats(tag, static_cast<const T*>(op.input.data) + source * pitch + c),
-                                 sum);
-              });
+          math::for_each_term(op, grids, {z, y, x}, first + v, [&](float factor, int64_t source) HWY_ATTR {
+            sum =
+                hn::MulAdd(hn::Set(tag, factor),
+                           load_floats(tag, static_cast<const T*>(op.input.data) + source * pitch + c), sum);
+          });
           hn::Store(sum, tag, result + v * pitch + c);
         }
       }

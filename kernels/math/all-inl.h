@@ -2,6 +2,7 @@
 // clang-format off
 #include "kernels/math/activation-inl.h"
 #include "kernels/math/tail-inl.h"
+#include "kernels/math/cast-inl.h"
 #include "kernels/math/intensity-inl.h"
 #include "kernels/math/weigh-inl.h"
 #include "kernels/math/loss-inl.h"

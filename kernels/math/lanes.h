@@ -28,6 +28,8 @@ namespace ag::math {
 inline constexpr int kRowSlots = 2;
 
 // How many positions a mapped operation visits, and how many sums it leaves in op.sums.
+AG_INLINE int64_t positions(const Cast& op) { return op.grid->padded_voxels() * op.from.pitch; }
+AG_INLINE int64_t positions(const AddGradients& op) { return op.parameters; }
 AG_INLINE int64_t positions(const Accumulate& op) { return op.parameters; }
 AG_INLINE int64_t positions(const Nesterov& op) { return op.parameters; }
 AG_INLINE int64_t positions(const Update& op) { return op.parameters; }

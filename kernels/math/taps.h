@@ -16,7 +16,7 @@ inline bool can_be_present(const Stencil& stencil, int tap, const Extent& extent
 
 // How far taps reach along an axis. Whole turns around a periodic axis are left out.
 AG_INLINE int tap_distance(const Grid& grid, int axis, int dilation) {
-  return grid.periodic[axis] ? dilation % grid.extent[axis] : dilation;
+  return grid.periodic[axis] ? dilation % grid.length(axis) : dilation;
 }
 
 // The change of flat index along each tap.
@@ -35,7 +35,7 @@ AG_INLINE TapOffsets tap_offsets(const Grid& grid, int dilation) {
   for (int axis = 2; axis >= 0; --axis) {
     const int64_t distance = tap_distance(grid, axis, dilation) * stride;
     const int lower = 2 * axis;
-    stride *= grid.extent[axis];
+    stride *= grid.length(axis);
     offsets.direct[lower] = -distance;
     offsets.direct[lower + 1] = distance;
     offsets.wrapped[lower] = stride - distance;
@@ -46,13 +46,15 @@ AG_INLINE TapOffsets tap_offsets(const Grid& grid, int dilation) {
 
 // The link bits of one axis's two taps at a position along it, before the mask is looked at.
 AG_INLINE unsigned axis_link(const Grid& grid, int axis, int position, int dilation) {
-  if (grid.extent[axis] == 1) return 0;
+  const int length = grid.length(axis);
+  if (length == 1) return 0;
+  if (position >= length) position %= length;  // in a later sample of a batch
   const int distance = tap_distance(grid, axis, dilation);
   const auto bits = [&](int tap, bool inside) {
     if (inside) return present_bit(tap);
     return grid.periodic[axis] ? present_bit(tap) | wrap_bit(tap) : 0U;
   };
-  return bits(2 * axis, position >= distance) | bits(2 * axis + 1, position < grid.extent[axis] - distance);
+  return bits(2 * axis, position >= distance) | bits(2 * axis + 1, position < length - distance);
 }
 
 // Drops the taps that land outside the mask. `mask` points at the voxel. Free of branches, to vectorise.

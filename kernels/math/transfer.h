@@ -7,6 +7,32 @@
 
 namespace ag::math {
 
+// In a batch, each sample's cells start at its own first plane. This shifts and cuts the fine grid along z so
+// that, for the sample that holds plane `z` of `own`, the sums below need not know of batches.
+AG_INLINE void align_to_sample(const Grid& own, int z, const Grid& coarse, const Extent& factor, Grid& fine) {
+  if (own.batch == 1) return;
+  const int sample = z / own.length(0);
+  const int planes = fine.length(0);
+  fine.origin[0] = sample * (coarse.length(0) * factor[0] - planes);
+  fine.extent[0] = (sample + 1) * planes;
+}
+
+// A transfer's grids, as one plane of its result sees them.
+struct PlaneGrids {
+  template <class Tail>
+  AG_INLINE PlaneGrids(const Transfer<Tail>& op, const Grid& result, const Grid& source, int z)
+      : grid(result), from(source) {
+    if (op.to_coarse) {
+      align_to_sample(result, z, result, op.factor, from);
+    } else {
+      align_to_sample(result, z, source, op.factor, grid);
+    }
+  }
+
+  Grid grid;
+  Grid from;
+};
+
 // Calls body(index in the fine grid) for each child of a coarse voxel.
 template <class Body>
 AG_INLINE void for_each_child(const Grid& coarse, const Grid& fine_grid, const Extent& factor,
@@ -30,8 +56,10 @@ AG_INLINE void for_each_child(const Grid& coarse, const Grid& fine_grid, const E
 // Calls term(factor, source voxel) for each term of a transfer's result at `position`, whose index is
 // `voxel`.
 template <class Tail, class Term>
-AG_INLINE void for_each_term(const Transfer<Tail>& op, const Grid& grid, const Grid& from,
-                             const Extent& position, int64_t voxel, const Term& term) {
+AG_INLINE void for_each_term(const Transfer<Tail>& op, const PlaneGrids& grids, const Extent& position,
+                             int64_t voxel, const Term& term) {
+  const Grid& grid = grids.grid;
+  const Grid& from = grids.from;
   if (op.to_coarse) {
     for_each_child(grid, from, op.factor, position,
                    [&](int64_t child) { term(op.share ? op.share[child] : 1.0F, child); });
@@ -44,9 +72,16 @@ AG_INLINE void for_each_term(const Transfer<Tail>& op, const Grid& grid, const G
   term(op.share ? op.share[voxel] : 1.0F, flat_index(from.extent, parent(0), parent(1), parent(2)));
 }
 
+template <class Tail, class Term>
+AG_INLINE void for_each_term(const Transfer<Tail>& op, const Grid& grid, const Grid& from,
+                             const Extent& position, int64_t voxel, const Term& term) {
+  for_each_term(op, PlaneGrids(op, grid, from, position[0]), position, voxel, term);
+}
+
 template <class Io>
 AG_INLINE void at_voxel(const Coarsen& op, const Extent& position, int64_t voxel, const Io& /*io*/) {
-  const Grid& fine = *op.fine;
+  Grid fine = *op.fine;
+  align_to_sample(*op.grid, position[0], *op.grid, op.factor, fine);
   const auto exists = [&](int64_t child) { return !fine.masked || op.fine_mask[child] != 0; };
   float count = 0;
   for_each_child(*op.grid, fine, op.factor, position,

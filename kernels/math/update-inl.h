@@ -1,6 +1,11 @@
 // Gradient accumulation, clipping and PyTorch's optimiser rules, over the flat array of parameters.
 
 template <class Io>
+AG_INLINE void apply(const AddGradients& op, int64_t index, Io& io) {
+  io.store(op.sum, index, io.load(op.sum, index) + io.load(op.addend, index));
+}
+
+template <class Io>
 AG_INLINE void apply(const Accumulate& op, int64_t index, Io& io) {
   const double terms = op.loss_sums[Loss::terms];
   const double share = terms > 0 ? 1 / (terms * op.batch) : 0;

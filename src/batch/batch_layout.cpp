@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cluster/cluster.h"
+#include "compile/dry_run.h"
 #include "engine/feeder.h"
 
 namespace ag {
@@ -104,14 +105,12 @@ class Planner {
       const Capacity& capacity = layout.capacities[i];
       const Model& model = request_.models[i];
       const auto staging =
-          static_cast<double>(Feeder(device_.backend(), model.inputs, capacity[0], 0).staging_bytes());
-      const size_t plan = rehearse(model.network(), request_.precisions[i],
-                                   [&](Runtime& trial, const std::vector<Operation>& /*compiled*/) {
-                                     Prediction(trial, capacity, layout.form);
-                                   });
+          static_cast<double>(Feeder(device_.backend(), model.inputs, capacity.finest(), 0).staging_bytes());
+      const size_t plan = memory_needed(model.network(), request_.precisions[i],
+                                        [&](Runtime& trial) { Prediction(trial, capacity, layout.form); });
       memory.device += (static_cast<double>(plan) + staging) * layout.crew.stations;
-      memory.host += staging + (staging > 0 ? sizeof(float) * capacity[0] : 0);
-      window_voxels = std::max(window_voxels, capacity[0]);
+      memory.host += staging + (staging > 0 ? sizeof(float) * capacity.finest() : 0);
+      window_voxels = std::max(window_voxels, capacity.finest());
     }
     const Config& config = request_.models.front().config;
     const bool assembles = mirrored_ != AxisFlags{} || config.model.periodic() != AxisFlags{};

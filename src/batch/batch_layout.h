@@ -3,9 +3,9 @@
 
 #include <map>
 
+#include "compile/inference.h"
 #include "engine/device.h"
 #include "engine/tile_cost.h"
-#include "model/inference.h"
 
 namespace ag {
 

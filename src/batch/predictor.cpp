@@ -86,7 +86,7 @@ struct Predictor::Member {
          const Prediction::Form& form)
       : runtime(backend, model.network(), precision),
         prediction(runtime, capacity, form),
-        feeder(runtime, capacity[0], 0) {
+        feeder(runtime, capacity.finest(), 0) {
     runtime.write(runtime.weights(), model.parameters);
   }
 

@@ -12,8 +12,9 @@ void add_explain(Command& program) {
   };
   const auto options = std::make_shared<Options>();
   ExplainRequest& request = options->request;
-  Command command = program.add_command("explain", "Print the compiled plan, one row a kernel",
-                                        "explain configs/rock_anisotropic.toml");
+  Command command =
+      program.add_command("explain", "Print the model's graph, and the kernels that it compiles into",
+                          "explain configs/rock_anisotropic.toml");
   command.path("SOURCE", request.source, "A config, for its training step, or a model, for its prediction");
   add_extent(
       command, "--shape", [&](Extent shape) { request.shape = shape; },

@@ -21,7 +21,8 @@ Json with_figures(Json json, double voxels, const Figures& figures) {
 Json json_of(const Scores& scores, Json json = {}) {
   json = with_figures(std::move(json), scores.voxels, scores.figures);
   const bool regress = scores.head == Head::linear;
-  if (!regress) json["hd95_unit"] = scores.length_unit == LengthUnit::none ? Json() : Json(unit_name(scores.length_unit));
+  if (!regress)
+    json["hd95_unit"] = scores.length_unit == LengthUnit::none ? Json() : Json(unit_name(scores.length_unit));
   for (const PartScores& part : scores.parts) {
     json[regress ? "channels" : "classes"].push_back(
         with_figures({{regress ? "channel" : "label", part.label}}, part.voxels, part.figures));
@@ -184,8 +185,17 @@ std::string as_json(const Explanation& explanation) {
   Json json{{"model", explanation.model}, {"pass", explanation.pass},   {"shape", explanation.shape},
             {"flops", explanation.flops}, {"bytes", explanation.bytes}, {"memory_bytes", explanation.memory},
             {"reach", explanation.reach}};
+  for (const ExplainedNode& node : explanation.nodes) {
+    json["nodes"].push_back({{"kind", node.kind},
+                             {"inputs", node.inputs},
+                             {"channels", node.channels},
+                             {"level", node.level},
+                             {"layer", or_null(node.layer)},
+                             {"gradient_of", or_null(node.gradient_of)}});
+  }
   for (const ExplainedKernel& row : explanation.kernels) {
     json["kernels"].push_back({{"kernel", row.kernel},
+                               {"nodes", row.nodes},
                                {"channels", row.channels},
                                {"order", row.order},
                                {"shape", or_null(row.extent)},

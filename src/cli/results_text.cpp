@@ -134,15 +134,26 @@ std::string as_text(const Inspection& inspection) {
 
 std::string as_text(const Explanation& explanation) {
   const auto millions = [](double amount) { return amount > 0 ? fmt::format("{:.2f}", amount / 1e6) : ""; };
-  std::vector<TableRow> rows{{"kernel", "channels", "grid", "order", "MFLOP", "MB"}};
-  for (const ExplainedKernel& row : explanation.kernels) {
-    rows.push_back({row.kernel, row.channels, row.extent ? describe(*row.extent) : "", row.order,
-                    millions(row.flops), millions(row.bytes)});
+  const auto number = [](std::optional<int> value) { return value ? std::to_string(*value) : ""; };
+  const auto numbers = [](const std::vector<int>& values) {
+    return fmt::format("{}", fmt::join(values, " "));
+  };
+  std::vector<TableRow> graph{{"node", "inputs", "channels", "level", "layer", "gradient of"}};
+  for (const ExplainedNode& node : explanation.nodes) {
+    graph.push_back({fmt::format("{} {}", graph.size() - 1, node.kind), numbers(node.inputs),
+                     number(node.channels), number(node.level), number(node.layer),
+                     number(node.gradient_of)});
   }
-  rows.push_back({"total", "", "", "", millions(explanation.flops), millions(explanation.bytes)});
-  return fmt::format("model: {}\nplan: a {} on {}\n\n{}\nmemory: {}\nreach: {} voxels along z, y and x\n",
-                     explanation.model, explanation.pass, describe(explanation.shape), format_table(rows),
-                     describe_bytes(explanation.memory), fmt::join(explanation.reach, ", "));
+  std::vector<TableRow> rows{{"kernel", "nodes", "channels", "grid", "order", "MFLOP", "MB"}};
+  for (const ExplainedKernel& row : explanation.kernels) {
+    rows.push_back({row.kernel, numbers(row.nodes), row.channels, row.extent ? describe(*row.extent) : "",
+                    row.order, millions(row.flops), millions(row.bytes)});
+  }
+  rows.push_back({"total", "", "", "", "", millions(explanation.flops), millions(explanation.bytes)});
+  return fmt::format("model: {}\nplan: a {} on {}\n\n{}\n{}\nmemory: {}\nreach: {} voxels along z, y and x\n",
+                     explanation.model, explanation.pass, describe(explanation.shape), format_table(graph),
+                     format_table(rows), describe_bytes(explanation.memory),
+                     fmt::join(explanation.reach, ", "));
 }
 
 std::string as_text(const ProfileTable& profile) {

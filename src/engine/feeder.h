@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "compile/runtime.h"
 #include "data/augment.h"
 #include "data/tiles.h"
-#include "model/runtime.h"
 
 namespace ag {
 

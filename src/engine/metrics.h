@@ -3,10 +3,10 @@
 
 #include <cmath>
 
+#include "compile/inference.h"
 #include "data/normalize.h"
 #include "engine/length_unit.h"
 #include "engine/sparse_counts.h"
-#include "model/inference.h"
 
 namespace ag {
 

@@ -1,10 +1,10 @@
 // A trained model and its file. docs/files.md gives the format.
 #pragma once
 
+#include "compile/network.h"
 #include "data/familiar.h"
 #include "data/normalize.h"
 #include "io/output_file.h"
-#include "model/network.h"
 
 namespace ag {
 

@@ -49,8 +49,7 @@ std::string figure_table(std::vector<TableRow> rows, std::span<const Figures* co
     const auto is_undefined = [&](const Figures* row) { return std::isnan((*row)[column].value); };
     if (std::ranges::all_of(figures, is_undefined)) continue;
     rows.front().emplace_back((*figures.front())[column].heading);
-    for (size_t i = 0; i < figures.size(); ++i)
-      rows[1 + i].push_back(format_figure((*figures[i])[column]));
+    for (size_t i = 0; i < figures.size(); ++i) rows[1 + i].push_back(format_figure((*figures[i])[column]));
   }
   return html_table(rows);
 }
@@ -77,7 +76,7 @@ std::string scores_section(const Scores& scores, std::span<const PairSample> sam
 
 std::string weights_section(const Network& network, std::span<const float> parameters, const Extent& extent) {
   constexpr std::string_view kHeading = "Weight by axis";
-  if (network.config.weights == Weights::shared) {
+  if (network.config().weights == Weights::shared) {
     return html_section(kHeading, "With model.weights = \"shared\", every axis has the same weights.", "");
   }
   std::vector<int> axes;
@@ -88,12 +87,12 @@ std::string weights_section(const Network& network, std::span<const float> param
     parts.push_back({distinct_colour(axis), std::string(1, "zyx"[axis])});
   }
   std::vector<ShareRow> rows;
-  const std::vector<Layer> layers = network.learning_layers();
+  const std::vector<Layer>& layers = network.layers();
   for (size_t i = 0; i < layers.size(); ++i) {
     const Layer& layer = layers[i];
-    if (layer.kind != LayerKind::stencil) continue;
+    if (layer.is_pointwise()) continue;
     ShareRow row{.name = fmt::format("layer {}: {} → {}", i, layer.inputs, layer.outputs)};
-    if (network.config.architecture == Architecture::multigrid)
+    if (network.config().architecture == Architecture::multigrid)
       row.name += fmt::format(", level {}", layer.level);
     std::vector<std::string> sizes;
     for (size_t a = 0; a < axes.size(); ++a) {

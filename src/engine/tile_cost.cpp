@@ -1,6 +1,7 @@
 #include "engine/tile_cost.h"
 
 #include "cluster/cluster.h"
+#include "graph/nodes/copy.h"
 
 namespace ag {
 namespace {
@@ -25,7 +26,7 @@ double touched(int64_t stretch, int grain, int length) {
 }  // namespace
 
 Tiling tiling_of(const Network& network) {
-  return {network.reach(), network.cell(), network.config.periodic()};
+  return {network.reach(), network.cell(), network.config().periodic()};
 }
 
 Tiling tiling_of(const Network& network, const Volume& volume) {
@@ -38,7 +39,7 @@ Capacity tile_capacity(const Network& network, const Tiling& tiling, const Parti
                        const AxisFlags& flips) {
   // Axes do not affect one another, so a walk down the diagonal meets every length.
   const Extent counts = partition.counts();
-  std::array<Extent, kMostGrids> longest{};
+  PerGrid<Extent> longest;
   for (int i = 0; i < std::ranges::max(counts); ++i) {
     const Box box =
         partition.at({std::min(i, counts[0] - 1), std::min(i, counts[1] - 1), std::min(i, counts[2] - 1)});
@@ -46,30 +47,34 @@ Capacity tile_capacity(const Network& network, const Tiling& tiling, const Parti
       const Extent& volume = partition.volume;
       const Tile tile = tiling.around(mirrored_box(grown(box, overlap, volume), volume, axes), volume);
       const auto grids = network.grids({tile.window.extent, tile.periodic}, tile.kept);
-      for (int g = 0; g < kMostGrids; ++g) longest[g] = enclosing(std::array{longest[g], grids[g].extent});
+      std::ranges::transform(longest.all, grids.all, longest.all.begin(),
+                             [](const Extent& most, const Grid& grid) {
+                               return enclosing(std::array{most, grid.extent});
+                             });
     }
   }
   Capacity capacity{};
-  std::ranges::transform(longest, capacity.begin(), [](const Extent& extent) { return voxel_count(extent); });
+  std::ranges::transform(longest.all, capacity.all.begin(),
+                         [](const Extent& extent) { return voxel_count(extent); });
   return capacity;
 }
 
 TileChooser::TileChooser(const Network& network, const Terms& terms)
-    : tiling_(tiling_of(network)),
-      terms_(terms),
-      tile_nanoseconds_(kPerLayerCall * static_cast<double>(network.layers.size() + 20) *
-                        terms.crew.threads) {
+    : tiling_(tiling_of(network)), terms_(terms) {
   for (int axis = 0; axis < 3; ++axis) halo_[axis] = round_up(tiling_.halo[axis], tiling_.cell[axis]);
-  for (const Layer& layer : network.layers) {
+  const auto [graph, placements] = network.graph_for(Purpose::trimmed_inference);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (node.kind->role() != Role::kernel || node.as<nodes::Copy>()) continue;
     // Planes and rows that are not needed are left out, but a row is as long as its grid's.
-    const Extent cell = network.cell(layer.level);
-    const int along_x = layer.trimmed_grid == 0
-                            ? halo_[2]
-                            : network.trims[layer.trimmed_grid - kMostLevels].margin[2] * cell[2];
-    stages_.push_back({{layer.needed[0] * cell[0], layer.needed[1] * cell[1], along_x},
-                       (kPerLayerVoxel + kPerMultiplyAdd * static_cast<double>(layer.weight_count())) /
+    const Extent& cell = node.shape.cell;
+    const Extent needed = placements[id].needed.value();
+    const std::optional<Extent>& margin = network.grid_table()[placements[id].grid].margin;
+    stages_.push_back({{needed[0] * cell[0], needed[1] * cell[1], margin ? (*margin)[2] * cell[2] : halo_[2]},
+                       (kPerLayerVoxel + kPerMultiplyAdd * static_cast<double>(node.kind->cost())) /
                            static_cast<double>(voxel_count(cell))});
   }
+  tile_nanoseconds_ = kPerLayerCall * static_cast<double>(stages_.size() + 20) * terms.crew.threads;
   stages_.push_back({halo_, kPerWindowValue * (1 + network.inputs())});
 }
 

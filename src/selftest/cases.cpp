@@ -6,8 +6,8 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "compile/network.h"
 #include "config/names.h"
-#include "model/network.h"
 
 namespace ag::selftest {
 namespace {

@@ -5,9 +5,10 @@
 #include <algorithm>
 
 #include "base/random.h"
+#include "compile/inference.h"
+#include "compile/training.h"
+#include "graph/nodes/drop.h"
 #include "kernels/math/scalar.h"
-#include "model/inference.h"
-#include "model/training.h"
 #include "selftest/guarded_backend.h"
 
 namespace ag::selftest {
@@ -110,7 +111,7 @@ void Trial::draw_data(uint64_t attempt) {
               .inputs = case_.inputs,
               .outputs = case_.outputs,
               .parameters = as_values(network_.initial_parameters(random.bits()))};
-  for (const Layer& layer : network_.learning_layers()) {
+  for (const Layer& layer : network_.layers()) {
     if (problem_.model.bias) {
       std::generate_n(problem_.parameters.begin() + layer.bias_offset(), layer.outputs,
                       [&] { return normal(0.3); });
@@ -131,22 +132,26 @@ void Trial::draw_data(uint64_t attempt) {
 
 // Which elements are dropped is data to the reference. Their statistics have a test of their own.
 void Trial::draw_dropout() {
-  const auto levels = network_.grids({.extent = case_.extent}, {});
-  for (uint32_t i = 0; i < network_.layers.size(); ++i) {
-    const Layer& layer = network_.layers[i];
-    if (!layer.learns()) continue;
-    const Dropout dropout{&case_.seed, i, layer.dropout};
+  const auto grids = network_.grids({.extent = case_.extent}, {});
+  const Graph& graph = network_.graph();
+  for (const Node& node : graph.nodes) {
+    if (!node.kind->weights()) continue;
     Values& factors = problem_.dropout_factors.emplace_back();
-    for (int64_t voxel = 0; layer.dropout > 0 && voxel < levels[layer.level].voxels(); ++voxel) {
-      for (int c = 0; c < layer.inputs; ++c) {
-        factors.push_back(scalar::dropout_factor(dropout, voxel * pitch_of(layer.inputs) + c));
+    const Node& input = graph[node.inputs[0]];
+    const auto* drop = input.as<nodes::Drop>();
+    if (!drop) continue;
+    const Dropout dropout{&case_.seed, drop->stream, drop->rate};
+    const int64_t voxels = grids[network_.grid_table().whole(input.shape.level)].voxels();
+    for (int64_t voxel = 0; voxel < voxels; ++voxel) {
+      for (int c = 0; c < input.shape.channels; ++c) {
+        factors.push_back(scalar::dropout_factor(dropout, voxel * pitch_of(input.shape.channels) + c));
       }
     }
   }
 }
 
 void Trial::add_gradients(Results& results, const Values& gradient) const {
-  for (size_t i = 0; const Layer& layer : network_.learning_layers()) {
+  for (size_t i = 0; const Layer& layer : network_.layers()) {
     results[fmt::format("gradient of layer {}", i++)] =
         Values(gradient.begin() + layer.weight_offset, gradient.begin() + layer.end_offset());
   }
@@ -193,7 +198,7 @@ void Trial::run_training(Runtime& runtime, const Sample& sample, Results& result
   // Adam turns the rounding of a tiny gradient into a whole step, so the reference is given the same
   // gradients.
   std::vector<reference::Block> hidden;
-  for (const Layer& layer : network_.learning_layers()) {
+  for (const Layer& layer : network_.layers()) {
     if (layer.weight_offset == 0 || layer.end_offset() == network_.parameter_count()) continue;
     hidden.push_back({static_cast<size_t>(layer.weight_offset),
                       static_cast<size_t>(layer.matrices) * layer.inputs,

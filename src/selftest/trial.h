@@ -3,8 +3,8 @@
 
 #include <map>
 
+#include "compile/runtime.h"
 #include "kernels/api/backend.h"
-#include "model/runtime.h"
 #include "selftest/cases.h"
 #include "selftest/reference.h"
 

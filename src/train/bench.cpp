@@ -6,8 +6,9 @@
 #include "base/profiler.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "compile/loading.h"
 #include "config/reader.h"
-#include "model/plan.h"
+#include "graph/coarsening.h"
 #include "report/progress.h"
 #include "train/training_plan.h"
 
@@ -81,8 +82,7 @@ BenchResult bench(const BenchRequest& request) {
   TrainingPlan plan(set, device, reserve);
   Runtime& runtime = plan.runtime();
   Plan forward_plan(runtime, runtime.network().capacity({&request.shape, 1}), runtime.weights());
-  forward_plan.crop(0);
-  forward_plan.forward(false);
+  forward_plan.forward({add_crop(forward_plan, 0).input});
   const Program forward = forward_plan.compile();
   busy_planning.reset();
 
@@ -100,10 +100,10 @@ BenchResult bench(const BenchRequest& request) {
   result.step = measure(device.backend(), request.seconds, [&] { plan.step(train.learning_rate); });
   if (request.measures_roofs) result.roofs = measure_roofs(device.backend());
   if (request.tunes) {
-    result.tuning =
-        tune(set.model, block, runtime, device.plan_memory(bytes) / 2, [&](const std::function<void()>& work) {
-          return measure(device.backend(), request.seconds, work).median_ms;
-        });
+    result.tuning = tune(set.model, block, runtime, device.plan_memory(bytes) / 2,
+                         [&](const std::function<void()>& work) {
+                           return measure(device.backend(), request.seconds, work).median_ms;
+                         });
   }
   return result;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "compile/training.h"
 #include "engine/schedule.h"
-#include "model/training.h"
 #include "train/training_set.h"
 
 namespace ag {
@@ -22,8 +22,8 @@ struct RunState {
 struct Checkpoint {
   Model model;  // only its outline
   int64_t validation_voxels = 0;
-  std::vector<int64_t> digests;      // of each training volume, then each validation volume
-  bool is_format_1 = false;  // whose digests are of the values once rounded to float32
+  std::vector<int64_t> digests;  // of each training volume, then each validation volume
+  bool is_format_1 = false;      // whose digests are of the values once rounded to float32
   RunState state;
   Training::State training;
   std::vector<float> best;  // the parameters of the best step, if there is one

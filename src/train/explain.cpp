@@ -1,11 +1,12 @@
 #include "train/explain.h"
 
 #include "base/error.h"
+#include "compile/dry_run.h"
+#include "compile/inference.h"
+#include "compile/operation_cost.h"
+#include "compile/training.h"
 #include "config/reader.h"
 #include "data/tiles.h"
-#include "model/inference.h"
-#include "model/operation_cost.h"
-#include "model/training.h"
 #include "train/bench.h"
 #include "train/training_set.h"
 
@@ -42,6 +43,21 @@ std::pair<Model, Extent> stored_model(const ExplainRequest& request) {
   return {std::move(model), patch == kWholeVolume ? BenchRequest().shape : patch};
 }
 
+std::vector<ExplainedNode> explained_nodes(const Graph& graph) {
+  std::vector<ExplainedNode> nodes;
+  for (const Node& node : graph.nodes) {
+    std::optional<int> number;
+    if (const Layer* layer = node.kind->weights()) {
+      const auto found =
+          std::ranges::lower_bound(graph.layers, layer->weight_offset, {}, &Layer::weight_offset);
+      number = static_cast<int>(found - graph.layers.begin());
+    }
+    nodes.push_back(
+        {node.kind->name(), node.inputs, node.shape.channels, node.shape.level, number, node.derived_from});
+  }
+  return nodes;
+}
+
 }  // namespace
 
 Explanation explain(const ExplainRequest& request) {
@@ -54,26 +70,26 @@ Explanation explain(const ExplainRequest& request) {
                           .reach = network.reach()};
   const Capacity capacity = network.capacity({&explanation.shape, 1});
   const auto grids = network.grids({.extent = explanation.shape}, {.extent = explanation.shape});
-  explanation.memory =
-      rehearse(network, model.config.train.precision,
-               [&, &model = model](Runtime& runtime, const std::vector<Operation>& compiled) {
-                 if (is_model) {
-                   const Head head = model.config.head();
-                   Prediction(runtime, capacity, {.head = head, .labels = head == Head::softmax});
-                 } else {
-                   Training(runtime, capacity, model.config);
-                 }
-                 for (const Operation& operation : compiled) {
-                   const OperationCost cost = cost_of(operation);
-                   const Grid& grid = grids[runtime.grid_index(cost.grid)];
-                   const auto [flops, bytes] = cost.work_on(grid);
-                   explanation.kernels.push_back({cost.kernel, cost.channels, cost.order,
-                                                  cost.grid ? std::optional(grid.extent) : std::nullopt,
-                                                  flops, bytes});
-                   explanation.flops += flops;
-                   explanation.bytes += bytes;
-                 }
-               });
+  explanation.nodes =
+      explained_nodes(network.graph_for(is_model ? Purpose::inference : Purpose::training).graph);
+  const DryRun run = dry_run(network, model.config.train.precision, [&, &model = model](Runtime& runtime) {
+    if (is_model) {
+      const Head head = model.config.head();
+      Prediction(runtime, capacity, {.head = head, .labels = head == Head::softmax});
+    } else {
+      Training(runtime, capacity, model.config);
+    }
+  });
+  explanation.memory = run.bytes;
+  for (const PlannedOperation& planned : run.operations) {
+    const OperationCost cost = cost_of(planned);
+    const auto [flops, bytes] = cost.work_on(grids);
+    explanation.kernels.push_back({cost.kernel, cost.channels, cost.order,
+                                   planned.grid ? std::optional(grids[*planned.grid].extent) : std::nullopt,
+                                   flops, bytes, planned.nodes});
+    explanation.flops += flops;
+    explanation.bytes += bytes;
+  }
   return explanation;
 }
 

@@ -12,6 +12,15 @@ struct ExplainRequest {
   int outputs = 0;
 };
 
+struct ExplainedNode {
+  std::string kind;
+  std::vector<int> inputs;  // nodes are numbered by their place in the list
+  int channels;
+  int level;
+  std::optional<int> layer;        // whose weights it uses, as the model file numbers them
+  std::optional<int> gradient_of;  // in the backward pass: the forward node that it was derived from
+};
+
 struct ExplainedKernel {
   std::string kernel;
   std::string channels;
@@ -19,12 +28,14 @@ struct ExplainedKernel {
   std::optional<Extent> extent;
   double flops;
   double bytes;
+  std::vector<int> nodes;  // that were fused into it
 };
 
 struct Explanation {
   std::string model;
   std::string pass;  // a config's training step, or a model's prediction
   Extent shape;
+  std::vector<ExplainedNode> nodes;
   std::vector<ExplainedKernel> kernels;
   double flops = 0;
   double bytes = 0;

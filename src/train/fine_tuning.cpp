@@ -43,11 +43,13 @@ void take_scalings(Model& model, const Model& start) {
 std::string check_start(const Model& model, const Model& start) {
   const Network own = model.network();
   const Network other = start.network();
-  const auto shape = [](const Layer& layer) { return std::tuple(layer.kind, layer.matrices, layer.inputs); };
+  const auto shape = [](const Layer& layer) {
+    return std::tuple(layer.is_pointwise(), layer.level, layer.matrices, layer.inputs);
+  };
   const bool same_head = has_same_head(model, start);
   const std::string path = model.config.train.start_from->path().string();
-  if (!std::ranges::equal(own.layers, other.layers, {}, shape, shape) ||
-      (other.config.bias && !own.config.bias)) {
+  if (!std::ranges::equal(own.layers(), other.layers(), {}, shape, shape) ||
+      (other.config().bias && !own.config().bias)) {
     refuse("train.start_from: {} is {}, which does not fit this run's {}", path, other.describe(),
            own.describe());
   }
@@ -58,7 +60,7 @@ std::string check_start(const Model& model, const Model& start) {
 void take_weights(Model& model, const Model& start) {
   const Network own = model.network();
   std::copy_n(start.parameters.begin(),
-              has_same_head(model, start) ? own.parameter_count() : own.layers.back().weight_offset,
+              has_same_head(model, start) ? own.parameter_count() : own.layers().back().weight_offset,
               model.parameters.begin());
 }
 

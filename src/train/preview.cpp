@@ -1,5 +1,6 @@
 #include "train/preview.h"
 
+#include "compile/dry_run.h"
 #include "engine/tile_cost.h"
 #include "kernels/math/random.h"
 
@@ -16,9 +17,8 @@ Tile preview_tile(const Network& network, const Volume& volume, const Box& box) 
 }
 
 Prediction plan_preview(Runtime& runtime, const Tile& tile, Head head) {
-  Capacity capacity{};
-  std::ranges::transform(runtime.network().grids({tile.window.extent, tile.periodic}, tile.kept),
-                         capacity.begin(), [](const Grid& grid) { return grid.voxels(); });
+  const Capacity capacity =
+      capacity_of(runtime.network().grids({tile.window.extent, tile.periodic}, tile.kept));
   return {runtime, capacity, {head, head != Head::softmax, head == Head::softmax, true}};
 }
 
@@ -32,10 +32,10 @@ void shrink(Extent& extent, const Spacing& spacing) {
   extent[longest] -= ceil_div(extent[longest], 12);
 }
 
-void add_voxel(Tallies& tallies, VolumeSums& sums, const Model& model, int channel, const VoxelValues& voxel) {
+void add_voxel(Tallies& tallies, VolumeSums& sums, const Model& model, int channel,
+               const VoxelValues& voxel) {
   if (model.config.head() == Head::softmax) {
-    tallies[static_cast<size_t>(voxel.truth) * model.outputs + static_cast<size_t>(voxel.predicted)] +=
-        1;
+    tallies[static_cast<size_t>(voxel.truth) * model.outputs + static_cast<size_t>(voxel.predicted)] += 1;
   } else if (model.config.head() == Head::sigmoid) {
     tallies[TallyLabels::cell(channel, voxel.truth == 1, voxel.predicted > 0.5F)] += 1;
   } else {
@@ -56,8 +56,9 @@ std::unique_ptr<Preview> Preview::within_limits(const Model& model, const Volume
   const auto fits = [&](const Tile& tile) {
     const int64_t voxels = voxel_count(tile.window.extent);
     if (voxels > limits.voxels) return false;
-    const size_t plan_bytes =
-        runtime.memory_needed([&](Runtime& trial) { plan_preview(trial, tile, model.config.head()); });
+    const size_t plan_bytes = memory_needed(runtime.network(), runtime.element(), [&](Runtime& trial) {
+      plan_preview(trial, tile, model.config.head());
+    });
     return plan_bytes + voxels * model.voxel_bytes() +
                Feeder(runtime, voxels, model.target_channels()).staging_bytes() <=
            limits.bytes;

@@ -4,6 +4,7 @@
 #include "base/profiler.h"
 #include "base/text.h"
 #include "cluster/cluster.h"
+#include "compile/dry_run.h"
 
 namespace ag {
 
@@ -35,12 +36,14 @@ TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve
 }
 
 void TrainingPlan::place_data(const Device& device, size_t reserved_host_bytes) {
-  const size_t taken = device.is_gpu() ? feeder_.staging_bytes() + reserved_host_bytes : device.host_memory() - sizes_.spare_memory;
+  const size_t taken = device.is_gpu() ? feeder_.staging_bytes() + reserved_host_bytes
+                                       : device.host_memory() - sizes_.spare_memory;
   const size_t host = device.host_memory() - std::min(taken, device.host_memory());
   // Labels are read as doubles, and a validation window may be put together from parts.
-  const size_t reading = 3 * set_.model.voxel_bytes() *
-                             ((read_ahead_ + 1) * sampler_.most_source_voxels() + sizes_.validation[0]) +
-                         (read_ahead_ + 1) * set_.decoding_bytes;
+  const size_t reading =
+      3 * set_.model.voxel_bytes() *
+          ((read_ahead_ + 1) * sampler_.most_source_voxels() + sizes_.validation.finest()) +
+      (read_ahead_ + 1) * set_.decoding_bytes;
   if (!set_.hold(host, reading)) {
     device.require_host_memory(taken + reading, "the plan and the patches that are being read");
     stream_.emplace(set_.model, set_.train, sampler_);
@@ -59,26 +62,28 @@ TrainingPlan::Sizes TrainingPlan::fit(const TrainingSet& set, const Model& model
   const Config& config = model.config;
   const Network network = model.network();
   const Capacity patch = network.capacity(sampler.largest_grids());
-  const Extent tile = patch_within(extents_of(set.all_validation()), std::max<int64_t>(2 * patch[0], 1 << 20));
+  const Extent tile =
+      patch_within(extents_of(set.all_validation()), std::max<int64_t>(2 * patch.finest(), 1 << 20));
   Capacity validation{};
   for (const std::vector<Volume>* volumes : {&set.validation, &set.whole_validation}) {
     for (const Volume& volume : *volumes)
       raise_to(validation, tile_capacity(network, tiling_of(network, volume), {volume.extent, tile}));
   }
-  const int64_t largest_box = std::max(sampler.most_source_voxels(), validation[0]);
-  const auto build = [&](Runtime& trial, const std::vector<Operation>& /*compiled*/) {
+  const int64_t largest_box = std::max(sampler.most_source_voxels(), validation.finest());
+  const auto build = [&](Runtime& trial) {
     const Training training(trial, patch, config);
     if (!set.validation.empty()) Scoring(trial, validation, config.head(), trial.weights());
   };
-  const size_t needed = Feeder(device.backend(), model.inputs, largest_box, model.target_channels()).staging_bytes() +
-                        rehearse(network, device.precision_for(config), build) +
-                        (device.is_gpu() ? 0 : reserve.host_bytes);
+  const size_t needed =
+      Feeder(device.backend(), model.inputs, largest_box, model.target_channels()).staging_bytes() +
+      memory_needed(network, device.precision_for(config), build) +
+      (device.is_gpu() ? 0 : reserve.host_bytes);
   const size_t memory = device.plan_memory(0) - reserve.device_bytes;
   if (needed > memory) {
     refuse(
         "training on patches of {} voxels needs at least {} of memory, and {} is left; lower train.patch or "
         "model.channels",
-        patch[0], describe_bytes(needed), describe_bytes(memory));
+        patch.finest(), describe_bytes(needed), describe_bytes(memory));
   }
   device.require_host_memory(reserve.host_bytes, "the copies of the weights that are kept for saving");
   return {patch, tile, validation, largest_box, memory - needed};

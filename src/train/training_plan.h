@@ -1,9 +1,9 @@
 #pragma once
 
+#include "compile/training.h"
 #include "data/sampler.h"
 #include "engine/feeder.h"
 #include "engine/tile_cost.h"
-#include "model/training.h"
 #include "train/patch_stream.h"
 #include "train/training_set.h"
 
@@ -21,8 +21,10 @@ class TrainingPlan {
   // Only once the run is known to fit does the set's model get its first weights.
   TrainingPlan(TrainingSet& set, const Device& device, const Reserve& reserve);
 
-  // Refuses as making one would, but takes no memory and reads no voxel. `model` is the set's, or a smaller one.
-  static void require_fit(const TrainingSet& set, const Model& model, const Device& device, const Reserve& reserve);
+  // Refuses as making one would, but takes no memory and reads no voxel. `model` is the set's, or a smaller
+  // one.
+  static void require_fit(const TrainingSet& set, const Model& model, const Device& device,
+                          const Reserve& reserve);
 
   Training& training() { return training_; }
   Runtime& runtime() { return runtime_; }

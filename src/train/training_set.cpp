@@ -19,6 +19,7 @@
 #include "data/tiles.h"
 #include "engine/inputs.h"
 #include "engine/slices.h"
+#include "graph/coarsening.h"
 #include "train/fine_tuning.h"
 #include "train/thinning.h"
 

@@ -1,9 +1,10 @@
 #include "train/tune.h"
 
+#include "compile/dry_run.h"
+#include "compile/inference.h"
 #include "config/writer.h"
 #include "engine/feeder.h"
 #include "engine/tile_cost.h"
-#include "model/inference.h"
 
 namespace ag {
 namespace {
@@ -38,10 +39,11 @@ Tuning tune(const Model& model, const Block& block, Runtime& like, size_t memory
     const Partition tiles{block.extent, config.tile.value_or(block.extent)};
     const Capacity capacity = tile_capacity(runtime.network(), tiling, tiles);
     const Prediction::Form form{.head = config.head(), .trimmed = tiles.count() > 1};
-    if (runtime.memory_needed([&](Runtime& trial) { Prediction(trial, capacity, form); }) > memory)
+    if (memory_needed(runtime.network(), runtime.element(),
+                      [&](Runtime& trial) { Prediction(trial, capacity, form); }) > memory)
       return NAN;
     Prediction prediction(runtime, capacity, form);
-    Feeder feeder(runtime, capacity[0], 0);
+    Feeder feeder(runtime, capacity.finest(), 0);
     Block window;
     return median_ms([&] {
       for (int64_t i = 0; i < tiles.count(); ++i) {
@@ -69,10 +71,7 @@ Tuning tune(const Model& model, const Block& block, Runtime& like, size_t memory
     configs.emplace_back(best).tile = size;
   choose("tune.tile", configs);
 
-  best.model.order.clear();
-  for (const Layer& layer : model.network().layers) {
-    if (layer.narrows()) best.model.order.push_back(layer.order);
-  }
+  best.model.order = model.network().orders();
   for (size_t i = 0; i < best.model.order.size(); ++i) {
     configs.clear();
     for (const Order order : {Order::gather, Order::multiply})

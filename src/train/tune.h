@@ -1,8 +1,8 @@
 // Times the choices that are otherwise left to a cost model.
 #pragma once
 
+#include "compile/runtime.h"
 #include "engine/model_file.h"
-#include "model/runtime.h"
 
 namespace ag {
 

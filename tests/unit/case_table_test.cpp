@@ -35,7 +35,8 @@ TEST_CASE("the case table has every kind of layer") {
     const ModelConfig& model = tried.config.model;
     kinds.emplace(model.weights, model.self, model.norm);
     const bool skips =
-        std::ranges::any_of(Network(model, tried.inputs, tried.outputs).layers, &Layer::residual);
+        std::ranges::any_of(Network(model, tried.inputs, tried.outputs).graph().nodes,
+                            [](const Node& node) { return node.kind->role() == Role::addition; });
     if (model.architecture == Architecture::gcn && !model.channels.empty()) {
       tails.emplace(model.activation, skips, model.dropout > 0);
     }

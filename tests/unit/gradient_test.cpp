@@ -1,8 +1,8 @@
 #include <numeric>
 
+#include "compile/loading.h"
+#include "compile/training.h"
 #include "engine/feeder.h"
-#include "model/plan.h"
-#include "model/training.h"
 #include "selftest/trial.h"
 #include "support.h"
 
@@ -19,9 +19,9 @@ TEST_CASE("gradients match finite differences") {
     const selftest::Trial trial(tried);
     const selftest::Results results = trial.run(*cpu, Element::fp32);
     const Network network(tried.config.model, tried.inputs, tried.outputs);
-    for (size_t i = 0; const Layer& layer : network.learning_layers()) {
+    for (size_t i = 0; const Layer& layer : network.layers()) {
       const reference::Values& gradient = results.at("gradient of layer " + std::to_string(i++));
-      reference::Values direction(layer.weight_count() + (network.config.bias ? layer.outputs : 0));
+      reference::Values direction(layer.weight_count() + (network.config().bias ? layer.outputs : 0));
       std::ranges::generate(direction, [&] { return random.normal(); });
       const auto loss_at = [&](double distance) {
         reference::Problem moved = trial.problem();
@@ -51,7 +51,6 @@ TEST_CASE("the backward kernel is the adjoint of the forward kernel" * doctest::
         model.channels.clear();
         model.coarsening.clear();
         model.boundary.fill(boundary);
-        model.order = {Order::gather};  // so that the layer is one operation
         tried.config.train.loss = LossKind::mse;
         INFO(backend->name(), ": ", tried.describe());
         Block volume = random_block(tried, random);
@@ -60,25 +59,18 @@ TEST_CASE("the backward kernel is the adjoint of the forward kernel" * doctest::
 
         Runtime runtime(*backend, Network(model, tried.inputs, tried.outputs), Element::fp32);
         runtime.write(runtime.weights(), runtime.network().initial_parameters(1));
-        Plan plan(runtime, capacity_for(tried, volume.extent), runtime.weights());
-        plan.crop(0);
+        Plan plan(runtime, capacity_for(tried, volume.extent), runtime.weights(),
+                  Purpose::training_with_input_gradients);
         const Tensor y{runtime.workspace().keep<float>(padded_count(volume.voxels()) * volume.target.pitch),
                        tried.outputs, volume.target.pitch};
         runtime.write(y, volume.target.values);
-        const Tensor input_gradient = plan.take(tried.inputs);
-        const Tensor output = plan.forward(true);
-        const auto forward = std::get<Propagate>(std::get<LayerOperation>(plan.operations().back()));
-        plan.add(Backpropagate{.stencil = forward.stencil,
-                               .input = forward.input,
-                               .gradient = y,
-                               .weight = forward.weight,
-                               .weight_gradient = runtime.keep_parameters().floats(),
-                               .tail = {.gated = input_gradient}});
+        Tensor output = plan.forward({add_crop(plan, 0).input}).front().values;
+        Tensor input_gradient = plan.backward({y}, runtime.keep_parameters()).front();
         Feeder feeder(runtime, volume.voxels(), tried.outputs);
         const Box all{.extent = volume.extent};
         runtime.set_sample(
             feeder.sample(volume, {}, Tile{.window = all, .periodic = model.periodic(), .kept = all}));
-        plan.compile()();
+        plan.compile({&output, &input_gradient})();
 
         const auto dot = [&](const Tensor& computed, const Channels& given) {
           const std::vector<float> values = runtime.download(computed.floats(), std::ssize(given.values));

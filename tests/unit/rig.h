@@ -1,7 +1,7 @@
 #pragma once
 
+#include "compile/training.h"
 #include "engine/feeder.h"
-#include "model/training.h"
 #include "support.h"
 
 namespace ag::test {
@@ -20,7 +20,7 @@ struct Rig {
 
   void add(size_t volume, bool opens_batch = true) {
     Sample sample = feeder.sample(volumes[volume], Box{.extent = volumes[volume].extent});
-    sample.grids[0].periodic = runtime.network().config.periodic();
+    sample.grids[0].periodic = runtime.network().config().periodic();
     sample.opens_batch = opens_batch;
     training.add_sample(sample);
   }

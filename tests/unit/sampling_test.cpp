@@ -1,8 +1,9 @@
 #include <set>
 
+#include "compile/loading.h"
 #include "data/sampler.h"
 #include "engine/feeder.h"
-#include "model/plan.h"
+#include "graph/coarsening.h"
 #include "support.h"
 
 namespace ag::test {
@@ -41,9 +42,10 @@ std::vector<Loaded> load_draws(Backend& backend, const Block& block, const Confi
   Sampler sampler({&volume, 1}, config, {1, 1, 1});
   Runtime runtime(backend, Network(config.model, 3, 3), Element::fp32);
   Plan plan(runtime, runtime.network().capacity(sampler.largest_grids()), runtime.weights());
-  const Tensor target = config.train.warps() ? plan.resample(3, false) : plan.crop(3);
-  if (config.train.perturbs()) plan.perturb(config.train.augments(Augment::blur));
-  const Program program = plan.compile();
+  TrainConfig regression = config.train;
+  regression.loss = LossKind::mse;  // so that the target is blended as the input is
+  auto [input, target] = add_augmented_crop(plan, regression, 3);
+  const Program program = plan.compile({&input, &target});
   Feeder feeder(runtime, sampler.most_source_voxels(), 3);
   std::vector<Loaded> draws;
   for (int i = 0; i < count; ++i) {
@@ -54,7 +56,7 @@ std::vector<Loaded> load_draws(Backend& backend, const Block& block, const Confi
     runtime.set_sample(sample);
     program();
     Block seen = coordinates(draw.patch.grid.extent);
-    seen.input.values = runtime.download(plan.input().floats(), std::ssize(seen.input.values));
+    seen.input.values = runtime.download(input.floats(), std::ssize(seen.input.values));
     seen.target.values = runtime.download(target.floats(), std::ssize(seen.target.values));
     draws.push_back({draw.patch, seen});
   }

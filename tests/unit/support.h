@@ -6,10 +6,10 @@
 #include <ostream>
 
 #include "base/random.h"
+#include "compile/network.h"
 #include "data/volume.h"
 #include "engine/device.h"
 #include "kernels/cpu/cpu_backend.h"
-#include "model/network.h"
 #include "selftest/cases.h"
 
 namespace ag::test {

@@ -1,4 +1,4 @@
-#include "model/inference.h"
+#include "compile/inference.h"
 #include "selftest/guarded_backend.h"
 #include "support.h"
 
@@ -45,9 +45,7 @@ TEST_CASE("a trimmed plan gives the whole grid's results on any box" * doctest::
                                      tried.masked ? guarded.copy_of(block.mask) : nullptr, block.extent},
                           .grids = {Grid{block.extent, tried.config.model.periodic(), tried.masked}},
                           .counted = box};
-      Capacity capacity{};
-      std::ranges::transform(runtime.network().grids(sample.grid(), box), capacity.begin(),
-                             [](const Grid& grid) { return grid.voxels(); });
+      const Capacity capacity = capacity_of(runtime.network().grids(sample.grid(), box));
       Prediction prediction(runtime, capacity, {.head = Head::linear, .trimmed = trimmed});
       const Box computed = prediction.run(sample);
       std::vector<float> values(voxel_count(box.extent));

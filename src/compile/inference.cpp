@@ -1,0 +1,68 @@
+#include "compile/inference.h"
+
+#include "compile/loading.h"
+
+namespace ag {
+
+Prediction::Prediction(Runtime& runtime, const Capacity& capacity, const Form& form) : runtime_(runtime) {
+  Plan plan(runtime, capacity, runtime.weights(),
+            form.trimmed ? Purpose::trimmed_inference : Purpose::inference);
+  const auto [output, grid] = plan.forward({add_crop(plan, 0).input}).front();
+  last_grid_ = grid;
+  if (form.planes) planes_ = {plan.array<float>(padded_count(capacity[grid]) * output.channels), 1, 1};
+  if (form.labels) labels_ = plan.tensor(1, Element::fp32, grid);
+  plan.add(Decode{plan.grid(grid), form.head, output, planes_, labels_}, grid);
+  program_ = plan.compile({&planes_, &labels_});
+}
+
+Box Prediction::run(const Sample& sample) {
+  runtime_.set_sample(sample);
+  program_();
+  const Grid& last = runtime_.grid(last_grid_);
+  voxels_ = last.voxels();
+  return {last.origin, last.extent};
+}
+
+std::span<const float> Prediction::fetch(const float* values) {
+  if (runtime_.backend().shares_host_memory()) return {values, values + voxels_};
+  downloaded_.resize(voxels_);
+  runtime_.backend().download(downloaded_.data(), values, sizeof(float) * voxels_);
+  return downloaded_;
+}
+
+int64_t tally_count(Head head, int outputs) {
+  if (head == Head::softmax) return int64_t{outputs} * outputs;
+  return outputs * (head == Head::sigmoid ? int64_t{TallyLabels::kSums} : int64_t{SumErrors::kSums});
+}
+
+Scoring::Scoring(Runtime& runtime, const Capacity& capacity, Head head, const Tensor& weights)
+    : runtime_(runtime), count_(tally_count(head, runtime.network().outputs())) {
+  const int outputs = runtime.network().outputs();
+  Plan plan(runtime, capacity, weights);
+  const auto [input, target] = add_crop(plan, target_channels(head, outputs));
+  const Tensor output = plan.forward({input}).front().values;
+  if (head == Head::softmax) {
+    const Tensor labels = plan.tensor(1);
+    confusion_ = runtime.workspace().keep<uint64_t>(count_);
+    plan.add(Decode{.grid = plan.grid(), .output = output, .labels = labels});
+    plan.add(Tally{
+        .grid = plan.grid(), .classes = outputs, .labels = labels, .target = target, .counts = confusion_});
+  } else if (head == Head::sigmoid) {
+    sums_ = runtime.workspace().keep<double>(count_);
+    plan.add(TallyLabels{plan.grid(), output, target, sums_});
+  } else {
+    sums_ = runtime.workspace().keep<double>(count_);
+    plan.add(SumErrors{plan.grid(), output, target, sums_});
+  }
+  program_ = plan.compile();
+}
+
+Tallies Scoring::run(const Sample& sample) {
+  runtime_.set_sample(sample);
+  program_();
+  if (sums_) return runtime_.download(sums_, count_);
+  const std::vector<uint64_t> counts = runtime_.download(confusion_, count_);
+  return {counts.begin(), counts.end()};
+}
+
+}  // namespace ag

@@ -1,0 +1,62 @@
+// The compiled forward passes: one that yields predictions, and one that yields only a sample's scores.
+#pragma once
+
+#include "compile/runtime.h"
+
+namespace ag {
+
+class Prediction {
+ public:
+  struct Form {
+    Head head;
+    bool planes = true;    // probabilities or values
+    bool labels = false;   // the likeliest class's index
+    bool trimmed = false;  // worth it where the counted box is less than the grid
+  };
+
+  Prediction(Runtime& runtime, const Capacity& capacity, const Form& form);
+
+  // Returns the part of the sample's grid that the results cover. It includes the counted box.
+  Box run(const Sample& sample);
+
+  // Results of the last run, for the host to read until the next call.
+  std::span<const float> plane(int channel) {
+    return fetch(planes_.floats() + channel * padded_count(voxels_));
+  }
+  std::span<const float> labels() { return fetch(labels_.floats()); }
+
+ private:
+  std::span<const float> fetch(const float* values);
+
+  Runtime& runtime_;
+  Tensor planes_;
+  Tensor labels_;
+  Program program_;
+  GridId last_grid_{};
+  int64_t voxels_ = 0;
+  std::vector<float> downloaded_;
+};
+
+// Sums over counted voxels, which add up over tiles and files. By head, they are:
+//   softmax   the confusion matrix, (true class, predicted class)
+//   sigmoid   one for each channel, (channel, truly present, predicted present)
+//   linear    (channel, SumErrors::Sum), in standardised units
+using Tallies = std::vector<double>;
+
+int64_t tally_count(Head head, int outputs);
+
+class Scoring {
+ public:
+  Scoring(Runtime& runtime, const Capacity& capacity, Head head, const Tensor& weights);
+
+  Tallies run(const Sample& sample);
+
+ private:
+  Runtime& runtime_;
+  int64_t count_;
+  uint64_t* confusion_ = nullptr;
+  double* sums_ = nullptr;
+  Program program_;
+};
+
+}  // namespace ag

@@ -1,0 +1,145 @@
+#include "compile/training.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "compile/loading.h"
+#include "compile/muon.h"
+
+namespace ag {
+
+namespace {
+
+Loss add_loss(Plan& plan, const Config& config, const Tensor& output, const Tensor& target) {
+  const TrainConfig& train = config.train;
+  Workspace& workspace = plan.runtime().workspace();
+  Loss loss{.grid = plan.grid(),
+            .kind = train.loss,
+            .output = output,
+            .target = target,
+            .focal_gamma = static_cast<float>(train.focal_gamma),
+            .huber_delta = static_cast<float>(train.huber_delta),
+            .sums = workspace.keep<double>(Loss::kSums)};
+  if (const std::vector<double>& given = train.class_weights.values; !given.empty()) {
+    loss.class_weights = workspace.keep_copy<float>(std::vector<float>(given.begin(), given.end()));
+  }
+  if (train.loss == LossKind::dice || train.loss == LossKind::cross_entropy_dice) {
+    const SumDice dice{plan.grid(), output, target, loss.class_weights,
+                       workspace.keep<double>(1 + output.channels * SumDice::kSums)};
+    plan.add(dice);
+    loss.dice_sums = dice.sums;
+    loss.background = config.data.background_index();
+  }
+  plan.add(loss);
+  return loss;
+}
+
+}  // namespace
+
+Training::Training(Runtime& runtime, const Capacity& capacity, const Config& config)
+    : runtime_(runtime), step_(runtime.workspace().keep<Step>(1)) {
+  const TrainConfig& train = config.train;
+  Workspace& workspace = runtime.workspace();
+  Plan plan(runtime, capacity, runtime.weights(), Purpose::training);
+  const auto [input, target] =
+      add_augmented_crop(plan, train, target_channels(head_of(train.loss), runtime.network().outputs()));
+  const Loss loss = add_loss(plan, config, plan.forward({input}).front().values, target);
+  accumulate_ = {.sample = runtime.sample(),
+                 .parameters = padded_count(runtime.network().parameter_count()),
+                 .batch = train.batch_size(),
+                 .loss_sums = loss.sums,
+                 .sample_gradient = runtime.keep_parameters(),
+                 .gradient = runtime.keep_parameters(),
+                 .loss = workspace.keep<double>(1),
+                 .sums = workspace.keep<double>(1)};
+  plan.backward({loss.output}, accumulate_.sample_gradient);
+  plan.add_over_parameters(accumulate_);
+  gradient_program_ = plan.compile();
+
+  update_ = {.step = step_,
+             .rule = {.optimizer = train.optimizer,
+                      .momentum = static_cast<float>(train.momentum),
+                      .weight_decay = static_cast<float>(train.weight_decay),
+                      .clip = static_cast<float>(train.clip)},
+             .parameters = accumulate_.parameters,
+             .loss = accumulate_.loss,
+             .squared_norm = accumulate_.sums,
+             .gradient = accumulate_.gradient,
+             .weights = runtime.weights(),
+             .last_good = runtime.keep_parameters(),
+             .first_moment = runtime.keep_parameters(),
+             .second_moment = runtime.keep_parameters(),
+             .average = train.average_weights ? runtime.keep_parameters() : Tensor{},
+             .history = workspace.keep<double>(kLossHistory)};
+  OperationList updating(runtime, capacity);
+  if (train.optimizer == Optimizer::muon) update_.orthogonal = add_muon(updating, update_);
+  updating.add_over_parameters(update_);
+  update_program_ = updating.compile();
+}
+
+void Training::start(std::span<const float> parameters) {
+  for (const Tensor& copy : {update_.weights, update_.last_good, model_weights()}) {
+    runtime_.write(copy, parameters);
+  }
+}
+
+std::array<Tensor, Training::kStateArrays> Training::state_tensors() const {
+  return {update_.weights, update_.last_good, update_.first_moment, update_.second_moment, update_.average};
+}
+
+Training::State Training::state() const {
+  State state;
+  std::ranges::transform(state_tensors(), state.begin(), [&](const Tensor& tensor) {
+    return tensor ? runtime_.read(tensor) : std::vector<float>();
+  });
+  return state;
+}
+
+void Training::resume(const State& state, int64_t steps) {
+  for (size_t i = 0; const Tensor& tensor : state_tensors()) {
+    if (const std::vector<float>& values = state.at(i++); tensor) runtime_.write(tensor, values);
+  }
+  steps_ = reported_steps_ = steps;
+}
+
+void Training::combine(const std::function<void(std::span<float>)>& sum) {
+  std::vector<float> values = runtime_.read(update_.gradient);
+  values.push_back(static_cast<float>(runtime_.download(update_.loss, 1).front()));
+  sum(values);
+  const double loss = values.back();
+  values.pop_back();
+  const double squared_norm = std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(),
+                                                    [](double value) { return value * value; });
+  runtime_.write(update_.gradient, values);
+  runtime_.backend().upload(accumulate_.loss, &loss, sizeof loss);
+  runtime_.backend().upload(accumulate_.sums, &squared_norm, sizeof squared_norm);
+}
+
+void Training::add_sample(const Sample& sample) {
+  runtime_.set_sample(sample);
+  gradient_program_();
+}
+
+void Training::update(double learning_rate) {
+  const auto number = static_cast<double>(++steps_);
+  // The average looks back over about a tenth of the steps so far, so it needs no setting for a run's length.
+  const Step step{.number = steps_,
+                  .learning_rate = static_cast<float>(learning_rate),
+                  .first_correction = static_cast<float>(1 - std::pow(kAdamBeta1, number)),
+                  .second_correction = static_cast<float>(1 - std::pow(kAdamBeta2, number)),
+                  .average_share = static_cast<float>(10 / (number + 9))};
+  runtime_.backend().upload(step_, &step, sizeof step);
+  update_program_();
+}
+
+bool Training::loss_is_finite() const { return std::isfinite(runtime_.download(update_.loss, 1).front()); }
+
+std::vector<double> Training::take_losses() {
+  const std::vector<double> history = runtime_.download(update_.history, kLossHistory);
+  std::vector<double> losses;
+  while (reported_steps_ < steps_) losses.push_back(history[++reported_steps_ % kLossHistory]);
+  return losses;
+}
+
+}  // namespace ag

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "compile/runtime.h"
+
+namespace ag {
+
+// The compiled training step: one gradient plan for each sample of a batch, then one update.
+class Training {
+ public:
+  // The weights, the last good ones, Adam's two moments, and the running average if there is one.
+  static constexpr size_t kStateArrays = 5;
+  using State = std::array<std::vector<float>, kStateArrays>;
+
+  // Class weights, if any, must have been resolved.
+  Training(Runtime& runtime, const Capacity& capacity, const Config& config);
+
+  // Sets the weights, before the first step.
+  void start(std::span<const float> parameters);
+
+  State state() const;
+  void resume(const State& state, int64_t steps);
+
+  // Adds a sample to the batch. The first one must have opens_batch set.
+  void add_sample(const Sample& sample);
+
+  // Has `sum` add other processes' shares to the batch's gradient and loss, which it gets as one array.
+  void combine(const std::function<void(std::span<float>)>& sum);
+
+  void update(double learning_rate);
+
+  // Whether the batch so far has a finite loss. Waits for the device.
+  bool loss_is_finite() const;
+
+  int64_t steps() const { return steps_; }
+
+  // The losses of the steps since the last call, of which there may be up to kLossHistory. NaN from the first
+  // step on whose loss or gradient was not finite. Waits for the device.
+  std::vector<double> take_losses();
+
+  // What is validated and saved: the running average if there is one, else the weights.
+  const Tensor& model_weights() const { return update_.average ? update_.average : update_.weights; }
+  const Tensor& last_good_weights() const { return update_.last_good; }
+  const Tensor& gradient() const { return update_.gradient; }
+
+ private:
+  std::array<Tensor, kStateArrays> state_tensors() const;
+
+  Runtime& runtime_;
+  Step* step_;
+  Accumulate accumulate_;
+  Update update_;
+  Program gradient_program_;
+  Program update_program_;
+  int64_t steps_ = 0;
+  int64_t reported_steps_ = 0;
+};
+
+}  // namespace ag

@@ -23,6 +23,7 @@ HWY_FLATTEN void transfer_range(Transfer<Tail> op, Range voxels, float* result) 
   op.to_coarse = kToCoarse;
   const Grid from = *op.from;
   const Grid grid = *op.grid;
+  math::PlaneGrids grids(op, grid, from, 0);
   const int pitch = kPitch > 0 ? kPitch : op.input.pitch;
   for (int64_t first = voxels.begin; first < voxels.end; first += kChunk) {
     Lookahead ahead;
@@ -31,7 +32,7 @@ HWY_FLATTEN void transfer_range(Transfer<Tail> op, Range voxels, float* result) 
     const auto count = static_cast<int>(std::min<int64_t>(kChunk, grid.voxels() - first));
     for (int v = 0; v < count;) {
       const auto [z, y, first_x] = math::position_of(grid.extent, first + v);
-      const math::PlaneGrids grids(op, grid, from, z);
+      if (grid.batch > 1) grids = {op, grid, from, z};
       for (int x = first_x, end = std::min(grid.extent[2], x + count - v); x < end; ++x, ++v) {
         for (int c = 0; c < pitch; c += kWidth) {
           ahead.fetch_line(cursor);

@@ -78,10 +78,7 @@ AG_INLINE void for_each_term(const Transfer<Tail>& op, const Grid& grid, const G
   for_each_term(op, PlaneGrids(op, grid, from, position[0]), position, voxel, term);
 }
 
-template <class Io>
-AG_INLINE void at_voxel(const Coarsen& op, const Extent& position, int64_t voxel, const Io& /*io*/) {
-  Grid fine = *op.fine;
-  align_to_sample(*op.grid, position[0], *op.grid, op.factor, fine);
+AG_INLINE void coarsen(const Coarsen& op, const Grid& fine, const Extent& position, int64_t voxel) {
   const auto exists = [&](int64_t child) { return !fine.masked || op.fine_mask[child] != 0; };
   float count = 0;
   for_each_child(*op.grid, fine, op.factor, position,
@@ -91,6 +88,14 @@ AG_INLINE void at_voxel(const Coarsen& op, const Extent& position, int64_t voxel
   const float share = count > 0 ? 1 / count : 0;
   for_each_child(*op.grid, fine, op.factor, position,
                  [&](int64_t child) { op.share[child] = exists(child) ? share : 0; });
+}
+
+template <class Io>
+AG_INLINE void at_voxel(const Coarsen& op, const Extent& position, int64_t voxel, const Io& /*io*/) {
+  if (op.grid->batch == 1) return coarsen(op, *op.fine, position, voxel);
+  Grid fine = *op.fine;
+  align_to_sample(*op.grid, position[0], *op.grid, op.factor, fine);
+  coarsen(op, fine, position, voxel);
 }
 
 template <class Io>

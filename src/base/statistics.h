@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 namespace ag {
 
@@ -20,5 +21,13 @@ struct PercentilePlace {
   int64_t below;
   int64_t above;
 };
+
+// Of an even number of values, it is the upper of the two in the middle. Of none, it is 0.
+inline double median_of(std::vector<double> values) {
+  if (values.empty()) return 0;
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
 
 }  // namespace ag

@@ -300,8 +300,10 @@ class Batch {
 }  // namespace
 
 SurveyPlan survey_plan(std::span<const Model> models, bool with_target) {
-  const auto takes_peak = [](const Model& model) { return model.normalization.mode == Normalize::peak; };
-  return {models.front().config.head(), with_target, std::ranges::any_of(models, takes_peak)};
+  const Config& config = models.front().config;
+  SurveyPlan plan{.head = config.head(), .with_target = with_target, .direction = config.data.direction};
+  for (const Model& model : models) model.normalization.prepare(plan);
+  return plan;
 }
 
 void run_batch(std::span<BatchFile> files, const Reading& reading, Predictor& predictor,

@@ -29,10 +29,7 @@ uint64_t digest_of(std::span<const Model> models, const PredictRequest& request)
     config.tile.reset();
     add(format_config(config, "."));
     add(model.parameters);
-    for (const Scaling* scaling : {&model.normalization.input, &model.normalization.target}) {
-      add(scaling->offset);
-      add(scaling->scale);
-    }
+    digest = model.normalization.add_to_digest(digest);
   }
   add(request.flips);
   add(std::array{request.format.labels_only ? -1

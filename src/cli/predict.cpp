@@ -10,10 +10,11 @@ namespace ag::cli {
 namespace {
 
 io::Number parse_number(const std::string& text) {
-  for (const io::Number number : {io::Number::float32, io::Number::float16, io::Number::uint8}) {
+  for (const io::Number number :
+       {io::Number::float64, io::Number::float32, io::Number::float16, io::Number::uint8}) {
     if (text == io::kNumberNames.at(static_cast<size_t>(number))) return number;
   }
-  refuse("--dtype {}: expected float32, float16 or uint8", text);
+  refuse("--dtype {}: expected float64, float32, float16 or uint8", text);
 }
 
 io::Compression parse_compression(const std::string& text) {
@@ -50,7 +51,8 @@ void add_predict(Command& program) {
   command.flag("--labels-only", request.format.labels_only, "Write no probabilities");
   command.text(
       "--dtype", "TYPE", [&](const std::string& text) { request.format.number = parse_number(text); },
-      "Of the predictions: float32 (default), float16, or uint8 for probabilities");
+      "Of the predictions: float32 (default, unless too coarse), float64, float16, or uint8 for "
+      "probabilities");
   command.text(
       "--compression", "KIND",
       [&](const std::string& text) { request.format.compression = parse_compression(text); },

@@ -12,7 +12,7 @@
 namespace ag {
 
 enum class Task { classify, regress };
-enum class Normalize { volume, dataset, percentile, none, peak };
+enum class Normalize { volume, dataset, percentile, none, peak, robust };
 enum class TargetTransform { none, foreground, boundaries, round, one_hot };
 enum class Direction { ascending, descending };
 enum class Architecture { gcn, multigrid };
@@ -80,11 +80,6 @@ struct DataConfig {
   std::optional<int64_t> background_class() const {
     if (classes.empty()) return {};
     return numbers_objects() ? 0 : background;
-  }
-
-  Normalize normalize_for(size_t training_volumes) const {
-    return normalize.value_or(task == Task::classify && training_volumes > 1 ? Normalize::volume
-                                                                             : Normalize::dataset);
   }
 
   int background_index() const {

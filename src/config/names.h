@@ -10,7 +10,7 @@ namespace ag {
 
 constexpr auto names(Task /*kind*/) { return std::array{"classify", "regress"}; }
 constexpr auto names(Normalize /*kind*/) {
-  return std::array{"volume", "dataset", "percentile", "none", "peak"};
+  return std::array{"volume", "dataset", "percentile", "none", "peak", "robust"};
 }
 constexpr auto names(Direction /*kind*/) { return std::array{"ascending", "descending"}; }
 constexpr auto names(Architecture /*kind*/) { return std::array{"gcn", "multigrid"}; }

@@ -23,20 +23,33 @@ Volume::Values Familiar::include(const Volume& volume) {
   const bool first = bounds.empty();
   bounds.resize(volume.survey.input.size() * kBounds);
   Volume::Values values{INFINITY, -INFINITY, INFINITY};
-  double* channel = bounds.data();
-  for (const Moments& moments : scaled_moments(volume.survey, volume.scaling)) {
-    for (const auto& [least, value] :
-         {std::pair(least_mean, moments.mean), {least_deviation, moments.deviation()}}) {
-      channel[least] = first ? value : std::min(channel[least], value);
-      channel[least + 1] = first ? value : std::max(channel[least + 1], value);
+  extremes.resize(volume.survey.input.size() * 2);
+  const std::vector<Moments> channels = scaled_moments(volume.survey, volume.scaling);
+  for (size_t c = 0; c < channels.size(); ++c) {
+    const Moments& moments = channels[c];
+    const auto widen = [&](double* ends, double low, double high) {
+      ends[0] = first ? low : std::min(ends[0], low);
+      ends[1] = first ? high : std::max(ends[1], high);
+    };
+    widen(&bounds[c * kBounds + least_mean], moments.mean, moments.mean);
+    widen(&bounds[c * kBounds + least_deviation], moments.deviation(), moments.deviation());
+    widen(&extremes[c * 2], moments.low, moments.high);
+
+    const auto [floor, ceiling] =
+        volume.scaling.bounds.empty() ? std::array{moments.low, moments.high} : volume.scaling.bounds[c];
+    values.low = std::min(values.low, static_cast<float>(std::clamp(moments.low, floor, ceiling)));
+    values.high = std::max(values.high, static_cast<float>(std::clamp(moments.high, floor, ceiling)));
+    // What is left after clipping has a mean of about 0 and a deviation of about 1, whatever it was before.
+    const bool is_clipped = moments.low < floor || moments.high > ceiling;
+    const double deviation = is_clipped ? std::min(moments.deviation(), 1.0) : moments.deviation();
+    if (is_clipped) {
+      double* known = &bounds[c * kBounds];
+      known[least_mean] = std::min(known[least_mean], 0.0);
+      known[most_mean] = std::max(known[most_mean], 0.0);
+      known[least_deviation] = std::min(known[least_deviation], deviation);
     }
-    values.low = std::min(values.low, static_cast<float>(moments.low));
-    values.high = std::max(values.high, static_cast<float>(moments.high));
     // Noise and offsets are sized by the quietest channel, so that they drown none.
-    if (moments.deviation() > 0) {
-      values.deviation = std::min(values.deviation, static_cast<float>(moments.deviation()));
-    }
-    channel += kBounds;
+    if (deviation > 0) values.deviation = std::min(values.deviation, static_cast<float>(deviation));
   }
   if (std::isinf(values.deviation)) values.deviation = 0;
   return values;
@@ -46,6 +59,16 @@ std::string Familiar::objection(const Survey& survey, const Scaling& scaling) co
   constexpr double kFar = 3;
   const std::vector<Moments> channels = scaled_moments(survey, scaling);
   for (size_t c = 0; c < channels.size(); ++c) {
+    if (!extremes.empty()) {
+      const double low = extremes[c * 2];
+      const double high = extremes[c * 2 + 1];
+      if (channels[c].low < low - kFar * (high - low) || channels[c].high > high + kFar * (high - low)) {
+        return fmt::format(
+            "once normalised, channel {} has values from {:.3g} to {:.3g}, where training had {:.3g} to "
+            "{:.3g}",
+            c, channels[c].low, channels[c].high, low, high);
+      }
+    }
     const double* known = &bounds[c * kBounds];
     const double mean = channels[c].mean;
     const double deviation = channels[c].deviation();

@@ -14,7 +14,8 @@ struct Familiar {
   // How a volume lies far outside the span; empty if it does not.
   std::string objection(const Survey& survey, const Scaling& scaling) const;
 
-  std::vector<double> bounds;  // (channel, Bound)
+  std::vector<double> bounds;    // (channel, Bound)
+  std::vector<double> extremes;  // (channel, lowest and highest), before any clipping; format 1 has none
 };
 
 // How a file's spacing differs much from the training data's; empty if it does not. Where that was not given

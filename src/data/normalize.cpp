@@ -1,17 +1,13 @@
 #include "data/normalize.h"
 
+#include <fmt/format.h>
+
 #include <cfloat>
 
 #include "data/percentiles.h"
 
 namespace ag {
 namespace {
-
-// A constant channel is only shifted.
-void add_channel(Scaling& scaling, double offset, double spread) {
-  scaling.offset.push_back(offset);
-  scaling.scale.push_back(spread > 1e-15 * std::abs(offset) ? spread : 1);
-}
 
 bool rounding_matters(uint64_t rounding_digest, const Scaling& scaling, std::span<const Moments> channels) {
   // A constant channel has no spread beside which rounding would be small.
@@ -29,7 +25,7 @@ Scaling percentile_scaling(const Volume& volume, Precision precision) {
   for (size_t c = 0; c < channels.size(); ++c) {
     const auto [low, high] = percentiles[c];
     // In a sparse channel the two percentiles are equal, and the signal is in the rest.
-    add_channel(scaling, low, high > low ? high - low : channels[c].high - channels[c].low);
+    scaling.add_channel(low, high > low ? high - low : channels[c].high - channels[c].low);
   }
   return scaling;
 }
@@ -45,7 +41,7 @@ Scaling percentile_scaling(const Volume& volume) {
 
 Scaling peak_scaling(const Survey& survey) {
   Scaling scaling;
-  for (size_t c = 0; c < survey.input.size(); ++c) add_channel(scaling, 0, std::sqrt(survey.peak));
+  for (size_t c = 0; c < survey.input.size(); ++c) scaling.add_channel(0, std::sqrt(survey.peak));
   return scaling;
 }
 
@@ -55,7 +51,7 @@ Scaling standardising(std::span<const Volume> volumes, std::vector<Moments> Surv
   std::vector<Moments> total;
   for (const Volume& volume : volumes) add_each(total, volume.survey.*channels);
   Scaling scaling;
-  for (const Moments& channel : total) add_channel(scaling, channel.mean, channel.deviation());
+  for (const Moments& channel : total) scaling.add_channel(channel.mean, channel.deviation());
   return scaling;
 }
 
@@ -65,11 +61,43 @@ Precision Normalization::precision_for(const Survey& survey, const Scaling& scal
   return matters ? Precision::full : Precision::float32;
 }
 
+void Normalization::prepare(SurveyPlan& plan) const {
+  plan.with_peak |= mode == Normalize::peak;
+  plan.with_distributions |= robust.needs_distributions();
+}
+
+std::string Normalization::objection(const Survey& survey) const {
+  for (int c = 0; c < std::ssize(robust.references); ++c) {
+    if (!robust.is_on_another_scale(survey, c)) continue;
+    const Moments& bulk = survey.input_distributions[c].bulk;
+    return fmt::format(
+        "channel {} has mean {:.4g} and deviation {:.3g}, where training had {:.4g} and {:.3g}; it "
+        "seems to be on another scale, and is brought to theirs",
+        c, bulk.mean, bulk.deviation(), robust.common.offset[c], robust.common.scale[c]);
+  }
+  return {};
+}
+
+uint64_t Normalization::add_to_digest(uint64_t digest) const {
+  const auto add = [&](const auto& values) {
+    digest = io::add_to_digest(digest, std::as_bytes(std::span(values)));
+  };
+  for (const Scaling* scaling : {mode == Normalize::robust ? &robust.common : &input, &target}) {
+    add(scaling->offset);
+    add(scaling->scale);
+  }
+  if (mode != Normalize::robust) return digest;
+  add(robust.common.bounds);
+  add(robust.references);
+  return digest;
+}
+
 Scaling Normalization::scaling_of(const Volume& volume) const {
   switch (mode) {
     case Normalize::volume: return standardising({&volume, 1}, &Survey::input);
     case Normalize::percentile: return percentile_scaling(volume);
     case Normalize::peak: return peak_scaling(volume.survey);
+    case Normalize::robust: return robust.scaling_of(volume);
     default: return input;
   }
 }

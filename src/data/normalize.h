@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/volume.h"
+#include "data/robust.h"
 
 namespace ag {
 
@@ -10,11 +10,21 @@ Scaling standardising(std::span<const Volume> volumes, std::vector<Moments> Surv
 // How a model's inputs and targets are scaled.
 struct Normalization {
   Normalize mode = Normalize::none;
-  Scaling input;  // for Normalize::dataset; the other modes work from each volume alone
+  Scaling input;  // for Normalize::dataset
+  RobustScaling robust;
   Scaling target;
 
   // For the input of a surveyed volume. Percentiles take further passes over it.
   Scaling scaling_of(const Volume& volume) const;
+
+  // Asks a survey for what scaling_of() will need of it.
+  void prepare(SurveyPlan& plan) const;
+
+  // How a surveyed volume is on another scale than the model knows; empty if it is not.
+  std::string objection(const Survey& survey) const;
+
+  // Of all that decides the scalings.
+  uint64_t add_to_digest(uint64_t digest) const;
 
   // What reading a volume with this survey and this scaling of its input takes. Most wide datasets lose
   // nothing that matters in float32, which is quicker.

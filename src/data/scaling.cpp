@@ -51,6 +51,14 @@ class ScalingRun {
   std::vector<float> highs_;
 };
 
+template <class T>
+void replace(std::vector<T>& values, int pitch, const Scaling::Replacement& replacement) {
+  const auto from = static_cast<T>(replacement.from);
+  const auto to = static_cast<T>(replacement.to);
+  for (size_t i = replacement.channel; i < values.size(); i += pitch)
+    values[i] = values[i] == from ? to : values[i];
+}
+
 }  // namespace
 
 bool Scaling::needs_float64(int channel) const {
@@ -76,6 +84,10 @@ double Scaling::baseline(int channel) const {
 
 void rescale(const Block& block, Channels& channels, const Scaling& scaling) {
   if ((scaling.scale.empty() && channels.unrounded.empty()) || channels.count == 0) return;
+  for (const Scaling::Replacement& replacement : scaling.replacements) {
+    replace(channels.values, channels.pitch, replacement);
+    replace(channels.unrounded, channels.pitch, replacement);
+  }
   channels.visit([&](const auto& values) { ScalingRun(channels, scaling).apply(values, channels.values); });
   channels.unrounded.clear();
   for (int64_t v = 0; &channels == &block.input && v < std::ssize(block.mask); ++v) {

@@ -9,7 +9,20 @@ namespace ag {
 
 // The model sees (value - offset) / scale in each channel, clipped to the bounds. Empty for no change.
 struct Scaling {
-  static auto fields(auto& self) { return std::tie(self.offset, self.scale, self.bounds); }
+  // A value of the file that is read as another, before it is scaled.
+  struct Replacement {
+    int channel;
+    double from;
+    double to;
+  };
+
+  static auto fields(auto& self) { return std::tie(self.offset, self.scale, self.bounds, self.replacements); }
+
+  // A constant channel, which has no spread, is only shifted.
+  void add_channel(double centre, double spread) {
+    offset.push_back(centre);
+    scale.push_back(spread > 1e-15 * std::abs(centre) ? spread : 1);
+  }
 
   double scale_of(int channel) const { return scale.empty() ? 1 : scale[channel]; }
 
@@ -32,6 +45,7 @@ struct Scaling {
   std::vector<double> offset;
   std::vector<double> scale;
   std::vector<std::array<double, 2>> bounds;  // lower and upper, once scaled; empty for none
+  std::vector<Replacement> replacements;
 };
 
 // Starts from the unrounded values if the channels have them. An input stays zero outside the mask.

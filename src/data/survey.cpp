@@ -1,5 +1,7 @@
 #include "data/survey.h"
 
+#include <utility>
+
 #include "base/error.h"
 #include "base/parallel.h"
 #include "cluster/cluster.h"
@@ -73,8 +75,8 @@ double peak_of(const Channels& input) {
 // Surveys pieces of a volume. It starts from the samples of what has been surveyed before.
 class Surveyor {
  public:
-  Surveyor(const Volume& volume, const SurveyPlan& plan, const Survey& earlier)
-      : volume_(volume), plan_(plan), earlier_(earlier) {}
+  Surveyor(const Volume& volume, const SurveyPlan& plan, const Survey& earlier, int64_t stride)
+      : volume_(volume), plan_(plan), earlier_(earlier), stride_(stride) {}
 
   Survey survey(const Box& box, const Block& block) const {
     Survey found{.input = moments_of(block, block.input),
@@ -84,6 +86,9 @@ class Surveyor {
                  .input_rounding = rounding_digest_of(box, block.input),
                  .counted_voxels = earlier_.counted_voxels.branch()};
     found.input_digest += found.input_rounding;
+    if (plan_.with_distributions)
+      found.sample =
+          ValueSample(volume_.extent, axes_against(volume_.directions, plan_.direction), stride_, box, block);
     if (!plan_.with_target) return found;
     if (plan_.head == Head::linear) found.target = moments_of(block, block.target);
     found.flag_values = block.flag_values;
@@ -133,6 +138,7 @@ class Surveyor {
   const Volume& volume_;
   const SurveyPlan& plan_;
   const Survey& earlier_;
+  int64_t stride_;
 };
 
 void merge(Survey& total, const Survey& part, const std::string& target_place) {
@@ -154,6 +160,50 @@ void merge(Survey& total, const Survey& part, const std::string& target_place) {
   total.target_rounding += part.target_rounding;
   total.counted_voxels += part.counted_voxels;
   for (const auto& [label, sample] : part.labelled_voxels) total.labelled_voxels[label] += sample;
+  total.sample += part.sample;
+}
+
+Survey one_pass(const Volume& volume, const SurveyPlan& plan, int64_t stride) {
+  // Groups are surveyed side by side in waves, and merged in order.
+  const int rank = plan.is_shared ? cluster::rank() : 0;
+  const int ranks = plan.is_shared ? cluster::size() : 1;
+  const int64_t wave = int64_t{128} * ranks;
+  const Pieces pieces(volume);
+  Survey total{.counted_voxels = VoxelSample(plan.sampled_voxels)};
+  for (int64_t first = 0; first < pieces.groups(); first += wave) {
+    std::vector<std::pair<Survey, std::string>> parts(std::min(wave, pieces.groups() - first));
+    const Surveyor surveyor(volume, plan, total, stride);
+    parallel_for(std::ssize(parts), [&](int64_t i) {
+      if (i % ranks != rank) return;
+      parts[i].second = input_error_of([&] {
+        pieces.read(first + i, plan.with_target ? Parts::persistence : Parts::input,
+                    [&](const Box& box, const Block& block) {
+                      merge(parts[i].first, surveyor.survey(box, block), volume.target_place);
+                    });
+      });
+    });
+    if (plan.is_shared) cluster::complete(parts);
+    for (const auto& [part, error] : parts) {
+      if (!error.empty()) throw InputError(error);
+      merge(total, part, volume.target_place);
+    }
+  }
+  return total;
+}
+
+// Returns whether the sample was enough.
+bool find_distributions(Survey& survey, const SurveyPlan& plan) {
+  const ValueSample sample = std::exchange(survey.sample, {});
+  const bool has_labels = plan.with_target && plan.head != Head::linear;
+  const std::vector<double> labels = has_labels ? sample.target(0).values : std::vector<double>();
+  bool is_enough = true;
+  for (int c = 0; c < std::ssize(survey.input); ++c) {
+    survey.input_distributions.push_back(distribution_of(sample.input(c), survey.input[c], labels));
+    is_enough &= !is_undersampled(survey.input_distributions.back(), survey.input[c]);
+  }
+  for (int c = 0; c < std::ssize(survey.target); ++c)
+    survey.target_distributions.push_back(distribution_of(sample.target(c), survey.target[c], {}));
+  return is_enough;
 }
 
 }  // namespace
@@ -194,31 +244,19 @@ std::vector<double> Survey::persistence_errors() const {
 }
 
 Survey survey_of(const Volume& volume, const SurveyPlan& plan) {
-  // Groups are surveyed side by side in waves, and merged in order.
-  const int rank = plan.is_shared ? cluster::rank() : 0;
-  const int ranks = plan.is_shared ? cluster::size() : 1;
-  const int64_t wave = int64_t{128} * ranks;
-  const Pieces pieces(volume);
-  Survey total{.counted_voxels = VoxelSample(plan.sampled_voxels)};
-  for (int64_t first = 0; first < pieces.groups(); first += wave) {
-    std::vector<std::pair<Survey, std::string>> parts(std::min(wave, pieces.groups() - first));
-    const Surveyor surveyor(volume, plan, total);
-    parallel_for(std::ssize(parts), [&](int64_t i) {
-      if (i % ranks != rank) return;
-      parts[i].second = input_error_of([&] {
-        pieces.read(first + i, plan.with_target ? Parts::persistence : Parts::input,
-                    [&](const Box& box, const Block& block) {
-                      merge(parts[i].first, surveyor.survey(box, block), volume.target_place);
-                    });
-      });
-    });
-    if (plan.is_shared) cluster::complete(parts);
-    for (const auto& [part, error] : parts) {
-      if (!error.empty()) throw InputError(error);
-      merge(total, part, volume.target_place);
-    }
-  }
-  return total;
+  if (!plan.with_distributions) return one_pass(volume, plan, 0);
+  // A few thousand values give a deviation to about 1%. The most bounds the memory, for any number of
+  // channels.
+  const int64_t most = std::max((1 << 17) / volume.open()->input_channels(), 256);
+  const int64_t usual = std::min(std::clamp<int64_t>(volume.voxels() / 32, 2048, 32768), most);
+  const int64_t stride = ceil_div(volume.voxels(), usual);
+  const int64_t dense_stride = ceil_div(volume.voxels(), std::min(32 * usual, most));
+  Survey survey = one_pass(volume, plan, stride);
+  if (find_distributions(survey, plan) || dense_stride == stride) return survey;
+  // Nearly all of the volume is padding, or outside the mask.
+  survey = one_pass(volume, plan, dense_stride);
+  find_distributions(survey, plan);
+  return survey;
 }
 
 }  // namespace ag

@@ -3,7 +3,8 @@
 
 #include <map>
 
-#include "data/moments.h"
+#include "config/config.h"
+#include "data/distribution.h"
 
 namespace ag {
 
@@ -44,13 +45,16 @@ struct SurveyPlan {
   bool samples_labels = false;
   uint64_t seed = 0;
   bool is_shared = false;  // by all ranks, each of which reads a part
+  bool with_distributions = false;
+  std::optional<Directions> direction;  // in which to sample for those, if the volume is not read that way
 };
 
 struct Survey {
   static auto fields(auto& self) {
     return std::tie(self.input, self.peak, self.missing, self.input_digest, self.input_rounding, self.counted,
                     self.target, self.label_counts, self.flag_values, self.persistence, self.target_digest,
-                    self.target_rounding, self.counted_voxels, self.labelled_voxels);
+                    self.target_rounding, self.counted_voxels, self.labelled_voxels, self.input_distributions,
+                    self.target_distributions, self.sample);
   }
 
   // For each channel; where the earlier target has no value, the error is taken to be the mean of the rest.
@@ -72,6 +76,10 @@ struct Survey {
 
   VoxelSample counted_voxels;
   std::map<int64_t, VoxelSample> labelled_voxels;
+
+  std::vector<Distribution> input_distributions;
+  std::vector<Distribution> target_distributions;  // to regress
+  ValueSample sample;                              // that those come from; empty once they are found
 };
 
 struct Volume;

@@ -12,6 +12,7 @@
 #include "data/labels.h"
 #include "engine/private_names.h"
 #include "engine/stored_arrays.h"
+#include "engine/stored_normalization.h"
 #include "report/progress.h"
 
 namespace ag {
@@ -30,16 +31,6 @@ void for_each_array(const Network& network, std::span<Float> parameters, const B
     body(fmt::format("/layers/{}/bias", i), io::Shape{layer.outputs},
          parameters.subspan(layer.bias_offset(), layer.outputs));
   }
-}
-
-void add_scaling(io::OutputFile& file, const std::string& name, const Scaling& scaling) {
-  add_list<double>(file, name + "_offset", scaling.offset);
-  add_list<double>(file, name + "_scale", scaling.scale);
-}
-
-Scaling read_scaling(const io::InputFile& file, const std::string& name, int channels) {
-  return {read_list<double>(file, name + "_offset", channels),
-          read_list<double>(file, name + "_scale", channels)};
 }
 
 void prepare(const Model& model, const Volume& volume, const Scaling& scaling, Block& block) {
@@ -101,6 +92,10 @@ bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) con
     warn(
         spacing_objection(*volume.stored_spacing, file_spacing.value_or(*spacing), file_spacing.has_value()));
   }
+  for (const Scaling::Replacement& padding : scaling.replacements)
+    warn(fmt::format("channel {} seems to be padded with {:.7g}, which is read as background",
+                     padding.channel, padding.from));
+  warn(normalization.objection(volume.survey));
   warn(familiar.objection(volume.survey, scaling));
   return warned;
 }
@@ -108,8 +103,7 @@ bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) con
 void add_outline(io::OutputFile& file, const Model& model) {
   add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
   add_list<int64_t>(file, "/classes", model.config.data.classes);
-  add_scaling(file, "/normalization/input", model.normalization.input);
-  add_scaling(file, "/normalization/target", model.normalization.target);
+  add_normalization(file, model.normalization);
 }
 
 void save_model(const Model& model, const std::filesystem::path& path) {
@@ -123,6 +117,7 @@ void save_model(const Model& model, const std::filesystem::path& path) {
     file.add_text("/target_units", fmt::format("{}\n", fmt::join(model.target_units, "\n")));
   if (model.lead_seconds) add_list<double>(file, "/lead_seconds", {&*model.lead_seconds, 1});
   file.add<double>("/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds, kChecked);
+  file.add<double>("/extremes", {model.inputs, 2}, model.familiar.extremes, kChecked);
   for_each_array(model.network(), std::span(model.parameters),
                  [&](const std::string& name, const io::Shape& shape, std::span<const float> values) {
                    file.add(name, shape, values, kChecked);
@@ -147,13 +142,7 @@ Model read_outline(const io::InputFile& file, Config config) {
     refuse("{}: its /config, /channels and /classes do not agree", file.path().string());
   }
 
-  model.normalization.mode = *data.normalize;
-  if (data.normalize == Normalize::dataset) {
-    model.normalization.input = read_scaling(file, "/normalization/input", model.inputs);
-  }
-  if (data.task == Task::regress && data.normalize_target) {
-    model.normalization.target = read_scaling(file, "/normalization/target", model.outputs);
-  }
+  model.normalization = read_normalization(file, data, model.inputs, model.outputs);
   return model;
 }
 
@@ -171,8 +160,8 @@ Model open_model(const std::filesystem::path& path, std::span<const std::string>
     for (std::string& units : model.target_units) std::getline(lines, units);
   }
   if (file.has("/lead_seconds")) model.lead_seconds = read_list<double>(file, "/lead_seconds", 1).front();
-  model.familiar.bounds.resize(static_cast<size_t>(model.inputs) * Familiar::kBounds);
-  read_array<double>(file, "/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds);
+  model.familiar.bounds = read_array<double>(file, "/intensities", {model.inputs, Familiar::kBounds});
+  if (format_of(file) > 1) model.familiar.extremes = read_array<double>(file, "/extremes", {model.inputs, 2});
   model.unread_file = opened;
   // A run that is still training may soon replace the file, so only what might not fit is put off.
   constexpr int64_t kFewParameters = 1 << 22;

@@ -23,6 +23,18 @@ bool lacks_files(const DataConfig& data) {
          lacks_file(data.mask);
 }
 
+// The folder's resolved config, if it is the one that `stored` was made from.
+std::optional<Config> config_of_run(const Config& stored, const std::filesystem::path& folder) {
+  for (const char* name : {"config.resolved.toml", "config.toml"}) {
+    Config run;
+    const std::string problem =
+        input_error_of([&] { run = read_config(folder / name, {}, ConfigUse::train); });
+    if (problem.empty() && format_config(without_file_names(run), ".") == format_config(stored, "."))
+      return run;
+  }
+  return {};
+}
+
 }  // namespace
 
 Config without_file_names(Config config) {
@@ -43,10 +55,9 @@ Config without_file_names(Config config) {
 
 void recall_file_names(Config& config, const Config& stored, const std::filesystem::path& model) {
   if (!lacks_files(config.data)) return;
-  Config run;
-  const std::string problem =
-      input_error_of([&] { run = read_config(model.parent_path() / "config.toml", {}, ConfigUse::train); });
-  if (!problem.empty() || format_config(without_file_names(run), ".") != format_config(stored, ".")) return;
+  const std::optional<Config> found = config_of_run(stored, model.parent_path());
+  if (!found) return;
+  const Config& run = *found;
   if (config.data.input == stored.data.input) config.data.input = run.data.input;
   if (config.data.target == stored.data.target) config.data.target = run.data.target;
   if (config.data.mask == stored.data.mask) config.data.mask = run.data.mask;

@@ -47,10 +47,15 @@ void read_array(const io::InputFile& file, const std::string& name, const io::Sh
 }
 
 template <class T>
-std::vector<T> read_list(const io::InputFile& file, const std::string& name, int length) {
-  std::vector<T> values(length);
-  read_array<T>(file, name, {length}, values);
+std::vector<T> read_array(const io::InputFile& file, const std::string& name, const io::Shape& shape) {
+  std::vector<T> values(io::value_count(shape));
+  read_array<T>(file, name, shape, values);
   return values;
+}
+
+template <class T>
+std::vector<T> read_list(const io::InputFile& file, const std::string& name, int length) {
+  return read_array<T>(file, name, {length});
 }
 
 // Of a list that is no longer than a model's parameters may be.

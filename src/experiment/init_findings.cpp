@@ -36,7 +36,7 @@ class Examiner {
     if (config_.head() == Head::softmax) settle_classes();
     settle_validation();
     found_.spacing = median_spacing(train(), &Volume::stored_spacing);
-    data_.normalize = data_.normalize_for(training_volumes_);
+    if (!data_.normalize) data_.normalize = Normalize::robust;
     if (!config_.train.patch)
       config_.train.patch = default_patch(train(), config_.model, median_spacing(train(), &Volume::spacing));
     return found_;

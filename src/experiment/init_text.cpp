@@ -90,8 +90,9 @@ void draft_datasets(ConfigDraft& draft, const DataLayout& layout, const Findings
                     : "The files give no voxel size. If voxels are not cubes, give z, y, x in any unit:",
                 fmt::format("[{:.6g}]", fmt::join(found.spacing.value_or(kUnitCubes), ", ")));
   draft.show("data.normalize",
-             "\"volume\" standardises each volume by itself, and \"dataset\" all alike. Or \"percentile\", "
-             "\"peak\", \"none\".");
+             "\"robust\" bounds outliers, and keeps the training set's scale if its volumes share one.\nOr "
+             "\"volume\", "
+             "\"dataset\", \"percentile\", \"peak\", \"none\".");
 }
 
 void draft_classes(ConfigDraft& draft, const Findings& found) {

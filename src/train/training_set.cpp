@@ -67,12 +67,16 @@ std::map<int64_t, double> label_counts(std::span<const Volume> volumes) {
 
 void resolve_normalization(Model& model, std::span<const Volume> train, const Model* start) {
   DataConfig& data = model.config.data;
-  data.normalize = data.normalize_for(train.size());
   if (start && data.task == Task::regress && start->outputs == model.outputs) {
     data.normalize_target &= start->config.data.normalize_target;
   }
   model.normalization.mode = *data.normalize;
   if (data.normalize == Normalize::dataset) model.normalization.input = standardising(train, &Survey::input);
+  if (data.normalize == Normalize::robust) {
+    const bool is_inherited = start && std::ssize(start->normalization.robust.references) == model.inputs;
+    model.normalization.robust =
+        RobustScaling(train, data.task, is_inherited ? &start->normalization.robust : nullptr);
+  }
   if (data.task == Task::regress && data.normalize_target) {
     model.normalization.target = standardising(train, &Survey::target);
   }
@@ -87,6 +91,28 @@ void take_conventions(Model& model, const VolumeFile& file, Orientation orientat
   if (data.direction || orientation == Orientation::stored) return;
   std::ranges::transform(file.directions(), data.direction.emplace().begin(),
                          [](std::optional<Direction> own) { return own.value_or(Direction::ascending); });
+}
+
+// A later release may fit the same volumes a little differently. A run that has changed is refused
+// afterwards.
+void keep_normalization(Model& model, const Model& resumed) {
+  const auto outline = [](const Model& one) {
+    return std::tuple(one.inputs, one.outputs, one.config.data.task, one.normalization.mode);
+  };
+  if (outline(model) == outline(resumed)) model.normalization = resumed.normalization;
+}
+
+void remark_on_intensities(const Model& model, std::span<Volume* const> volumes,
+                           std::vector<std::string>& remarks) {
+  remarks.push_back("intensities: " + model.normalization.robust.describe());
+  std::vector<std::string> strangers;
+  for (const Volume* volume : volumes) {
+    if (!model.normalization.objection(volume->survey).empty()) strangers.push_back(volume->name);
+  }
+  if (!strangers.empty())
+    remarks.push_back(
+        "warning: these seem to be on another scale than the rest, and are brought to theirs: " +
+        list_some(strangers));
 }
 
 }  // namespace
@@ -159,6 +185,7 @@ void TrainingSet::survey(std::vector<std::string>& problems) {
     SurveyPlan plan = i < train.size() ? Sampler::survey_plan(*all[i], train.size(), model.config)
                                        : with_focus({model.config.head(), true});
     plan.with_peak = model.config.data.normalize == Normalize::peak;
+    plan.with_distributions = model.config.data.normalize == Normalize::robust;
     plan.is_shared = shares_volumes;
     std::pair<Survey, std::string> outcome;
     outcome.second = input_error_of([&] { outcome.first = survey_of(*all[i], plan); });
@@ -312,10 +339,10 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, const Resum
   const Model* start = start_                                                ? &*start_
                        : resumed && resumed->outline.config.train.start_from ? &resumed->outline
                                                                              : nullptr;
-  if (start && !data.normalize) data.normalize = start->config.data.normalize;
+  const Model* earlier = resumed ? &resumed->outline : start;
+  if (!data.normalize) data.normalize = earlier ? earlier->config.data.normalize : Normalize::robust;
 
-  if (const Model* earlier = resumed ? &resumed->outline : start; earlier && !data.direction)
-    data.direction = earlier->config.data.direction;
+  if (earlier && !data.direction) data.direction = earlier->config.data.direction;
   reading_.orientation = resumed && !data.direction ? Orientation::stored : Orientation::model;
 
   std::vector<std::string> problems;
@@ -349,11 +376,13 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, const Resum
 
   resolve_normalization(model, train, start);
   if (start) take_scalings(model, *start);
+  if (resumed) keep_normalization(model, resumed->outline);
   if (start_) remarks.push_back(check_start(model, *start_));
   const std::vector<Volume*> all = volumes();
   const std::vector<Scaling> scalings =
       share_out(all.size(), [&](size_t i) { return model.normalization.scaling_of(*all[i]); });
   for (size_t i = 0; i < all.size(); ++i) all[i]->scaling = scalings[i];
+  if (data.normalize == Normalize::robust) remark_on_intensities(model, all, remarks);
   for (Volume& volume : train) volume.values = model.familiar.include(volume);
   thin_validation();
   if (data.task != Task::classify) return;

@@ -30,7 +30,7 @@ def test_a_task_folder_gives_its_splits_classes_and_spacing(desk):
         "input": ["raw"],
         "target": ["label"],
         "classes": [0, 3, 7],
-        "normalize": "volume",
+        "normalize": "robust",
     }
     assert config["train"]["patch"] == "whole"
     assert "# spacing = [2, 0.5, 0.5]" in (desk / "configs/c.toml").read_text()

@@ -91,6 +91,19 @@ def smooth_run(desk, files, **train):
     return desk.default_config(data, model, train)
 
 
+@pytest.mark.parametrize("files", [2, 9])
+def test_ranks_find_the_same_default_scale_as_one_process(desk, files):
+    for i in range(files):
+        volume = desk.labelled("a.h5", (70, 70, 70) if files == 2 else (14, 15, 16))
+        volume["raw"][1] *= 5**i
+        volume["raw"][:, 3, 3, 3] = 1e12
+        desk.write(f"set/{i}.h5", **volume)
+    config = desk.config({"train": "set"}, train={"steps": 0, "batch": 2})
+    mpi_json(desk, 2, "train", config, "-o", "run")
+    desk.run("train", config, "-o", "alone", "--threads", "1")
+    assert (desk / "run/model.h5").read_bytes() == (desk / "alone/model.h5").read_bytes()
+
+
 @pytest.mark.parametrize(("ranks", "batch", "files"), [(2, None, 9), (3, 5, 1)])
 def test_ranks_train_as_one_process_does(desk, ranks, batch, files):
     config = smooth_run(desk, files, batch=batch)

@@ -86,7 +86,11 @@ def test_prediction_warns_of_unfamiliar_spacing_and_intensities(desk):
         for name in ("a", "bright", "fine")
     }
     assert "warning" not in said["a"]
-    assert "warning: bright.h5: once normalised, channel 0 has mean" in said["bright"]
+    assert "warning: bright.h5: channel 0 has mean" in said["bright"]
+    desk.train("fixed", data={"normalize": "dataset"})
+    desk.write("brighter.h5", raw=raw + 150)
+    warning = desk.run("predict", "fixed/model.h5", "brighter.h5", "-o", "p").stderr
+    assert "warning: brighter.h5: once normalised, channel 0 has mean" in warning
     assert "warning: fine.h5: its spacing is 1 x 1 x 1, where training had 2 x 1 x 1" in said["fine"]
     with h5py.File(desk / "p/fine_predictions.h5") as file:
         assert file["labels"].attrs["element_size_um"].tolist() == [1, 1, 1]

@@ -62,7 +62,7 @@ def test_reports_draw_an_offset_target_from_a_baseline(desk):
         assert "truth \N{MINUS SIGN} 1000000000" in (desk / page).read_text()
 
 
-@pytest.mark.parametrize("mode", ["volume", "dataset", "percentile"])
+@pytest.mark.parametrize("mode", ["robust", "volume", "dataset", "percentile"])
 def test_each_normalisation_removes_the_offset_before_rounding(desk, mode):
     raw = 1e9 + desk.random.normal(size=SHAPE)
     desk.write("a.h5", raw=raw, label=np.zeros(SHAPE))

@@ -65,7 +65,7 @@ def test_tiled_equals_untiled(desk, architecture, seed):
         data={
             "task": "regress" if head == "linear" else "classify",
             "mask": "mask" if random.random() < 0.6 else None,
-            "normalize": random.choice(["volume", "dataset", "percentile", "peak"]),
+            "normalize": random.choice(["robust", "volume", "dataset", "percentile", "peak"]),
             "axes": "czyx",
         },
         model=random_model(random, architecture),

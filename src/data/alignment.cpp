@@ -1,0 +1,195 @@
+#include "data/alignment.h"
+
+#include <map>
+
+#include "base/statistics.h"
+
+namespace ag {
+namespace {
+
+using Volumes = std::span<const Distribution* const>;
+
+// Two contrasts within this factor are alike, and one below it is that of noise alone.
+constexpr double kLikeContrast = 1.5;
+
+bool varies(const Distribution& volume) { return volume.bulk.deviation() > 0; }
+
+double median_value(const Distribution& volume) {
+  return volume.bulk.mean + volume.quantiles[kQuantiles / 2] * volume.bulk.deviation();
+}
+
+double background_of(const Distribution& volume) {
+  if (volume.classes.empty()) return median_value(volume);
+  return std::ranges::max(volume.classes, {}, [](const ClassValues& values) { return values.fenced.count; })
+      .median;
+}
+
+// Those that are not constant, thinned to a number that is enough to judge by.
+std::vector<const Distribution*> varying_among(Volumes volumes) {
+  constexpr size_t kEnough = 4096;
+  std::vector<const Distribution*> varying;
+  for (size_t i = 0; i < volumes.size(); i += volumes.size() / kEnough + 1) {
+    if (varies(*volumes[i])) varying.push_back(volumes[i]);
+  }
+  return varying;
+}
+
+// The share of values that would have to move between 16 bins, which split the reference evenly, for the
+// histograms to agree. That is their total variation distance.
+double mismatch(const Quantiles& volume, const Quantiles& reference) {
+  constexpr size_t kPerBin = 4;
+  constexpr float kRounding = 1e-3F;  // keeps equal values on one side of an edge
+  int64_t moved = 0;
+  int64_t surplus = 0;  // in the bins so far
+  for (size_t end = kPerBin; end < kQuantiles; end += kPerBin) {
+    const float edge = (reference.at(end - 1) + reference.at(end)) / 2 + kRounding;
+    const auto below = [&](const Quantiles& values) {
+      return std::ranges::upper_bound(values, edge) - values.begin();
+    };
+    const int64_t now = below(volume) - below(reference);
+    moved += std::abs(now - surplus);
+    surplus = now;
+  }
+  return static_cast<double>(moved + std::abs(surplus)) / (2 * kQuantiles);
+}
+
+// The share of the values' variance that lies between the classes.
+template <class Align>
+double class_separation(Volumes volumes, const Align& alignment_of) {
+  std::map<int64_t, Moments> classes;
+  for (const Distribution* volume : volumes) {
+    for (const ClassValues& values : volume->classes)
+      classes[values.label] += alignment_of(*volume)(values.fenced);
+  }
+  Moments all;
+  double within = 0;
+  for (const auto& [label, moments] : classes) {
+    all += moments;
+    within += moments.squares;
+  }
+  return all.squares > 0 ? 1 - within / all.squares : 0;
+}
+
+}  // namespace
+
+Reference::Reference(Volumes volumes) {
+  const std::vector<const Distribution*> varying = varying_among(volumes);
+  if (varying.empty()) return;
+  const auto median = [&](const auto& value_of) {
+    std::vector<double> values;
+    values.reserve(varying.size());
+    for (const Distribution* volume : varying) values.push_back(value_of(*volume));
+    return median_of(std::move(values));
+  };
+  noise = median([](const Distribution& volume) { return volume.noise; });
+  contrast = median([](const Distribution& volume) { return volume.contrast(); });
+  width = median([](const Distribution& volume) { return range_of(volume.bulk).width(); });
+  centre = median([&](const Distribution& volume) { return centre_and_spread(volume).first; });
+  spread = median([&](const Distribution& volume) { return centre_and_spread(volume).second; });
+  const auto pooled = [&](bool aligns) {
+    std::vector<double> values;
+    for (const Distribution* volume : varying) {
+      const Quantiles own = quantiles_after(aligns ? matching(*volume) : Alignment(), *volume);
+      values.insert(values.end(), own.begin(), own.end());
+    }
+    std::ranges::sort(values);
+    return quantiles_of(values);
+  };
+  stored = pooled(false);
+  aligned = pooled(true);
+  background = median([&](const Distribution& volume) { return matching(volume)(background_of(volume)); });
+  for (const Distribution* volume : varying) {
+    const auto share_if = [&](const auto& lies_there) {
+      return std::ranges::any_of(volume->padding, lies_there, &Padding::value)
+                 ? 1 / static_cast<double>(varying.size())
+                 : 0;
+    };
+    padded_below += share_if([&](double value) { return value < volume->bulk.low; });
+    padded_above += share_if([&](double value) { return value > volume->bulk.high; });
+  }
+}
+
+// How much of a mask is set says nothing of its scale.
+std::pair<double, double> Reference::centre_and_spread(const Distribution& volume) const {
+  if (contrast == 0) return {volume.bulk.low, range_of(volume.bulk).width()};
+  return {volume.bulk.mean, volume.bulk.deviation()};
+}
+
+Alignment Reference::matching(const Distribution& volume) const {
+  const auto [own_centre, own_spread] = centre_and_spread(volume);
+  return {own_centre, centre, own_spread / spread};
+}
+
+Quantiles Reference::quantiles_after(const Alignment& alignment, const Distribution& volume) const {
+  constexpr double kFarthest = 1e30;
+  Quantiles quantiles{};
+  std::ranges::transform(volume.quantiles, quantiles.begin(), [&](float deviations) {
+    const double value = alignment(volume.bulk.mean + deviations * volume.bulk.deviation());
+    return static_cast<float>(std::clamp((value - centre) / spread, -kFarthest, kFarthest));
+  });
+  return quantiles;
+}
+
+double Reference::stored_mismatch(const Distribution& volume) const {
+  return mismatch(quantiles_after({}, volume), stored);
+}
+
+double Reference::aligned_mismatch(const Distribution& volume) const {
+  return mismatch(quantiles_after(matching(volume), volume), aligned);
+}
+
+bool Reference::needs_alignment(Volumes volumes) const {
+  constexpr double kClearGain = 0.1;
+  const std::vector<const Distribution*> varying = varying_among(volumes);
+  double gain = 0;
+  for (const Distribution* volume : varying) gain += stored_mismatch(*volume) - aligned_mismatch(*volume);
+  return gain > kClearGain * static_cast<double>(varying.size());
+}
+
+bool Reference::alignment_hides_classes(Volumes volumes) const {
+  // Less than this may come by chance, from a bright volume that has more of some class.
+  constexpr double kTelling = 0.25;
+  constexpr double kClearLoss = 0.05;
+  const double as_stored =
+      class_separation(volumes, [](const Distribution& /*volume*/) { return Alignment(); });
+  return as_stored > kTelling &&
+         as_stored - kClearLoss >
+             class_separation(volumes, [&](const Distribution& volume) { return alignment_of(volume); });
+}
+
+// A volume that only lacks objects, or shows another part of the body, differs in its histogram too. But it
+// keeps the level of its noise, and aligning it does not give it the usual histogram.
+bool Reference::is_on_another_scale(const Distribution& volume, const Range& known) const {
+  constexpr double kFarGain = 4;
+  constexpr double kPlainGain = 0.2;
+  if (!varies(volume) || spread == 0) return false;
+  // The median of a mask or of a few counts is at the very end of the range.
+  const Range near_known{known.low - known.width() / 20, known.high + known.width() / 20};
+  const double wider = range_of(volume.bulk).width() / width;
+  const double noisier = volume.noise / noise;
+  const double sharper = contrast > 0 ? volume.contrast() / contrast : 1;
+  if (std::min(wider, noisier) > kFarGain ||
+      (std::max(wider, noisier) < 1 / kFarGain && sharper > 1 / kLikeContrast) ||
+      !near_known.holds(median_value(volume))) {
+    return true;
+  }
+  const double left = aligned_mismatch(volume);
+  return contrast > 0 && sharper < kLikeContrast && sharper > 1 / kLikeContrast && left < kPlainGain &&
+         stored_mismatch(volume) - left > kPlainGain;
+}
+
+Alignment Reference::alignment_of(const Distribution& volume) const {
+  if (!varies(volume) || spread == 0) return {};
+  // Stretched to the usual spread, noise would look like objects. It becomes the usual background and noise.
+  if (volume.contrast() >= std::min(kLikeContrast, contrast / kLikeContrast)) return matching(volume);
+  const double gain = volume.noise * contrast / spread;
+  return volume.is_discrete ? Alignment{.gain = gain} : Alignment{volume.bulk.mean, background, gain};
+}
+
+bool Reference::is_unfamiliar(const Padding& padding, const Distribution& volume) const {
+  constexpr double kHardly = 0.1;
+  return (padding.value < volume.bulk.low && padded_below < kHardly) ||
+         (padding.value > volume.bulk.high && padded_above < kHardly);
+}
+
+}  // namespace ag

@@ -1,0 +1,288 @@
+#include "data/robust.h"
+
+#include <fmt/ranges.h>
+
+#include <map>
+#include <utility>
+
+#include "base/statistics.h"
+
+namespace ag {
+namespace {
+
+// A volume whose bulk is this many times as wide as the usual one, or as far from it, does not set the
+// bounds.
+constexpr double kOddWidths = 8;
+
+Alignment alignment_for(const Reference& reference, const Distribution& volume, const Range& known) {
+  const bool aligns = reference.sharing == Sharing::never || (reference.sharing == Sharing::where_alike &&
+                                                              reference.is_on_another_scale(volume, known));
+  return aligns ? reference.alignment_of(volume) : Alignment();
+}
+
+Range bounds_in_units(const Scaling& scaling, int channel) {
+  return {scaling.undo(channel, scaling.bounds[channel][0]),
+          scaling.undo(channel, scaling.bounds[channel][1])};
+}
+
+// To regress, the size of a value may be the signal. So a tail that reaches some multiple of the way to the
+// fence gets room to reach that multiple again.
+Range room_for_tails(const Distribution& volume, const Range& values) {
+  const double centre = volume.bulk.mean;
+  const auto bound = [&](double fence, double extreme) {
+    const double multiple = fence == centre ? 0 : (extreme - centre) / (fence - centre);
+    return multiple > 1 ? centre + std::min(multiple, 1e6) * (extreme - centre) : fence;
+  };
+  return {bound(volume.fences.low, values.low), bound(volume.fences.high, values.high)};
+}
+
+// How many times as wide as its bulk the whole range is.
+double tail_length(const Moments& all, const Distribution& volume) {
+  const double bulk = range_of(volume.bulk).width();
+  return bulk > 0 ? range_of(all).width() / bulk : 1;
+}
+
+// Extreme inputs are real if the target has them too, as in a forecast or any linear map.
+bool target_has_such_extremes(const Survey& survey, int channel) {
+  constexpr double kMostSmoothing = 8;
+  const double input = tail_length(survey.input[channel], survey.input_distributions[channel]);
+  for (size_t c = 0; c < survey.target.size(); ++c) {
+    if (kMostSmoothing * tail_length(survey.target[c], survey.target_distributions[c]) >= input) return true;
+  }
+  return false;
+}
+
+// Whether the size of an input varies between the volumes vastly more than any target does, as it does from
+// scans to probabilities, and does not in a simulation.
+bool target_ignores_gain(std::span<const Survey* const> surveys, int channel) {
+  constexpr double kVastGain = 30;
+  constexpr double kSlightGain = 2;
+  Range gains;
+  std::vector<Range> deviations(surveys.front()->target.size());
+  std::vector<Range> means(deviations.size());
+  for (const Survey* survey : surveys) {
+    if (const double gain = survey->input_distributions[channel].bulk.deviation(); gain > 0)
+      gains.include({gain, gain});
+    for (size_t c = 0; c < means.size(); ++c) {
+      const Moments& target = survey->target[c];
+      if (target.count == 0) continue;
+      deviations[c].include({target.deviation(), target.deviation()});
+      means[c].include({target.mean, target.mean});
+    }
+  }
+  for (size_t c = 0; c < means.size(); ++c) {
+    if (deviations[c].high > kSlightGain * deviations[c].low ||
+        means[c].width() > kSlightGain * deviations[c].high)
+      return false;
+  }
+  return gains.high > kVastGain * gains.low;
+}
+
+// One input channel of the training volumes.
+class ChannelFit {
+ public:
+  ChannelFit(std::span<const Survey* const> surveys, int channel, Task task)
+      : surveys_(surveys), channel_(channel), task_(task) {
+    for (const Survey* survey : surveys) volumes_.push_back(&survey->input_distributions[channel]);
+  }
+
+  Reference reference() const {
+    Reference reference(volumes_);
+    const bool differ = reference.needs_alignment(volumes_);
+    if (task_ == Task::regress) {
+      reference.sharing =
+          differ && target_ignores_gain(surveys_, channel_) ? Sharing::never : Sharing::always;
+    } else if (!differ) {
+      reference.sharing = Sharing::where_alike;
+    } else {
+      reference.sharing = reference.alignment_hides_classes(volumes_) ? Sharing::always : Sharing::never;
+    }
+    return reference;
+  }
+
+  // Whether the reference of another run serves these volumes, whose own reference is `own`.
+  bool suits(const Reference& other, const Range& known, const Reference& own) const {
+    if (other.sharing != Sharing::where_alike) return true;
+    const auto strangers = std::ranges::count_if(
+        volumes_, [&](const Distribution* volume) { return other.is_on_another_scale(*volume, known); });
+    return own.sharing != Sharing::never && 2 * strangers <= std::ssize(volumes_);
+  }
+
+  void align(const Reference& reference, const Range& known) {
+    usual_width_ = reference.sharing == Sharing::always || reference.width == 0 ? INFINITY : reference.width;
+    alignments_.clear();
+    for (const Distribution* volume : volumes_)
+      alignments_.push_back(alignment_for(reference, *volume, known));
+  }
+
+  Range bounds() const { return task_ == Task::regress ? bounds_to_regress() : bounds_to_classify(); }
+
+  // Exact for each volume that has nothing to leave out.
+  Moments moments(const Range& bounds) const {
+    Moments total;
+    for (size_t i = 0; i < volumes_.size(); ++i) {
+      const Moments all = alignments_[i](surveys_[i]->input[channel_]);
+      const bool is_within = bounds.holds(all.low) && bounds.holds(all.high);
+      if (task_ == Task::regress) {
+        total += is_within ? all : alignments_[i](volumes_[i]->connected);
+      } else if (is_within && volumes_[i]->padding.empty()) {
+        total += all;
+      } else if (!is_odd(i)) {
+        total += alignments_[i](volumes_[i]->bulk);
+      }
+    }
+    return total;
+  }
+
+ private:
+  bool is_odd(size_t i) const {
+    return alignments_[i](range_of(volumes_[i]->bulk)).width() > kOddWidths * usual_width_;
+  }
+
+  Range bounds_to_regress() const {
+    Range bounds;
+    for (size_t i = 0; i < volumes_.size(); ++i) {
+      const Moments& real = target_has_such_extremes(*surveys_[i], channel_) ? surveys_[i]->input[channel_]
+                                                                             : volumes_[i]->connected;
+      bounds.include(alignments_[i](room_for_tails(*volumes_[i], range_of(real))));
+    }
+    return bounds;
+  }
+
+  // The fences, with room for each class's usual value however rare the class is, and no wider than the
+  // values.
+  Range bounds_to_classify() const {
+    Range fences;
+    Range values;
+    std::map<int64_t, std::vector<double>> levels;
+    for (size_t i = 0; i < volumes_.size(); ++i) {
+      values.include(alignments_[i](range_of(surveys_[i]->input[channel_])));
+      if (!is_odd(i)) fences.include(alignments_[i](volumes_[i]->fences));
+      for (const ClassValues& members : volumes_[i]->classes)
+        levels[members.label].push_back(alignments_[i](members.median));
+    }
+    if (fences.low > fences.high) return values;
+    const double centre = (fences.low + fences.high) / 2;
+    for (const auto& [label, medians] : levels) {
+      const double beyond = centre + 1.5 * (median_of(medians) - centre);
+      fences.include({beyond, beyond});
+    }
+    return {std::max(fences.low, values.low), std::min(fences.high, values.high)};
+  }
+
+  std::span<const Survey* const> surveys_;
+  int channel_;
+  Task task_;
+  std::vector<const Distribution*> volumes_;
+  std::vector<Alignment> alignments_;
+  double usual_width_ = INFINITY;
+};
+
+void add_bounds(Scaling& scaling, const Range& bounds) {
+  constexpr double kFarthest = 1e30;
+  const int channel = static_cast<int>(scaling.bounds.size());
+  scaling.bounds.push_back({std::max(scaling.apply(channel, bounds.low), -kFarthest),
+                            std::min(scaling.apply(channel, bounds.high), kFarthest)});
+}
+
+}  // namespace
+
+RobustScaling::RobustScaling(std::span<const Volume> train, Task own_task, const RobustScaling* start)
+    : task(own_task) {
+  // A class or a mask that is rare must not lie so many deviations out that it upsets training.
+  constexpr double kMostDeviations = 32;
+  std::vector<const Survey*> surveys;
+  for (const Volume& volume : train) {
+    if (volume.survey.input.front().count > 0) surveys.push_back(&volume.survey);
+  }
+  for (int c = 0; c < std::ssize(surveys.front()->input); ++c) {
+    ChannelFit fit(surveys, c, task);
+    Reference& reference = references.emplace_back(fit.reference());
+    if (start && fit.suits(start->references[c], bounds_in_units(start->common, c), reference)) {
+      Range bounds = bounds_in_units(start->common, c);
+      const Reference own = std::exchange(reference, start->references[c]);
+      reference.padded_below = std::max(reference.padded_below, own.padded_below);
+      reference.padded_above = std::max(reference.padded_above, own.padded_above);
+      fit.align(reference, bounds);
+      bounds.include(fit.bounds());
+      common.add_channel(start->common.offset[c], start->common.scale[c]);
+      add_bounds(common, bounds);
+      continue;
+    }
+    fit.align(reference, {reference.centre - kOddWidths * reference.width,
+                          reference.centre + kOddWidths * reference.width});
+    const Range bounds = fit.bounds();
+    const Moments moments = fit.moments(bounds);
+    common.add_channel(moments.mean, std::max(moments.deviation(),
+                                              task == Task::classify ? bounds.width() / kMostDeviations : 0));
+    add_bounds(common, bounds);
+  }
+}
+
+bool RobustScaling::needs_distributions() const {
+  return (task == Task::classify && !references.empty()) ||
+         std::ranges::any_of(references,
+                             [](const Reference& reference) { return reference.sharing != Sharing::always; });
+}
+
+Scaling RobustScaling::scaling_of(const Volume& volume) const {
+  std::vector<Distribution> distributions = volume.survey.input_distributions;
+  Scaling scaling;
+  for (int c = 0; c < std::ssize(references); ++c) {
+    const Range known = bounds_in_units(common, c);
+    const Alignment alignment = references[c].sharing == Sharing::always
+                                    ? Alignment()
+                                    : alignment_for(references[c], distributions[c], known);
+    scaling.offset.push_back(alignment.from + (common.offset[c] - alignment.to) * alignment.gain);
+    scaling.scale.push_back(common.scale[c] * alignment.gain);
+    std::array<double, 2>& bounds = scaling.bounds.emplace_back(common.bounds[c]);
+    const Range values = alignment(range_of(volume.survey.input[c]));
+    if (distributions.empty() && values.low >= known.low && values.high <= known.high) continue;
+    if (distributions.empty())
+      distributions = survey_of(volume, {.with_distributions = true}).input_distributions;
+    if (task == Task::regress && distributions[c].bulk.count > 0) {
+      // A field may be stronger than any in training. Only what is an outlier in the volume itself is
+      // clipped.
+      const Range own = room_for_tails(distributions[c], range_of(distributions[c].connected));
+      bounds = {std::min(bounds[0], scaling.apply(c, own.low)),
+                std::max(bounds[1], scaling.apply(c, own.high))};
+    }
+    replace_padding(c, distributions[c], scaling);
+  }
+  return scaling;
+}
+
+// Clipped, it would be a slab of the darkest or brightest matter, which a model that has seen none takes for
+// an object. A common value that is not far out may be a real one, such as that of saturation, unless it
+// frames the volume.
+void RobustScaling::replace_padding(int channel, const Distribution& volume, Scaling& scaling) const {
+  const Reference& reference = references[channel];
+  const auto [low, high] = scaling.bounds[channel];
+  for (const Padding& padding : volume.padding) {
+    const bool is_far = !Range{2 * low - high, 2 * high - low}.holds(scaling.apply(channel, padding.value));
+    if (reference.is_unfamiliar(padding, volume) &&
+        (is_far || (padding.is_border && task == Task::classify))) {
+      scaling.replacements.push_back(
+          {channel, padding.value, scaling.undo(channel, common.apply(channel, reference.background))});
+    }
+  }
+}
+
+bool RobustScaling::is_on_another_scale(const Survey& survey, int channel) const {
+  const Reference& reference = references[channel];
+  return reference.sharing == Sharing::where_alike &&
+         reference.is_on_another_scale(survey.input_distributions[channel], bounds_in_units(common, channel));
+}
+
+std::string RobustScaling::describe() const {
+  std::vector<size_t> separate;
+  for (size_t c = 0; c < references.size(); ++c) {
+    if (references[c].sharing == Sharing::never) separate.push_back(c);
+  }
+  if (separate.empty()) return "one scale for all volumes";
+  if (separate.size() == references.size()) return "a scale for each volume, since theirs differ";
+  return fmt::format("a scale for each volume in channel {}, and one for all volumes in the rest",
+                     fmt::join(separate, ", "));
+}
+
+}  // namespace ag

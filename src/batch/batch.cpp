@@ -27,6 +27,7 @@ struct OpenFile {
   std::atomic<int> volumes_left;
   std::atomic<bool> failed = false;
   int64_t missing = 0;
+  bool has_voxels = false;
   bool has_warned = false;
 };
 
@@ -189,6 +190,10 @@ class Batch {
       }
     }
     note_missing(record.path, file->missing);
+    if (sound && !file->has_voxels) {
+      note(fmt::format("warning: {}: every voxel is outside the mask or has a missing input",
+                       record.path.string()));
+    }
     if (!sound || !file->is_shared) return;
     wait_for_workers();
     attempt(*file, [&] { send_home(*file, awaited); });
@@ -204,6 +209,7 @@ class Batch {
     plan.is_shared = file->is_shared;
     volume.survey = survey_of(volume, plan);
     file->missing += volume.survey.missing;
+    file->has_voxels |= volume.survey.input.front().count > 0;
     models.front().require_known_labels(volume);
     const Partition tiles = predictor_.tiles_of(file->record);
     std::shared_ptr<OpenVolume> open(new OpenVolume{file, std::move(volume), tiles, {}, {}, tiles.count()});

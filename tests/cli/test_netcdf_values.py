@@ -69,13 +69,15 @@ def test_plain_hdf5_has_no_default_fill(desk, kind):
     assert_read_as(desk, values, "a.h5")
 
 
-def test_255_in_bytes_is_a_label_if_it_is_a_class(desk):
+def test_255_in_bytes_is_a_label_if_it_is_a_class_and_never_silently_empties_a_mask(desk):
     label = np.where(VALUES > 60, 255, 0).astype("u1")
     coordinates = {name: (np.arange(length), {}) for name, length in zip("zyx", VALUES.shape, strict=True)}
     write_netcdf(desk / "a.nc", coordinates, raw=VALUES, label=label)
     desk.train(data={"train": "a.nc", "classes": [0, 255]})
     confusion = desk.json("evaluate", "run/model.h5", "a.nc")["confusion"]
     assert np.sum(confusion) == VALUES.size
+    done = desk.run("predict", "run/model.h5", "a.nc", "-o", "out", "--set", "data.mask=label")
+    assert "a.nc: every voxel is outside the mask" in done.stderr
 
 
 def test_a_file_from_before_netcdf_marked_its_files(desk):

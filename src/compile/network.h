@@ -23,7 +23,6 @@ class Network {
   const ModelConfig& config() const { return config_; }
   const Graph& graph() const { return graph_; }
   const std::vector<Layer>& layers() const { return graph_.layers; }
-  const std::vector<Layer>& learning_layers() const { return layers(); }
   const GridTable& grid_table() const { return grid_table_; }
 
   // The graph after the passes that come before fusion.

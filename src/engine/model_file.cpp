@@ -23,7 +23,7 @@ constexpr io::Storage kChecked = io::Storage::checksummed;
 // Calls body(dataset name, shape, the part of the parameters that it holds).
 template <class Float, class Body>
 void for_each_array(const Network& network, std::span<Float> parameters, const Body& body) {
-  const std::vector<Layer> layers = network.learning_layers();
+  const std::vector<Layer>& layers = network.layers();
   for (size_t i = 0; i < layers.size(); ++i) {
     const Layer& layer = layers[i];
     body(fmt::format("/layers/{}/weight", i), io::Shape{layer.matrices, layer.inputs, layer.outputs},

@@ -14,8 +14,8 @@ struct Graph {
   NodeId add_node(std::shared_ptr<const NodeKind> kind, std::vector<NodeId> node_inputs);
 
   template <class Kind>
-  NodeId add(Kind kind, std::vector<NodeId> node_inputs) {
-    return add_node(std::make_shared<const Kind>(std::move(kind)), std::move(node_inputs));
+  NodeId add(Kind kind, const std::vector<NodeId>& node_inputs) {
+    return add_node(std::make_shared<const Kind>(std::move(kind)), node_inputs);
   }
 
   const Node& operator[](NodeId id) const { return nodes[id]; }

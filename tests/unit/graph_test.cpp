@@ -20,6 +20,12 @@ struct Samples {
   bool exact_in_bf16 = true;  // such values may cancel exactly, which puts a rectifier on its kink
 };
 
+std::vector<Tensor*> tensors_of(std::vector<Plan::Output>& outputs) {
+  std::vector<Tensor*> tensors(outputs.size());
+  std::ranges::transform(outputs, tensors.begin(), [](Plan::Output& output) { return &output.values; });
+  return tensors;
+}
+
 // A twin with random data. Values are (sample, voxel, channel), and zero where the voxel does not exist.
 class GraphTrial {
  public:
@@ -62,8 +68,7 @@ class GraphTrial {
     std::vector<Plan::Output> outputs = plan.forward(inputs);
     const Tensor parameter_gradient = runtime.keep_parameters();
     std::vector<Tensor> input_gradients = plan.backward(gradients, parameter_gradient);
-    std::vector<Tensor*> wanted;
-    for (Plan::Output& output : outputs) wanted.push_back(&output.values);
+    std::vector<Tensor*> wanted = tensors_of(outputs);
     for (Tensor& gradient : input_gradients) wanted.push_back(&gradient);
     const Program program = plan.compile(wanted);
     // Twice, since nothing may be left over from an earlier run.
@@ -92,9 +97,7 @@ class GraphTrial {
     Plan plan(runtime, capacity_of(network_.grids(finest_grid(), box)), runtime.weights(),
               Purpose::trimmed_inference);
     std::vector<Plan::Output> outputs = plan.forward(load(plan, guarded, box));
-    std::vector<Tensor*> wanted;
-    for (Plan::Output& output : outputs) wanted.push_back(&output.values);
-    plan.compile(wanted)();
+    plan.compile(tensors_of(outputs))();
 
     const Results reference = expected(0);
     Results results = reference;

@@ -51,14 +51,17 @@ std::vector<double> spikes_of(std::span<const Run> runs, size_t total) {
 }
 
 // A handful of values are all signal, however rare, except for any that lie very far from two or more others.
+// Zero is what a sparse channel holds where there is nothing, so it always is.
 Range signal_among(std::span<const Run> runs) {
   constexpr double kVeryFar = 8;
+  const bool has_zero = std::ranges::count(runs, 0, &Run::value) > 0;
   Range signal{runs.front().value, runs.back().value};
   for (size_t first = 0; first < runs.size(); ++first) {
     for (size_t last = first + 1; last < runs.size(); ++last) {
       const Range inner{runs[first].value, runs[last].value};
       const double gap = kVeryFar * inner.width();
-      if (inner.width() < signal.width() && (first == 0 || inner.low - runs[first - 1].value > gap) &&
+      if (inner.width() < signal.width() && (!has_zero || inner.holds(0)) &&
+          (first == 0 || inner.low - runs[first - 1].value > gap) &&
           (last + 1 == runs.size() || runs[last + 1].value - inner.high > gap)) {
         signal = inner;
       }

@@ -1,5 +1,7 @@
 #include "data/moments.h"
 
+#include "data/tiles.h"
+
 namespace ag {
 namespace {
 
@@ -39,6 +41,19 @@ Moments& Moments::operator+=(const Moments& other) {
 }
 
 Moments moments_of(std::span<const double> values) { return moments_of_values(values); }
+
+std::vector<Extremes> extremes_of(const Block& block, const Channels& channels, const Extent& origin) {
+  std::vector<Extremes> extremes(channels.count);
+  for (int64_t v = 0; v < block.voxels(); ++v) {
+    for (int c = 0; c < channels.count && block.exists(v); ++c) {
+      const double value = channels.value(v, c);
+      if (!(value < extremes[c].low.value || value > extremes[c].high.value)) continue;
+      const Extremes::Voxel voxel{value, moved(Partition{block.extent, {1, 1, 1}}.at(v), origin).origin};
+      extremes[c] += {voxel, voxel};
+    }
+  }
+  return extremes;
+}
 
 std::vector<Moments> moments_of(const Block& block, const Channels& channels) {
   return channels.visit([&]<class T>(const std::vector<T>& values) -> std::vector<Moments> {

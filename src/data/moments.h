@@ -22,6 +22,26 @@ Moments moments_of(std::span<const double> values);
 // For each channel, over the values that are in the block's mask and not NaN.
 std::vector<Moments> moments_of(const Block& block, const Channels& channels);
 
+// Where a channel has its lowest and its highest value.
+struct Extremes {
+  struct Voxel {
+    double value;
+    Extent position{};
+  };
+
+  Extremes& operator+=(const Extremes& other) {
+    if (other.low.value < low.value) low = other.low;
+    if (other.high.value > high.value) high = other.high;
+    return *this;
+  }
+
+  Voxel low{INFINITY};
+  Voxel high{-INFINITY};
+};
+
+// For each channel of a block that lies at `origin`, over the same values.
+std::vector<Extremes> extremes_of(const Block& block, const Channels& channels, const Extent& origin);
+
 // Adds element by element, to sums that may still be empty.
 template <class T>
 void add_each(std::vector<T>& sums, const std::vector<T>& terms) {

@@ -52,6 +52,27 @@ bool target_has_such_extremes(const Survey& survey, int channel) {
   return false;
 }
 
+// They are real too if the target peaks where they are, as it does at a point source.
+bool target_peaks_at_outliers(std::span<const Survey* const> surveys, int channel) {
+  int64_t lead = 0;  // of the outliers at which it does, over those at which it does not
+  for (const Survey* survey : surveys) {
+    const Extremes& input = survey->input_extremes[channel];
+    for (const Extremes::Voxel& outlier : {input.low, input.high}) {
+      if (range_of(survey->input_distributions[channel].connected).holds(outlier.value)) continue;
+      const auto is_beside = [&](const Extremes::Voxel& peak) {
+        return std::isfinite(peak.value) &&
+               std::ranges::equal(peak.position, outlier.position,
+                                  [](int a, int b) { return std::abs(a - b) <= 1; });
+      };
+      const auto peaks_there = [&](const Extremes& target) {
+        return is_beside(target.low) || is_beside(target.high);
+      };
+      lead += std::ranges::any_of(survey->target_extremes, peaks_there) ? 1 : -1;
+    }
+  }
+  return lead > 0;
+}
+
 // Whether the size of an input varies between the volumes vastly more than any target does, as it does from
 // scans to probabilities, and does not in a simulation.
 bool target_ignores_gain(std::span<const Survey* const> surveys, int channel) {
@@ -140,10 +161,12 @@ class ChannelFit {
   }
 
   Range bounds_to_regress() const {
+    const bool are_all_real = target_peaks_at_outliers(surveys_, channel_);
     Range bounds;
     for (size_t i = 0; i < volumes_.size(); ++i) {
-      const Moments& real = target_has_such_extremes(*surveys_[i], channel_) ? surveys_[i]->input[channel_]
-                                                                             : volumes_[i]->connected;
+      const Moments& real = are_all_real || target_has_such_extremes(*surveys_[i], channel_)
+                                ? surveys_[i]->input[channel_]
+                                : volumes_[i]->connected;
       bounds.include(alignments_[i](room_for_tails(*volumes_[i], range_of(real))));
     }
     return bounds;

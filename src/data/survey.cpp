@@ -91,6 +91,10 @@ class Surveyor {
           ValueSample(volume_.extent, axes_against(volume_.directions, plan_.direction), stride_, box, block);
     if (!plan_.with_target) return found;
     if (plan_.head == Head::linear) found.target = moments_of(block, block.target);
+    if (plan_.head == Head::linear && plan_.with_distributions) {
+      found.input_extremes = extremes_of(block, block.input, box.origin);
+      found.target_extremes = extremes_of(block, block.target, box.origin);
+    }
     found.flag_values = block.flag_values;
     found.persistence = block.persistence;
     found.target_rounding = rounding_digest_of(box, block.target);
@@ -161,6 +165,8 @@ void merge(Survey& total, const Survey& part, const std::string& target_place) {
   total.counted_voxels += part.counted_voxels;
   for (const auto& [label, sample] : part.labelled_voxels) total.labelled_voxels[label] += sample;
   total.sample += part.sample;
+  add_each(total.input_extremes, part.input_extremes);
+  add_each(total.target_extremes, part.target_extremes);
 }
 
 Survey one_pass(const Volume& volume, const SurveyPlan& plan, int64_t stride) {

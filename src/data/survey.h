@@ -54,7 +54,7 @@ struct Survey {
     return std::tie(self.input, self.peak, self.missing, self.input_digest, self.input_rounding, self.counted,
                     self.target, self.label_counts, self.flag_values, self.persistence, self.target_digest,
                     self.target_rounding, self.counted_voxels, self.labelled_voxels, self.input_distributions,
-                    self.target_distributions, self.sample);
+                    self.target_distributions, self.input_extremes, self.target_extremes, self.sample);
   }
 
   // For each channel; where the earlier target has no value, the error is taken to be the mean of the rest.
@@ -78,8 +78,10 @@ struct Survey {
   std::map<int64_t, VoxelSample> labelled_voxels;
 
   std::vector<Distribution> input_distributions;
-  std::vector<Distribution> target_distributions;  // to regress
-  ValueSample sample;                              // that those come from; empty once they are found
+  std::vector<Distribution> target_distributions;  // to regress, as are the next two
+  std::vector<Extremes> input_extremes;
+  std::vector<Extremes> target_extremes;
+  ValueSample sample;  // that distributions come from; empty once they are found
 };
 
 struct Volume;

@@ -234,6 +234,23 @@ def test_heavy_tails_reach_a_regression_whole(desk, kind):
         np.testing.assert_allclose(probe(raw), standardised(raw, volumes), rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_point_sources_reach_a_regression_whole_though_its_target_is_smooth(desk, noise):
+    def sources():
+        raw = noise * desk.random.normal(size=SHAPE)
+        potential = np.zeros(SHAPE)
+        for strength in (1, desk.random.uniform(40, 45), desk.random.uniform(100, 110)):
+            place = tuple(desk.random.integers(SHAPE))
+            raw[place] += strength
+            distance = np.linalg.norm(np.moveaxis(np.indices(SHAPE), 0, -1) - place, axis=-1)
+            potential += strength / (1 + distance)
+        return raw, potential
+
+    volumes = [sources() for _ in range(4)]
+    raw, _ = sources()
+    np.testing.assert_allclose(Probe(desk, volumes, "regress")(raw), standardised(raw, volumes), atol=1e-4)
+
+
 def test_a_heavy_tail_is_kept_even_if_the_target_has_none(desk):
     fields = [desk.random.lognormal(0, 2, SHAPE) for _ in range(5)]
     volumes = [(values, np.log(values)) for values in fields[:4]]

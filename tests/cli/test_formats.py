@@ -1,6 +1,7 @@
 """Every release must open the models and checkpoints of earlier ones. Never make these fixtures again.
 
-Release 0.1.0 wrote those in format1. Each folder's expected.h5 has what the program that wrote it gave.
+Release 0.1.0 wrote those in format1, whose volumes serve all formats.
+Each folder's expected.h5 has what the program that wrote it gave.
 """
 
 import shutil
@@ -9,14 +10,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+HERE = Path(__file__).parent
+VOLUMES = HERE / "format1"
+
 pytestmark = pytest.mark.parametrize(
-    "folder", [Path(__file__).parent / "format1"], ids=lambda path: path.name
+    "folder", [HERE / "format1", HERE / "format2"], ids=lambda path: path.name
 )
 
 
 @pytest.mark.parametrize("name", ["gcn_classify", "gcn_regress", "multigrid_classify", "multigrid_regress"])
 def test_a_stored_model_predicts_what_it_did(desk, folder, name):
-    desk.run("predict", folder / f"{name}.h5", folder / "b.h5", "-o", "out")
+    desk.run("predict", folder / f"{name}.h5", VOLUMES / "b.h5", "-o", "out")
     expected = desk.read(folder / "expected.h5", f"{name}/predictions")
     found = desk.read("out/b_predictions.h5", "predictions")
     assert found.dtype == expected.dtype
@@ -25,8 +29,8 @@ def test_a_stored_model_predicts_what_it_did(desk, folder, name):
 
 @pytest.mark.parametrize("name", ["gcn_regress", "multigrid_classify"])
 def test_a_stored_checkpoint_resumes_as_it_did(desk, folder, name):
-    for file in ("a.h5", "b.h5", f"{name}.toml"):
-        shutil.copy(folder / file, desk.folder)
+    for file in (VOLUMES / "a.h5", VOLUMES / "b.h5", folder / f"{name}.toml"):
+        shutil.copy(file, desk.folder)
     (desk / "run").mkdir()
     shutil.copy(folder / f"{name}_checkpoint.h5", desk / "run/checkpoint.h5")
     result = desk.json("train", f"{name}.toml", "-o", "run", "--resume", "--set", "train.steps=9")

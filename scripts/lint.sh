@@ -13,6 +13,7 @@ files '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 build/lint/bin/ruff format --check .
 build/lint/bin/ruff check .
 build/lint/bin/mypy scripts
+build/lint/bin/python scripts/check_includes.py
 # clang-tidy cannot parse CUDA's own headers, so it sees the .cu files through their build for the stand-in.
 # The CPU kernels are one source for every instruction set, so it reads them for one.
 # Its log repeats the command for every file, so only the findings are shown.

@@ -2,29 +2,34 @@
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-# Each folder may include only what it links here.
+# A folder may include only those that come before it here, which scripts/check_includes.py checks.
 add_folder(base PUBLIC ag_api fmt::fmt PRIVATE ag_threads)
 target_include_directories(ag_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(ag_base PUBLIC AG_VERSION="${PROJECT_VERSION}")
 
 add_folder(cluster PUBLIC ag_base PRIVATE ${CMAKE_DL_LIBS})
-add_folder(config PUBLIC ag_base PRIVATE ag_report tomlplusplus::tomlplusplus)
+add_folder(config PUBLIC ag_base PRIVATE tomlplusplus::tomlplusplus)
 add_folder(io PUBLIC ag_base PRIVATE hdf5::hdf5 hdf5::hdf5_hl PkgConfig::codecs)
 add_folder(data PUBLIC ag_cluster ag_config ag_io PRIVATE nlohmann_json::nlohmann_json)
 # For `omp simd`, which needs no OpenMP library.
 target_compile_options(ag_data PRIVATE -fopenmp-simd)
-add_folder(report PUBLIC ag_base PRIVATE PNG::PNG)
+add_folder(render PUBLIC ag_base PRIVATE PNG::PNG)
 add_folder(graph PUBLIC ag_config)
 add_folder(compile PUBLIC ag_graph)
 add_folder(selftest PUBLIC ag_compile)
-add_folder(engine PUBLIC ag_data ag_compile ag_report ag_selftest PRIVATE ag_cpu)
-add_folder(batch PUBLIC ag_engine)
-add_folder(train PUBLIC ag_engine)
+add_folder(device PUBLIC ag_data ag_selftest PRIVATE ag_cpu)
+add_folder(model PUBLIC ag_compile ag_data)
+add_folder(metrics PUBLIC ag_compile ag_data ag_render)
+add_folder(inputs PUBLIC ag_device ag_model)
+add_folder(planner PUBLIC ag_inputs)
+add_folder(report PUBLIC ag_metrics ag_model)
+add_folder(predict PUBLIC ag_planner ag_report)
+add_folder(train PUBLIC ag_planner ag_report)
 add_folder(experiment PUBLIC ag_train PRIVATE nlohmann_json::nlohmann_json)
-add_folder(cli PUBLIC ag_batch ag_experiment PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_folder(cli PUBLIC ag_predict ag_experiment PRIVATE ag_cpu CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 # These have no loops over voxels, and optimising them would only lengthen the build.
-foreach(folder config train experiment cli)
+foreach(folder config inputs train experiment cli)
   target_compile_options(ag_${folder} PRIVATE $<IF:$<BOOL:${ANISOGRID_SANITIZE}>,-O0,$<$<CONFIG:Release>:-O1>>)
 endforeach()
 
@@ -38,9 +43,9 @@ if(MPI_C_FOUND)
   set_target_properties(anisogrid_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
 set(libraries "Highway ${hwy_VERSION}, CLI11 ${CLI11_VERSION}, toml++ ${tomlplusplus_VERSION}, fmt ${fmt_VERSION}")
-target_compile_definitions(ag_engine PRIVATE AG_MPI="${mpi}" AG_LIBRARIES="${libraries}")
+target_compile_definitions(ag_cli PRIVATE AG_MPI="${mpi}" AG_LIBRARIES="${libraries}")
 
-# The engine leaves open which CUDA back end it gets, so that tests can link their stand-in.
+# The libraries leave open which CUDA back end they get, so that tests can link their stand-in.
 add_executable(anisogrid)
 target_link_libraries(anisogrid PRIVATE ag_cli ag_cuda)
 if(MPI_C_FOUND)

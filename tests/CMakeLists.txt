@@ -3,7 +3,7 @@ find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_library(ag_unit_tests OBJECT ${unit_sources})
-target_link_libraries(ag_unit_tests PUBLIC ag_engine ag_cpu doctest::doctest)
+target_link_libraries(ag_unit_tests PUBLIC ag_train ag_cpu doctest::doctest)
 set_target_properties(ag_unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

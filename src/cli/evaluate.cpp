@@ -1,7 +1,7 @@
-#include "batch/batch.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/results.h"
+#include "predict/batch.h"
 
 namespace ag::cli {
 

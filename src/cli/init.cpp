@@ -4,11 +4,11 @@
 
 #include <map>
 
+#include "base/progress.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/results.h"
 #include "config/quoting.h"
-#include "report/progress.h"
 
 namespace ag::cli {
 

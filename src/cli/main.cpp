@@ -4,11 +4,11 @@
 #include <cstdio>
 
 #include "base/error.h"
+#include "base/interrupt.h"
+#include "base/progress.h"
 #include "cli/commands.h"
+#include "cli/version.h"
 #include "cluster/cluster.h"
-#include "engine/interrupt.h"
-#include "engine/version.h"
-#include "report/progress.h"
 
 namespace ag {
 namespace {

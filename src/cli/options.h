@@ -1,8 +1,8 @@
 // Options that several commands share.
 #pragma once
 
-#include "batch/predictor.h"
 #include "cli/command.h"
+#include "predict/predictor.h"
 
 namespace ag::cli {
 

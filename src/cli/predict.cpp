@@ -1,10 +1,10 @@
 #include <charconv>
 
 #include "base/error.h"
-#include "batch/batch.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/profiling.h"
+#include "predict/batch.h"
 
 namespace ag::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "cluster/cluster.h"
-#include "engine/text_output.h"
+#include "report/text_output.h"
 
 namespace ag::cli {
 namespace {

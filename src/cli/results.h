@@ -3,13 +3,13 @@
 
 #include <fmt/format.h>
 
-#include "batch/evaluate.h"
-#include "batch/predict.h"
 #include "cluster/cluster.h"
-#include "engine/inspect.h"
-#include "engine/profile.h"
+#include "device/profile.h"
 #include "experiment/init.h"
 #include "experiment/sweep_ranking.h"
+#include "inputs/inspect.h"
+#include "predict/evaluate.h"
+#include "predict/predict.h"
 #include "selftest/suite.h"
 #include "train/bench.h"
 #include "train/explain.h"

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/results.h"
 #include "experiment/sweep_tables.h"
-#include "report/table.h"
+#include "render/table.h"
 #include "train/run_folder.h"
 
 namespace ag::cli {

@@ -1,8 +1,8 @@
 #include "config/reader.h"
 
+#include "base/progress.h"
 #include "config/defaults.h"
 #include "config/rules.h"
-#include "report/progress.h"
 
 namespace ag {
 

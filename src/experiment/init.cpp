@@ -3,9 +3,9 @@
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/parallel.h"
-#include "engine/inputs.h"
-#include "engine/text_output.h"
 #include "experiment/init_text.h"
+#include "inputs/inputs.h"
+#include "report/text_output.h"
 
 namespace ag {
 namespace {

@@ -9,8 +9,8 @@
 #include "data/sampler.h"
 #include "data/spacing.h"
 #include "data/tiles.h"
-#include "engine/inputs.h"
 #include "experiment/init_target.h"
+#include "inputs/inputs.h"
 
 namespace ag {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "data/files.h"
-#include "engine/inputs.h"
+#include "inputs/inputs.h"
 
 namespace ag {
 namespace {

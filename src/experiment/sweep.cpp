@@ -6,12 +6,12 @@
 #include <csignal>
 
 #include "base/error.h"
+#include "base/interrupt.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "cluster/cluster.h"
-#include "engine/interrupt.h"
 #include "experiment/sweep_folder.h"
 #include "experiment/sweep_tables.h"
-#include "report/progress.h"
 #include "train/replacement.h"
 
 namespace ag {

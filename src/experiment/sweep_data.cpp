@@ -10,7 +10,7 @@
 #include "data/forecast_time.h"
 #include "data/hold_out.h"
 #include "data/labels.h"
-#include "engine/inputs.h"
+#include "inputs/inputs.h"
 #include "kernels/math/random.h"
 #include "train/fine_tuning.h"
 

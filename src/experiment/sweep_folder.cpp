@@ -6,10 +6,10 @@
 #include <set>
 
 #include "base/files_in_use.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "config/quoting.h"
 #include "experiment/sweep_tables.h"
-#include "report/progress.h"
 #include "train/replacement.h"
 
 namespace ag {

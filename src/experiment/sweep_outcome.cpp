@@ -5,9 +5,9 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
+#include "base/interrupt.h"
+#include "base/progress.h"
 #include "config/writer.h"
-#include "engine/interrupt.h"
-#include "report/progress.h"
 #include "train/run_folder.h"
 #include "train/train.h"
 

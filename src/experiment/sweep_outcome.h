@@ -1,7 +1,7 @@
 // Doing one run of a sweep, and what it leaves in its folder.
 #pragma once
 
-#include "engine/device.h"
+#include "device/device.h"
 #include "experiment/sweep_data.h"
 
 namespace ag {

@@ -4,7 +4,7 @@
 
 #include "base/atomic_file.h"
 #include "base/text.h"
-#include "report/html.h"
+#include "render/html.h"
 
 namespace ag {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "experiment/sweep_ranking.h"
-#include "report/table.h"
+#include "render/table.h"
 
 namespace ag {
 

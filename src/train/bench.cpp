@@ -4,12 +4,12 @@
 #include <numeric>
 
 #include "base/profiler.h"
+#include "base/progress.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "compile/loading.h"
 #include "config/reader.h"
 #include "graph/coarsening.h"
-#include "report/progress.h"
 #include "train/training_plan.h"
 
 namespace ag {

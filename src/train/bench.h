@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "engine/profile.h"
+#include "device/profile.h"
 #include "train/tune.h"
 
 namespace ag {

@@ -8,8 +8,8 @@
 #include "base/text.h"
 #include "config/reader.h"
 #include "config/writer.h"
-#include "engine/stored_arrays.h"
 #include "kernels/math/random.h"
+#include "model/stored_arrays.h"
 
 namespace ag {
 namespace {
@@ -85,7 +85,8 @@ std::vector<std::string> changed_data(const Checkpoint& checkpoint, const Traini
   std::vector<std::string> names;
   for (size_t i = 0; i < now.size(); ++i) {
     if (!known.contains(now[i]))
-      names.push_back((i < set.train.size() ? set.train[i] : set.all_validation()[i - set.train.size()]).name);
+      names.push_back(
+          (i < set.train.size() ? set.train[i] : set.all_validation()[i - set.train.size()]).name);
   }
   std::vector<std::string> changes;
   if (now.size() != before.size())
@@ -98,7 +99,8 @@ std::vector<std::string> changed_data(const Checkpoint& checkpoint, const Traini
 }  // namespace
 
 Checkpoint checkpoint_of(const TrainingSet& set) {
-  Checkpoint checkpoint{.model = set.model, .validation_voxels = set.validation_voxels, .digests = digests_of(set, false)};
+  Checkpoint checkpoint{
+      .model = set.model, .validation_voxels = set.validation_voxels, .digests = digests_of(set, false)};
   checkpoint.model.parameters = std::vector<float>();
   return checkpoint;
 }

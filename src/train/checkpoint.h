@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "compile/training.h"
-#include "engine/schedule.h"
+#include "train/schedule.h"
 #include "train/training_set.h"
 
 namespace ag {

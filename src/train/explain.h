@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/device.h"
+#include "device/device.h"
 
 namespace ag {
 

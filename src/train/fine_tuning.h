@@ -1,7 +1,7 @@
 // What a run takes over from the model that it starts from.
 #pragma once
 
-#include "engine/model_file.h"
+#include "model/model_file.h"
 
 namespace ag {
 

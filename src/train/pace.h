@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report/progress.h"
+#include "base/progress.h"
 #include "train/checkpoint.h"
 
 namespace ag {

@@ -3,7 +3,7 @@
 #include <future>
 
 #include "data/sampler.h"
-#include "engine/model_file.h"
+#include "model/model_file.h"
 
 namespace ag {
 

@@ -1,8 +1,8 @@
 #include "train/preview.h"
 
 #include "compile/dry_run.h"
-#include "engine/tile_cost.h"
 #include "kernels/math/random.h"
+#include "planner/tile_cost.h"
 
 namespace ag {
 namespace {

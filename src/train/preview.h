@@ -1,10 +1,10 @@
 #pragma once
 
 #include "compile/inference.h"
-#include "engine/feeder.h"
-#include "engine/metrics.h"
-#include "engine/pair_sample.h"
-#include "engine/slices.h"
+#include "device/feeder.h"
+#include "metrics/metrics.h"
+#include "report/pair_sample.h"
+#include "report/slices.h"
 
 namespace ag {
 

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "report/progress.h"
+#include "base/progress.h"
 
 namespace ag {
 namespace {

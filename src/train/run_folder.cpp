@@ -6,11 +6,11 @@
 
 #include "base/error.h"
 #include "base/files_in_use.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "config/reader.h"
 #include "config/writer.h"
-#include "report/progress.h"
-#include "report/table.h"
+#include "render/table.h"
 
 namespace ag {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "base/atomic_file.h"
 #include "config/names.h"
-#include "engine/report_sections.h"
-#include "report/chart.h"
-#include "report/html.h"
+#include "render/chart.h"
+#include "render/html.h"
+#include "report/report_sections.h"
 
 namespace ag {
 namespace {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "data/tiles.h"
-#include "engine/slices.h"
+#include "report/slices.h"
 
 namespace ag {
 namespace {

@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/profiler.h"
 #include "base/text.h"
 #include "cluster/cluster.h"
 #include "config/names.h"
 #include "config/reader.h"
-#include "engine/interrupt.h"
 #include "train/trainer.h"
 
 namespace ag {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/device.h"
-#include "engine/metrics.h"
+#include "device/device.h"
+#include "metrics/metrics.h"
 
 namespace ag {
 
@@ -12,7 +12,8 @@ struct TrainRequest {
   DeviceOptions device;
   bool overwrite = false;
   bool resume = false;
-  // Whether the summary's scores are on all validation data even where that is thinned, as comparing runs needs.
+  // Whether the summary's scores are on all validation data even where that is thinned, as comparing runs
+  // needs.
   bool scores_all_validation = false;
 };
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/profiler.h"
 #include "base/text.h"
 #include "cluster/cluster.h"
-#include "engine/interrupt.h"
-#include "report/table.h"
+#include "render/table.h"
 
 namespace ag {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "compile/training.h"
 #include "data/sampler.h"
-#include "engine/feeder.h"
-#include "engine/tile_cost.h"
+#include "device/feeder.h"
+#include "planner/tile_cost.h"
 #include "train/patch_stream.h"
 #include "train/training_set.h"
 

@@ -17,9 +17,9 @@
 #include "data/sampler.h"
 #include "data/spacing.h"
 #include "data/tiles.h"
-#include "engine/inputs.h"
-#include "engine/slices.h"
 #include "graph/coarsening.h"
+#include "inputs/inputs.h"
+#include "report/slices.h"
 #include "train/fine_tuning.h"
 #include "train/thinning.h"
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "engine/device.h"
-#include "engine/metrics.h"
-#include "engine/model_file.h"
+#include "device/device.h"
+#include "metrics/metrics.h"
+#include "model/model_file.h"
 
 namespace ag {
 
@@ -41,9 +41,9 @@ struct TrainingSet {
   std::vector<Volume> train;
   std::vector<Volume> validation;
   std::vector<Volume> whole_validation;  // empty unless `validation` is only a part of it
-  double unvalidated_share = 0;  // of the foreground classes that are trained, those that `validation` lacks
-  int64_t validation_voxels = 0;     // the most that it was allowed; 0 to take that from the run's length
-  size_t decoding_bytes = 0;         // that a thread takes for the largest chunk
+  double unvalidated_share = 0;   // of the foreground classes that are trained, those that `validation` lacks
+  int64_t validation_voxels = 0;  // the most that it was allowed; 0 to take that from the run's length
+  size_t decoding_bytes = 0;      // that a thread takes for the largest chunk
   std::vector<std::string> remarks;  // for the user, a line each
 
  private:

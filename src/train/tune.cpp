@@ -3,8 +3,8 @@
 #include "compile/dry_run.h"
 #include "compile/inference.h"
 #include "config/writer.h"
-#include "engine/feeder.h"
-#include "engine/tile_cost.h"
+#include "device/feeder.h"
+#include "planner/tile_cost.h"
 
 namespace ag {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compile/runtime.h"
-#include "engine/model_file.h"
+#include "model/model_file.h"
 
 namespace ag {
 

@@ -2,7 +2,7 @@
 
 #include "compile/loading.h"
 #include "compile/training.h"
-#include "engine/feeder.h"
+#include "device/feeder.h"
 #include "selftest/trial.h"
 #include "support.h"
 

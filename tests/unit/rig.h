@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compile/training.h"
-#include "engine/feeder.h"
+#include "device/feeder.h"
 #include "support.h"
 
 namespace ag::test {

@@ -2,7 +2,7 @@
 
 #include "compile/loading.h"
 #include "data/sampler.h"
-#include "engine/feeder.h"
+#include "device/feeder.h"
 #include "graph/coarsening.h"
 #include "support.h"
 

@@ -8,7 +8,7 @@
 #include "base/random.h"
 #include "compile/network.h"
 #include "data/volume.h"
-#include "engine/device.h"
+#include "device/device.h"
 #include "kernels/cpu/cpu_backend.h"
 #include "selftest/cases.h"
 

@@ -1,6 +1,6 @@
-#include "engine/schedule.h"
 #include "kernels/math/scalar.h"
 #include "rig.h"
+#include "train/schedule.h"
 
 namespace ag::test {
 

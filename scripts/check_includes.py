@@ -1,0 +1,42 @@
+#!/usr/bin/env python3
+"""Fails if an include points up: at a folder that comes later than the including file's own.
+
+The order of the folders under src/ is that of their add_folder lines in src/CMakeLists.txt.
+"""
+
+import re
+import sys
+from pathlib import Path
+
+KERNEL_FOLDERS = ["api", "threads", "math", "cpu", "cuda"]
+SUFFIXES = {".h", ".cpp", ".cuh", ".cu"}
+
+
+def upward_includes(root: Path) -> list[str]:
+    listed = re.findall(r"^add_folder\(([\w/]+)", (root / "src/CMakeLists.txt").read_text(), re.MULTILINE)
+    # The MPI module is loaded at run time, so nothing may include it.
+    order = [Path("kernels", name) for name in KERNEL_FOLDERS] + [
+        Path("src", name) for name in [*listed, "mpi"]
+    ]
+
+    def rank(file: Path) -> int:
+        """The place of the innermost listed folder that holds the file."""
+        for folder in file.parents:
+            if folder in order:
+                return order.index(folder)
+        sys.exit(f"{file} is in no folder that src/CMakeLists.txt or this script lists")
+
+    faults = []
+    for path in sorted([*root.glob("kernels/**/*"), *root.glob("src/**/*")]):
+        if path.suffix not in SUFFIXES:
+            continue
+        file = path.relative_to(root)
+        for name in re.findall(r'^#include "([^"]+)"', path.read_text(), re.MULTILINE):
+            for included in (Path(name), "src" / Path(name)):
+                if (root / included).is_file() and rank(included) > rank(file):
+                    faults.append(f"{file} includes {included}, which points up")
+    return faults
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(upward_includes(Path(__file__).resolve().parent.parent)) or None)

@@ -1,0 +1,58 @@
+// Finding and checking the files that a command works on.
+#pragma once
+
+#include "base/error.h"
+#include "model/model_file.h"
+
+namespace ag {
+
+// All that decides how a file's volumes are best cut into tiles.
+struct FileShape {
+  // Of one dataset: the extent of its chunks, and their bytes for each voxel.
+  using Store = std::pair<Extent, size_t>;
+
+  static auto fields(auto& self) { return std::tie(self.extent, self.stores); }
+  auto operator<=>(const FileShape&) const =
+      default;  // NOLINT(modernize-use-nullptr): it means the 0 in `<=> 0`
+
+  Extent extent{};
+  std::vector<Store> stores;
+};
+
+// A file that has been opened and checked against a model. Nothing large has been read yet.
+struct BatchFile {
+  static auto fields(auto& self) {
+    return std::tie(self.path, self.companions, self.stamps, self.shape, self.directions, self.volumes,
+                    self.error, self.skipped);
+  }
+
+  std::filesystem::path path;
+  std::vector<std::filesystem::path> companions;  // other files that hold datasets of it
+  std::vector<io::FileStamp> stamps;              // of it and of those, when it was checked
+  FileShape shape;
+  FileDirections directions;
+  int volumes = 0;
+  std::string error;  // why it has failed, at that or any later time
+  bool skipped = false;
+
+  bool is_pending() const { return error.empty() && !skipped; }
+  double pending_voxels() const {
+    return is_pending() ? static_cast<double>(voxel_count(shape.extent)) * volumes : 0;
+  }
+
+  // Records and reports a fault that all ranks have found alike.
+  void fail(std::string_view cause);
+};
+
+// For the FILE arguments of a command.
+std::vector<std::filesystem::path> find_arguments(std::span<const std::string> arguments,
+                                                  const DataConfig& data);
+std::vector<BatchFile> check_files(std::span<const std::string> arguments, const Model& model,
+                                   const Reading& reading);
+
+// Refuses with all of the problems, if there are any. Empty ones are none.
+void refuse_problems(std::vector<std::string> problems);
+
+void note_missing(const std::filesystem::path& file, int64_t voxels);
+
+}  // namespace ag

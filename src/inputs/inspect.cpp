@@ -1,0 +1,141 @@
+#include "inputs/inspect.h"
+
+#include <set>
+
+#include "base/limits.h"
+#include "base/parallel.h"
+#include "config/reader.h"
+#include "inputs/inputs.h"
+
+namespace ag {
+namespace {
+
+struct Sums {
+  void add(double value, int64_t times) {
+    if (!std::isfinite(value)) {
+      missing += times;
+      return;
+    }
+    count += times;
+    total += static_cast<long double>(value) * times;
+    low = std::min(low, value);
+    high = std::max(high, value);
+    note_label(value);
+  }
+
+  void note_label(double value) {
+    are_labels = are_labels && value == std::trunc(value) && std::abs(value) <= 0x1p53 &&
+                 labels.size() <= kMostClasses;
+    if (are_labels) labels.insert(static_cast<int64_t>(value));
+  }
+
+  void merge(const Sums& other) {
+    missing += other.missing;
+    count += other.count;
+    total += other.total;
+    low = std::min(low, other.low);
+    high = std::max(high, other.high);
+    are_labels &= other.are_labels;
+    for (const int64_t label : other.labels) note_label(static_cast<double>(label));
+  }
+
+  int64_t missing = 0;
+  int64_t count = 0;
+  long double total = 0;
+  double low = INFINITY;
+  double high = -INFINITY;
+  bool are_labels = true;
+  std::set<int64_t> labels;
+};
+
+Sums sums_of_block(const io::ArrayReader& reader, const io::Region& block) {
+  // A chunk is converted a part at a time, which stays in a core's cache.
+  constexpr int64_t kMostValues = 1 << 15;
+  io::Shape size = block.count;
+  while (io::value_count(size) > kMostValues)
+    *std::ranges::find_if(size, [](int64_t length) { return length > 1; }) /= 2;
+  const io::BlockRange parts(block, size);
+  Sums sums;
+  std::vector<double> values;
+  for (int64_t i = 0; i < parts.size(); ++i) {
+    const io::Region region = parts.part(parts.origin(i));
+    io::Shape strides = io::dense_strides(region.count);
+    for (int64_t& stride : strides) stride *= reader.type().parts;
+    values.resize(io::value_count(region.count) * reader.type().parts);
+    reader.read(region, values.data(), strides);
+    for (auto run = values.begin(); run != values.end();) {
+      const auto end = std::find_if(run + 1, values.end(), [&](double value) { return value != *run; });
+      sums.add(*run, end - run);
+      run = end;
+    }
+  }
+  return sums;
+}
+
+ValueSummary summary_of(const io::ArrayReader& reader) {
+  constexpr int64_t kWave = 256;
+  const io::Shape& shape = reader.dataset().shape();
+  const io::BlockRange blocks({io::Shape(shape.size()), shape}, reader.block());
+  Sums all;
+  for (int64_t first = 0; first < blocks.size(); first += kWave) {
+    std::vector<Sums> parts(std::min(kWave, blocks.size() - first));
+    parallel_for(std::ssize(parts),
+                 [&](int64_t i) { parts[i] = sums_of_block(reader, blocks.part(blocks.origin(first + i))); });
+    for (const Sums& part : parts) all.merge(part);
+  }
+  if (all.count == 0) return {.missing = all.missing};
+  ValueSummary summary{all.low, all.high, static_cast<double>(all.total / all.count), all.missing};
+  if (all.are_labels && all.labels.size() <= kMostClasses)
+    summary.labels.emplace(all.labels.begin(), all.labels.end());
+  return summary;
+}
+
+InspectedDataset inspect_one(const io::InputFile& file, const std::string& name, const DataConfig& data,
+                             io::BlockCache& cache) {
+  InspectedDataset found{.name = name.starts_with('/') ? name : "/" + name};
+  found.problem = input_error_of([&] {
+    const io::Dataset dataset = file.dataset(name);
+    found.stored_shape = dataset.shape();
+    found.type = dataset.describe_type();
+    found.storage = dataset.describe_storage();
+    const io::ArrayReader reader(dataset, cache);
+    found.packing = io::Packing(dataset).describe();
+    const Field field(reader, input_axes(dataset, data.axes, 0));
+    found.axes = field.axes().letters;
+    found.axes_source = field.axes().source;
+    found.shape = {field.channels(), field.extent()[0], field.extent()[1], field.extent()[2]};
+    found.frames = field.frames();
+    found.spacing = field.spacing();
+  });
+  const std::string place = file.path().string() + ":" + found.name + ": ";
+  if (found.problem.starts_with(place)) found.problem.erase(0, place.size());
+  return found;
+}
+
+}  // namespace
+
+Inspection inspect(const InspectRequest& request) {
+  const DataConfig data = parse_config("", "inspect", request.overrides, ConfigUse::bench).data;
+  const io::InputFile file(request.file);
+  io::BlockCache cache(0);
+  Inspection inspection{.is_single = !request.dataset.empty()};
+  for (const std::string& name : inspection.is_single ? std::vector{request.dataset} : file.dataset_names()) {
+    inspection.datasets.push_back(inspect_one(file, name, data, cache));
+  }
+  if (!inspection.is_single) return inspection;
+  const io::Dataset dataset = file.dataset(request.dataset);
+  if (!dataset.number_type() || std::ranges::count(dataset.shape(), 0) > 0) {
+    inspection.datasets.front().values.emplace();
+    return inspection;
+  }
+  set_host_threads(threads_of(request.device));
+  const io::ArrayReader reader(dataset, cache);
+  // Room for the block that each thread is working through, however large.
+  constexpr size_t kSpareBytes = 16 << 20;
+  cache.set_capacity(kSpareBytes +
+                     2 * reader.type().bytes() * io::value_count(reader.block()) * host_threads());
+  inspection.datasets.front().values = summary_of(reader);
+  return inspection;
+}
+
+}  // namespace ag

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "data/moments.h"
+#include "device/device.h"
+#include "io/shape.h"
+
+namespace ag {
+
+struct InspectRequest {
+  std::filesystem::path file;
+  std::string dataset;  // optional: only this one, with its statistics
+  std::vector<std::string> overrides;
+  DeviceOptions device;
+};
+
+// Of all of a dataset's values, once unpacked. Missing ones include those that are not finite.
+struct ValueSummary {
+  double low = NAN;
+  double high = NAN;
+  double mean = NAN;
+  int64_t missing = 0;
+  std::optional<std::vector<int64_t>> labels;  // if the values are whole numbers, and few enough for classes
+};
+
+// A dataset as the program would read it.
+struct InspectedDataset {
+  std::string name;
+  io::Shape stored_shape;
+  std::string type;
+  std::string storage;
+  std::string packing;
+  std::string problem;  // why it is no volume, in which case the next five say nothing
+  std::string axes;
+  std::string axes_source;
+  std::array<int, 4> shape{};  // c, z, y, x
+  int frames = 0;              // 0 without a t axis
+  std::optional<Spacing> spacing;
+  std::optional<ValueSummary> values;
+};
+
+struct Inspection {
+  std::vector<InspectedDataset> datasets;
+  bool is_single = false;
+};
+
+Inspection inspect(const InspectRequest& request);
+
+}  // namespace ag

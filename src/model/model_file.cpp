@@ -1,0 +1,182 @@
+#include "model/model_file.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/parallel.h"
+#include "base/progress.h"
+#include "data/labels.h"
+#include "model/private_names.h"
+#include "model/stored_arrays.h"
+#include "model/stored_normalization.h"
+
+namespace ag {
+namespace {
+
+constexpr io::Storage kChecked = io::Storage::checksummed;
+
+// Calls body(dataset name, shape, the part of the parameters that it holds).
+template <class Float, class Body>
+void for_each_array(const Network& network, std::span<Float> parameters, const Body& body) {
+  const std::vector<Layer>& layers = network.layers();
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const Layer& layer = layers[i];
+    body(fmt::format("/layers/{}/weight", i), io::Shape{layer.matrices, layer.inputs, layer.outputs},
+         parameters.subspan(layer.weight_offset, layer.weight_count()));
+    body(fmt::format("/layers/{}/bias", i), io::Shape{layer.outputs},
+         parameters.subspan(layer.bias_offset(), layer.outputs));
+  }
+}
+
+void prepare(const Model& model, const Volume& volume, const Scaling& scaling, Block& block) {
+  if (model.config.head() == Head::softmax && block.target.count > 0) {
+    use_classes(block, model.config.data.classes, volume.target_place);
+  }
+  rescale(block, block.input, scaling);
+  rescale(block, block.target, model.normalization.target);
+}
+
+// Only a piece at a time is in memory twice, or as float64.
+void read_in_pieces(const Model& model, const Volume& volume, const Scaling& scaling, const Box& box,
+                    Parts parts, Block& block) {
+  block.extent = box.extent;
+  block.mask.clear();
+  std::mutex mutex;
+  const Pieces pieces(volume, box, model.normalization.precision_for(volume.survey, scaling));
+  parallel_for(pieces.groups(), [&](int64_t group) {
+    pieces.read(group, parts, [&](const Box& part, Block& piece) {
+      prepare(model, volume, scaling, piece);
+      const std::scoped_lock lock(mutex);
+      block.paste(piece, within(part, box).origin, {});
+    });
+  });
+}
+
+}  // namespace
+
+void Model::read(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts,
+                 Block& block) const {
+  if (volume.held) return volume.read(box, parts, block);
+  if (normalization.precision_for(volume.survey, scaling) == Precision::full)
+    return read_in_pieces(*this, volume, scaling, box, parts, block);
+  volume.read(box, parts, block);
+  prepare(*this, volume, scaling, block);
+}
+
+Block Model::read_whole(const Volume& volume) const {
+  Block whole;
+  read_in_pieces(*this, volume, volume.scaling, {.extent = volume.extent}, Parts::target, whole);
+  return whole;
+}
+
+void Model::require_known_labels(const Volume& volume) const {
+  if (config.head() != Head::softmax) return;
+  for (const auto& [label, count] : volume.survey.label_counts)
+    class_index(label, config.data.classes, volume.target_place);
+}
+
+bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) const {
+  bool warned = false;
+  const auto warn = [&](const std::string& objection) {
+    warned |= !objection.empty();
+    if (!objection.empty()) note(fmt::format("warning: {}: {}", volume.name, objection));
+  };
+  if (spacing && config.data.spacing && config.data.spacing != spacing) {
+    warn(spacing_objection(*config.data.spacing, *spacing, true));
+  } else if (spacing && volume.stored_spacing) {
+    warn(
+        spacing_objection(*volume.stored_spacing, file_spacing.value_or(*spacing), file_spacing.has_value()));
+  }
+  for (const Scaling::Replacement& padding : scaling.replacements)
+    warn(fmt::format("channel {} seems to be padded with {:.7g}, which is read as background",
+                     padding.channel, padding.from));
+  warn(normalization.objection(volume.survey));
+  warn(familiar.objection(volume.survey, scaling));
+  return warned;
+}
+
+void add_outline(io::OutputFile& file, const Model& model) {
+  add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
+  add_list<int64_t>(file, "/classes", model.config.data.classes);
+  add_normalization(file, model.normalization);
+}
+
+void save_model(const Model& model, const std::filesystem::path& path) {
+  io::OutputFile file(path, io::Metadata::checksummed);
+  add_header(file, without_file_names(model.config));
+  add_outline(file, model);
+  file.add_text("/axes", model.axes);
+  if (model.spacing) add_list<double>(file, "/spacing", *model.spacing);
+  if (model.file_spacing) add_list<double>(file, "/file_spacing", *model.file_spacing);
+  if (!model.target_units.empty())
+    file.add_text("/target_units", fmt::format("{}\n", fmt::join(model.target_units, "\n")));
+  if (model.lead_seconds) add_list<double>(file, "/lead_seconds", {&*model.lead_seconds, 1});
+  file.add<double>("/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds, kChecked);
+  file.add<double>("/extremes", {model.inputs, 2}, model.familiar.extremes, kChecked);
+  for_each_array(model.network(), std::span(model.parameters),
+                 [&](const std::string& name, const io::Shape& shape, std::span<const float> values) {
+                   file.add(name, shape, values, kChecked);
+                 });
+  file.commit();
+}
+
+Model read_outline(const io::InputFile& file, Config config) {
+  const std::vector<int64_t> channels = read_list<int64_t>(file, "/channels", 2);
+  Model model{.config = std::move(config),
+              .inputs = static_cast<int>(channels[0]),
+              .outputs = static_cast<int>(channels[1])};
+  const DataConfig& data = model.config.data;
+  const bool classes_fit = model.config.head() != Head::softmax ||
+                           (data.background && std::ssize(data.classes) == channels[1] &&
+                            data.classes == read_list<int64_t>(file, "/classes", model.outputs));
+  const ModelConfig& layers = model.config.model;
+  const bool levels_fit =
+      layers.architecture == Architecture::gcn || layers.coarsening.size() + 1 == layers.channels.size();
+  if (std::ranges::min(channels) < 1 || std::ranges::max(channels) > kMostChannels || !classes_fit ||
+      !data.normalize || !levels_fit) {
+    refuse("{}: its /config, /channels and /classes do not agree", file.path().string());
+  }
+
+  model.normalization = read_normalization(file, data, model.inputs, model.outputs);
+  return model;
+}
+
+Model open_model(const std::filesystem::path& path, std::span<const std::string> overrides) {
+  const auto opened = std::make_shared<const io::InputFile>(path);
+  const io::InputFile& file = *opened;
+  Model model = read_outline(file, read_header(file, StoredKind::model, overrides));
+  recall_file_names(model.config, read_stored_config(file, {}), path);
+  model.axes = file.dataset("/axes").read_text();
+  if (file.has("/spacing")) read_array<double>(file, "/spacing", {3}, model.spacing.emplace());
+  if (file.has("/file_spacing")) read_array<double>(file, "/file_spacing", {3}, model.file_spacing.emplace());
+  if (file.has("/target_units")) {
+    std::istringstream lines(file.dataset("/target_units").read_text());
+    model.target_units.resize(model.outputs);
+    for (std::string& units : model.target_units) std::getline(lines, units);
+  }
+  if (file.has("/lead_seconds")) model.lead_seconds = read_list<double>(file, "/lead_seconds", 1).front();
+  model.familiar.bounds = read_array<double>(file, "/intensities", {model.inputs, Familiar::kBounds});
+  if (format_of(file) > 1) model.familiar.extremes = read_array<double>(file, "/extremes", {model.inputs, 2});
+  model.unread_file = opened;
+  // A run that is still training may soon replace the file, so only what might not fit is put off.
+  constexpr int64_t kFewParameters = 1 << 22;
+  if (model.network().parameter_count() <= kFewParameters) model.load_parameters();
+  return model;
+}
+
+void Model::load_parameters() {
+  if (!unread_file) return;
+  parameters.resize(network().parameter_count());
+  for_each_array(network(), std::span(parameters),
+                 [&](const std::string& name, const io::Shape& shape, std::span<float> values) {
+                   read_array(*unread_file, name, shape, values);
+                 });
+  unread_file.reset();
+}
+
+}  // namespace ag

@@ -1,0 +1,81 @@
+#include "model/private_names.h"
+
+#include "base/error.h"
+#include "config/reader.h"
+#include "config/writer.h"
+
+namespace ag {
+namespace {
+
+constexpr std::string_view kWithheldFile = "{file}";
+
+std::string without_file_name(const std::string& spec) {
+  const size_t colon = std::min(spec.find(":/"), spec.size());
+  const bool is_pattern = spec.substr(0, colon).find("{stem}") != std::string::npos;
+  const bool names_file = is_pattern ? spec.starts_with('/') : colon < spec.size();
+  return names_file ? std::string(kWithheldFile) + spec.substr(colon) : spec;
+}
+
+bool lacks_file(const std::string& spec) { return spec.starts_with(kWithheldFile); }
+
+bool lacks_files(const DataConfig& data) {
+  return std::ranges::any_of(data.input, lacks_file) || std::ranges::any_of(data.target, lacks_file) ||
+         lacks_file(data.mask);
+}
+
+// The folder's resolved config, if it is the one that `stored` was made from.
+std::optional<Config> config_of_run(const Config& stored, const std::filesystem::path& folder) {
+  for (const char* name : {"config.resolved.toml", "config.toml"}) {
+    Config run;
+    const std::string problem =
+        input_error_of([&] { run = read_config(folder / name, {}, ConfigUse::train); });
+    if (problem.empty() && format_config(without_file_names(run), ".") == format_config(stored, "."))
+      return run;
+  }
+  return {};
+}
+
+}  // namespace
+
+Config without_file_names(Config config) {
+  DataConfig& data = config.data;
+  data.train.clear();
+  config.train.start_from.reset();
+  if (!data.validation.empty()) {
+    data.validation.clear();
+    // A config may not have these without validation.
+    config.train.validate_every.reset();
+    config.train.patience.reset();
+  }
+  for (std::vector<std::string>* specs : {&data.input, &data.target})
+    std::ranges::transform(*specs, specs->begin(), without_file_name);
+  data.mask = without_file_name(data.mask);
+  return config;
+}
+
+void recall_file_names(Config& config, const Config& stored, const std::filesystem::path& model) {
+  if (!lacks_files(config.data)) return;
+  const std::optional<Config> found = config_of_run(stored, model.parent_path());
+  if (!found) return;
+  const Config& run = *found;
+  if (config.data.input == stored.data.input) config.data.input = run.data.input;
+  if (config.data.target == stored.data.target) config.data.target = run.data.target;
+  if (config.data.mask == stored.data.mask) config.data.mask = run.data.mask;
+}
+
+void require_file_names(const DataConfig& data, bool with_target) {
+  const auto require = [](std::string_view key, const std::string& spec) {
+    if (!lacks_file(spec)) return;
+    refuse(
+        "the model's {0} has \"{1}\", since a model holds no file names; name the file with --set "
+        "{0}=FILE{2}, or "
+        "keep the model beside its run's config.toml",
+        key, spec, spec.substr(kWithheldFile.size()));
+  };
+  for (const std::string& spec : data.input) require("data.input", spec);
+  require("data.mask", data.mask);
+  if (!with_target) return;
+  for (const std::string& spec : data.target) require("data.target", spec);
+}
+
+}  // namespace ag

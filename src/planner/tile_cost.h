@@ -1,0 +1,66 @@
+// Estimates of what a tile size costs, by which one is chosen. Only their proportions matter.
+#pragma once
+
+#include "data/tiles.h"
+#include "inputs/inputs.h"
+
+namespace ag {
+
+// A slab's windows do not wrap around where it was cut.
+Tiling tiling_of(const Network& network);
+Tiling tiling_of(const Network& network, const Volume& volume);
+
+// The voxels of each grid, at most, when the volume is cut so, with tiles that overlap and may be mirrored.
+Capacity tile_capacity(const Network& network, const Tiling& tiling, const Partition& partition,
+                       int overlap = 0, const AxisFlags& flips = {});
+
+// Each worker thread reads a tile, computes it at a station, which is a back end, and writes it.
+struct Crew {
+  int workers;
+  int stations;
+  int threads;  // of each station, and of each worker's loops
+};
+
+struct TileChoice {
+  Extent size{};
+  double nanoseconds = INFINITY;  // for one volume
+  size_t cache_bytes = 0;         // that it relies on
+};
+
+class TileChooser {
+ public:
+  struct Terms {
+    Crew crew;
+    int cores;
+    double speed;       // of the device, in cores
+    int views;          // models times mirrorings
+    double volumes;     // in the whole batch
+    double host_bytes;  // for each voxel of a window, over the whole crew
+    double host_memory;
+    int64_t most_voxels;  // of a window
+  };
+
+  TileChooser(const Network& network, const Terms& terms);
+
+  // The quickest that fits, or else the smallest that is not absurdly slow.
+  TileChoice best(const FileShape& shape) const;
+  TileChoice assess(const FileShape& shape, const Extent& size) const;
+
+ private:
+  struct Stage {
+    Extent margin;  // in the finest voxels
+    double nanoseconds = 0;
+  };
+
+  std::vector<int> sizes_along(int axis, int length) const;
+  Extent window_of(const Extent& size, const Extent& volume) const;
+  double computing(const Extent& volume, const Extent& counts) const;
+
+  Tiling tiling_;
+  Extent halo_{};  // in whole cells
+  Terms terms_;
+  std::vector<Stage> stages_;
+  double tile_nanoseconds_;
+};
+
+}  // namespace ag

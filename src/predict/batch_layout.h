@@ -1,0 +1,46 @@
+// How a batch of files shares the cores and the memory: its threads, its tiles and its cache.
+#pragma once
+
+#include <map>
+
+#include "compile/inference.h"
+#include "device/device.h"
+#include "planner/tile_cost.h"
+
+namespace ag {
+
+// What a command wants of each tile.
+struct TileNeeds {
+  bool planes = true;
+  bool labels = false;
+  int overlap = 0;            // voxels around the tile that are predicted too
+  size_t voxel_bytes = 0;     // that the command takes while it handles one
+  size_t worker_bytes = 0;    // and beside that, whatever the tile's size
+  size_t reserved_bytes = 0;  // that it takes whatever the tiles
+};
+
+struct LayoutRequest {
+  std::span<const Model> models;
+  std::span<const Element> precisions;
+  std::span<BatchFile> files;
+  TileNeeds needs;
+  AxisFlags flips;
+  std::optional<Extent> tile;  // forced
+
+  int views() const { return static_cast<int>(models.size()) << std::ranges::count(flips, true); }
+};
+
+struct BatchLayout {
+  Crew crew{};
+  std::map<FileShape, Extent> tile_sizes;
+  std::vector<Capacity> capacities;  // of each model
+  Prediction::Form form{};
+  size_t cache_bytes = 0;
+  int64_t tiles = 0;
+};
+
+// The quickest that fits. A file that does not fit by itself is failed, with the least memory that would do.
+// If no file is left, that is refused.
+BatchLayout lay_out(const LayoutRequest& request, const Device& device);
+
+}  // namespace ag

@@ -1,0 +1,175 @@
+#include "predict/evaluate.h"
+
+#include <fmt/format.h>
+
+#include <ostream>
+#include <utility>
+
+#include "base/atomic_file.h"
+#include "base/error.h"
+#include "base/progress.h"
+#include "cluster/cluster.h"
+#include "predict/evaluation_report.h"
+#include "predict/output_names.h"
+#include "predict/volume_scorer.h"
+#include "render/table.h"
+#include "report/text_output.h"
+
+namespace ag {
+namespace {
+
+// Of the files that have succeeded. Any thread may add to it.
+struct Scored {
+  void add(Scored& more) {
+    const std::scoped_lock lock(mutex);
+    files.merge(more.files);
+    add_each(pairs, more.pairs);
+  }
+
+  std::mutex mutex;
+  std::map<size_t, std::vector<VolumeSums>> files;
+  std::vector<PairSample> pairs;  // for each regressed channel, if a report wants them
+};
+
+class ScoreAndSample final : public VolumeTask {
+ public:
+  ScoreAndSample(std::unique_ptr<VolumeScorer> scorer, const Volume& volume, Scored& scored)
+      : scorer_(std::move(scorer)), volume_(volume), scored_(scored) {}
+
+  std::string digest(const Box& tile, TileResult& result) override {
+    std::string scores = scorer_->digest(tile, result);
+    return pack(Both{std::move(scores), sample_pairs(result, volume_)});
+  }
+
+  void absorb(int64_t index, std::string_view digest) override {
+    auto [scores, pairs] = unpack<Both>(digest);
+    scorer_->absorb(index, scores);
+    Scored sampled{.pairs = std::move(pairs)};
+    scored_.add(sampled);
+  }
+
+  void finish() override { scorer_->finish(); }
+
+ private:
+  using Both = std::pair<std::string, std::vector<PairSample>>;
+
+  std::unique_ptr<VolumeScorer> scorer_;
+  const Volume& volume_;
+  Scored& scored_;
+};
+
+class ScoreFile final : public FileTask {
+ public:
+  ScoreFile(const Config& config, const TileNeeds& needs, bool samples, size_t index, int volumes,
+            Scored& all)
+      : config_(config),
+        needs_(needs),
+        samples_(samples),
+        all_(all),
+        sums_(own_.files[index] = std::vector<VolumeSums>(volumes)) {}
+
+  std::unique_ptr<VolumeTask> start(const Volume& volume, const Partition& /*tiles*/) override {
+    auto scorer = std::make_unique<VolumeScorer>(volume, config_, needs_, sums_[volume.frame]);
+    if (!samples_) return scorer;
+    return std::make_unique<ScoreAndSample>(std::move(scorer), volume, own_);
+  }
+
+  void finish() override { all_.add(own_); }
+
+ private:
+  const Config& config_;
+  const TileNeeds& needs_;
+  bool samples_;
+  Scored& all_;
+  Scored own_;
+  std::vector<VolumeSums>& sums_;
+};
+
+void require_free_outputs(const EvaluateRequest& request, std::span<const BatchFile> files) {
+  namespace fs = std::filesystem;
+  FilesInUse in_use = inputs_of(request, files);
+  for (const auto& [option, output] : {std::pair("--csv", request.table), {"--report", request.report}}) {
+    if (output.empty()) continue;
+    std::error_code ignored;
+    if (fs::is_directory(output, ignored) || !output.has_filename()) {
+      refuse("{} {}: expected a file, not a folder", option, output.string());
+    }
+    if (in_use.claim(output, output)) {
+      refuse("{} {}: this command already uses that file", option, output.string());
+    }
+    require_place_for_text(option, output);
+    if (!request.overwrite && fs::exists(output, ignored)) {
+      refuse("{} already exists; give {} another name, or pass --overwrite", output.string(), option);
+    }
+  }
+}
+
+void write_csv(const Evaluation& evaluation, std::ostream& stream) {
+  for (size_t i = 0; i < evaluation.volumes(); ++i) {
+    const Scores scores = evaluation.volume(i);
+    TableRow header{"file", "voxels"};
+    TableRow row{as_csv_text(scores.name), fmt::format("{:.0f}", scores.voxels)};
+    const auto add = [&](const Figures& figures, const std::string& suffix) {
+      for (const Figure& figure : figures) {
+        if (i == 0) header.push_back(figure.key + suffix);
+        row.push_back(as_csv_number(figure.value));
+      }
+    };
+    add(scores.figures, "");
+    for (const PartScores& part : scores.parts) {
+      if (scores.head != Head::linear || scores.parts.size() > 1)
+        add(part.figures, fmt::format("_{}", part.label));
+    }
+    if (scores.head != Head::linear) {
+      header.emplace_back("hd95_unit");
+      row.push_back(unit_name(scores.length_unit));
+    }
+    stream << (i == 0 ? format_csv({header, row}) : format_csv({row}));
+  }
+}
+
+}  // namespace
+
+EvaluatedFiles evaluate(const EvaluateRequest& request) {
+  std::vector<Model> models = open_models(request);
+  const Model& model = models.front();
+  io::BlockCache cache(0);
+  const Reading reading = model.reading(cache, true);
+  std::vector<BatchFile> files = check_files(request.files, model, reading);
+  require_free_outputs(request, files);
+  const Device device(request.device);
+  const TileNeeds needs = VolumeScorer::needs(model, files, request.forced_tile(model), device.host_memory());
+  Predictor predictor(models, request, device, files, needs);
+  for (const std::filesystem::path& output : {request.table, request.report}) {
+    if (!output.empty()) make_output_folder(std::filesystem::absolute(output).parent_path());
+  }
+
+  Scored own;
+  const bool wants_pairs = !request.report.empty() && model.config.head() == Head::linear;
+  run_batch(files, reading, predictor, [&](size_t index, bool /*is_home*/) {
+    return std::make_unique<ScoreFile>(model.config, needs, wants_pairs, index, files[index].volumes, own);
+  });
+  Scored all;
+  cluster::gather(pack(std::pair(std::exchange(own.files, {}), own.pairs)), [&](std::string_view bytes) {
+    Scored of_rank;
+    unpack_into(bytes, of_rank.files, of_rank.pairs);
+    all.add(of_rank);
+  });
+  if (!cluster::leads()) return {std::move(files)};
+  std::vector<VolumeSums> sums;
+  std::vector<int> frames;
+  for (auto& [index, volumes] : all.files) {
+    std::ranges::move(std::exchange(volumes, {}), std::back_inserter(sums));
+    for (int frame = 0; frame < files[index].volumes; ++frame) frames.push_back(frame);
+  }
+  if (sums.empty()) require_success(files);
+  Evaluation evaluation(std::move(sums), model.config, model.outputs);
+  for (const std::string& omission : evaluation.omissions()) note("warning: " + omission);
+  if (!request.table.empty())
+    write_text(request.table, [&](std::ostream& stream) { write_csv(evaluation, stream); });
+  EvaluatedFiles batch{std::move(files), std::move(evaluation)};
+  if (!request.report.empty()) write_evaluation_report(request, batch, frames, all.pairs, reading, predictor);
+  return batch;
+}
+
+}  // namespace ag

@@ -1,0 +1,171 @@
+#include "predict/evaluation_report.h"
+
+#include <fmt/ranges.h>
+
+#include <deque>
+#include <numeric>
+
+#include "base/atomic_file.h"
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/text.h"
+#include "data/labels.h"
+#include "kernels/math/random.h"
+#include "predict/batch.h"
+#include "render/html.h"
+#include "report/report_sections.h"
+#include "report/slices.h"
+
+namespace ag {
+namespace {
+
+constexpr size_t kMostSlicedVolumes = 3;
+
+// Those that have no figure to go by come last.
+std::vector<size_t> worst_first(const Evaluation& evaluation) {
+  std::vector<double> badness;
+  for (size_t i = 0; i < evaluation.volumes(); ++i) {
+    const double own = evaluation.volume(i).badness();
+    badness.push_back(std::isnan(own) ? -INFINITY : own);
+  }
+  std::vector<size_t> order(badness.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](size_t a, size_t b) { return badness[a] > badness[b]; });
+  return order;
+}
+
+std::string files_section(const Evaluation& evaluation, std::span<const size_t> order) {
+  std::vector<TableRow> rows{{"file", "voxels"}};
+  std::deque<Figures> kept;
+  std::vector<const Figures*> figures;
+  for (const size_t index : order) {
+    const Scores scores = evaluation.volume(index);
+    rows.push_back({scores.name, fmt::format("{:.0f}", scores.voxels)});
+    figures.push_back(&kept.emplace_back(scores.figures));
+  }
+  return html_section("Files, worst first",
+                      evaluation.overall().head == Head::linear
+                          ? "By R2, or by RMSE where the target is constant."
+                          : fmt::format("By mean Dice. {}", fmt::join(evaluation.omissions(), " ")),
+                      figure_table(std::move(rows), figures));
+}
+
+std::string failures_section(std::span<const BatchFile> files) {
+  std::vector<TableRow> rows{{"file", "error"}};
+  for (const BatchFile& file : files) {
+    if (!file.error.empty()) rows.push_back({file.path.string(), file.error});
+  }
+  return rows.size() == 1
+             ? ""
+             : html_section("Files that failed", "They are in none of the figures.", html_table(rows, 2));
+}
+
+// Calls body(box, block) for the pieces of a tile, as the file has them.
+void read_tile(const Volume& volume, const Box& tile, const std::function<void(const Box&, Block&)>& body) {
+  const Pieces pieces(volume, tile, Precision::full);
+  for (int64_t group = 0; group < pieces.groups(); ++group) pieces.read(group, Parts::target, body);
+}
+
+void fill_from_piece(Slices& slices, const Box& piece, const Block& block, const TileResult& result,
+                     Head head) {
+  for (int c = 0; c < slices.channels(); ++c) {
+    slices.fill(c, piece, [&](const Extent& position) {
+      const int64_t v = index_in(piece, position);
+      const int64_t in_tile = index_in(result.box, position);
+      if (!block.exists(v)) return VoxelValues{};
+      return VoxelValues{block.input.value(v, slices.input_beside(c)), block.target.value(v, c),
+                         head == Head::softmax ? result.labels[in_tile] : result.value(c, in_tile)};
+    });
+  }
+}
+
+Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predictor& predictor) {
+  const Model& model = predictor.models().front();
+  const Head head = model.config.head();
+  Volume volume = volume_of(reopen(file.path, file.stamps, reading), frame, model.config.data);
+  volume.survey = survey_of(volume, with_focus(survey_plan(predictor.models(), true)));
+  const std::vector<Scaling> scalings = predictor.scalings_of(volume);
+  volume.scaling = scalings.front();
+  const Extent focus = focus_of(volume, model.config);
+  Slices slices(model, volume, box_around(focus, drawn_extent(volume.extent), volume.extent), focus);
+  const Partition tiles = predictor.tiles_of(file);
+  TileResult result;
+  for (int64_t i = 0; i < tiles.count(); ++i) {
+    if (!slices.crosses(tiles.at(i))) continue;
+    stop_if_interrupted();
+    predictor.predict(volume, scalings, tiles.at(i), result);
+    read_tile(volume, tiles.at(i), [&](const Box& piece, Block& block) {
+      if (head == Head::softmax) use_classes(block, model.config.data.classes, volume.target_place);
+      fill_from_piece(slices, piece, block, result, head);
+    });
+  }
+  return slices;
+}
+
+std::string describe_request(const EvaluateRequest& request, const Model& model) {
+  std::string text = fmt::format("Model: {}.", model.network().describe());
+  if (!request.ensemble.empty())
+    text += fmt::format(" Averaged with {}.", count_of(request.ensemble.size(), "more model"));
+  if (request.flips != AxisFlags{}) text += " Averaged over flips.";
+  return text;
+}
+
+}  // namespace
+
+std::vector<PairSample> sample_pairs(const TileResult& result, const Volume& volume) {
+  const uint64_t key = io::add_to_digest(volume.frame, std::as_bytes(std::span(volume.name)));
+  std::vector<PairSample> samples(std::min<size_t>(volume.survey.target.size(), kMostDrawnChannels));
+  read_tile(volume, result.box, [&](const Box& piece, const Block& block) {
+    int64_t v = 0;
+    for_each_position(piece, [&](const Extent& position) {
+      const uint64_t hash = math::derive_key(key, index_in({.extent = volume.extent}, position));
+      for (int c = 0; c < std::ssize(samples); ++c)
+        samples[c].offer({hash, block.target.value(v, c), result.value(c, index_in(result.box, position))});
+      ++v;
+    });
+  });
+  return samples;
+}
+
+void write_evaluation_report(const EvaluateRequest& request, const EvaluatedFiles& batch,
+                             std::span<const int> frames, std::span<const PairSample> pairs,
+                             const Reading& reading, Predictor& predictor) {
+  const Model& model = predictor.models().front();
+  const Evaluation& evaluation = batch.evaluation;
+  const std::vector<size_t> order = worst_first(evaluation);
+  std::vector<Fact> facts{{"volumes", std::to_string(order.size())}};
+  add_facts(facts, evaluation.overall().figures, "");
+  std::string body =
+      html_facts(facts) + failures_section(batch.files) + files_section(evaluation, order) +
+      scores_section(
+          evaluation.overall(), pairs, model.normalization.target,
+          pairs.empty()
+              ? "Scores are means over files. Voxels are counted over all of them."
+              : "Scores are over the voxels of all files, and plots over a uniform sample of them.");
+  for (size_t rank = 0; rank < std::min(order.size(), kMostSlicedVolumes); ++rank) {
+    const Scores scores = evaluation.volume(order[rank]);
+    const std::string heading = fmt::format("Slices of {}", scores.name);
+    // A file that has gone since is no reason to lose the figures.
+    const std::string problem = input_error_of([&] {
+      const Slices slices = slices_of(*std::ranges::find(batch.files, scores.file, &BatchFile::path),
+                                      frames[order[rank]], reading, predictor);
+      const bool is_regression = scores.head == Head::linear;
+      body += html_section(
+          heading,
+          fmt::format(
+              "Number {} from the worst, with {} {}. {}", rank + 1, is_regression ? "R2" : "mean Dice",
+              format_score(figure(scores.figures, is_regression ? "r2" : "mean_dice")), slices.describe()),
+          slices.html());
+    });
+    if (!problem.empty()) body += html_section(heading, problem, "");
+  }
+  std::vector<Extent> extents;
+  extents.reserve(batch.files.size());
+  for (const BatchFile& file : batch.files) extents.push_back(file.shape.extent);
+  body += weights_section(model.network(), model.parameters, enclosing(extents)) +
+          config_section(model.config, request.report);
+  write_text(request.report,
+             html_page("Evaluation of " + request.model.string(), describe_request(request, model), body));
+}
+
+}  // namespace ag

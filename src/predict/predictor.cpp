@@ -1,0 +1,219 @@
+#include "predict/predictor.h"
+
+#include <deque>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "base/profiler.h"
+#include "device/feeder.h"
+#include "kernels/math/crop.h"
+
+namespace ag {
+namespace {
+
+std::vector<AxisFlags> every_mirroring(const AxisFlags& axes) {
+  std::vector<AxisFlags> mirrorings{{}};
+  for (int axis = 0; axis < 3; ++axis) {
+    for (size_t i = 0, count = mirrorings.size(); axes[axis] && i < count; ++i) {
+      mirrorings.emplace_back(std::array(mirrorings[i]))[axis] = true;
+    }
+  }
+  return mirrorings;
+}
+
+// Calls combine(value, its place in `to`) over a box of `from`, and undoes the mirroring.
+template <class From, class To, class Combine>
+void paste(const From* from, const Extent& extent, const Box& box, const AxisFlags& mirrored, To* to,
+           const Combine& combine) {
+  const auto place = [&](int axis, int position) {
+    return mirrored[axis] ? box.extent[axis] - 1 - position : position;
+  };
+  const int length = box.extent[2];
+  parallel_for(box.extent[0], [&](int64_t plane) {
+    const auto z = static_cast<int>(plane);
+    for (int y = 0; y < box.extent[1]; ++y) {
+      const From* row = from + math::flat_index(extent, box.origin[0] + z, box.origin[1] + y, box.origin[2]);
+      To* out = to + math::flat_index(box.extent, place(0, z), place(1, y), 0);
+      if (mirrored[2]) {
+        for (int x = 0; x < length; ++x) combine(row[x], out[length - 1 - x]);
+      } else {
+        for (int x = 0; x < length; ++x) combine(row[x], out[x]);
+      }
+    }
+  });
+}
+
+void label_likeliest(TileResult& result) {
+  const size_t voxels = result.labels.size();
+  for (size_t v = 0; v < voxels; ++v) {
+    size_t best = v;
+    for (size_t i = v + voxels; i < result.planes.size(); i += voxels) {
+      best = result.planes[i] > result.planes[best] ? i : best;
+    }
+    result.labels[v] = static_cast<int16_t>(best / voxels);
+  }
+}
+
+}  // namespace
+
+std::vector<Model> open_models(const ModelRequest& request) {
+  std::vector<Model> models{open_model(request.model, request.overrides)};
+  const auto purpose = [](const Model& model) {
+    const DataConfig& data = model.config.data;
+    return std::tuple(model.inputs, model.outputs, model.config.head(), data.input, data.mask, data.axes,
+                      data.classes, data.lead, data.target_transform);
+  };
+  for (const std::filesystem::path& path : request.ensemble) {
+    models.push_back(open_model(path, request.overrides));
+    if (purpose(models.back()) != purpose(models.front())) {
+      refuse("--ensemble {}: its input datasets, task or classes are not those of {}", path.string(),
+             request.model.string());
+    }
+    // Classes say what each output means. Without them, only the target does.
+    const Config& first = models.front().config;
+    if (first.head() != Head::softmax && models.back().config.data.target != first.data.target) {
+      refuse(
+          "--ensemble {}: its data.target is not that of {}; if they are the same thing, pass --set "
+          "data.target=NAME",
+          path.string(), request.model.string());
+    }
+  }
+  return models;
+}
+
+struct Predictor::Member {
+  Member(Backend& backend, const Model& model, Element precision, const Capacity& capacity,
+         const Prediction::Form& form)
+      : runtime(backend, model.network(), precision),
+        prediction(runtime, capacity, form),
+        feeder(runtime, capacity.finest(), 0) {
+    runtime.write(runtime.weights(), model.parameters);
+  }
+
+  Runtime runtime;
+  Prediction prediction;
+  Feeder feeder;
+};
+
+struct Predictor::Station {
+  std::unique_ptr<Backend> own_backend;
+  std::deque<Member> members;
+};
+
+Predictor::Predictor(std::span<Model> models, const ModelRequest& request, const Device& device,
+                     std::span<BatchFile> files, const TileNeeds& needs)
+    : models_(models), mirrorings_(every_mirroring(request.flips)), needs_(needs) {
+  const Busy busy(Phase::planning);
+  std::vector<Element> precisions;
+  for (const Model& model : models) {
+    precisions.push_back(device.precision_for(model.config));
+    tilings_.push_back(tiling_of(model.network()));
+  }
+  layout_ =
+      lay_out({models, precisions, files, needs, request.flips, request.forced_tile(models.front())}, device);
+  for (Model& model : models) {
+    model.load_parameters();
+    device.admit(model.config, model.inputs, model.outputs);
+  }
+  profiler::set_lanes(device.is_gpu() ? 1 : device.threads() / layout_.crew.threads);
+  for (int i = 0; i < layout_.crew.stations; ++i) {
+    Station& station = *free_stations_.emplace_back(std::make_unique<Station>());
+    if (!device.is_gpu()) station.own_backend = device.open_cpu(layout_.crew.threads);
+    for (size_t m = 0; m < models.size(); ++m) {
+      station.members.emplace_back(device.is_gpu() ? device.backend() : *station.own_backend, models[m],
+                                   precisions[m], layout_.capacities[m], layout_.form);
+    }
+  }
+}
+
+Predictor::~Predictor() = default;
+
+std::vector<Scaling> Predictor::scalings_of(const Volume& volume) const {
+  std::vector<Scaling> scalings;
+  scalings.reserve(models_.size());
+  for (const Model& model : models_) scalings.push_back(model.normalization.scaling_of(volume));
+  return scalings;
+}
+
+std::shared_ptr<Predictor::Station> Predictor::take_station() {
+  std::unique_lock lock(mutex_);
+  station_freed_.wait(lock, [&] { return !free_stations_.empty(); });
+  Station* station = free_stations_.back().release();
+  free_stations_.pop_back();
+  return {station, [this](Station* used) {
+            const std::scoped_lock returning(mutex_);
+            free_stations_.emplace_back(used);
+            station_freed_.notify_one();
+          }};
+}
+
+void Predictor::add_view(size_t model, const Tile& tile, const AxisFlags& mirrored, bool is_first,
+                         TileResult& result) {
+  const std::shared_ptr<Station> station = take_station();
+  const Busy busy(Phase::computing);
+  Member& member = station->members[model];
+  member.runtime.backend().adopt_thread();
+  const Box computed = member.prediction.run(member.feeder.sample(result.block, {}, tile));
+  const Box kept = within(tile.kept, computed);
+  if (layout_.form.labels) {
+    paste(member.prediction.labels().data(), computed.extent, kept, mirrored, result.labels.data(),
+          [](float index, int16_t& label) { label = static_cast<int16_t>(index); });
+  }
+  const Scaling& units = models_[model].normalization.target;
+  const double share = 1 / static_cast<double>(models_.size() * mirrorings_.size());
+  for (int c = 0; layout_.form.planes && c < models_[model].outputs; ++c) {
+    const double scale = share * units.scale_of(c) / result.units.scale_of(c);
+    const double offset = share * result.units.apply(c, units.undo(c, 0));
+    const auto paste_plane = [&](const auto& combine) {
+      paste(member.prediction.plane(c).data(), computed.extent, kept, mirrored,
+            result.planes.data() + c * voxel_count(kept.extent), combine);
+    };
+    if (scale == 1 && offset == 0 && is_first) {
+      paste_plane([](float value, float& sum) { sum = value; });
+    } else {
+      paste_plane([=](float value, float& sum) {
+        sum = (is_first ? 0 : sum) + static_cast<float>(value * scale + offset);
+      });
+    }
+  }
+}
+
+void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings, const Box& tile,
+                        TileResult& result) {
+  result.box = grown(tile, needs_.overlap, volume.extent);
+  const Scaling& target = models_.front().normalization.target;
+  result.units = target.needs_float64() ? target : Scaling();
+  const int64_t voxels = voxel_count(result.box.extent);
+  resize_afresh(result.planes, layout_.form.planes ? voxels * models_.front().outputs : 0);
+  resize_afresh(result.labels, needs_.labels ? voxels : 0);
+  std::vector<uint8_t> mask;
+  for (size_t m = 0; m < models_.size(); ++m) {
+    const AxisFlags against = axes_against(volume.directions, models_[m].config.data.direction);
+    for (const AxisFlags& flips : mirrorings_) {
+      const AxisFlags axes{flips[0] != against[0], flips[1] != against[1], flips[2] != against[2]};
+      const Tile view = tilings_[m].around(mirrored_box(result.box, volume.extent, axes), volume.extent);
+      read_window(view, volume.extent, axes, result.block, [&](const Box& box, Block& block) {
+        const Busy busy(Phase::reading);
+        models_[m].read(volume, scalings[m], box, Parts::input, block);
+      });
+      const bool is_first = m == 0 && flips == AxisFlags{};
+      if (is_first && !result.block.mask.empty()) {
+        mask.resize(voxels);
+        copy_box(result.block.mask.data(), view.window.extent, view.kept, mask.data(), view.kept.extent, {},
+                 1, axes);
+      }
+      add_view(m, view, axes, is_first, result);
+    }
+  }
+  if (needs_.labels && !layout_.form.labels) label_likeliest(result);
+  const auto blank = [&](auto& values, auto nothing) {
+    for (size_t first = 0; !mask.empty() && first < values.size(); first += mask.size()) {
+      std::ranges::transform(mask, std::span(values).subspan(first), values.begin() + first,
+                             [&](uint8_t exists, auto value) { return exists != 0 ? value : nothing; });
+    }
+  };
+  blank(result.planes, NAN);
+  blank(result.labels, kNoLabel);
+}
+
+}  // namespace ag

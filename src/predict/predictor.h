@@ -1,0 +1,83 @@
+#pragma once
+
+#include <condition_variable>
+
+#include "predict/batch_layout.h"
+
+namespace ag {
+
+// What `evaluate` and `predict` are given.
+struct ModelRequest {
+  std::filesystem::path model;
+  std::vector<std::filesystem::path> ensemble;  // further models
+  AxisFlags flips{};                            // the axes to average over
+  std::vector<std::string> files;
+  std::vector<std::string> overrides;
+  DeviceOptions device;
+  std::optional<Extent> tile;
+
+  std::optional<Extent> forced_tile(const Model& first) const { return tile ? tile : first.config.tile; }
+};
+
+// The request's models, which all predict the same thing. The first one's config says how files are read.
+// Their parameters may not be loaded yet.
+std::vector<Model> open_models(const ModelRequest& request);
+
+inline constexpr int16_t kNoLabel = -1;
+
+// The predictions for a box of a volume. A worker keeps one, and with it its memory.
+struct TileResult {
+  // A probability, or a value in the file's units.
+  double value(int channel, int64_t voxel) const {
+    return units.undo(channel, planes[channel * voxel_count(box.extent) + voxel]);
+  }
+
+  Box box;
+  // (channel, z, y, x): probabilities, or values. NaN outside the mask.
+  std::vector<float> planes;
+  Scaling units;                // of the values; empty, for the file's own, unless float32 cannot hold those
+  std::vector<int16_t> labels;  // class indices, or kNoLabel outside the mask
+  Block block;                  // free for other use between tiles
+};
+
+// Applies models to boxes of volumes, and averages over the models and the flips.
+// A model sees each volume run as its training data did, and its results are turned back onto the file's
+// grid.
+class Predictor {
+ public:
+  // Fails those of the files that are too large for the memory, unless all are.
+  // Then it loads the models' parameters.
+  Predictor(std::span<Model> models, const ModelRequest& request, const Device& device,
+            std::span<BatchFile> files, const TileNeeds& needs);
+  ~Predictor();
+
+  std::span<const Model> models() const { return models_; }
+  const BatchLayout& layout() const { return layout_; }
+  Partition tiles_of(const BatchFile& file) const {
+    return {file.shape.extent, layout_.tile_sizes.at(file.shape)};
+  }
+
+  // Of a surveyed volume's input, one for each model.
+  std::vector<Scaling> scalings_of(const Volume& volume) const;
+
+  // Any thread may call this.
+  void predict(const Volume& volume, std::span<const Scaling> scalings, const Box& tile, TileResult& result);
+
+ private:
+  struct Member;
+  struct Station;
+
+  std::shared_ptr<Station> take_station();
+  void add_view(size_t model, const Tile& tile, const AxisFlags& mirrored, bool is_first, TileResult& result);
+
+  std::span<const Model> models_;
+  std::vector<Tiling> tilings_;
+  std::vector<AxisFlags> mirrorings_;
+  TileNeeds needs_;
+  BatchLayout layout_;
+  std::mutex mutex_;
+  std::condition_variable station_freed_;
+  std::vector<std::unique_ptr<Station>> free_stations_;
+};
+
+}  // namespace ag

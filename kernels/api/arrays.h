@@ -10,16 +10,16 @@
 namespace ag {
 
 inline auto arrays_of(Stencil& s) { return std::tie(s.links, s.here, s.there); }
-inline auto arrays_of(ForwardTail& t) { return std::tie(t.slope, t.signs, t.skip, t.output, t.dropped); }
-inline auto arrays_of(BackwardTail& t) {
+inline auto arrays_of(ForwardEpilogue& t) { return std::tie(t.slope, t.signs, t.skip, t.output, t.dropped); }
+inline auto arrays_of(BackwardEpilogue& t) {
   return std::tie(t.skip, t.whole, t.output, t.slope, t.signs, t.gated);
 }
 
-inline auto arrays_of(Propagate& op) { return std::tie(op.stencil, op.input, op.tail); }
-inline auto arrays_of(Backpropagate& op) { return std::tie(op.stencil, op.input, op.gradient, op.tail); }
-template <class Tail>
-auto arrays_of(Transfer<Tail>& op) {
-  return std::tie(op.share, op.input, op.tail);
+inline auto arrays_of(Propagate& op) { return std::tie(op.stencil, op.input, op.epilogue); }
+inline auto arrays_of(Backpropagate& op) { return std::tie(op.stencil, op.input, op.gradient, op.epilogue); }
+template <class Epilogue>
+auto arrays_of(Transfer<Epilogue>& op) {
+  return std::tie(op.share, op.input, op.epilogue);
 }
 
 inline auto arrays_of(Crop& op) { return std::tie(op.input, op.target, op.mask); }
@@ -29,7 +29,7 @@ inline auto arrays_of(Coarsen& op) { return std::tie(op.fine_mask, op.mask, op.s
 inline auto arrays_of(Connect& op) { return std::tie(op.mask, op.links); }
 inline auto arrays_of(Tally& op) { return std::tie(op.labels, op.target); }
 inline auto arrays_of(Perturb& op) { return std::tie(op.values, op.blurred); }
-inline auto arrays_of(Weigh& op) { return std::tie(op.links, op.scale); }
+inline auto arrays_of(DegreeScale& op) { return std::tie(op.links, op.scale); }
 inline auto arrays_of(Cast& op) { return std::tie(op.from, op.to); }
 inline auto arrays_of(SumDice& op) { return std::tie(op.output, op.target); }
 inline auto arrays_of(Loss& op) { return std::tie(op.output, op.target); }
@@ -69,16 +69,16 @@ struct InPlace {
 // The best first. Either pointer may be null. A tensor that is gathered from neighbours is never an operand.
 inline std::vector<InPlace> in_place_choices(const Backpropagate& op) {
   const auto unless_gathered = [&](const Tensor& t) { return t.data == op.gradient.data ? nullptr : t.data; };
-  return {{op.tail.gated.data, unless_gathered(op.input)},
-          {op.tail.whole.data, unless_gathered(op.tail.skip)}};
+  return {{op.epilogue.gated.data, unless_gathered(op.input)},
+          {op.epilogue.whole.data, unless_gathered(op.epilogue.skip)}};
 }
 
-inline std::vector<InPlace> in_place_choices(const Transfer<ForwardTail>& op) {
-  return {{result_of(op.tail).data, op.tail.skip.data}};
+inline std::vector<InPlace> in_place_choices(const Transfer<ForwardEpilogue>& op) {
+  return {{result_of(op.epilogue).data, op.epilogue.skip.data}};
 }
 
-inline std::vector<InPlace> in_place_choices(const Transfer<BackwardTail>& op) {
-  return {{op.tail.whole.data, op.tail.skip.data}, {op.tail.gated.data, op.tail.skip.data}};
+inline std::vector<InPlace> in_place_choices(const Transfer<BackwardEpilogue>& op) {
+  return {{op.epilogue.whole.data, op.epilogue.skip.data}, {op.epilogue.gated.data, op.epilogue.skip.data}};
 }
 
 template <class Op>

@@ -71,7 +71,7 @@ struct Connect {
 };
 
 // scale[v] = 1 / n or 1 / sqrt(n), where n counts those of `taps` that are present at v.
-struct Weigh {
+struct DegreeScale {
   const Grid* grid = nullptr;
   const Link* links = nullptr;
   unsigned taps = 0;
@@ -99,7 +99,7 @@ struct Dropout {
 };
 
 // What becomes of each element s of a forward result. Every tensor is optional.
-struct ForwardTail {
+struct ForwardEpilogue {
   Activation activation = Activation::none;
   // For a backward pass that cannot tell activation'(s) from the output: that, or a rectifier's s > 0.
   Tensor slope;
@@ -112,7 +112,7 @@ struct ForwardTail {
 };
 
 // What becomes of each element g of a backward result. Outputs may overwrite what it reads.
-struct BackwardTail {
+struct BackwardEpilogue {
   Dropout dropout;
   Tensor skip;   // optional, read
   Tensor whole;  // optional: dropout(g) + skip
@@ -124,30 +124,30 @@ struct BackwardTail {
   Tensor gated;  // whole * activation'
 };
 
-// All of a tail's tensors have this one's element type.
-AG_INLINE const Tensor& result_of(const ForwardTail& tail) {
-  return tail.output ? tail.output : tail.dropped;
+// All of an epilogue's tensors have this one's element type.
+AG_INLINE const Tensor& result_of(const ForwardEpilogue& epilogue) {
+  return epilogue.output ? epilogue.output : epilogue.dropped;
 }
-AG_INLINE const Tensor& result_of(const BackwardTail& tail) { return tail.gated; }
+AG_INLINE const Tensor& result_of(const BackwardEpilogue& epilogue) { return epilogue.gated; }
 
 inline constexpr int kWholeGrid = -1;
 
-// tail(bias + sum over taps of coefficient * input[u] @ weight[matrix]).
+// epilogue(bias + sum over taps of coefficient * input[u] @ weight[matrix]).
 struct Propagate {
   Stencil stencil;
   Tensor input;
   const float* weight = nullptr;  // (matrices, input.channels, outputs)
   const float* bias = nullptr;    // optional
   int outputs = 0;
-  ForwardTail tail;
+  ForwardEpilogue epilogue;
   // On z and y: how far around the grid's counted box the result is needed. The rest may be left out.
   std::array<int, 2> margin{kWholeGrid, kWholeGrid};
   // If over 1, the one matrix is this many of (input.channels, outputs / parts), side by side.
   int parts = 1;
 };
 
-// All gradients of a Propagate, given the one before its activation. Without tail.gated the input needs none.
-// The tail may overwrite `input`.
+// All gradients of a Propagate, given the one before its activation. Without epilogue.gated the input needs
+// none. The epilogue may overwrite `input`.
 struct Backpropagate {
   Stencil stencil;
   Tensor input;
@@ -155,13 +155,13 @@ struct Backpropagate {
   const float* weight = nullptr;
   float* weight_gradient = nullptr;
   float* bias_gradient = nullptr;  // optional
-  BackwardTail tail;
+  BackwardEpilogue epilogue;
 };
 
-// To the coarser level: tail(sum over children u of share[u] * input[u]).
-// To the finer level: tail(share[v] * input[parent]).
+// To the coarser level: epilogue(sum over children u of share[u] * input[u]).
+// To the finer level: epilogue(share[v] * input[parent]).
 // With shares, these are restriction and its gradient. Without, they are prolongation's gradient and itself.
-template <class Tail>
+template <class Epilogue>
 struct Transfer {
   const Grid* grid = nullptr;
   const Grid* from = nullptr;
@@ -169,7 +169,7 @@ struct Transfer {
   bool to_coarse = false;
   const float* share = nullptr;
   Tensor input;
-  Tail tail;
+  Epilogue epilogue;
 };
 
 // Copies a tensor into one that may have another element type.
@@ -344,10 +344,10 @@ struct TallyLabels {
 // The kinds of loop that a back end needs: tiled products, sums between levels, walks over positions, a
 // generic map with sums, and small matrix products.
 using LayerOperation = std::variant<Propagate, Backpropagate>;
-using TransferOperation = std::variant<Transfer<ForwardTail>, Transfer<BackwardTail>>;
+using TransferOperation = std::variant<Transfer<ForwardEpilogue>, Transfer<BackwardEpilogue>>;
 using GridOperation = std::variant<Crop, Resample, Blur, Coarsen, Connect, Tally>;
-using MappedOperation = std::variant<Perturb, Weigh, Cast, AddGradients, SumDice, Loss, Accumulate, Nesterov,
-                                     Update, Decode, SumErrors, TallyLabels>;
+using MappedOperation = std::variant<Perturb, DegreeScale, Cast, AddGradients, SumDice, Loss, Accumulate,
+                                     Nesterov, Update, Decode, SumErrors, TallyLabels>;
 using Operation = std::variant<LayerOperation, TransferOperation, GridOperation, MappedOperation, Multiply>;
 
 }  // namespace ag

@@ -1,4 +1,4 @@
-// Applies a tail to `count` consecutive results, the first of which has flat index `index`.
+// Applies an epilogue to `count` consecutive results, the first of which has flat index `index`.
 #if defined(AG_CPU_FINISH_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef AG_CPU_FINISH_INL_H
 #undef AG_CPU_FINISH_INL_H
@@ -7,7 +7,7 @@
 #endif
 
 #include "kernels/cpu/lanes-inl.h"
-#include "kernels/math/plain_tail.h"
+#include "kernels/math/plain_epilogue.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
@@ -18,27 +18,27 @@ inline bool streams(const Grid& grid, const Tensor& output) {
   return grid.voxels() * static_cast<int64_t>(output.voxel_bytes()) > kStreamingBytes;
 }
 
-template <bool kStreaming, class T, class Tail>
-AG_INLINE void finish_each(const Tail tail, const float* result, int64_t index, int count) {
+template <bool kStreaming, class T, class Epilogue>
+AG_INLINE void finish_each(const Epilogue epilogue, const float* result, int64_t index, int count) {
 #pragma GCC unroll 3
   for (int i = 0; i < count; i += kLanes) {
-    finish(tail, index + i, hn::Load(Floats(), result + i), ElementIo<kStreaming, T>());
+    finish(epilogue, index + i, hn::Load(Floats(), result + i), ElementIo<kStreaming, T>());
   }
 }
 
-template <bool kStreaming, class T, class Tail>
-HWY_NOINLINE void finish_as(const Tail& tail, const float* result, int64_t index, int count) {
-  if (!math::is_plain(tail)) return finish_each<kStreaming, T>(tail, result, index, count);
-  Tail plain = math::as_plain(tail);
-  if (tail.skip) return finish_each<kStreaming, T>(plain, result, index, count);
+template <bool kStreaming, class T, class Epilogue>
+HWY_NOINLINE void finish_as(const Epilogue& epilogue, const float* result, int64_t index, int count) {
+  if (!math::is_plain(epilogue)) return finish_each<kStreaming, T>(epilogue, result, index, count);
+  Epilogue plain = math::as_plain(epilogue);
+  if (epilogue.skip) return finish_each<kStreaming, T>(plain, result, index, count);
   plain.skip = {};
   finish_each<kStreaming, T>(plain, result, index, count);
 }
 
-template <bool kStreaming, class Tail>
-AG_INLINE void finish_run(const Tail& tail, const float* result, int64_t index, int count) {
-  with_element(result_of(tail).element, [&]<class T>(T /*element*/) HWY_ATTR {
-    finish_as<kStreaming, T>(tail, result, index, count);
+template <bool kStreaming, class Epilogue>
+AG_INLINE void finish_run(const Epilogue& epilogue, const float* result, int64_t index, int count) {
+  with_element(result_of(epilogue).element, [&]<class T>(T /*element*/) HWY_ATTR {
+    finish_as<kStreaming, T>(epilogue, result, index, count);
   });
 }
 

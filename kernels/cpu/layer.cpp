@@ -1,5 +1,5 @@
 // The fused layer kernels. Each chunk of voxels is gathered into a panel in L1, multiplied, and finished by
-// the tail, so a tensor is read once and written once.
+// the epilogue, so a tensor is read once and written once.
 //
 //   forward    result = gathered(input) @ W + bias
 //   backward   result = gathered(gradient) @ W^T,  dW^T += gathered(gradient)^T @ input,  by adjoint taps
@@ -89,7 +89,7 @@ void run(const Propagate& op, PanelLayout& layout, const Team& team) {
       pack_weights<T>(layout, op.weight, op.input.channels, op.outputs, op.parts, true, team);
   for (int c = 0; op.bias && c < op.outputs; ++c) product.bias(c) = op.bias[c];
 
-  const bool streaming = streams(grid, result_of(op.tail));
+  const bool streaming = streams(grid, result_of(op.epilogue));
   const math::Needed needed(grid, op.margin);
   const Traversal traversal(grid, op.stencil.dilation, op.input.voxel_bytes(), kMostTasks);
   team.run(traversal.tasks(), [&](int64_t task, float* scratch) HWY_ATTR {
@@ -102,13 +102,13 @@ void run(const Propagate& op, PanelLayout& layout, const Team& team) {
 
       Lookahead ahead;
       gather.prefetch(next, ahead);
-      if (!streaming) ahead.add(op.tail, pitch, next.first);
+      if (!streaming) ahead.add(op.epilogue, pitch, next.first);
       typename Product<T>::Chunk chunk{taps, panel, result, ahead};
       product.multiply(gather, first, chunk, false, [&](int row, int rows) HWY_ATTR {
         if (streaming) {
-          return finish_run<true>(op.tail, result + row * pitch, (first + row) * pitch, rows * pitch);
+          return finish_run<true>(op.epilogue, result + row * pitch, (first + row) * pitch, rows * pitch);
         }
-        finish_run<false>(op.tail, result + row * pitch, (first + row) * pitch, rows * pitch);
+        finish_run<false>(op.epilogue, result + row * pitch, (first + row) * pitch, rows * pitch);
       });
       ahead.fetch_rest();
     });
@@ -190,7 +190,7 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
   const BackwardLayout layout(op, panel_layout, grid.extent);
   const Gather gather(layout.stencil, layout.source, layout.panel);
   std::optional<Product<T>> product;
-  if (op.tail.gated) {
+  if (op.epilogue.gated) {
     product.emplace(
         pack_weights<T>(layout.panel, op.weight, op.input.channels, op.gradient.channels, 1, false, team));
   }
@@ -211,7 +211,7 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
       Lookahead ahead;
       gather.prefetch(next, ahead);
       ahead.add(layout.other, next.first);
-      ahead.add(op.tail, pitch, next.first);
+      ahead.add(op.epilogue, pitch, next.first);
       typename Product<T>::Chunk chunk{taps, panel, result, ahead};
       if (product) {
         product->multiply(gather, first, chunk, true, [](int /*row*/, int /*rows*/) {});
@@ -230,7 +230,7 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
       ahead.fetch_rest();
       // Last, since it may overwrite the input that the outer product reads. That is in cache, so no
       // streaming.
-      if (product) finish_run<false>(op.tail, result, first * pitch, kChunk * pitch);
+      if (product) finish_run<false>(op.epilogue, result, first * pitch, kChunk * pitch);
     });
   });
   collect_gradients(op, layout, partials, traversal.tasks(), team);

@@ -28,16 +28,16 @@ class Lookahead {
   }
 
   // A streamed output is never read. A skip is the layer's own input, which the gather brings in.
-  void add(const ForwardTail& tail, int pitch, int64_t first) {
-    add(tail.signs, pitch, first);
-    for (const Tensor* written : {&tail.output, &tail.dropped, &tail.slope}) add(*written, first);
+  void add(const ForwardEpilogue& epilogue, int pitch, int64_t first) {
+    add(epilogue.signs, pitch, first);
+    for (const Tensor* written : {&epilogue.output, &epilogue.dropped, &epilogue.slope}) add(*written, first);
   }
 
   // The gated gradient takes the input's place, and the whole one the skip's if there is one.
-  void add(const BackwardTail& tail, int pitch, int64_t first) {
-    add(tail.signs, pitch, first);
-    add(tail.slope, first);
-    add(tail.skip ? tail.skip : tail.whole, first);
+  void add(const BackwardEpilogue& epilogue, int pitch, int64_t first) {
+    add(epilogue.signs, pitch, first);
+    add(epilogue.slope, first);
+    add(epilogue.skip ? epilogue.skip : epilogue.whole, first);
   }
 
   AG_INLINE void fetch_line(Cursor& at) {

@@ -1,5 +1,5 @@
 // Restriction, prolongation and their gradients. A chunk's sums are made in L1, with vectors along the
-// channels, and then finished by the tail.
+// channels, and then finished by the epilogue.
 #include "kernels/cpu/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -16,8 +16,8 @@ namespace ag::cpu::HWY_NAMESPACE {
 namespace {
 
 // kPitch is 0 for any pitch of more than a vector.
-template <class T, int kPitch, bool kToCoarse, class Tail>
-HWY_FLATTEN void transfer_range(Transfer<Tail> op, Range voxels, float* result) {
+template <class T, int kPitch, bool kToCoarse, class Epilogue>
+HWY_FLATTEN void transfer_range(Transfer<Epilogue> op, Range voxels, float* result) {
   constexpr int kWidth = kPitch > 0 ? kPitch : kLanes;
   const hn::CappedTag<float, kWidth> tag;
   op.to_coarse = kToCoarse;
@@ -27,7 +27,7 @@ HWY_FLATTEN void transfer_range(Transfer<Tail> op, Range voxels, float* result) 
   const int pitch = kPitch > 0 ? kPitch : op.input.pitch;
   for (int64_t first = voxels.begin; first < voxels.end; first += kChunk) {
     Lookahead ahead;
-    if (first + kChunk < voxels.end) ahead.add(op.tail, pitch, first + kChunk);
+    if (first + kChunk < voxels.end) ahead.add(op.epilogue, pitch, first + kChunk);
     Lookahead::Cursor cursor;
     const auto count = static_cast<int>(std::min<int64_t>(kChunk, grid.voxels() - first));
     for (int v = 0; v < count;) {
@@ -48,20 +48,20 @@ HWY_FLATTEN void transfer_range(Transfer<Tail> op, Range voxels, float* result) 
       }
     }
     std::fill(result + count * pitch, result + kChunk * pitch, 0.0F);
-    finish_run<false>(op.tail, result, first * pitch, kChunk * pitch);
+    finish_run<false>(op.epilogue, result, first * pitch, kChunk * pitch);
   }
 }
 
-template <class T, class Tail>
-void run_transfer(const Transfer<Tail>& op, const Team& team) {
+template <class T, class Epilogue>
+void run_transfer(const Transfer<Epilogue>& op, const Team& team) {
   const int64_t chunks = op.grid->padded_voxels() / kChunk;
   const int64_t tasks = task_count(chunks, 4);
   team.run(tasks, [&](int64_t task, float* scratch) HWY_ATTR {
     const Range part = part_of(chunks, tasks, task);
     with_power_of_two<2 * kLanes>(op.input.pitch, [&](auto pitch) HWY_ATTR {
       constexpr int kPitch = pitch > kLanes ? 0 : pitch;
-      const auto range =
-          op.to_coarse ? transfer_range<T, kPitch, true, Tail> : transfer_range<T, kPitch, false, Tail>;
+      const auto range = op.to_coarse ? transfer_range<T, kPitch, true, Epilogue>
+                                      : transfer_range<T, kPitch, false, Epilogue>;
       range(op, {part.begin * kChunk, part.end * kChunk}, scratch);
     });
   });

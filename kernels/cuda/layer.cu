@@ -72,10 +72,10 @@ __global__ void __launch_bounds__(kHelperThreads) collect_kernel(const __grid_co
 }
 
 // The launches for one job. Scratch memory holds the packed bias, the packed weights and the partial sums.
-template <class Tail, class T, int kWidth>
+template <class Epilogue, class T, int kWidth>
 class LayerLaunch {
  public:
-  LayerLaunch(const LayerJob<Tail>& job, const Gpu& gpu)
+  LayerLaunch(const LayerJob<Epilogue>& job, const Gpu& gpu)
       : job_(job), block_columns_(ceil_div(job.pitch, kWidth)) {
     size_t shared_bytes = sizeof(Memory) - sizeof(Memory::other);
     if (job.other) {
@@ -100,7 +100,7 @@ class LayerLaunch {
 
   // Without `weight` there is no product.
   void enqueue(const float* weight, const float* bias, cudaStream_t stream, std::byte* scratch) const {
-    LayerJob<Tail> job = job_;
+    LayerJob<Epilogue> job = job_;
     if (weight) {
       auto* packed = reinterpret_cast<T*>(scratch + weights_offset());
       auto* packed_bias = reinterpret_cast<float*>(scratch);
@@ -131,7 +131,7 @@ class LayerLaunch {
 
  private:
   using Memory = TileMemory<T, kWidth>;
-  static constexpr auto kKernel = layer_kernel<Tail, T, kWidth>;
+  static constexpr auto kKernel = layer_kernel<Epilogue, T, kWidth>;
 
   PartialLayout partial_layout() const {
     const int columns = job_.map.columns();
@@ -146,47 +146,47 @@ class LayerLaunch {
   size_t weights_offset() const { return sizeof(float) * block_columns_ * kWidth; }
   size_t partials_offset() const { return weights_offset() + sizeof(T) * weight_items(); }
 
-  LayerJob<Tail> job_;
+  LayerJob<Epilogue> job_;
   int block_columns_;
   int blocks_ = 0;
   Launch shape_{};
 };
 
 template <class T, int kWidth>
-Bound bind_layer(const Propagate& op, const LayerJob<ForwardTail>& job, const Gpu& gpu) {
-  const LayerLaunch<ForwardTail, T, kWidth> layer(job, gpu);
+Bound bind_layer(const Propagate& op, const LayerJob<ForwardEpilogue>& job, const Gpu& gpu) {
+  const LayerLaunch<ForwardEpilogue, T, kWidth> layer(job, gpu);
   return {layer.scratch_bytes(), [=](cudaStream_t stream, void* scratch) {
             layer.enqueue(op.weight, op.bias, stream, static_cast<std::byte*>(scratch));
           }};
 }
 
 template <class T, int kWidth>
-Bound bind_layer(const Backpropagate& op, const LayerJob<BackwardTail>& job, const Gpu& gpu) {
-  const LayerLaunch<BackwardTail, T, kWidth> layer(job, gpu);
+Bound bind_layer(const Backpropagate& op, const LayerJob<BackwardEpilogue>& job, const Gpu& gpu) {
+  const LayerLaunch<BackwardEpilogue, T, kWidth> layer(job, gpu);
   return {layer.scratch_bytes(), [=](cudaStream_t stream, void* scratch) {
-            layer.enqueue(op.tail.gated ? op.weight : nullptr, nullptr, stream,
+            layer.enqueue(op.epilogue.gated ? op.weight : nullptr, nullptr, stream,
                           static_cast<std::byte*>(scratch));
             layer.collect(op, stream, static_cast<std::byte*>(scratch));
           }};
 }
 
-LayerJob<ForwardTail> job_of(const Propagate& op) {
+LayerJob<ForwardEpilogue> job_of(const Propagate& op) {
   return {.stencil = op.stencil,
           .source = op.input,
           .map = {op.stencil.matrices, op.input.channels, op.outputs, op.input.pitch, true, op.parts},
           .pitch = pitch_of(op.outputs),
-          .tail = op.tail,
+          .epilogue = op.epilogue,
           .margin = op.margin};
 }
 
-LayerJob<BackwardTail> job_of(const Backpropagate& op) {
+LayerJob<BackwardEpilogue> job_of(const Backpropagate& op) {
   const math::BackwardSides sides = math::sides_of(op);
   return {.stencil = sides.stencil,
           .source = sides.source,
           .map = {op.stencil.matrices, op.input.channels, op.gradient.channels, sides.source.pitch,
                   sides.gathers_input},
           .pitch = sides.other.pitch,
-          .tail = op.tail,
+          .epilogue = op.epilogue,
           .other = sides.other,
           .summed = op.bias_gradient ? op.gradient : Tensor{}};
 }

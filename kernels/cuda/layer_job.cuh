@@ -41,7 +41,7 @@ struct PartialLayout {
   AG_INLINE int floats() const { return weight_floats() + round_up(bias_rows * bias_pitch, kSquare); }
 };
 
-template <class Tail>
+template <class Epilogue>
 struct LayerJob {
   Stencil stencil;
   Tensor source;  // gathered
@@ -49,7 +49,7 @@ struct LayerJob {
   const void* weights;  // packed as (block column, panel column, width); null if there is no product
   const float* bias;
   int pitch;  // of the other side: the result, and `other`
-  Tail tail;
+  Epilogue epilogue;
   std::array<int, 2> margin{kWholeGrid, kWholeGrid};
 
   // Backward only.

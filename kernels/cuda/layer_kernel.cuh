@@ -5,7 +5,7 @@
 //
 // For each slab of the panel, the block gathers it and stages its weights in shared memory, and the warps
 // multiply. The result stays in registers until the last slab, then passes through shared memory so that the
-// tail reads and writes whole rows. A block sums its own weight gradient, tile after tile; collect_kernel
+// epilogue reads and writes whole rows. A block sums its own weight gradient, tile after tile; collect_kernel
 // adds the blocks in order.
 #pragma once
 
@@ -15,7 +15,7 @@
 #include "kernels/cuda/layer_job.cuh"
 #include "kernels/cuda/products.cuh"
 #include "kernels/cuda/quad.cuh"
-#include "kernels/math/plain_tail.h"
+#include "kernels/math/plain_epilogue.h"
 
 namespace ag::cuda {
 
@@ -105,8 +105,8 @@ AG_DEVICE void add_to_weights(const TileMemory<T, kWidth>& memory, const Partial
   }
 }
 
-template <class Stored, class Tail, class T, int kWidth>
-AG_DEVICE void finish_quads(const Tail& tail, const float* biases, int pitch, Tile tile,
+template <class Stored, class Epilogue, class T, int kWidth>
+AG_DEVICE void finish_quads(const Epilogue& epilogue, const float* biases, int pitch, Tile tile,
                             const TileMemory<T, kWidth>& memory) {
   const Quads<kWidth> quads(pitch);
   const int channel = quads.first_channel() + quads.channel;
@@ -114,11 +114,11 @@ AG_DEVICE void finish_quads(const Tail& tail, const float* biases, int pitch, Ti
   const int64_t corner = int64_t{tile.first} * pitch + channel;
 #pragma unroll 1
   for (int first = quads.first_row; first < tile.voxels; first += kRowsAtOnce * quads.step) {
-    quad::HeldIo<Stored, Tail> held[kRowsAtOnce];
+    quad::HeldIo<Stored, Epilogue> held[kRowsAtOnce];
 #pragma unroll
     for (int k = 0; k < kRowsAtOnce; ++k) {
       const int row = first + k * quads.step;
-      held[k].read(tail, corner + (row < tile.voxels ? row : first) * pitch);
+      held[k].read(epilogue, corner + (row < tile.voxels ? row : first) * pitch);
     }
 #pragma unroll
     for (int k = 0; k < kRowsAtOnce; ++k) {
@@ -126,32 +126,33 @@ AG_DEVICE void finish_quads(const Tail& tail, const float* biases, int pitch, Ti
       if (row >= tile.voxels) break;
       Floats<4> sums = load_floats<4>(&memory.result[row][quads.channel]);
       add_scaled(sums, 1.0F, bias);
-      quad::finish(tail, corner + row * pitch, quad::as_lanes(sums), held[k]);
+      quad::finish(epilogue, corner + row * pitch, quad::as_lanes(sums), held[k]);
     }
   }
 }
 
-template <class Tail, class T, int kWidth>
-AG_DEVICE void finish_tile(const LayerJob<Tail>& job, Tile tile, const TileMemory<T, kWidth>& memory) {
+template <class Epilogue, class T, int kWidth>
+AG_DEVICE void finish_tile(const LayerJob<Epilogue>& job, Tile tile, const TileMemory<T, kWidth>& memory) {
   const int pitch = job.pitch;
-  const Element element = result_of(job.tail).element;
+  const Element element = result_of(job.epilogue).element;
   if (pitch < 4) {
     for (int c = 0; thread_index() < tile.voxels && c < pitch; ++c) {
-      scalar::finish(job.tail, int64_t{tile.first + thread_index()} * pitch + c,
+      scalar::finish(job.epilogue, int64_t{tile.first + thread_index()} * pitch + c,
                      memory.result[thread_index()][c] + (job.bias ? job.bias[c] : 0), ScalarIo());
     }
-  } else if (math::is_plain(job.tail) && std::is_same_v<T, float> == (element == Element::fp32)) {
-    finish_quads<T>(math::as_plain(job.tail), job.bias, pitch, tile, memory);
+  } else if (math::is_plain(job.epilogue) && std::is_same_v<T, float> == (element == Element::fp32)) {
+    finish_quads<T>(math::as_plain(job.epilogue), job.bias, pitch, tile, memory);
   } else {
     with_element<T>(element, [&]<class Stored>(Stored /*element*/) {
-      finish_quads<Stored>(job.tail, job.bias, pitch, tile, memory);
+      finish_quads<Stored>(job.epilogue, job.bias, pitch, tile, memory);
     });
   }
 }
 
-template <class Tail, class T, int kWidth>
-AG_DEVICE void run_tile(const LayerJob<Tail>& job, Tile tile, TileMemory<T, kWidth>& memory, float* partial) {
-  constexpr bool kBackward = std::is_same_v<Tail, BackwardTail>;
+template <class Epilogue, class T, int kWidth>
+AG_DEVICE void run_tile(const LayerJob<Epilogue>& job, Tile tile, TileMemory<T, kWidth>& memory,
+                        float* partial) {
+  constexpr bool kBackward = std::is_same_v<Epilogue, BackwardEpilogue>;
   if constexpr (kBackward) stage_other(job.other, tile, memory);
   find_taps(job.stencil, memory.course, tile, memory.taps);
   __syncthreads();  // the taps are ready, and the last tile's result, which shares the panel's place, is out
@@ -205,11 +206,11 @@ AG_DEVICE void leave_partial(const PartialLayout& layout, const float* partial, 
   }
 }
 
-template <class Tail, class T, int kWidth>
+template <class Epilogue, class T, int kWidth>
 __global__ void __launch_bounds__(kLayerThreads, kWidth == 64 ? 3 : 4)
-    layer_kernel(const __grid_constant__ LayerJob<Tail> job) {
+    layer_kernel(const __grid_constant__ LayerJob<Epilogue> job) {
   if constexpr (std::is_same_v<T, float> || kHasBf16) {
-    constexpr bool kBackward = std::is_same_v<Tail, BackwardTail>;
+    constexpr bool kBackward = std::is_same_v<Epilogue, BackwardEpilogue>;
     const Grid& grid = *job.stencil.grid;
     const March march(grid, job.stencil.dilation);
     const int block = static_cast<int>(blockIdx.x);

@@ -44,17 +44,18 @@ AG_INLINE Bits lane_numbers() { return {0, 1, 2, 3}; }
 
 #undef AG_EACH_LANE
 
-// Only the tails run on quads.
+// Only the epilogues run on quads.
 #include "kernels/math/activation-inl.h"
-#include "kernels/math/tail-inl.h"
+#include "kernels/math/epilogue-inl.h"
 
 template <class T>
 AG_INLINE Lanes<T> as_lanes(const Pack<T, 4>& values) {
   return {values.at[0], values.at[1], values.at[2], values.at[3]};
 }
 
-// Holds what a tail reads of four elements of T, so that the loads for several rows can be issued together.
-template <class T, class Tail>
+// Holds what an epilogue reads of four elements of T, so that the loads for several rows can be issued
+// together.
+template <class T, class Epilogue>
 struct HeldIo {
   AG_INLINE Flags load_signs(const uint8_t* /*signs*/) const {
     return {(signs & 0xFFU) != 0, (signs & 0xFF00U) != 0, (signs & 0xFF0000U) != 0, signs >> 24U != 0};
@@ -63,16 +64,16 @@ struct HeldIo {
     *reinterpret_cast<Pack<bool, 4>*>(to) = positive;
   }
   AG_INLINE Real load(const Tensor& tensor, int64_t /*index*/) const {
-    return as_lanes(&tensor == &tail->skip ? skip.floats() : slope.floats());
+    return as_lanes(&tensor == &epilogue->skip ? skip.floats() : slope.floats());
   }
   AG_INLINE void store(const Tensor& tensor, int64_t index, Real value) const {
     store_floats<4>(static_cast<T*>(tensor.data) + index, value);
   }
 
-  AG_INLINE void read(const Tail& of, int64_t index) {
-    tail = &of;
+  AG_INLINE void read(const Epilogue& of, int64_t index) {
+    epilogue = &of;
     if (of.skip) skip = Loaded<T, 4>(static_cast<const T*>(of.skip.data) + index);
-    if constexpr (std::is_same_v<Tail, BackwardTail>) {
+    if constexpr (std::is_same_v<Epilogue, BackwardEpilogue>) {
       const void* teller = of.output ? of.output.data : of.slope.data;
       if (teller) slope = Loaded<T, 4>(static_cast<const T*>(teller) + index);
       if (of.signs) signs = *reinterpret_cast<const uint32_t*>(of.signs + index);
@@ -81,7 +82,7 @@ struct HeldIo {
 
   Loaded<T, 4> skip;
   Loaded<T, 4> slope;  // or the output that tells it
-  const Tail* tail = nullptr;
+  const Epilogue* epilogue = nullptr;
   uint32_t signs = 0;
 };
 

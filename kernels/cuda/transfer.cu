@@ -8,9 +8,9 @@ namespace {
 
 constexpr int kTransferThreads = 256;
 
-template <class Tail, int kCount>
+template <class Epilogue, int kCount>
 __global__ void __launch_bounds__(kTransferThreads, 2)
-    transfer_kernel(const __grid_constant__ Transfer<Tail> op) {
+    transfer_kernel(const __grid_constant__ Transfer<Epilogue> op) {
   const Grid grid = *op.grid;
   const Grid from = *op.from;
   const int pitch = op.input.pitch;
@@ -25,20 +25,20 @@ __global__ void __launch_bounds__(kTransferThreads, 2)
           });
     }
     if constexpr (kCount == 1) {
-      scalar::finish(op.tail, index, sums.at[0], ScalarIo());
+      scalar::finish(op.epilogue, index, sums.at[0], ScalarIo());
     } else {
       with_element<__nv_bfloat16>(op.input.element, [&]<class Stored>(Stored /*element*/) {
-        quad::HeldIo<Stored, Tail> held;
-        held.read(op.tail, index);
-        quad::finish(op.tail, index, quad::as_lanes(sums), held);
+        quad::HeldIo<Stored, Epilogue> held;
+        held.read(op.epilogue, index);
+        quad::finish(op.epilogue, index, quad::as_lanes(sums), held);
       });
     }
   }
 }
 
-template <class Tail>
-Bound bind_transfer(const Transfer<Tail>& op, const Gpu& gpu) {
-  const auto kernel = op.input.pitch < 4 ? transfer_kernel<Tail, 1> : transfer_kernel<Tail, 4>;
+template <class Epilogue>
+Bound bind_transfer(const Transfer<Epilogue>& op, const Gpu& gpu) {
+  const auto kernel = op.input.pitch < 4 ? transfer_kernel<Epilogue, 1> : transfer_kernel<Epilogue, 4>;
   const Launch shape{dim3(8 * gpu.multiprocessors), kTransferThreads};
   return {0, [=](cudaStream_t stream, void* /*scratch*/) { launch(kernel, shape, stream, op); }};
 }

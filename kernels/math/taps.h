@@ -101,7 +101,8 @@ struct BackwardSides {
 };
 
 inline BackwardSides sides_of(const Backpropagate& op) {
-  if (!op.tail.gated && op.input.pitch < op.gradient.pitch) return {true, op.stencil, op.input, op.gradient};
+  if (!op.epilogue.gated && op.input.pitch < op.gradient.pitch)
+    return {true, op.stencil, op.input, op.gradient};
   return {false, adjoint(op.stencil), op.gradient, op.input};
 }
 

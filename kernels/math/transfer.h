@@ -19,8 +19,8 @@ AG_INLINE void align_to_sample(const Grid& own, int z, const Grid& coarse, const
 
 // A transfer's grids, as one plane of its result sees them.
 struct PlaneGrids {
-  template <class Tail>
-  AG_INLINE PlaneGrids(const Transfer<Tail>& op, const Grid& result, const Grid& source, int z)
+  template <class Epilogue>
+  AG_INLINE PlaneGrids(const Transfer<Epilogue>& op, const Grid& result, const Grid& source, int z)
       : grid(result), from(source) {
     if (op.to_coarse) {
       align_to_sample(result, z, result, op.factor, from);
@@ -55,8 +55,8 @@ AG_INLINE void for_each_child(const Grid& coarse, const Grid& fine_grid, const E
 
 // Calls term(factor, source voxel) for each term of a transfer's result at `position`, whose index is
 // `voxel`.
-template <class Tail, class Term>
-AG_INLINE void for_each_term(const Transfer<Tail>& op, const PlaneGrids& grids, const Extent& position,
+template <class Epilogue, class Term>
+AG_INLINE void for_each_term(const Transfer<Epilogue>& op, const PlaneGrids& grids, const Extent& position,
                              int64_t voxel, const Term& term) {
   const Grid& grid = grids.grid;
   const Grid& from = grids.from;
@@ -72,8 +72,8 @@ AG_INLINE void for_each_term(const Transfer<Tail>& op, const PlaneGrids& grids, 
   term(op.share ? op.share[voxel] : 1.0F, flat_index(from.extent, parent(0), parent(1), parent(2)));
 }
 
-template <class Tail, class Term>
-AG_INLINE void for_each_term(const Transfer<Tail>& op, const Grid& grid, const Grid& from,
+template <class Epilogue, class Term>
+AG_INLINE void for_each_term(const Transfer<Epilogue>& op, const Grid& grid, const Grid& from,
                              const Extent& position, int64_t voxel, const Term& term) {
   for_each_term(op, PlaneGrids(op, grid, from, position[0]), position, voxel, term);
 }

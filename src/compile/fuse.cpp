@@ -7,8 +7,8 @@
 namespace ag {
 namespace {
 
-// The stages of ForwardTail and BackwardTail. Each can store the input and the result of its last stage, and
-// nothing earlier.
+// The stages of ForwardEpilogue and BackwardEpilogue. Each can store the input and the result of its last
+// stage, and nothing earlier.
 constexpr std::array kForwardStages{Role::activation, Role::addition, Role::dropout};
 constexpr std::array kBackwardStages{Role::dropout, Role::addition, Role::activation};
 

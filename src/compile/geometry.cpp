@@ -34,8 +34,8 @@ const Link* Geometry::links(GridId grid, int dilation) {
 const float* Geometry::degree_scale(GridId grid, int dilation, unsigned taps, bool square_root) {
   const float*& known = known_[grid].degree_scales[{dilation, taps, square_root}];
   if (!known) {
-    const Weigh op{list_.grid(grid), links(grid, dilation), taps, square_root,
-                   list_.tensor(1, Element::fp32, grid)};
+    const DegreeScale op{list_.grid(grid), links(grid, dilation), taps, square_root,
+                         list_.tensor(1, Element::fp32, grid)};
     list_.add(op, grid);
     known = op.scale.floats();
   }

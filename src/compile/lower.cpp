@@ -78,9 +78,9 @@ AnyEpilogue GraphLowering::epilogue_storing(const FusedKernel& kernel) {
   const Node& last = graph_[kernel.last()];
   const Tensor result = tensor_of(kernel.last());
   const Tensor before_last = fused_.size() > 1 ? tensor_of(fused_[fused_.size() - 2]) : Tensor{};
-  if (last.is_backward()) return BackwardTail{.whole = before_last, .gated = result};
-  if (last.kind->role() == Role::dropout) return ForwardTail{.output = before_last, .dropped = result};
-  return ForwardTail{.output = result};
+  if (last.is_backward()) return BackwardEpilogue{.whole = before_last, .gated = result};
+  if (last.kind->role() == Role::dropout) return ForwardEpilogue{.output = before_last, .dropped = result};
+  return ForwardEpilogue{.output = result};
 }
 
 const float* GraphLowering::degree_scale(int dilation, unsigned taps, bool square_root) {

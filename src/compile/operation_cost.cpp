@@ -18,16 +18,17 @@ double bytes_of(std::initializer_list<Tensor> tensors) {
 }
 
 // `input` is read anyway.
-double tail_bytes(const ForwardTail& tail, int pitch, const Tensor& input) {
-  return bytes_of(
-             {tail.slope, tail.skip.data == input.data ? Tensor{} : tail.skip, tail.output, tail.dropped}) +
-         (tail.signs ? pitch : 0);
+double epilogue_bytes(const ForwardEpilogue& epilogue, int pitch, const Tensor& input) {
+  return bytes_of({epilogue.slope, epilogue.skip.data == input.data ? Tensor{} : epilogue.skip,
+                   epilogue.output, epilogue.dropped}) +
+         (epilogue.signs ? pitch : 0);
 }
 
-double tail_bytes(const BackwardTail& tail, int pitch, const Tensor& input) {
-  return bytes_of({tail.skip, tail.whole, tail.output.data == input.data ? Tensor{} : tail.output, tail.slope,
-                   tail.gated}) +
-         (tail.signs ? pitch : 0);
+double epilogue_bytes(const BackwardEpilogue& epilogue, int pitch, const Tensor& input) {
+  return bytes_of({epilogue.skip, epilogue.whole,
+                   epilogue.output.data == input.data ? Tensor{} : epilogue.output, epilogue.slope,
+                   epilogue.gated}) +
+         (epilogue.signs ? pitch : 0);
 }
 
 int taps_in(const Stencil& stencil) {
@@ -49,7 +50,7 @@ OperationCost cost(const Propagate& op) {
                                 : fmt::format("gather {} taps, multiply by {}", taps, op.stencil.matrices),
           .margin = op.margin,
           .bytes = bytes_of({op.input}) + stencil_bytes(op.stencil) +
-                   tail_bytes(op.tail, pitch_of(op.outputs), op.input),
+                   epilogue_bytes(op.epilogue, pitch_of(op.outputs), op.input),
           .stencil = op.stencil,
           .tap_flops = taps > 1 ? 2.0 * inputs : 0,
           .matrix_flops = 2.0 * inputs * op.outputs};
@@ -58,32 +59,33 @@ OperationCost cost(const Propagate& op) {
 OperationCost cost(const Backpropagate& op) {
   const math::BackwardSides sides = math::sides_of(op);
   const int taps = taps_in(op.stencil);
-  const int products = op.tail.gated ? 2 : 1;
+  const int products = op.epilogue.gated ? 2 : 1;
   const std::string gather =
       taps == 1 ? "" : fmt::format("gather the {}, ", sides.gathers_input ? "input" : "gradient");
   return {.kernel = "backward",
           .channels = fmt::format("{}>{}", op.input.channels, op.gradient.channels),
           .order = gather + (products == 2 ? "both gradients" : "weight gradient"),
           .bytes = bytes_of({op.input, op.gradient}) + stencil_bytes(op.stencil) +
-                   tail_bytes(op.tail, op.input.pitch, op.input),
+                   epilogue_bytes(op.epilogue, op.input.pitch, op.input),
           .stencil = op.stencil,
           .tap_flops = taps > 1 ? 2.0 * sides.source.channels : 0,
           .matrix_flops = 2.0 * products * sides.source.channels * sides.other.channels};
 }
 
-template <class Tail>
-OperationCost cost(const Transfer<Tail>& op) {
+template <class Epilogue>
+OperationCost cost(const Transfer<Epilogue>& op) {
   const auto children = static_cast<double>(voxel_count(op.factor));
   const double sources = op.to_coarse ? children : 1 / children;
-  const bool forward = std::is_same_v<Tail, ForwardTail>;
-  const bool copies = children == 1 && !op.to_coarse && !op.share && (op.grid == op.from || !op.tail.skip);
+  const bool forward = std::is_same_v<Epilogue, ForwardEpilogue>;
+  const bool copies =
+      children == 1 && !op.to_coarse && !op.share && (op.grid == op.from || !op.epilogue.skip);
   const std::string name = op.to_coarse == forward ? "restrict" : "prolong";
   return {.kernel = copies    ? (op.grid == op.from ? "element-wise" : "trim")
                     : forward ? name
                               : name + " backward",
           .channels = std::to_string(op.input.channels),
           .flops = copies ? 0 : 2 * std::max(sources, 1.0) * op.input.channels,
-          .bytes = sources * bytes_of({op.input}) + tail_bytes(op.tail, op.input.pitch, {})};
+          .bytes = sources * bytes_of({op.input}) + epilogue_bytes(op.epilogue, op.input.pitch, {})};
 }
 
 OperationCost moving(const char* kernel, double bytes) { return {.kernel = kernel, .bytes = bytes}; }
@@ -98,7 +100,7 @@ OperationCost cost(const Blur& op) { return moving("blur", bytes_of({op.input, o
 OperationCost cost(const Perturb& op) { return moving("perturb", 2 * bytes_of({op.values})); }
 OperationCost cost(const Connect& /*op*/) { return moving("connect", sizeof(Link)); }
 OperationCost cost(const Tally& op) { return moving("tally", bytes_of({op.labels, op.target})); }
-OperationCost cost(const Weigh& op) { return moving("weigh", sizeof(Link) + bytes_of({op.scale})); }
+OperationCost cost(const DegreeScale& op) { return moving("weigh", sizeof(Link) + bytes_of({op.scale})); }
 OperationCost cost(const SumDice& op) { return moving("dice sums", bytes_of({op.output, op.target})); }
 OperationCost cost(const Loss& op) { return moving("loss", bytes_of({op.output, op.output, op.target})); }
 OperationCost cost(const SumErrors& op) { return moving("errors", bytes_of({op.output, op.target})); }

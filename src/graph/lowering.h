@@ -6,7 +6,7 @@
 namespace ag {
 
 // Forward nodes have the first, and backward nodes the second.
-using AnyEpilogue = std::variant<ForwardTail, BackwardTail>;
+using AnyEpilogue = std::variant<ForwardEpilogue, BackwardEpilogue>;
 
 // Where the backward pass finds an activation's slope. One is set in training, and none otherwise.
 struct SavedSlope {

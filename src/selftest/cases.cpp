@@ -73,7 +73,7 @@ Case draw_case(Random& random) {
 }
 
 // The plan saves and reuses different buffers for each of these.
-void add_tail_cases(std::vector<Case>& cases, Random& random) {
+void add_epilogue_cases(std::vector<Case>& cases, Random& random) {
   for (size_t activation = 0; activation < names(Activation{}).size(); ++activation) {
     for (const int options : {0, 1, 2, 3}) {
       ModelConfig& model = cases.emplace_back(draw_case(random)).config.model;
@@ -177,7 +177,7 @@ std::vector<Case> case_table(uint64_t seed, int rounds) {
     }
     add_multigrid_cases(cases, random);
   }
-  add_tail_cases(cases, random);
+  add_epilogue_cases(cases, random);
   cases.push_back(large_case(random, {5, 61, 37}, 3, {18}, 2));
   cases.push_back(large_case(random, {1, 1, 20011}, 1, {4, 4}, 3));
   cases.push_back(large_case(random, {3, 4, 9}, 70, {130, 64}, 100));

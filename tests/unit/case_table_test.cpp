@@ -30,7 +30,7 @@ TEST_CASE("a case for each kernel matches the reference" * doctest::test_suite("
 
 TEST_CASE("the case table has every kind of layer") {
   std::set<std::tuple<Weights, SelfTerm, Norm>> kinds;
-  std::set<std::tuple<Activation, bool, bool>> tails;
+  std::set<std::tuple<Activation, bool, bool>> epilogues;
   for (const selftest::Case& tried : selftest::case_table(1, 2)) {
     const ModelConfig& model = tried.config.model;
     kinds.emplace(model.weights, model.self, model.norm);
@@ -38,11 +38,11 @@ TEST_CASE("the case table has every kind of layer") {
         std::ranges::any_of(Network(model, tried.inputs, tried.outputs).graph().nodes,
                             [](const Node& node) { return node.kind->role() == Role::addition; });
     if (model.architecture == Architecture::gcn && !model.channels.empty()) {
-      tails.emplace(model.activation, skips, model.dropout > 0);
+      epilogues.emplace(model.activation, skips, model.dropout > 0);
     }
   }
   CHECK(kinds.size() == 3 * 3 * 4);
-  CHECK(tails.size() == 5 * 2 * 2);
+  CHECK(epilogues.size() == 5 * 2 * 2);
 }
 
 TEST_CASE("a comparison notices a small error and a NaN") {

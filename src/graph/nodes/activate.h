@@ -16,7 +16,7 @@ class ActivateBackward final : public NodeKind {
 
   void forward(Lowering& lowering) const override {
     const SavedSlope saved = lowering.saved_slope();
-    auto& epilogue = std::get<BackwardTail>(lowering.epilogue());
+    auto& epilogue = std::get<BackwardEpilogue>(lowering.epilogue());
     epilogue.activation = function_;
     epilogue.output = saved.output;
     epilogue.signs = saved.signs;
@@ -36,7 +36,7 @@ class Activate final : public NodeKind {
 
   void forward(Lowering& lowering) const override {
     const SavedSlope saved = lowering.saved_slope();
-    auto& epilogue = std::get<ForwardTail>(lowering.epilogue());
+    auto& epilogue = std::get<ForwardEpilogue>(lowering.epilogue());
     epilogue.activation = function_;
     epilogue.signs = saved.signs;
     epilogue.slope = saved.slope;

@@ -43,7 +43,7 @@ class ConvolveBackward final : public NodeKind {
                                 .weight = lowering.parameters() + layer_.weight_offset,
                                 .weight_gradient = gradient + layer_.weight_offset,
                                 .bias_gradient = layer_.has_bias ? gradient + layer_.bias_offset() : nullptr,
-                                .tail = std::get<BackwardTail>(lowering.epilogue())});
+                                .epilogue = std::get<BackwardEpilogue>(lowering.epilogue())});
   }
 
  private:
@@ -90,7 +90,7 @@ class Convolve final : public NodeKind {
                  .weight = lowering.parameters() + layer.weight_offset,
                  .bias = lowering.parameters() + layer.bias_offset(),
                  .outputs = layer.outputs,
-                 .tail = std::get<ForwardTail>(lowering.epilogue()),
+                 .epilogue = std::get<ForwardEpilogue>(lowering.epilogue()),
                  .margin = margin(lowering, 0)};
     if (order == Order::multiply) {
       op.input = multiply_by_all_matrices(op, lowering);
@@ -123,7 +123,7 @@ class Convolve final : public NodeKind {
                             .input = whole.input,
                             .weight = whole.weight,
                             .outputs = products.channels,
-                            .tail = {.output = products},
+                            .epilogue = {.output = products},
                             .margin = margin(lowering, dilation),
                             .parts = layer.matrices});
     return products;

@@ -25,9 +25,9 @@ inline NodeShape finer(NodeShape shape, const Extent& factor) {
 
 inline void emit_transfer(Lowering& lowering, const Extent& factor, bool to_coarse, const float* shares) {
   std::visit(
-      [&]<class Tail>(const Tail& epilogue) {
-        lowering.emit(Transfer<Tail>{lowering.grid(), lowering.input_grid(), factor, to_coarse, shares,
-                                     lowering.input(0), epilogue});
+      [&]<class Epilogue>(const Epilogue& epilogue) {
+        lowering.emit(Transfer<Epilogue>{lowering.grid(), lowering.input_grid(), factor, to_coarse, shares,
+                                         lowering.input(0), epilogue});
       },
       lowering.epilogue());
 }

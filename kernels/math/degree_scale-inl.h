@@ -1,7 +1,7 @@
 // The per-voxel factors of the norms.
 
 template <class Io>
-AG_INLINE void apply(const Weigh& op, int64_t voxel, Io& io) {
+AG_INLINE void apply(const DegreeScale& op, int64_t voxel, Io& io) {
   Bits present = load_links(op.links + voxel) & op.taps;
   present = (present & 0x55U) + ((present >> 1) & 0x55U);
   present = (present & 0x33U) + ((present >> 2) & 0x33U);

@@ -3,7 +3,8 @@
 
 Each side has the best of its rounds' medians; with augmentation, which only some steps have, of their means.
 The roof's time takes each kernel's FLOPs or bytes at the measured peak, whichever is slower.
-Rows come worst first. A second table times whole commands.
+Rows come worst first, and `--output docs/features.md` puts them in the manual.
+A second table times whole commands.
 
 Needs torch, h5py and scipy. The first run spends a quarter of an hour on torch.compile.
 """
@@ -14,6 +15,7 @@ import os
 import random
 import re
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -25,7 +27,7 @@ from typing import Any
 
 import torch
 
-from anisogrid_cli import run, write_config
+from anisogrid_cli import PROGRAM, run, write_config
 from feature_cases import Case, cases
 from feature_commands import command_rows
 from torch_forms import Gcn, Multigrid, Options, tune_allocator
@@ -183,6 +185,23 @@ def figure(ms: float) -> str:
     return f"{ms:.3g}" if ms < 100 else f"{ms:.0f}"
 
 
+def page_of(rows: list[str], gains: list[float], seed: int, ours: str, peer: str) -> str:
+    lines = [
+        "# A training step with each feature",
+        "",
+        f"Written by `scripts/compare_features.py --seed {seed}`, with {ours} and {peer}.",
+        "[performance.md](performance.md#every-feature) explains the rows and columns.",
+        "",
+    ]
+    if gains:
+        lines += [
+            f"The geometric mean of the {len(gains)} gains is {statistics.geometric_mean(gains):.1f}x.",
+            "",
+        ]
+    lines += ["| step | ms | PyTorch ms (form) | gain | of roof | of FMA roof | excess |", "|---" * 7 + "|"]
+    return "\n".join([*lines, *rows, ""])
+
+
 def compare_steps(options: argparse.Namespace, folder: Path) -> None:
     results: list[Result] = []
     for case in cases(options.seed, options.random_cases):
@@ -196,17 +215,20 @@ def compare_steps(options: argparse.Namespace, folder: Path) -> None:
         again = time_ours(Result(result.case, result.kernels), folder)
         result.least_ms = min(result.least_ms, again.least_ms)
         result.roofs = highest([result.roofs, again.roofs])
-    print(f"| step | ms | PyTorch {torch.__version__} ms (form) | gain | of roof | of FMA roof | excess |")
-    print("|---" * 7 + "|")
-    for result in sorted(results, key=lambda result: result.gain):
-        print(row_of(result, results))
-    if gains := [result.gain for result in results if result.peer[1]]:
-        print(f"\nGeometric mean: {statistics.geometric_mean(gains):.1f}x. Seed: {options.seed}.")
-        print(
-            "Roofs: {:.0f} GFLOP/s and {:.0f} GB/s.\n".format(
-                *(roof / 1e6 for roof in highest([result.roofs for result in results]))
-            )
-        )
+    worst_first = sorted(results, key=lambda result: result.gain)
+    page = page_of(
+        [row_of(result, results) for result in worst_first],
+        [result.gain for result in results if result.peer[1]],
+        options.seed,
+        ours=subprocess.check_output([PROGRAM, "--version"], text=True).splitlines()[0],
+        peer="PyTorch " + ".".join(torch.__version__.split(".")[:2]),
+    )
+    print(page)
+    if options.output:
+        options.output.write_text(page)
+    if results:
+        flops, moved = highest([result.roofs for result in results])
+        print(f"Roofs: {flops / 1e6:.0f} GFLOP/s and {moved / 1e6:.0f} GB/s.\n")
 
 
 def compare_commands(folder: Path) -> None:
@@ -226,6 +248,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--random-cases", type=int, default=3)
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--output", type=Path, help="also write the table of steps to this Markdown file")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         compare_steps(options, Path(folder))

@@ -1,9 +1,9 @@
-add_library(ag_api INTERFACE)
-target_include_directories(ag_api INTERFACE ${PROJECT_SOURCE_DIR})
+add_library(ag_kernel_api INTERFACE)
+target_include_directories(ag_kernel_api INTERFACE ${PROJECT_SOURCE_DIR})
 
-add_folder(threads PUBLIC ag_api Threads::Threads)
+add_folder(threads PUBLIC ag_kernel_api Threads::Threads)
 
-add_folder(cpu PUBLIC ag_api ag_threads PRIVATE hwy::hwy)
+add_folder(cpu PUBLIC ag_kernel_api ag_threads PRIVATE hwy::hwy)
 # Panels and packed weights are seen as floats and as bf16 in turn.
 target_compile_options(ag_cpu PRIVATE -fno-strict-aliasing)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -23,4 +23,4 @@ if(ANISOGRID_HAS_CUDA)
 else()
   add_library(ag_cuda STATIC cuda/absent.cpp)
 endif()
-target_link_libraries(ag_cuda PUBLIC ag_api)
+target_link_libraries(ag_cuda PUBLIC ag_kernel_api)

@@ -3,7 +3,7 @@ find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_library(ag_unit_tests OBJECT ${unit_sources})
-target_link_libraries(ag_unit_tests PUBLIC ag_train ag_cpu doctest::doctest)
+target_link_libraries(ag_unit_tests PUBLIC ag_api ag_cpu doctest::doctest)
 set_target_properties(ag_unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
@@ -13,7 +13,7 @@ target_link_libraries(anisogrid_tests PRIVATE ag_unit_tests ag_cuda)
 # The same tests and the same program, with the CUDA sources running on the host.
 add_library(ag_standin OBJECT standin/kernels.cpp standin/runtime.cpp standin/threads.cpp)
 target_include_directories(ag_standin PRIVATE standin standin/include)
-target_link_libraries(ag_standin PUBLIC ag_api Boost::context)
+target_link_libraries(ag_standin PUBLIC ag_kernel_api Boost::context)
 # As under nvcc, vector accesses may alias anything.
 target_compile_options(ag_standin PRIVATE -Wno-unknown-pragmas -fno-strict-aliasing $<$<CONFIG:Release>:-O2>)
 
@@ -37,6 +37,8 @@ add_check(cuda_standin_forward "" standin_tests --device=cuda --test-suite=backe
 # The oldest GPU has no bf16 and little shared memory, which changes the kernels chosen.
 add_check(cuda_standin_reverse ANISOGRID_STANDIN_ORDER=reverse standin_tests --device=cuda)
 add_check(cuda_standin_oldest ANISOGRID_STANDIN_MAJOR=7 standin_tests --device=cuda "--test-case=*each kernel*")
+
+add_check(library "CXX=${CMAKE_CXX_COMPILER}" ${CMAKE_CURRENT_SOURCE_DIR}/install/library.sh ${PROJECT_BINARY_DIR})
 
 # The command-line tests write and read their files with h5py, as users do.
 set(ANISOGRID_TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with pytest, xdist, h5py, nibabel and tifffile")

@@ -133,7 +133,7 @@ void require_ordinary(const fs::path& output) {
 void require_absent(const fs::path& output) {
   std::error_code ignored;
   if (fs::exists(output, ignored)) {
-    refuse("{} already exists; choose another place, or pass --overwrite", output.string());
+    refuse("{} already exists; choose another place, or pass `overwrite`", output.string());
   }
 }
 

@@ -2,15 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <stdexcept>
+#include "anisogrid/anisogrid.h"
 
 namespace ag {
 
-// A fault in what the user gave: usage, config, data or model. The program exits with status 2.
-class InputError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
+// The program exits with status 2 on one.
+using anisogrid::InputError;
 
 template <class... Args>
 [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {

@@ -39,7 +39,7 @@ std::optional<fs::path> FilesInUse::claim(const fs::path& output, const fs::path
 void FilesInUse::require_free(const fs::path& output) {
   require_ordinary(output);
   if (const std::optional<fs::path> user = claim(output, output)) {
-    refuse("{} would be replaced, but this command reads it, as {}; choose another folder with -o",
+    refuse("{} would be replaced, but this command reads it, as {}; choose another folder with `folder`",
            output.string(), user->string());
   }
 }

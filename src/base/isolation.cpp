@@ -27,7 +27,7 @@ using Stream = std::unique_ptr<FILE, int (*)(FILE*)>;
 [[noreturn]] void serve(FILE* parent, size_t first, size_t count, int most_seconds,
                         const std::function<std::string(size_t)>& body) {
   // The parent's other threads do not exist here, and the parent reports a crash in its own words.
-  set_host_threads(1);
+  const ThreadScope alone(1);
   for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGVTALRM}) std::signal(number, SIG_DFL);
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);

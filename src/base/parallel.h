@@ -3,12 +3,32 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 
 namespace ag {
 
-// How many threads parallel_for uses when this thread calls it. Each thread starts with 1.
+class ThreadPool;
+
+// While one lives, the parallel loops that its thread starts use that many threads. Without one they use only
+// the calling thread. Scopes nest, and the outermost owns the extra threads, so none outlives it.
+class ThreadScope {
+ public:
+  explicit ThreadScope(int threads);
+  ThreadScope(const ThreadScope&) = delete;
+  ThreadScope& operator=(const ThreadScope&) = delete;
+  ~ThreadScope();
+
+  int threads() const { return threads_; }
+  ThreadPool& pool();
+
+ private:
+  int threads_;
+  ThreadScope* outer_;
+  std::unique_ptr<ThreadPool> pool_;
+};
+
+// How many threads parallel_for uses when this thread calls it.
 int host_threads();
-void set_host_threads(int threads);
 
 // Calls body(i) for each i below `count`. A loop within a shared-out loop stays on its thread. If calls
 // throw, the lowest one's exception is rethrown, and later calls may be left out.

@@ -1,27 +1,21 @@
-// Where a command's time goes. Until it is started, every call here returns at once.
+// Records where a call's time goes.
 #pragma once
 
 #include <array>
+#include <map>
+#include <mutex>
+#include <optional>
 #include <span>
 #include <string>
+#include <thread>
 #include <vector>
+
+#include "base/stopwatch.h"
 
 namespace ag {
 
 enum class Phase { planning, reading, computing, writing };
 inline constexpr std::array kPhaseNames{"planning", "reading", "computing", "writing"};
-
-// Marks this thread as busy with a phase, in place of any that it was busy with.
-class Busy {
- public:
-  explicit Busy(Phase phase);
-  Busy(const Busy&) = delete;
-  Busy& operator=(const Busy&) = delete;
-  ~Busy();
-
- private:
-  int outer_;
-};
 
 struct KernelTime {
   std::string name;
@@ -49,26 +43,66 @@ struct Profile {
   std::vector<TraceEvent> trace;
 };
 
-namespace profiler {
+// Its clock starts when it is made. Any thread may use it.
+class Profiler {
+ public:
+  struct KernelRun {
+    int kernel;
+    double seconds;
+    double flops;
+    double bytes;
+  };
 
-void start(bool with_trace);
-bool is_on();
-void set_lanes(int lanes);
+  explicit Profiler(bool with_trace);
 
-// Kernels of one name share a number.
-int kernel_number(const std::string& name);
+  // Moves the calling thread into a phase, or out of all, and returns the one that it was in.
+  std::optional<Phase> enter(std::optional<Phase> phase);
 
-struct KernelRun {
-  int kernel;
-  double seconds;
-  double flops;
-  double bytes;
+  void set_lanes(int lanes);
+
+  // Kernels of one name share a number.
+  int kernel_number(const std::string& name);
+
+  // The kernels ran in this order and have just ended. Their times stand for `runs` such runs.
+  void add_kernels(std::span<const KernelRun> kernels, int runs);
+
+  // Hands over all that has been recorded.
+  Profile finish();
+
+ private:
+  struct ThreadState {
+    int number;
+    std::optional<Phase> phase;
+    double since = 0;
+  };
+
+  ThreadState& own_state();
+  void advance();
+  void trace(const TraceEvent& event);
+
+  Stopwatch clock_;
+  size_t most_events_;
+  std::mutex mutex_;  // over all that follows
+  Profile profile_;
+  std::array<int, kPhaseNames.size()> threads_in_phase_{};
+  std::map<std::thread::id, ThreadState> threads_;
 };
 
-// They ran in this order and have just ended, and they stand for so many runs.
-void add_kernels(std::span<const KernelRun> kernels, int runs);
+// While it lives, its thread's time counts towards a phase, in place of any outer scope's. With a null
+// profiler it does nothing.
+class ProfileScope {
+ public:
+  ProfileScope(Profiler* profiler, Phase phase)
+      : profiler_(profiler), outer_(profiler ? profiler->enter(phase) : std::nullopt) {}
+  ProfileScope(const ProfileScope&) = delete;
+  ProfileScope& operator=(const ProfileScope&) = delete;
+  ~ProfileScope() {
+    if (profiler_) profiler_->enter(outer_);
+  }
 
-Profile stop();
+ private:
+  Profiler* profiler_;
+  std::optional<Phase> outer_;
+};
 
-}  // namespace profiler
 }  // namespace ag

@@ -33,10 +33,10 @@ void add_bench(Command& program) {
   add_profile_options(command, options->profile);
   add_overwrite_flag(command, options->overwrite);
   add_json_flag(command, options->json);
-  command.on_run([options] {
-    start_profile(options->profile, options->overwrite, options->request.config);
-    const BenchResult result = bench(options->request);
-    print(result, finish_profile(options->profile, options->request.device), options->json);
+  command.on_run([options](Session& session) {
+    start_profile(session, options->profile, options->overwrite, options->request.config);
+    const BenchResult result = bench(options->request, session.context);
+    print(session, result, finish_profile(session, options->profile, options->request.device), options->json);
   });
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
-#include "cluster/cluster.h"
 
 namespace ag::cli {
 namespace {
@@ -21,7 +20,7 @@ CLI::Option* add_path(CLI::App& app, const std::string& name, std::filesystem::p
 }  // namespace
 
 Command Command::add_command(const std::string& name, const std::string& help, const std::string& example) {
-  return Command(*app_.add_subcommand(name, help)->footer("Example:\n  anisogrid " + example));
+  return {*app_.add_subcommand(name, help)->footer("Example:\n  anisogrid " + example), session_};
 }
 
 void Command::flag(const std::string& name, bool& value, const std::string& help) {
@@ -54,17 +53,20 @@ void Command::text(const std::string& name, const std::string& form,
   app_.add_option_function<std::string>(name, take, help)->type_name(form)->trigger_on_parse();
 }
 
-void Command::on_run(const std::function<void()>& run) {
-  on_run_on_all_ranks([run] {
-    if (!cluster::leads()) return;
-    const cluster::Alone alone;
-    run();
+void Command::on_run(const std::function<void(Session&)>& run) {
+  on_run_on_all_ranks([run](Session& session) {
+    if (!session.context.ranks.leads()) return;
+    session.caller.communicator = nullptr;
+    session.context = session.context.alone();
+    run(session);
   });
 }
 
-void Command::on_run_on_all_ranks(const std::function<void()>& run) { app_.callback(run); }
+void Command::on_run_on_all_ranks(const std::function<void(Session&)>& run) {
+  app_.callback([run, session = session_]() mutable { run(session); });
+}
 
-void dispatch(int argc, char** argv, const std::function<std::string()>& version,
+void dispatch(int argc, char** argv, const Session& session, const std::function<std::string()>& version,
               const std::function<void(Command&)>& add_commands) {
   CLI::App app("Trains and runs anisotropic graph convolutions on regular 3-D grids.", "anisogrid");
   app.set_version_flag("--version", version);
@@ -72,7 +74,7 @@ void dispatch(int argc, char** argv, const std::function<std::string()>& version
       "Example:\n  anisogrid init scans -o config.toml\n  anisogrid train config.toml -o run\n"
       "  anisogrid predict run/model.h5 new_scans -o predictions");
   app.require_subcommand(0, 1);
-  Command root(app);
+  Command root(app, session);
   add_commands(root);
   try {
     app.parse(argc, argv);

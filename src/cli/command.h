@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/session.h"
+
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
 }
@@ -15,7 +17,7 @@ namespace ag::cli {
 // A name that starts with a dash is an option. Any other is an argument, and is required.
 class Command {
  public:
-  explicit Command(CLI::App& app) : app_(app) {}
+  Command(CLI::App& app, const Session& session) : app_(app), session_(session) {}
 
   Command add_command(const std::string& name, const std::string& help, const std::string& example);
 
@@ -31,16 +33,17 @@ class Command {
             const std::function<void(const std::string&)>& take, const std::string& help);
 
   // In an MPI job, the first leaves the command to rank 0.
-  void on_run(const std::function<void()>& run);
-  void on_run_on_all_ranks(const std::function<void()>& run);
+  void on_run(const std::function<void(Session&)>& run);
+  void on_run_on_all_ranks(const std::function<void(Session&)>& run);
 
  private:
   CLI::App& app_;
+  const Session& session_;
 };
 
 // Parses the words and runs the command that they name, or prints help or the version. Bad usage is an
 // InputError.
-void dispatch(int argc, char** argv, const std::function<std::string()>& version,
+void dispatch(int argc, char** argv, const Session& session, const std::function<std::string()>& version,
               const std::function<void(Command&)>& add_commands);
 
 }  // namespace ag::cli

@@ -18,10 +18,10 @@ void add_evaluate(Command& program) {
   command.optional_path("--report", options->request.report, "Also write an HTML page, worst files first");
   add_overwrite_flag(command, options->request.overwrite);
   add_json_flag(command, options->json);
-  command.on_run_on_all_ranks([options] {
-    const EvaluatedFiles batch = evaluate(options->request);
-    print(batch, options->json);
-    require_success(batch.files);
+  command.on_run_on_all_ranks([options](const Session& session) {
+    const anisogrid::EvaluateResult result = anisogrid::evaluate(options->request, session.caller);
+    print(session, *result.details, options->json);
+    require_success(result.details->files);
   });
 }
 

@@ -23,7 +23,9 @@ void add_explain(Command& program) {
   command.number("--outputs", request.outputs, 1, kMostChannels, "Classes or output channels, likewise");
   add_overrides(command, request.overrides);
   add_json_flag(command, options->json);
-  command.on_run([options] { print(explain(options->request), options->json); });
+  command.on_run([options](const Session& session) {
+    print(session, explain(options->request, session.context), options->json);
+  });
 }
 
 }  // namespace ag::cli

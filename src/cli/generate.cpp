@@ -38,7 +38,7 @@ void add_generate(Command& program) {
       "Of each volume (default: 100,215,40)");
   command.number("--seed", options->seed, 0, INT32_MAX, "Chooses the rock and the noise (default: 0)");
   add_overwrite_flag(command, options->overwrite);
-  command.on_run([options] {
+  command.on_run([options](const Session& /*session*/) {
     std::vector<std::filesystem::path> files;
     for (const char* split : {"train", "train", "train", "validation", "test"}) {
       files.push_back(options->folder / split / fmt::format("rock_{}.h5", files.size()));

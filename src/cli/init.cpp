@@ -4,7 +4,6 @@
 
 #include <map>
 
-#include "base/progress.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/results.h"
@@ -40,16 +39,17 @@ void add_init(Command& program) {
   add_overwrite_flag(command, options->request.overwrite);
   add_threads_option(command, options->request.device);
   add_json_flag(command, options->json);
-  command.on_run([options] {
+  command.on_run([options](const Session& session) {
     InitRequest& request = options->request;
     for (const auto& [name, values] : options->named) {
       request.overrides.push_back(values.size() == 1
                                       ? fmt::format("data.{}={}", name, values.front())
                                       : fmt::format("data.{}=[{}]", name, fmt::join(values, ", ")));
     }
-    print(init(request), options->json);
+    print(session, init(request, session.context), options->json);
     std::fflush(stdout);
-    note(fmt::format("\nwrote {}; check it, then pass it to `anisogrid train`", request.config.string()));
+    session.context.log.note(
+        fmt::format("\nwrote {}; check it, then pass it to `anisogrid train`", request.config.string()));
   });
 }
 

@@ -19,7 +19,9 @@ void add_inspect(Command& program) {
   add_overrides(command, options->request.overrides);
   add_threads_option(command, options->request.device);
   add_json_flag(command, options->json);
-  command.on_run([options] { print(inspect(options->request), options->json); });
+  command.on_run([options](const Session& session) {
+    print(session, inspect(options->request, session.context), options->json);
+  });
 }
 
 }  // namespace ag::cli

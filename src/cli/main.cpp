@@ -4,11 +4,10 @@
 #include <cstdio>
 
 #include "base/error.h"
-#include "base/interrupt.h"
-#include "base/progress.h"
 #include "cli/commands.h"
+#include "cli/terminal.h"
 #include "cli/version.h"
-#include "cluster/cluster.h"
+#include "cluster/job.h"
 
 namespace ag {
 namespace {
@@ -21,12 +20,12 @@ void occupy_closed_streams() {
   }
 }
 
-cluster::Outcome run(int argc, char** argv) {
+cluster::Outcome run(cluster::Job& job, int argc, char** argv) {
   occupy_closed_streams();
   try {
-    cluster::join({argv, argv + argc});
-    if (!cluster::leads() && std::freopen("/dev/null", "w", stdout)) be_quiet();
-    cli::dispatch(argc, argv, describe_version, [](cli::Command& program) {
+    job.join({argv, argv + argc});
+    if (job.rank() != 0) std::ignore = std::freopen("/dev/null", "w", stdout);
+    cli::dispatch(argc, argv, cli::open_session(job), describe_version, [](cli::Command& program) {
       for (const auto add :
            {cli::add_init, cli::add_train, cli::add_sweep, cli::add_evaluate, cli::add_predict,
             cli::add_inspect, cli::add_explain, cli::add_bench, cli::add_generate, cli::add_selftest}) {
@@ -38,9 +37,9 @@ cluster::Outcome run(int argc, char** argv) {
   } catch (const cluster::OtherRankFailed&) {
     return {};
   } catch (const InputError& error) {
-    return {2, error.what()};
+    return {2, spell_settings(error.what(), cli::setting_flags())};
   } catch (const Interrupted& stop) {
-    return {128 + stop.signal, stop.what()};
+    return {128 + stop.code, "stopped by a signal"};
   } catch (const std::bad_alloc&) {
     return {1, "out of memory"};
   } catch (const std::exception& error) {
@@ -52,8 +51,9 @@ cluster::Outcome run(int argc, char** argv) {
 }  // namespace ag
 
 int main(int argc, char** argv) {
-  return ag::cluster::leave(ag::run(argc, argv), [](const std::string& message) {
+  ag::cluster::Job job;
+  return job.leave(ag::run(job, argc, argv), [](const std::string& message) {
     std::fflush(stdout);
-    ag::note("anisogrid: " + message);
+    ag::cli::print_note("anisogrid: " + message);
   });
 }

@@ -43,7 +43,7 @@ Extent parse_extent(const std::string& name, const std::string& text) {
   if (words.fail() || !words.eof() || !separated || std::ranges::min(extent) < 1) {
     refuse("{} {}: expected three lengths Z,Y,X, such as 100,215,40", name, text);
   }
-  if (std::ranges::max(extent) > kLongestAxis || int64_t{extent[0]} * extent[1] > kMostVoxels / extent[2]) {
+  if (!is_within_limits(extent)) {
     refuse("{} {}: the limits are {} along an axis and {} in all", name, text, kLongestAxis, kMostVoxels);
   }
   return extent;
@@ -52,7 +52,7 @@ Extent parse_extent(const std::string& name, const std::string& text) {
 }  // namespace
 
 void add_threads_option(Command& command, DeviceOptions& options) {
-  command.number("--threads", options.threads, 1, 1024,
+  command.number("--threads", options.threads, 1, kMostThreads,
                  "CPU threads (default: every core this process may use)");
 }
 

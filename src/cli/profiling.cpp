@@ -4,7 +4,6 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
-#include "cluster/cluster.h"
 #include "report/text_output.h"
 
 namespace ag::cli {
@@ -39,22 +38,25 @@ void add_profile_options(Command& command, ProfileOptions& options) {
   command.optional_path("--trace", options.trace, "Write a timeline for ui.perfetto.dev to this .json file");
 }
 
-void start_profile(const ProfileOptions& options, bool overwrite, const std::filesystem::path& config) {
-  if (!cluster::leads()) return;
+void start_profile(Session& session, const ProfileOptions& options, bool overwrite,
+                   const std::filesystem::path& config) {
+  if (!session.context.ranks.leads()) return;
   const bool traces = !options.trace.empty();
   if (traces) require_place_for_trace(options.trace, overwrite, config);
-  if (options.table || traces) profiler::start(traces);
+  if (options.table || traces) session.profiler = std::make_shared<Profiler>(traces);
+  session.caller.profiler = session.context.profiler = session.profiler.get();
 }
 
-std::optional<ProfileTable> finish_profile(const ProfileOptions& options, const DeviceOptions& device) {
-  if (!profiler::is_on()) return {};
-  const Profile profile = profiler::stop();
+std::optional<ProfileTable> finish_profile(const Session& session, const ProfileOptions& options,
+                                           const DeviceOptions& device) {
+  if (!session.profiler) return {};
+  const Profile profile = session.profiler->finish();
   if (!options.trace.empty()) {
     make_output_folder(std::filesystem::absolute(options.trace).parent_path());
     write_text(options.trace, as_trace(profile));
   }
-  const cluster::Alone alone;
-  return options.table ? std::optional(tabulate(profile, device)) : std::nullopt;
+  if (!options.table) return {};
+  return tabulate(profile, open_device(device, session.context.alone()));
 }
 
 }  // namespace ag::cli

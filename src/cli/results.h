@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "cluster/cluster.h"
+#include "cli/session.h"
 #include "device/profile.h"
 #include "experiment/init.h"
 #include "experiment/sweep_ranking.h"
@@ -51,8 +51,8 @@ void print_json(const Result& result) {
 }
 
 template <class Result>
-void print(const Result& result, bool json) {
-  if (!cluster::leads()) return;
+void print(const Session& session, const Result& result, bool json) {
+  if (!session.context.ranks.leads()) return;
   if (json) return print_json(result);
   fmt::print("{}", as_text(result));
 }

@@ -21,14 +21,15 @@ void add_selftest(Command& program) {
   command.number("--rounds", options->rounds, 1, 10000, "Cases for each kind of layer (default: 2)");
   add_device_options(command, options->device);
   add_json_flag(command, options->json);
-  command.on_run([options] {
-    auto verdicts = selftest::run_suite(all_backends(options->device),
-                                        selftest::case_table(options->seed, options->rounds));
+  command.on_run([options](const Session& session) {
+    auto verdicts =
+        selftest::run_suite(all_backends(options->device, session.context.machine, session.context.log),
+                            selftest::case_table(options->seed, options->rounds));
     if (const cuda::Census census = cuda::find_devices();
         options->device.device == "auto" && census.devices == 0) {
       verdicts.push_back({.device = "cuda", .skipped = census.why_none});
     }
-    print(verdicts, options->json);
+    print(session, verdicts, options->json);
     for (const selftest::Verdict& verdict : verdicts) {
       if (!verdict.failures.empty()) {
         throw std::runtime_error(verdict.device + " does not match the reference");

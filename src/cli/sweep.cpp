@@ -22,9 +22,9 @@ void add_sweep(Command& program) {
   add_overrides(command, options->request.overrides);
   add_device_options(command, options->request.device);
   add_json_flag(command, options->json);
-  command.on_run_on_all_ranks([options] {
-    const Ranking ranking = sweep(options->request);
-    print(ranking, options->json);
+  command.on_run_on_all_ranks([options](const Session& session) {
+    const Ranking ranking = sweep(options->request, session.context);
+    print(session, ranking, options->json);
     if (const size_t failed = ranking.count(RunOutcome::Status::failed); failed > 0) {
       throw std::runtime_error(count_of(failed, "run") + " failed; the same command tries again");
     }

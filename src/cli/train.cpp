@@ -22,10 +22,11 @@ void add_train(Command& program) {
   add_device_options(command, options->request.device);
   add_profile_options(command, options->profile);
   add_json_flag(command, options->json);
-  command.on_run_on_all_ranks([options] {
-    start_profile(options->profile, options->request.overwrite, options->request.config);
-    const TrainSummary summary = train(options->request);
-    print(summary, finish_profile(options->profile, options->request.device), options->json);
+  command.on_run_on_all_ranks([options](Session& session) {
+    start_profile(session, options->profile, options->request.overwrite, options->request.config);
+    const anisogrid::TrainResult result = anisogrid::train(options->request, session.caller);
+    print(session, *result.details, finish_profile(session, options->profile, options->request.device),
+          options->json);
   });
 }
 

@@ -7,10 +7,11 @@
 
 namespace ag {
 
-Runtime::Runtime(Backend& backend, Network network, Element element)
+Runtime::Runtime(Backend& backend, Network network, Element element, Profiler* profiler)
     : backend_(backend),
       network_(std::move(network)),
       element_(element),
+      profiler_(profiler),
       workspace_(backend),
       weights_(keep_parameters()),
       sample_(workspace_.keep<Sample>(1)) {}
@@ -39,13 +40,13 @@ Program Runtime::compile(std::span<const PlannedOperation> planned) {
 }
 
 Timer Runtime::profile_timer(std::span<const PlannedOperation> planned) const {
-  if (!profiler::is_on()) return {};
+  if (!profiler_) return {};
   std::vector<OperationCost> costs;
-  std::vector<profiler::KernelRun> kernels;
+  std::vector<Profiler::KernelRun> kernels;
   for (const PlannedOperation& each : planned) {
     const OperationCost& cost = costs.emplace_back(cost_of(each));
     const int level = each.grid ? network_.grid_table()[*each.grid].level : 0;
-    kernels.push_back({profiler::kernel_number(
+    kernels.push_back({profiler_->kernel_number(
         fmt::format("{}{}{}{}", cost.kernel, cost.channels.empty() ? "" : " ", cost.channels,
                     level > 0 ? fmt::format(", level {}", level) : ""))});
   }
@@ -54,7 +55,7 @@ Timer Runtime::profile_timer(std::span<const PlannedOperation> planned) const {
       const auto [flops, bytes] = costs[i].work_on(grids_);
       kernels[i] = {kernels[i].kernel, seconds[i], flops, bytes};
     }
-    profiler::add_kernels(kernels, runs);
+    profiler_->add_kernels(kernels, runs);
   };
 }
 

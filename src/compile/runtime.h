@@ -8,10 +8,13 @@
 
 namespace ag {
 
+class Profiler;
+
 // A network on a back end: its weights, the current sample, and the memory that its plans share.
 class Runtime {
  public:
-  Runtime(Backend& backend, Network network, Element element);
+  // With a profiler, the programs that it compiles add their kernels' times to that.
+  Runtime(Backend& backend, Network network, Element element, Profiler* profiler = nullptr);
 
   Backend& backend() const { return backend_; }
   const Network& network() const { return network_; }
@@ -27,8 +30,7 @@ class Runtime {
   const Grid& grid(GridId id) const { return grids_[id]; }
   const Grid* device_grid(GridId id) const { return &sample_->grids[static_cast<size_t>(id)]; }
 
-  // The operations must have their buffers. While a profile is being made, the program adds its kernels to
-  // that.
+  // The operations must have their buffers.
   Program compile(std::span<const PlannedOperation> planned);
 
   // Has compile() also append the operations to this list, unless it is null.
@@ -54,6 +56,7 @@ class Runtime {
   Backend& backend_;
   Network network_;
   Element element_;
+  Profiler* profiler_;
   Workspace workspace_;
   Tensor weights_;
   Sample* sample_;

@@ -119,11 +119,12 @@ void Document::add(const std::string& key, const Entry& entry) {
 
 void Document::add_override(const std::string& word) {
   const size_t equals = word.find('=');
-  if (equals == std::string::npos) refuse("--set {}: expected key=value, such as train.steps=500", word);
+  if (equals == std::string::npos)
+    refuse("`overrides` {}: expected key=value, such as train.steps=500", word);
   const std::string value(trimmed(std::string_view(word).substr(equals + 1)));
   override_values_->push_back(*parse_value(value).get("value"));
   add(std::string(trimmed(std::string_view(word).substr(0, equals))),
-      {&override_values_->back(), "--set", {}, true});
+      {&override_values_->back(), "`overrides`", {}, true});
 }
 
 const Document::Entry* Document::find(const std::string& key) const {

@@ -19,7 +19,7 @@ class Document {
  public:
   struct Entry {
     const toml::node* value;
-    std::string place;           // "file:line" or "--set"
+    std::string place;           // "file:line" or "`overrides`"
     std::filesystem::path base;  // of relative paths
     bool overridden;
   };

@@ -1,23 +1,24 @@
 #include "config/reader.h"
 
-#include "base/progress.h"
 #include "config/defaults.h"
 #include "config/rules.h"
 
 namespace ag {
 
 Config parse_config(std::string_view text, const std::filesystem::path& file,
-                    std::span<const std::string> overrides, ConfigUse use) {
+                    std::span<const std::string> overrides, ConfigUse use, const Log& log) {
   const Document document(text, file, overrides);
   if (document.has_sweep())
-    note("[sweep] is left out: this uses the config's own values, and `anisogrid sweep` tries the others");
+    log.note(
+        "[sweep] is left out: this uses the config's own values, and `anisogrid sweep` tries the others");
   Config config = decode_config(document);
   apply_rules(config, document, use);
   return config;
 }
 
-Config read_config(const std::filesystem::path& file, std::span<const std::string> overrides, ConfigUse use) {
-  return parse_config(read_config_text(file), file, overrides, use);
+Config read_config(const std::filesystem::path& file, std::span<const std::string> overrides, ConfigUse use,
+                   const Log& log) {
+  return parse_config(read_config_text(file), file, overrides, use, log);
 }
 
 PartialConfig parse_overrides(std::span<const std::string> overrides) {

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
-#include "cluster/cluster.h"
 #include "data/labels.h"
 #include "data/volume.h"
 #include "kernels/math/crop.h"
@@ -171,8 +170,8 @@ void merge(Survey& total, const Survey& part, const std::string& target_place) {
 
 Survey one_pass(const Volume& volume, const SurveyPlan& plan, int64_t stride) {
   // Groups are surveyed side by side in waves, and merged in order.
-  const int rank = plan.is_shared ? cluster::rank() : 0;
-  const int ranks = plan.is_shared ? cluster::size() : 1;
+  const int rank = plan.ranks.rank();
+  const int ranks = plan.ranks.size();
   const int64_t wave = int64_t{128} * ranks;
   const Pieces pieces(volume);
   Survey total{.counted_voxels = VoxelSample(plan.sampled_voxels)};
@@ -188,7 +187,7 @@ Survey one_pass(const Volume& volume, const SurveyPlan& plan, int64_t stride) {
                     });
       });
     });
-    if (plan.is_shared) cluster::complete(parts);
+    plan.ranks.complete(parts);
     for (const auto& [part, error] : parts) {
       if (!error.empty()) throw InputError(error);
       merge(total, part, volume.target_place);

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "base/ranks.h"
 #include "config/config.h"
 #include "data/distribution.h"
 
@@ -44,7 +45,7 @@ struct SurveyPlan {
   size_t sampled_voxels = 0;  // for each VoxelSample
   bool samples_labels = false;
   uint64_t seed = 0;
-  bool is_shared = false;  // by all ranks, each of which reads a part
+  Ranks ranks;  // that share the survey, each of which reads a part
   bool with_distributions = false;
   std::optional<Directions> direction;  // in which to sample for those, if the volume is not read that way
 };

@@ -3,33 +3,40 @@
 
 #include <vector>
 
+#include "base/context.h"
 #include "config/config.h"
 #include "kernels/api/backend.h"
 
 namespace ag {
 
-struct DeviceOptions {
-  std::string device = "auto";
-  int threads = 0;      // 0 for every usable core
-  size_t memory = 0;    // 0 for a safe share of what there is
-  std::string simd;     // empty for the best
-  int gpu_sharers = 0;  // the ranks, this one too, that use its GPU; 0 to ask them
-};
+using anisogrid::DeviceOptions;
 
-int threads_of(const DeviceOptions& options);
+int threads_of(const DeviceOptions& options, const MachineShare& machine);
 
-// Making one also gives the calling thread's host work its threads.
+// The back ends that a call computes on, and how much memory it may use.
 class Device {
  public:
-  explicit Device(const DeviceOptions& options);
+  // For a rank that works by itself. Those that work together use open_device.
+  Device(const DeviceOptions& options, const MachineShare& machine, Log log);
 
   Backend& backend() const { return gpu_ ? *gpu_ : *cpu_; }
   bool is_gpu() const { return gpu_ != nullptr; }
   int threads() const { return threads_; }
   size_t host_memory() const { return host_memory_; }
 
-  // For the options of a later device that this rank opens by itself, when it cannot ask the others.
+  size_t gpu_memory() const { return gpu_memory_; }
+
+  // The same for all processes that use this GPU. Empty without one.
+  std::string gpu_uuid() const;
+
+  // The ranks, this one too, that use its GPU.
   int gpu_sharers() const { return gpu_sharers_; }
+
+  // Takes only an equal share of the GPU's free memory.
+  void share_gpu(int sharers);
+
+  // Lowers the limits to these.
+  void limit_memory(size_t host_bytes, size_t gpu_bytes);
 
   // A further back end on the CPU, to work beside others.
   std::unique_ptr<Backend> open_cpu(int threads) const;
@@ -48,17 +55,24 @@ class Device {
   size_t plan_memory(size_t host_bytes) const;
 
  private:
+  DeviceOptions options_;
+  MachineShare machine_;
+  Log log_;
   int threads_;
   std::string instruction_set_;
   std::unique_ptr<Backend> cpu_;
   std::unique_ptr<Backend> gpu_;
   size_t host_memory_;
-  int gpu_sharers_;
+  int gpu_sharers_ = 1;
   size_t gpu_memory_ = 0;
 };
 
+// Opens a device on each rank, and gives all the same limits of memory. All ranks must call this together.
+Device open_device(const DeviceOptions& options, const Context& context);
+
 // Every back end that the options allow on this machine, with the CPU once for each instruction set. A GPU
 // also comes with one multiprocessor, so that small cases make its blocks loop as large grids do.
-std::vector<std::unique_ptr<Backend>> all_backends(const DeviceOptions& options);
+std::vector<std::unique_ptr<Backend>> all_backends(const DeviceOptions& options,
+                                                   const MachineShare& machine = {}, const Log& log = {});
 
 }  // namespace ag

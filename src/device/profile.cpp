@@ -17,8 +17,8 @@ Roofs measure_roofs(Backend& backend) {
   return {best_rate(backend, tests.arithmetic), best_rate(backend, tests.copy)};
 }
 
-ProfileTable tabulate(const Profile& profile, const DeviceOptions& options) {
-  ProfileTable table{.wall_seconds = profile.wall_seconds, .roofs = measure_roofs(Device(options).backend())};
+ProfileTable tabulate(const Profile& profile, const Device& device) {
+  ProfileTable table{.wall_seconds = profile.wall_seconds, .roofs = measure_roofs(device.backend())};
   double kernel_seconds = 0;
   for (const KernelTime& kernel : profile.kernels) kernel_seconds += kernel.seconds;
   double rest = profile.wall_seconds;

@@ -33,6 +33,6 @@ struct ProfileTable {
 };
 
 // Also measures the device's roofs.
-ProfileTable tabulate(const Profile& profile, const DeviceOptions& options);
+ProfileTable tabulate(const Profile& profile, const Device& device);
 
 }  // namespace ag

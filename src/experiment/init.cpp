@@ -33,15 +33,15 @@ Findings examine_with_advice(const DataLayout& layout) {
 
 }  // namespace
 
-InitResult init(const InitRequest& request) {
+InitResult init(const InitRequest& request, const Context& context) {
   require_place_for_config(request.config, request.overwrite);
-  set_host_threads(threads_of(request.device));
+  const ThreadScope threads(threads_of(request.device, context.machine));
   const DataLayout layout = guess_layout(request.files, parse_overrides(request.overrides));
   const Findings found = examine_with_advice(layout);
   const std::filesystem::path folder = std::filesystem::absolute(request.config).parent_path();
   const std::string text = format_findings(layout, found, folder);
   // The user's keys may contradict one another, or what was found.
-  const Config config = parse_config(text, request.config, request.overrides, ConfigUse::train);
+  const Config config = parse_config(text, request.config, request.overrides, ConfigUse::train, context.log);
   make_output_folder(folder);
   write_text(request.config, text);
   return {request.config,

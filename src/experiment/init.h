@@ -22,6 +22,6 @@ struct InitResult {
 };
 
 // Writes a commented config that fits the files.
-InitResult init(const InitRequest& request);
+InitResult init(const InitRequest& request, const Context& context);
 
 }  // namespace ag

@@ -1,15 +1,10 @@
 #include "experiment/sweep.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
-
-#include <csignal>
 
 #include "base/error.h"
-#include "base/interrupt.h"
-#include "base/progress.h"
+#include "base/parallel.h"
 #include "base/text.h"
-#include "cluster/cluster.h"
 #include "experiment/sweep_folder.h"
 #include "experiment/sweep_tables.h"
 #include "train/replacement.h"
@@ -17,50 +12,44 @@
 namespace ag {
 namespace {
 
-// Until a run has steps to save, when train takes the signals over, there is nothing to lose and no reason to
-// wait for its data to load.
-void exit_on_interrupts() {
-  // A rank that simply exited would have the others killed before they had saved.
-  if (cluster::size() > 1) catch_interrupts();
-  for (const int number : {SIGINT, SIGTERM}) {
-    if (cluster::size() == 1) std::signal(number, [](int caught) { _exit(128 + caught); });
-  }
-  stop_if_interrupted();
+// Until a run has steps to save, the process may simply end, and need not wait for the run's data to load.
+// One rank of several may not, since the others would be killed before they had saved.
+void between_runs(const Context& context) {
+  context.stop.set_unsaved_work(context.ranks.size() > 1);
+  context.stop.throw_if_requested();
 }
 
 // Each rank does its runs by itself, until the data changes.
-RunFailures do_unfinished_runs(const SweepPlan& plan, SweepData& data, const SweepRequest& request) {
+RunFailures do_unfinished_runs(const SweepPlan& plan, SweepData& data, const SweepRequest& request,
+                               const Context& context) {
   std::vector<size_t> left;
-  for (size_t i = 0; cluster::leads() && i < plan.runs.size(); ++i) {
+  for (size_t i = 0; context.ranks.leads() && i < plan.runs.size(); ++i) {
     if (request.overwrite ||
         read_outcome(plan.runs[i], request.folder).status != RunOutcome::Status::finished)
       left.push_back(i);
   }
-  left = cluster::all_gather(left).front();
-  note(fmt::format("sweep: {} of {}, {} already finished", count_of(plan.runs.size(), "run"),
-                   count_of(plan.settings.size(), "setting"), plan.runs.size() - left.size()));
+  left = context.ranks.all_gather(left).front();
+  context.log.note(fmt::format("sweep: {} of {}, {} already finished", count_of(plan.runs.size(), "run"),
+                               count_of(plan.settings.size(), "setting"), plan.runs.size() - left.size()));
   RunFailures failures;
-  for (size_t i = cluster::rank(); i < left.size(); i += cluster::size()) {
-    exit_on_interrupts();
-    const cluster::Alone alone;
+  for (size_t i = context.ranks.rank(); i < left.size(); i += context.ranks.size()) {
+    between_runs(context);
     const SweepRun& run = plan.runs[left[i]];
-    std::optional<Speaking> speaking(std::in_place);
-    note(fmt::format("\nrun {}/{}: {}, in {}", i + 1, left.size(), plan.describe(run),
-                     (request.folder / run.folder).string()));
-    speaking.reset();
-    const RunOutcome outcome = do_run(plan, run, data, request.folder, request.device, request.overwrite);
+    context.log.unmuted().note(fmt::format("\nrun {}/{}: {}, in {}", i + 1, left.size(), plan.describe(run),
+                                           (request.folder / run.folder).string()));
+    const RunOutcome outcome =
+        do_run(plan, run, data, request.folder, request.device, request.overwrite, context.alone());
     if (outcome.status == RunOutcome::Status::pending) break;
     if (outcome.status == RunOutcome::Status::finished) {
       // Where the metric is not defined on the validation data, the other runs would have no score either.
       if (!run.fold && !outcome.figures.contains(plan.metric.key)) break;
       continue;
     }
-    speaking.emplace();
-    note(fmt::format("error: run {} failed: {}", i + 1, outcome.error));
+    context.log.unmuted().note(fmt::format("error: run {} failed: {}", i + 1, outcome.error));
     failures[left[i]] = outcome.error;
   }
-  exit_on_interrupts();
-  for (RunFailures& of_rank : cluster::all_gather(failures)) failures.merge(of_rank);
+  between_runs(context);
+  for (RunFailures& of_rank : context.ranks.all_gather(failures)) failures.merge(of_rank);
   return failures;
 }
 
@@ -88,33 +77,35 @@ void require_scores(const Ranking& ranking) {
 
 }  // namespace
 
-Ranking sweep(SweepRequest request) {
-  exit_on_interrupts();
+Ranking sweep(const SweepRequest& request, Context context) {
+  between_runs(context);
   SweepPlan plan = list_runs(request.config, request.overrides);
   // Opening the device here also refuses one that is not there, which would fail every run.
-  std::optional<Device> device(request.device);
-  request.device.gpu_sharers = device->gpu_sharers();
+  std::optional<Device> device = open_device(request.device, context);
+  const ThreadScope threads(device->threads());
+  // A rank opens its later devices by itself, when it cannot ask the others which GPU they have.
+  context.machine.gpu_sharers = device->gpu_sharers();
   SweepData data(plan, device->host_memory());
   device.reset();
   plan.name_folders(data.contents());
-  if (!cluster::leads()) {
-    do_unfinished_runs(plan, data, request);
+  if (!context.ranks.leads()) {
+    do_unfinished_runs(plan, data, request, context);
     return {};
   }
-  const SweepFolder folder(request.folder, plan, data, request.overwrite);
-  for (const std::string& remark : plan.remarks) note(remark);
+  const SweepFolder folder(request.folder, plan, data, request.overwrite, context.log);
+  for (const std::string& remark : plan.remarks) context.log.note(remark);
   std::vector<std::filesystem::path> replaced;
   if (request.overwrite) replaced.assign(kRankingFiles.begin(), kRankingFiles.end());
-  Replacement tables(request.folder, replaced);
+  Replacement tables(request.folder, replaced, context.log);
   rank_and_write(plan, data, request.folder,
                  {});  // so that a killed sweep does not leave an earlier one's ranking
   RunFailures failures;
   try {
-    failures = do_unfinished_runs(plan, data, request);
+    failures = do_unfinished_runs(plan, data, request, context);
   } catch (...) {
     tables.keep_old("the sweep has not finished");
     rank_and_write(plan, data, request.folder, {});
-    note("the same command goes on from here");
+    context.log.note("the same command goes on from here");
     throw;
   }
   // If every run has failed, their folders are as they were, and the earlier tables come back too.

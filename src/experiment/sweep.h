@@ -13,6 +13,6 @@ struct SweepRequest {
 };
 
 // Does the runs that have not finished, and ranks all. Those that fail are in the ranking.
-Ranking sweep(SweepRequest request);
+Ranking sweep(const SweepRequest& request, Context context);
 
 }  // namespace ag

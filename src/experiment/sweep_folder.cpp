@@ -6,7 +6,6 @@
 #include <set>
 
 #include "base/files_in_use.h"
-#include "base/progress.h"
 #include "base/text.h"
 #include "config/quoting.h"
 #include "experiment/sweep_tables.h"
@@ -38,7 +37,7 @@ SweepRecord record_of(const SweepPlan& plan, const SweepData& data) {
   return record;
 }
 
-void name_changes(SweepRecord before, const SweepRecord& now) {
+void name_changes(SweepRecord before, const SweepRecord& now, const Log& log) {
   std::vector<std::string> changes;
   for (const auto& [name, value] : now) {
     const auto earlier = before.extract(name);
@@ -53,18 +52,18 @@ void name_changes(SweepRecord before, const SweepRecord& now) {
   for (const auto& [name, value] : before) changes.push_back(name + " is gone");
   std::stable_partition(changes.begin(), changes.end(),
                         [](const std::string& change) { return !change.starts_with(kFileEntry); });
-  if (!changes.empty()) note("the sweep has changed: " + list_some(changes));
+  if (!changes.empty()) log.note("the sweep has changed: " + list_some(changes));
 }
 
-void name_strays(const std::filesystem::path& folder, const SweepPlan& plan) {
+void name_strays(const std::filesystem::path& folder, const SweepPlan& plan, const Log& log) {
   std::set<std::filesystem::path> strays;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(folder / "runs", ignored))
     strays.insert(entry);
   for (const SweepRun& run : plan.runs) strays.erase(folder / run.folder);
   if (strays.empty()) return;
-  note(fmt::format("kept in {}, but no longer part of the sweep: {}", (folder / "runs").string(),
-                   count_of(strays.size(), "run")));
+  log.note(fmt::format("kept in {}, but no longer part of the sweep: {}", (folder / "runs").string(),
+                       count_of(strays.size(), "run")));
 }
 
 std::filesystem::path prepare_lock(const std::filesystem::path& folder, const SweepPlan& plan,
@@ -90,18 +89,18 @@ std::filesystem::path prepare_lock(const std::filesystem::path& folder, const Sw
 }  // namespace
 
 SweepFolder::SweepFolder(const std::filesystem::path& folder, const SweepPlan& plan, const SweepData& data,
-                         bool overwrite)
+                         bool overwrite, const Log& log)
     : lock_(prepare_lock(folder, plan, data, overwrite), folder) {
   const SweepRecord now = record_of(plan, data);
   if (std::ifstream stream(folder / kSweepRecordName); stream) {
     SweepRecord before;
     for (std::string line; std::getline(stream, line);) add_line(before, line);
-    name_changes(before, now);
+    name_changes(before, now, log);
   } else {
-    Replacement(folder, {kRankingFiles.begin(), kRankingFiles.end()})
+    Replacement(folder, {kRankingFiles.begin(), kRankingFiles.end()}, log)
         .keep_old("no sweep has run in this folder");
   }
-  name_strays(folder, plan);
+  name_strays(folder, plan, log);
   std::string text;
   for (const auto& [name, value] : now) text += fmt::format("{} = {}\n", name, value);
   write_text(folder / kSweepRecordName, text);

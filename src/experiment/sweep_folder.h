@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/atomic_file.h"
+#include "base/log.h"
 #include "experiment/sweep_data.h"
 
 namespace ag {
@@ -12,7 +13,7 @@ class SweepFolder {
   // it reads. `overwrite` allows a folder that holds another program's files of the same names, which are set
   // aside.
   SweepFolder(const std::filesystem::path& folder, const SweepPlan& plan, const SweepData& data,
-              bool overwrite);
+              bool overwrite, const Log& log);
 
  private:
   FileLock lock_;

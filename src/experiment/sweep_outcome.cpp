@@ -5,8 +5,6 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
-#include "base/interrupt.h"
-#include "base/progress.h"
 #include "config/writer.h"
 #include "train/run_folder.h"
 #include "train/train.h"
@@ -19,26 +17,23 @@ constexpr const char* kGivenConfigName = "given.toml";
 
 // A run's folder is named after its config and data. Its checkpoint is of other data only if that changed
 // while the run began, which no retry would mend.
-TrainSummary resume_or_restart(const TrainRequest& request) {
+TrainSummary resume_or_restart(const TrainRequest& request, const Context& context) {
   try {
-    return train(request);
+    return train(request, context, FinalScores::on_all);
   } catch (const ChangedRun&) {
-    note("the data has changed since this run's checkpoint, so that is dropped");
+    context.log.note("the data has changed since this run's checkpoint, so that is dropped");
     std::filesystem::remove(RunFolder::checkpoint_path(request.folder));
-    return train(request);
+    return train(request, context, FinalScores::on_all);
   }
 }
 
-RunOutcome train_once(const Config& config, const std::filesystem::path& folder,
-                      const DeviceOptions& device) {
-  const TrainRequest request{.config = folder / kGivenConfigName,
-                             .folder = folder,
-                             .device = device,
-                             .resume = true,
-                             .scores_all_validation = true};
+RunOutcome train_once(const Config& config, const std::filesystem::path& folder, const DeviceOptions& device,
+                      const Context& context) {
+  const TrainRequest request{
+      .config = folder / kGivenConfigName, .folder = folder, .device = device, .resume = true};
   try {
     write_text(request.config, format_config(config, folder));
-    const TrainSummary summary = resume_or_restart(request);
+    const TrainSummary summary = resume_or_restart(request, context);
     RunOutcome outcome{.status = RunOutcome::Status::finished, .seconds = summary.seconds};
     for (const Figure& figure : summary.validation.value().figures) {
       if (std::isfinite(figure.value)) outcome.figures[figure.key] = figure.value;
@@ -49,7 +44,7 @@ RunOutcome train_once(const Config& config, const std::filesystem::path& folder,
   } catch (const std::bad_alloc&) {
     return {.status = RunOutcome::Status::failed, .error = "out of memory"};
   } catch (const std::exception& error) {
-    return {.status = RunOutcome::Status::failed, .error = error.what()};
+    return {.status = RunOutcome::Status::failed, .error = context.log.spell(error.what())};
   }
 }
 
@@ -62,16 +57,17 @@ std::vector<std::filesystem::path> run_file_names() {
 }
 
 RunOutcome do_run(const SweepPlan& plan, const SweepRun& run, SweepData& data,
-                  const std::filesystem::path& folder, const DeviceOptions& device, bool overwrite) {
+                  const std::filesystem::path& folder, const DeviceOptions& device, bool overwrite,
+                  const Context& context) {
   if (!data.changed_files().empty()) return {};
   const std::filesystem::path own = folder / run.folder;
   make_output_folder(own);
   Replacement replacement(own, overwrite ? run_file_names() : std::vector<std::filesystem::path>(),
-                          RunFolder::model_path({}));
+                          context.log, RunFolder::model_path({}));
   std::filesystem::remove(own / kOutcomeName);
   RunOutcome outcome;
   try {
-    outcome = train_once(plan.config_of(run), own, device);
+    outcome = train_once(plan.config_of(run), own, device, context);
   } catch (const Interrupted&) {
     replacement.keep_old("the run has not finished");
     throw;

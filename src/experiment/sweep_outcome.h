@@ -19,10 +19,11 @@ struct RunOutcome {
 std::vector<std::filesystem::path> run_file_names();
 
 // Trains, or goes on training, in the run's folder within the sweep's `folder`. A failure is an outcome like
-// any other, but a signal leaves none, and nor does data that has changed meanwhile. With `overwrite` it
+// any other, but a stop leaves none, and nor does data that has changed meanwhile. With `overwrite` it
 // starts afresh, and a failure leaves the folder as it was.
 RunOutcome do_run(const SweepPlan& plan, const SweepRun& run, SweepData& data,
-                  const std::filesystem::path& folder, const DeviceOptions& device, bool overwrite);
+                  const std::filesystem::path& folder, const DeviceOptions& device, bool overwrite,
+                  const Context& context);
 
 RunOutcome read_outcome(const SweepRun& run, const std::filesystem::path& folder);
 

@@ -6,9 +6,7 @@
 #include "base/isolation.h"
 #include "base/limits.h"
 #include "base/profiler.h"
-#include "base/progress.h"
 #include "base/text.h"
-#include "cluster/cluster.h"
 #include "data/files.h"
 #include "data/forecast_time.h"
 #include "model/private_names.h"
@@ -16,16 +14,20 @@
 namespace ag {
 namespace {
 
-void warn_of_other_time_step(const VolumeFile& file, const Model& model) {
+// A warning, or nothing.
+std::string time_step_warning(const VolumeFile& file, const Model& model) {
   const std::optional<double> own = seconds_in_steps(file.coordinate('t'), model.config.data.lead);
-  if (!own || !model.lead_seconds || same_duration(*own, *model.lead_seconds)) return;
-  note(fmt::format(
+  if (!own || !model.lead_seconds || same_duration(*own, *model.lead_seconds)) return {};
+  return fmt::format(
       "warning: {}: the model forecasts {:.6g} s ahead, but is scored against {} later, which is {:.6g} s",
-      file.path().string(), *model.lead_seconds, count_of(model.config.data.lead, "time step"), *own));
+      file.path().string(), *model.lead_seconds, count_of(model.config.data.lead, "time step"), *own);
 }
 
-BatchFile check_file(const std::filesystem::path& path, const Model& model, const Reading& reading) {
+// The checked file, and any warning about it. This runs in a child process, which cannot reach the log.
+std::pair<BatchFile, std::string> check_file(const std::filesystem::path& path, const Model& model,
+                                             const Reading& reading) {
   BatchFile checked{.path = path};
+  std::string warning;
   checked.error = input_error_of([&] {
     const VolumeFile file(checked.path, reading);
     file.require_channels(model.inputs, model.target_channels(), "the model");
@@ -38,29 +40,30 @@ BatchFile check_file(const std::filesystem::path& path, const Model& model, cons
     for (const io::FileStamp& stamp : checked.stamps) {
       if (stamp.path() != checked.path) checked.companions.push_back(stamp.path());
     }
-    if (reading.with_target) warn_of_other_time_step(file, model);
+    if (reading.with_target) warning = time_step_warning(file, model);
   });
-  return checked;
+  return {checked, warning};
 }
 
-void warn_of_unknown_direction(std::span<const BatchFile> files, const Model& model) {
+void warn_of_unknown_direction(std::span<const BatchFile> files, const Model& model, const Log& log) {
   const auto descends = [](const BatchFile& file) {
     return std::ranges::count(file.directions, Direction::descending) > 0;
   };
   const auto found = std::ranges::find_if(files, descends);
   if (model.config.data.direction || found == files.end()) return;
-  note(fmt::format(
+  log.note(fmt::format(
       "warning: {} has a descending axis, and this model does not record which way its training files ran, "
       "so "
-      "files are read as they are stored; to have them reversed where needed, pass --set data.direction",
+      "files are read as they are stored; to have them reversed where needed, pass `overrides` "
+      "data.direction",
       found->path.string()));
 }
 
 }  // namespace
 
-void BatchFile::fail(std::string_view cause) {
+void BatchFile::fail(std::string_view cause, const Log& log) {
   error = fmt::format("{}: {}", path.string(), cause);
-  note("error: " + error);
+  log.note("error: " + error);
 }
 
 std::vector<std::filesystem::path> find_arguments(std::span<const std::string> arguments,
@@ -72,35 +75,41 @@ std::vector<std::filesystem::path> find_arguments(std::span<const std::string> a
 }
 
 std::vector<BatchFile> check_files(std::span<const std::string> arguments, const Model& model,
-                                   const Reading& reading) {
+                                   const Reading& reading, const Context& context) {
+  const Ranks& ranks = context.ranks;
+  const Log& log = context.log;
   require_file_names(model.config.data, reading.with_target);
-  const Busy busy(Phase::reading);
+  const ProfileScope scope(context.profiler, Phase::reading);
   std::vector<std::filesystem::path> paths;
-  if (cluster::leads()) paths = find_arguments(arguments, model.config.data);
-  paths = cluster::all_gather(paths).front();
+  if (ranks.leads()) paths = find_arguments(arguments, model.config.data);
+  paths = ranks.all_gather(paths).front();
   std::vector<BatchFile> files(paths.size());
   std::vector<size_t> own;
-  for (size_t i = cluster::rank(); i < files.size(); i += cluster::size()) own.push_back(i);
+  for (size_t i = ranks.rank(); i < files.size(); i += ranks.size()) own.push_back(i);
   // Some damage makes the HDF5 library crash, or loop for ever, as it reads a file's attributes.
   const auto outcomes = run_isolated(own.size(), kMostSecondsToOpen, [&](size_t i) {
     return pack(check_file(paths[own[i]], model, reading));
   });
   for (size_t i = 0; i < own.size(); ++i) {
     const std::filesystem::path& path = paths[own[i]];
-    files[own[i]] = outcomes[i]
-                        ? unpack<BatchFile>(*outcomes[i])
-                        : BatchFile{.path = path,
-                                    .error = path.string() +
-                                             ": it may be damaged, since opening it crashed or never ended"};
+    BatchFile& file = files[own[i]];
+    if (!outcomes[i]) {
+      file = {.path = path,
+              .error = path.string() + ": it may be damaged, since opening it crashed or never ended"};
+      continue;
+    }
+    std::string warning;
+    unpack_into(*outcomes[i], file, warning);
+    if (!warning.empty()) log.note(warning);
   }
-  cluster::complete(files);
+  ranks.complete(files);
   std::vector<std::string> problems;
   for (const BatchFile& file : files) {
     if (!file.error.empty()) problems.push_back(file.error);
   }
   if (problems.size() == files.size()) refuse_problems(problems);
-  for (const std::string& problem : problems) note("error: " + problem);
-  warn_of_unknown_direction(files, model);
+  for (const std::string& problem : problems) log.note("error: " + problem);
+  warn_of_unknown_direction(files, model, log);
   return files;
 }
 
@@ -111,10 +120,10 @@ void refuse_problems(std::vector<std::string> problems) {
   if (!problems.empty()) refuse("{} problems:\n  {}", problems.size(), fmt::join(problems, "\n  "));
 }
 
-void note_missing(const std::filesystem::path& file, int64_t voxels) {
+void note_missing(const std::filesystem::path& file, int64_t voxels, const Log& log) {
   if (voxels == 0) return;
-  note(fmt::format("{}: {} with a missing or non-finite input left out", file.string(),
-                   count_of(voxels, "voxel")));
+  log.note(fmt::format("{}: {} with a missing or non-finite input left out", file.string(),
+                       count_of(voxels, "voxel")));
 }
 
 }  // namespace ag

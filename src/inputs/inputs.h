@@ -1,6 +1,7 @@
 // Finding and checking the files that a command works on.
 #pragma once
 
+#include "base/context.h"
 #include "base/error.h"
 #include "model/model_file.h"
 
@@ -41,18 +42,18 @@ struct BatchFile {
   }
 
   // Records and reports a fault that all ranks have found alike.
-  void fail(std::string_view cause);
+  void fail(std::string_view cause, const Log& log);
 };
 
 // For the FILE arguments of a command.
 std::vector<std::filesystem::path> find_arguments(std::span<const std::string> arguments,
                                                   const DataConfig& data);
 std::vector<BatchFile> check_files(std::span<const std::string> arguments, const Model& model,
-                                   const Reading& reading);
+                                   const Reading& reading, const Context& context);
 
 // Refuses with all of the problems, if there are any. Empty ones are none.
 void refuse_problems(std::vector<std::string> problems);
 
-void note_missing(const std::filesystem::path& file, int64_t voxels);
+void note_missing(const std::filesystem::path& file, int64_t voxels, const Log& log);
 
 }  // namespace ag

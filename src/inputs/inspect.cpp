@@ -114,8 +114,8 @@ InspectedDataset inspect_one(const io::InputFile& file, const std::string& name,
 
 }  // namespace
 
-Inspection inspect(const InspectRequest& request) {
-  const DataConfig data = parse_config("", "inspect", request.overrides, ConfigUse::bench).data;
+Inspection inspect(const InspectRequest& request, const Context& context) {
+  const DataConfig data = parse_config("", "inspect", request.overrides, ConfigUse::bench, context.log).data;
   const io::InputFile file(request.file);
   io::BlockCache cache(0);
   Inspection inspection{.is_single = !request.dataset.empty()};
@@ -128,7 +128,7 @@ Inspection inspect(const InspectRequest& request) {
     inspection.datasets.front().values.emplace();
     return inspection;
   }
-  set_host_threads(threads_of(request.device));
+  const ThreadScope threads(threads_of(request.device, context.machine));
   const io::ArrayReader reader(dataset, cache);
   // Room for the block that each thread is working through, however large.
   constexpr size_t kSpareBytes = 16 << 20;

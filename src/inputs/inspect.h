@@ -43,6 +43,6 @@ struct Inspection {
   bool is_single = false;
 };
 
-Inspection inspect(const InspectRequest& request);
+Inspection inspect(const InspectRequest& request, const Context& context);
 
 }  // namespace ag

@@ -144,7 +144,7 @@ bool has_foreground(const Scores& scores, const Config& config) {
 // Why the distances of these volumes have no mean, if they have none. Each stands for all with its unit.
 std::string why_incomparable(const std::map<LengthUnit, std::string>& examples) {
   if (examples.contains(LengthUnit::none)) {
-    return fmt::format("There is no overall hd95, since that of {} did not fit in --memory.",
+    return fmt::format("There is no overall hd95, since that of {} did not fit in `memory`.",
                        examples.at(LengthUnit::none));
   }
   if (examples.size() < 2) return {};

@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/parallel.h"
-#include "base/progress.h"
 #include "data/labels.h"
 #include "model/private_names.h"
 #include "model/stored_arrays.h"
@@ -80,11 +79,11 @@ void Model::require_known_labels(const Volume& volume) const {
     class_index(label, config.data.classes, volume.target_place);
 }
 
-bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) const {
+bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling, const Log& log) const {
   bool warned = false;
   const auto warn = [&](const std::string& objection) {
     warned |= !objection.empty();
-    if (!objection.empty()) note(fmt::format("warning: {}: {}", volume.name, objection));
+    if (!objection.empty()) log.note(fmt::format("warning: {}: {}", volume.name, objection));
   };
   if (spacing && config.data.spacing && config.data.spacing != spacing) {
     warn(spacing_objection(*config.data.spacing, *spacing, true));

@@ -1,6 +1,7 @@
 // A trained model and its file. docs/files.md gives the format.
 #pragma once
 
+#include "base/log.h"
 #include "compile/network.h"
 #include "data/familiar.h"
 #include "data/normalize.h"
@@ -32,7 +33,7 @@ struct Model {
   // These take a surveyed volume. The second says so, and returns true, if it is far from the training data
   // in spacing or intensity.
   void require_known_labels(const Volume& volume) const;
-  bool warn_if_unfamiliar(const Volume& volume, const Scaling& scaling) const;
+  bool warn_if_unfamiliar(const Volume& volume, const Scaling& scaling, const Log& log) const;
 
   Config config;  // resolved
   int inputs = 0;

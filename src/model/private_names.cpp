@@ -67,7 +67,7 @@ void require_file_names(const DataConfig& data, bool with_target) {
   const auto require = [](std::string_view key, const std::string& spec) {
     if (!lacks_file(spec)) return;
     refuse(
-        "the model's {0} has \"{1}\", since a model holds no file names; name the file with --set "
+        "the model's {0} has \"{1}\", since a model holds no file names; name the file with `overrides` "
         "{0}=FILE{2}, or "
         "keep the model beside its run's config.toml",
         key, spec, spec.substr(kWithheldFile.size()));

@@ -20,7 +20,7 @@ void for_each_stretch(std::span<T> values, const Body& body) {
   }
 }
 
-class MpiCommunicator final : public Communicator {
+class MpiCommunicator final : public World {
  public:
   MpiCommunicator() {
     int provided = 0;
@@ -99,6 +99,4 @@ class MpiCommunicator final : public Communicator {
 }  // namespace
 }  // namespace ag::cluster
 
-extern "C" ag::cluster::Communicator* anisogrid_open_communicator() {
-  return new ag::cluster::MpiCommunicator;
-}
+extern "C" ag::cluster::World* anisogrid_open_communicator() { return new ag::cluster::MpiCommunicator; }

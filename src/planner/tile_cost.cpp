@@ -1,6 +1,5 @@
 #include "planner/tile_cost.h"
 
-#include "cluster/cluster.h"
 #include "graph/nodes/copy.h"
 
 namespace ag {
@@ -74,7 +73,7 @@ TileChooser::TileChooser(const Network& network, const Terms& terms)
                        (kPerLayerVoxel + kPerMultiplyAdd * static_cast<double>(node.kind->cost())) /
                            static_cast<double>(voxel_count(cell))});
   }
-  tile_nanoseconds_ = kPerLayerCall * static_cast<double>(stages_.size() + 20) * terms.crew.threads;
+  tile_nanoseconds_ = kPerLayerCall * static_cast<double>(stages_.size() + 20) * terms.workers.threads;
   stages_.push_back({halo_, kPerWindowValue * (1 + network.inputs())});
 }
 
@@ -117,7 +116,7 @@ TileChoice TileChooser::assess(const FileShape& shape, const Extent& size) const
   const Extent counts = Partition{volume, size}.counts();
   const Extent window = window_of(size, volume);
   const auto tiles = static_cast<double>(voxel_count(counts));
-  const Crew& crew = terms_.crew;
+  const Workers& workers = terms_.workers;
 
   // A cache may hold nothing, the chunks of the tiles in hand, which follow one another along x and then y,
   // or those of a whole layer of tiles. The more it holds, the fewer are decompressed twice.
@@ -132,8 +131,8 @@ TileChoice TileChooser::assess(const FileShape& shape, const Extent& size) const
     };
     const double depth = static_cast<double>(bytes) * along(0, window[0]);
     cachings[0].decoded += depth * along(1, window[1]) * along(2, window[2]) * terms_.views;
-    cachings[1].bytes += depth * along(1, window[1] + int64_t{crew.workers} / counts[2] * size[1]) *
-                         along(2, window[2] + int64_t{crew.workers} * size[2]);
+    cachings[1].bytes += depth * along(1, window[1] + int64_t{workers.count} / counts[2] * size[1]) *
+                         along(2, window[2] + int64_t{workers.count} * size[2]);
     cachings[1].decoded += depth * (grain[1] >= volume[1] ? size[1] : along(1, window[1])) * size[2];
     cachings[2].bytes += static_cast<double>(bytes) * along(0, int64_t{window[0]} + size[0]) *
                          along(1, volume[1]) * along(2, volume[2]);
@@ -154,9 +153,9 @@ TileChoice TileChooser::assess(const FileShape& shape, const Extent& size) const
   // Threads that share a tile wait for one another; workers wait for the last of them; a lone one waits for
   // the disk.
   const double jobs = tiles * terms_.volumes;
-  const double lanes = std::max(terms_.cores / crew.threads, 1) * cluster::size();
-  const double waiting =
-      (crew.threads > 1 ? 1.15 : 1) * (1 + (lanes - 1) / jobs) * (crew.workers == 1 && jobs > 1 ? 1.2 : 1);
+  const double lanes = std::max(terms_.cores / workers.threads, 1) * terms_.ranks;
+  const double waiting = (workers.threads > 1 ? 1.15 : 1) * (1 + (lanes - 1) / jobs) *
+                         (workers.count == 1 && jobs > 1 ? 1.2 : 1);
   return {size, fits ? work * waiting : INFINITY, static_cast<size_t>(caching.bytes)};
 }
 

@@ -14,11 +14,12 @@ Tiling tiling_of(const Network& network, const Volume& volume);
 Capacity tile_capacity(const Network& network, const Tiling& tiling, const Partition& partition,
                        int overlap = 0, const AxisFlags& flips = {});
 
-// Each worker thread reads a tile, computes it at a station, which is a back end, and writes it.
-struct Crew {
-  int workers;
-  int stations;
-  int threads;  // of each station, and of each worker's loops
+// Each worker thread reads a tile, computes it on an executor, and writes it. An executor is a back end with
+// its compiled programs, and serves one worker at a time.
+struct Workers {
+  int count;
+  int executors;
+  int threads;  // of each executor, and of each worker's loops
 };
 
 struct TileChoice {
@@ -30,12 +31,13 @@ struct TileChoice {
 class TileChooser {
  public:
   struct Terms {
-    Crew crew;
-    int cores;
+    Workers workers;
+    int cores;  // of one rank
+    int ranks;
     double speed;       // of the device, in cores
     int views;          // models times mirrorings
     double volumes;     // in the whole batch
-    double host_bytes;  // for each voxel of a window, over the whole crew
+    double host_bytes;  // for each voxel of a window, over all workers
     double host_memory;
     int64_t most_voxels;  // of a window
   };

@@ -5,12 +5,9 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/interrupt.h"
 #include "base/parallel.h"
 #include "base/profiler.h"
-#include "base/progress.h"
 #include "base/text.h"
-#include "cluster/cluster.h"
 
 namespace ag {
 namespace {
@@ -50,17 +47,17 @@ using Outbox = std::vector<std::tuple<int, int64_t, std::string>>;
 using Awaited = std::map<int, std::shared_ptr<OpenVolume>>;
 
 // The largest files first, each to the rank that has least so far.
-std::vector<int> deal_out(std::span<const BatchFile> files, const BatchLayout& layout) {
+std::vector<int> deal_out(std::span<const BatchFile> files, const BatchLayout& layout, int ranks) {
   std::vector<size_t> order(files.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return files[i].pending_voxels(); });
   const double all = std::transform_reduce(files.begin(), files.end(), 0.0, std::plus(),
                                            std::mem_fn(&BatchFile::pending_voxels));
-  std::vector<double> loads(cluster::size());
+  std::vector<double> loads(ranks);
   std::vector<int> owners(files.size());
   for (const size_t i : order) {
     const BatchFile& file = files[i];
-    const bool is_large = loads.size() > 1 && file.pending_voxels() > all / 4 / cluster::size();
+    const bool is_large = loads.size() > 1 && file.pending_voxels() > all / 4 / ranks;
     if (is_large && (file.volumes > 1 || layout.tile_sizes.at(file.shape) != file.shape.extent)) {
       owners[i] = kAllRanks;
       continue;
@@ -74,49 +71,53 @@ std::vector<int> deal_out(std::span<const BatchFile> files, const BatchLayout& l
 class Batch {
  public:
   Batch(std::span<BatchFile> files, const Reading& reading, Predictor& predictor,
-        const FileTaskMaker& make_task)
+        const FileTaskMaker& make_task, const Context& context)
       : files_(files),
         reading_(reading),
         predictor_(predictor),
         make_task_(make_task),
-        crew_(predictor.layout().crew),
+        workers_(predictor.layout().workers),
         cores_(host_threads()),
-        ranks_(cluster::size()),
+        context_(context),
+        ranks_(context.ranks),
         all_voxels_(std::transform_reduce(files.begin(), files.end(), 0.0, std::plus(),
-                                          std::mem_fn(&BatchFile::pending_voxels))) {}
+                                          std::mem_fn(&BatchFile::pending_voxels))),
+        progress_(context.log) {}
 
   void run() {
-    const std::vector<int> owners = deal_out(files_, predictor_.layout());
-    const auto feed_those_of = [&](int owner) {
+    const std::vector<int> owners = deal_out(files_, predictor_.layout(), ranks_.size());
+    const auto feed_those_of = [&](int owner, const Context& sharers) {
       for (current_ = 0; current_ < files_.size(); ++current_) {
-        if (owners[current_] == owner && files_[current_].is_pending()) feed();
+        if (owners[current_] == owner && files_[current_].is_pending()) feed(sharers);
       }
     };
-    std::vector<std::jthread> workers;
+    std::vector<std::jthread> threads;
     or_stop([&] {
-      for (int i = 0; i < crew_.workers; ++i) workers.emplace_back([this] { or_stop([&] { work(); }); });
-      feed_those_of(kAllRanks);
-      const int rank = cluster::rank();
-      const cluster::Alone alone;
-      const Speaking speaking;
-      feed_those_of(rank);
+      for (int i = 0; i < workers_.count; ++i) threads.emplace_back([this] { or_stop([&] { work(); }); });
+      feed_those_of(kAllRanks, context_);
+      Context alone = context_.alone();
+      alone.log = alone.log.unmuted();
+      feed_those_of(ranks_.rank(), alone);
       wait_for_workers();
     });
     change([&] { closed_ = true; });
-    workers.clear();
-    set_host_threads(cores_);
+    threads.clear();
     if (failure_) std::rethrow_exception(failure_);
     std::map<size_t, std::string> errors;
     for (size_t i = 0; i < files_.size(); ++i) {
-      if (owners[i] == cluster::rank() && !files_[i].error.empty()) errors[i] = files_[i].error;
+      if (owners[i] == ranks_.rank() && !files_[i].error.empty()) errors[i] = files_[i].error;
     }
-    for (const auto& of_rank : cluster::all_gather(errors)) {
+    for (const auto& of_rank : ranks_.all_gather(errors)) {
       for (const auto& [index, error] : of_rank) files_[index].error = error;
     }
-    progress_.show_files(1, files_.size(), files_.size(), all_voxels_);
+    report_progress(1, files_.size(), all_voxels_);
   }
 
  private:
+  void report_progress(double done, size_t file, double voxels) const {
+    progress_.report(done, fmt::format("file {}/{}", file, files_.size()), voxels);
+  }
+
   void change(const std::function<void()>& body) {
     const std::scoped_lock lock(mutex_);
     body();
@@ -144,12 +145,12 @@ class Batch {
   }
 
   void or_fail(OpenFile& file, const std::function<void()>& body) {
-    stop_if_interrupted();
+    context_.stop.throw_if_requested();
     if (const std::string error = input_error_of(body); !error.empty()) {
       change([&] {
         if (file.failed.exchange(true)) return;
         file.record.error = error;
-        if (!file.is_shared) note("error: " + error);
+        if (!file.is_shared) context_.log.unmuted().note("error: " + error);
       });
     }
   }
@@ -160,39 +161,41 @@ class Batch {
     if (!file.is_shared) return !file.failed;
     std::string own;
     change([&] { own = file.record.error; });
-    const std::string error = std::ranges::max(cluster::all_gather(own));
+    const std::string error = std::ranges::max(ranks_.all_gather(own));
     if (error.empty()) return true;
     file.failed = true;
     wait_for_workers();
     outbox_.clear();
-    note("error: " + (file.record.error = error));
+    context_.log.note("error: " + (file.record.error = error));
     return false;
   }
 
-  void feed() {
+  // `sharers` has all ranks, or only this one.
+  void feed(const Context& sharers) {
+    const Ranks& ranks = sharers.ranks;
     BatchFile& record = files_[current_];
     const std::shared_ptr<OpenFile> file(
-        new OpenFile{record, cluster::size() > 1, make_task_(current_, cluster::leads()), record.volumes});
+        new OpenFile{record, ranks.size() > 1, make_task_(current_, ranks.leads()), record.volumes});
     std::shared_ptr<const VolumeFile> source;
     bool sound = attempt(*file, [&] {
-      const Busy busy(Phase::reading);
+      const ProfileScope scope(context_.profiler, Phase::reading);
       source = reopen(record.path, record.stamps, reading_);
     });
     Awaited awaited;
     int64_t jobs = 0;
     for (int frame = 0; sound && frame < record.volumes; ++frame) {
       std::shared_ptr<OpenVolume> volume;
-      sound = attempt(*file, [&] { volume = survey(file, source, frame); });
-      if (sound && file->is_shared && cluster::leads()) awaited[frame] = volume;
+      sound = attempt(*file, [&] { volume = survey(file, source, frame, sharers); });
+      if (sound && file->is_shared && ranks.leads()) awaited[frame] = volume;
       for (int64_t tile = 0; sound && tile < volume->tiles.count(); ++tile) {
-        if (cluster::is_mine(jobs++)) push({volume, tile});
-        if (jobs % cluster::size() == 0) sound = attempt(*file, [&] { send_home(*file, awaited); });
+        if (ranks.is_mine(jobs++)) push({volume, tile});
+        if (jobs % ranks.size() == 0) sound = attempt(*file, [&] { send_home(*file, awaited); });
       }
     }
-    note_missing(record.path, file->missing);
+    note_missing(record.path, file->missing, sharers.log);
     if (sound && !file->has_voxels) {
-      note(fmt::format("warning: {}: every voxel is outside the mask or has a missing input",
-                       record.path.string()));
+      sharers.log.note(fmt::format("warning: {}: every voxel is outside the mask or has a missing input",
+                                   record.path.string()));
     }
     if (!sound || !file->is_shared) return;
     wait_for_workers();
@@ -200,13 +203,14 @@ class Batch {
   }
 
   std::shared_ptr<OpenVolume> survey(const std::shared_ptr<OpenFile>& file,
-                                     const std::shared_ptr<const VolumeFile>& source, int frame) const {
-    const Busy busy(Phase::reading);
+                                     const std::shared_ptr<const VolumeFile>& source, int frame,
+                                     const Context& sharers) const {
+    const ProfileScope scope(context_.profiler, Phase::reading);
     const std::span<const Model> models = predictor_.models();
     Volume volume = volume_of(source, frame, reading_.config.data);
-    set_host_threads(volume.voxels() >= kLargeVolume ? cores_ : 1);
+    const ThreadScope threads(volume.voxels() >= kLargeVolume ? cores_ : 1);
     SurveyPlan plan = survey_plan(models, reading_.with_target);
-    plan.is_shared = file->is_shared;
+    plan.ranks = sharers.ranks;
     volume.survey = survey_of(volume, plan);
     file->missing += volume.survey.missing;
     file->has_voxels |= volume.survey.input.front().count > 0;
@@ -215,19 +219,19 @@ class Batch {
     std::shared_ptr<OpenVolume> open(new OpenVolume{file, std::move(volume), tiles, {}, {}, tiles.count()});
     open->scalings = predictor_.scalings_of(open->volume);
     if (!file->has_warned)
-      file->has_warned = models.front().warn_if_unfamiliar(open->volume, open->scalings.front());
-    const Busy creating(Phase::writing);
+      file->has_warned = models.front().warn_if_unfamiliar(open->volume, open->scalings.front(), sharers.log);
+    const ProfileScope creating(context_.profiler, Phase::writing);
     open->task = file->task->start(open->volume, tiles);
     return open;
   }
 
   void push(Job job) {
-    const std::unique_lock lock = wait_until([&] { return std::ssize(jobs_) < crew_.workers; });
+    const std::unique_lock lock = wait_until([&] { return std::ssize(jobs_) < workers_.count; });
     jobs_.push_back(std::move(job));
     ++unfinished_jobs_;
     changed_.notify_all();
-    const double voxels = done_voxels_ * ranks_;
-    if (voxels < all_voxels_) progress_.show_files(voxels / all_voxels_, current_ + 1, files_.size(), voxels);
+    const double voxels = done_voxels_ * ranks_.size();
+    if (voxels < all_voxels_) report_progress(voxels / all_voxels_, current_ + 1, voxels);
   }
 
   std::optional<Job> pop() {
@@ -240,15 +244,15 @@ class Batch {
   }
 
   void work() {
+    const ThreadScope threads(workers_.threads);
     TileResult result;
     while (const std::optional<Job> job = pop()) {
       OpenVolume& open = *job->volume;
       const Box tile = open.tiles.at(job->tile);
-      set_host_threads(crew_.threads);
       or_fail(*open.file, [&] {
         if (open.file->failed) return;
         predictor_.predict(open.volume, open.scalings, tile, result);
-        const Busy busy(Phase::writing);
+        const ProfileScope scope(context_.profiler, Phase::writing);
         std::string digest = open.task->digest(tile, result);
         if (!open.file->is_shared) return absorb(open, job->tile, digest);
         change([&] { outbox_.emplace_back(open.volume.frame, job->tile, std::move(digest)); });
@@ -263,7 +267,7 @@ class Batch {
   void absorb(OpenVolume& open, int64_t tile, std::string_view digest) const {
     open.task->absorb(tile, digest);
     if (--open.tiles_left > 0) return;
-    if (open.tiles.count() > crew_.workers) set_host_threads(cores_);
+    const ThreadScope threads(open.tiles.count() > workers_.count ? cores_ : host_threads());
     open.task->finish();
     if (--open.file->volumes_left == 0) open.file->task->finish();
   }
@@ -273,8 +277,8 @@ class Batch {
     if (!file.is_shared) return;
     Outbox ready;
     change([&] { ready.swap(outbox_); });
-    cluster::gather(pack(ready), [&](std::string_view bytes) {
-      const Busy busy(Phase::writing);
+    ranks_.gather(pack(ready), [&](std::string_view bytes) {
+      const ProfileScope scope(context_.profiler, Phase::writing);
       for (const auto& [frame, tile, digest] : unpack<Outbox>(bytes)) {
         absorb(*awaited.at(frame), tile, digest);
         if (awaited.at(frame)->tiles_left == 0) awaited.erase(frame);
@@ -286,12 +290,13 @@ class Batch {
   const Reading& reading_;
   Predictor& predictor_;
   const FileTaskMaker& make_task_;
-  Crew crew_;
+  Workers workers_;
   int cores_;
-  int ranks_;
+  const Context& context_;
+  const Ranks& ranks_;
   double all_voxels_;
   size_t current_ = 0;
-  Progress progress_;
+  ProgressReporter progress_;
 
   std::mutex mutex_;  // over all that follows, and the errors of open files
   std::condition_variable changed_;
@@ -313,10 +318,10 @@ SurveyPlan survey_plan(std::span<const Model> models, bool with_target) {
 }
 
 void run_batch(std::span<BatchFile> files, const Reading& reading, Predictor& predictor,
-               const FileTaskMaker& make_task) {
+               const FileTaskMaker& make_task, const Context& context) {
   reading.cache.set_capacity(predictor.layout().cache_bytes);
-  catch_interrupts();
-  Batch(files, reading, predictor, make_task).run();
+  context.stop.set_unsaved_work(true);
+  Batch(files, reading, predictor, make_task, context).run();
 }
 
 void require_success(std::span<const BatchFile> files) {

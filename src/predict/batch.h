@@ -41,7 +41,7 @@ SurveyPlan survey_plan(std::span<const Model> models, bool with_target);
 // A fault in a file is reported and recorded in it, and the rest go on. Any other failure ends the batch.
 // Ranks take whole files, but share the tiles of one that is a large part of the batch.
 void run_batch(std::span<BatchFile> files, const Reading& reading, Predictor& predictor,
-               const FileTaskMaker& make_task);
+               const FileTaskMaker& make_task, const Context& context);
 
 // Refuses, with a summary, if any of the files has failed.
 void require_success(std::span<const BatchFile> files);

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "cluster/cluster.h"
 #include "compile/dry_run.h"
 #include "device/feeder.h"
 
@@ -25,12 +24,13 @@ struct Attempt {
 
 class Planner {
  public:
-  Planner(const LayoutRequest& request, const Device& device)
+  Planner(const LayoutRequest& request, const Device& device, const Ranks& ranks)
       : request_(request),
         device_(device),
         network_(request.models.front().network()),
         limit_{static_cast<double>(device.host_memory()), static_cast<double>(device.plan_memory(0))},
-        cores_(std::ranges::min(cluster::all_gather(device.threads()))) {
+        cores_(std::ranges::min(ranks.all_gather(device.threads()))),
+        ranks_(ranks.size()) {
     for (const BatchFile& file : request.files) {
       if (!file.is_pending()) continue;
       shapes_[file.shape] += file.volumes;
@@ -43,15 +43,15 @@ class Planner {
   }
 
   // The estimate of a voxel's bytes is raised until the plans that are really built fit.
-  Attempt fit(const Crew& crew) const {
+  Attempt fit(const Workers& workers) const {
     static constexpr Extent kCube{128, 128, 128};
-    BatchLayout sample{.crew = crew, .form = form(false)};
+    BatchLayout sample{.workers = workers, .form = form(false)};
     for (const Model& model : request_.models) {
       sample.capacities.push_back(model.network().capacity({&kCube, 1}));
     }
     const Memory bytes = tile_memory(sample, voxel_count(kCube));
     for (double scale = 0.7 / voxel_count(kCube);;) {
-      Attempt attempt = choose(crew, {bytes.host * scale, bytes.device * scale});
+      Attempt attempt = choose(workers, {bytes.host * scale, bytes.device * scale});
       if (attempt.fits || request_.tile || std::isinf(attempt.nanoseconds)) return attempt;
       scale *= std::max({attempt.needed.host / limit_.host, attempt.needed.device / limit_.device, 1.02});
     }
@@ -65,7 +65,7 @@ class Planner {
     const auto text = [&](const Memory& memory) {
       return describe_bytes(static_cast<size_t>(on_host ? memory.host : memory.device));
     };
-    return fmt::format("{} need {} of {}memory, and the limit is {}; raise --memory, or lower --threads",
+    return fmt::format("{} need {} of {}memory, and the limit is {}; raise `memory`, or lower `threads`",
                        request_.tile ? "tiles of " + describe(*request_.tile) : "the smallest tiles",
                        text(least.needed), on_host ? "" : "GPU ", text(limit_));
   }
@@ -108,7 +108,7 @@ class Planner {
           static_cast<double>(Feeder(device_.backend(), model.inputs, capacity.finest(), 0).staging_bytes());
       const size_t plan = memory_needed(model.network(), request_.precisions[i],
                                         [&](Runtime& trial) { Prediction(trial, capacity, layout.form); });
-      memory.device += (static_cast<double>(plan) + staging) * layout.crew.stations;
+      memory.device += (static_cast<double>(plan) + staging) * layout.workers.executors;
       memory.host += staging + (staging > 0 ? sizeof(float) * capacity.finest() : 0);
       window_voxels = std::max(window_voxels, capacity.finest());
     }
@@ -120,19 +120,20 @@ class Planner {
                         request_.needs.voxel_bytes;
     memory.host +=
         static_cast<double>(window * window_voxels + tile * tile_voxels + request_.needs.worker_bytes) *
-        layout.crew.workers;
+        layout.workers.count;
     if (!device_.is_gpu()) memory.host += memory.device;
     return memory;
   }
 
-  Attempt choose(const Crew& crew, const Memory& voxel_bytes) const {
+  Attempt choose(const Workers& workers, const Memory& voxel_bytes) const {
     const double fixed = fixed_bytes();
     const TileChooser chooser(
         network_,
-        {crew, cores_, device_.is_gpu() ? kGpuSpeed : cores_, request_.views(), volumes_, voxel_bytes.host,
-         limit_.host - fixed,
+        {workers, cores_, ranks_, device_.is_gpu() ? kGpuSpeed : cores_, request_.views(), volumes_,
+         voxel_bytes.host, limit_.host - fixed,
          static_cast<int64_t>(std::min<double>(limit_.device / voxel_bytes.device, 0.5 * kMostGridVoxels))});
-    Attempt attempt{.layout = {.crew = crew, .capacities = std::vector<Capacity>(request_.models.size())}};
+    Attempt attempt{
+        .layout = {.workers = workers, .capacities = std::vector<Capacity>(request_.models.size())}};
     BatchLayout& layout = attempt.layout;
     int64_t tile_voxels = 0;
     double wanted_cache = 0;
@@ -143,7 +144,7 @@ class Planner {
       attempt.nanoseconds += choice.nanoseconds * static_cast<double>(volumes);
       layout.tiles += partition.count() * volumes;
       layout.cache_bytes = std::max(layout.cache_bytes, choice.cache_bytes);
-      wanted_cache = std::max(wanted_cache, cache_for_rereading(shape, partition, crew));
+      wanted_cache = std::max(wanted_cache, cache_for_rereading(shape, partition, workers));
       tile_voxels = std::max(tile_voxels, voxel_count(choice.size));
       for (size_t i = 0; i < request_.models.size(); ++i) {
         const Network network = request_.models[i].network();
@@ -152,8 +153,8 @@ class Planner {
       }
     }
     layout.form = form(static_cast<double>(layout.tiles) > volumes_);
-    layout.crew.workers = static_cast<int>(std::min<int64_t>(crew.workers, layout.tiles));
-    layout.crew.stations = std::min(crew.stations, layout.crew.workers);
+    layout.workers.count = static_cast<int>(std::min<int64_t>(workers.count, layout.tiles));
+    layout.workers.executors = std::min(workers.executors, layout.workers.count);
 
     attempt.needed = tile_memory(layout, tile_voxels);
     const double spare = limit_.host - (attempt.needed.host += fixed);
@@ -165,7 +166,8 @@ class Planner {
   }
 
   // A volume is surveyed before its tiles are read. It is decompressed once if those in hand are all kept.
-  double cache_for_rereading(const FileShape& shape, const Partition& partition, const Crew& crew) const {
+  double cache_for_rereading(const FileShape& shape, const Partition& partition,
+                             const Workers& workers) const {
     constexpr double kMostWorthKeeping = 1 << 28;
     double bytes = 0;
     for (const auto& [grain, voxel_bytes] : shape.stores) {
@@ -173,7 +175,7 @@ class Planner {
                static_cast<double>(Partition{shape.extent, grain}.count() * voxel_count(grain) * voxel_bytes);
     }
     const double in_hand =
-        std::min(volumes_, 2 + 2.0 * crew.workers / static_cast<double>(partition.count()));
+        std::min(volumes_, 2 + 2.0 * workers.count / static_cast<double>(partition.count()));
     return bytes * in_hand <= kMostWorthKeeping ? bytes * in_hand : 0;
   }
 
@@ -181,7 +183,8 @@ class Planner {
   const Device& device_;
   Network network_;
   Memory limit_;
-  int cores_;                            // the least of any rank, since all must cut a shared volume alike
+  int cores_;  // the least of any rank, since all must cut a shared volume alike
+  int ranks_;
   std::map<FileShape, int64_t> shapes_;  // and how many volumes have each
   double volumes_ = 0;
   AxisFlags mirrored_ = request_.flips;  // the axes along which any tile is mirrored
@@ -189,13 +192,13 @@ class Planner {
 
 // Huge chunks can make one file need more than there is, and the others should not wait for it. Returns
 // whether it has failed any.
-bool fail_what_cannot_fit(const LayoutRequest& request, const Device& device) {
+bool fail_what_cannot_fit(const LayoutRequest& request, const Device& device, const Context& context) {
   std::map<FileShape, std::string> shortages;
   for (BatchFile& file : request.files) {
     if (!file.is_pending() || shortages.contains(file.shape)) continue;
     LayoutRequest alone = request;
     alone.files = {&file, 1};
-    const Planner planner(alone, device);
+    const Planner planner(alone, device, context.ranks);
     const Attempt least = planner.least();
     shortages[file.shape] = least.fits ? "" : planner.shortage_of(least);
   }
@@ -203,18 +206,19 @@ bool fail_what_cannot_fit(const LayoutRequest& request, const Device& device) {
       std::ranges::count_if(shortages, [](const auto& entry) { return entry.second.empty(); });
   if (fitting == 0 || fitting == std::ssize(shortages)) return false;
   for (BatchFile& file : request.files) {
-    if (file.is_pending() && !shortages.at(file.shape).empty()) file.fail(shortages.at(file.shape));
+    if (file.is_pending() && !shortages.at(file.shape).empty())
+      file.fail(shortages.at(file.shape), context.log);
   }
   return true;
 }
 
 }  // namespace
 
-BatchLayout lay_out(const LayoutRequest& request, const Device& device) {
-  const Planner planner(request, device);
+BatchLayout lay_out(const LayoutRequest& request, const Device& device, const Context& context) {
+  const Planner planner(request, device, context.ranks);
   const int cores = planner.cores();
   const Attempt least = planner.least();
-  if (!least.fits && fail_what_cannot_fit(request, device)) return lay_out(request, device);
+  if (!least.fits && fail_what_cannot_fit(request, device, context)) return lay_out(request, device, context);
   if (!least.fits) throw InputError(planner.shortage_of(least));
   Attempt best = least;
   // A worker more than there are lanes keeps them busy while another waits for the disk.

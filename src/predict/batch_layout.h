@@ -31,7 +31,7 @@ struct LayoutRequest {
 };
 
 struct BatchLayout {
-  Crew crew{};
+  Workers workers{};
   std::map<FileShape, Extent> tile_sizes;
   std::vector<Capacity> capacities;  // of each model
   Prediction::Form form{};
@@ -41,6 +41,6 @@ struct BatchLayout {
 
 // The quickest that fits. A file that does not fit by itself is failed, with the least memory that would do.
 // If no file is left, that is refused.
-BatchLayout lay_out(const LayoutRequest& request, const Device& device);
+BatchLayout lay_out(const LayoutRequest& request, const Device& device, const Context& context);
 
 }  // namespace ag

@@ -1,9 +1,7 @@
 #include "predict/disk_space.h"
 
 #include "base/error.h"
-#include "base/progress.h"
 #include "base/text.h"
-#include "cluster/cluster.h"
 
 namespace ag {
 namespace {
@@ -12,12 +10,12 @@ namespace fs = std::filesystem;
 
 class Disk {
  public:
-  Disk(const Model& model, const PredictRequest& request)
+  Disk(const Model& model, const PredictRequest& request, const Ranks& ranks)
       : folder_(fs::absolute(request.folder)), compresses_(request.format.compression.level > 0) {
     std::error_code ignored;
     while (!fs::exists(folder_, ignored) && folder_.has_relative_path()) folder_ = folder_.parent_path();
     // All ranks must fail the same files.
-    free_ = static_cast<double>(cluster::all_gather(fs::space(folder_, ignored).available).front());
+    free_ = static_cast<double>(ranks.all_gather(fs::space(folder_, ignored).available).front());
     for (const OutputDataset& dataset : output_datasets(model, request.format)) {
       const auto bytes = static_cast<double>(dataset.voxel_bytes());
       voxel_bytes_ += bytes;
@@ -45,16 +43,17 @@ class Disk {
 
 }  // namespace
 
-void check_disk_space(PredictedFiles& batch, const Model& model, const PredictRequest& request) {
-  constexpr const char* kAdvice = "make room, or write less with --labels-only or --dtype";
-  const Disk disk(model, request);
+void check_disk_space(PredictedFiles& batch, const Model& model, const PredictRequest& request,
+                      const Context& context) {
+  constexpr const char* kAdvice = "make room, or write less with `labels_only` or `dtype`";
+  const Disk disk(model, request, context.ranks);
   double freed = 0;
   for (size_t i = 0; batch.files.size() > 1 && i < batch.files.size(); ++i) {
     std::error_code error;
     const uintmax_t size = fs::file_size(batch.outputs[i], error);
     if (batch.files[i].is_pending() && !error) freed += static_cast<double>(size);
   }
-  freed = cluster::all_gather(freed).front();
+  freed = context.ranks.all_gather(freed).front();
   const auto may_fit = [&](const BatchFile& file) {
     return file.is_pending() && disk.may_hold(file.pending_voxels(), freed);
   };
@@ -62,11 +61,13 @@ void check_disk_space(PredictedFiles& batch, const Model& model, const PredictRe
   double voxels = 0;
   for (BatchFile& file : batch.files) {
     if (any_may_fit && file.is_pending() && !may_fit(file))
-      file.fail(fmt::format("its output takes {}; {}", disk.shortage(file.pending_voxels()), kAdvice));
+      file.fail(fmt::format("its output takes {}; {}", disk.shortage(file.pending_voxels()), kAdvice),
+                context.log);
     voxels += file.pending_voxels();
   }
   if (!disk.may_hold(voxels, freed)) refuse("the outputs take {}; {}", disk.shortage(voxels), kAdvice);
-  if (!disk.surely_holds(voxels, freed)) note("warning: the outputs take " + disk.shortage(voxels));
+  if (!disk.surely_holds(voxels, freed))
+    context.log.note("warning: the outputs take " + disk.shortage(voxels));
 }
 
 }  // namespace ag

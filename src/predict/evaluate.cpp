@@ -7,8 +7,7 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
-#include "base/progress.h"
-#include "cluster/cluster.h"
+#include "base/parallel.h"
 #include "predict/evaluation_report.h"
 #include "predict/output_names.h"
 #include "predict/volume_scorer.h"
@@ -61,15 +60,16 @@ class ScoreAndSample final : public VolumeTask {
 class ScoreFile final : public FileTask {
  public:
   ScoreFile(const Config& config, const TileNeeds& needs, bool samples, size_t index, int volumes,
-            Scored& all)
+            Scored& all, Log log)
       : config_(config),
         needs_(needs),
         samples_(samples),
         all_(all),
+        log_(std::move(log)),
         sums_(own_.files[index] = std::vector<VolumeSums>(volumes)) {}
 
   std::unique_ptr<VolumeTask> start(const Volume& volume, const Partition& /*tiles*/) override {
-    auto scorer = std::make_unique<VolumeScorer>(volume, config_, needs_, sums_[volume.frame]);
+    auto scorer = std::make_unique<VolumeScorer>(volume, config_, needs_, sums_[volume.frame], log_);
     if (!samples_) return scorer;
     return std::make_unique<ScoreAndSample>(std::move(scorer), volume, own_);
   }
@@ -81,6 +81,7 @@ class ScoreFile final : public FileTask {
   const TileNeeds& needs_;
   bool samples_;
   Scored& all_;
+  Log log_;
   Scored own_;
   std::vector<VolumeSums>& sums_;
 };
@@ -88,7 +89,7 @@ class ScoreFile final : public FileTask {
 void require_free_outputs(const EvaluateRequest& request, std::span<const BatchFile> files) {
   namespace fs = std::filesystem;
   FilesInUse in_use = inputs_of(request, files);
-  for (const auto& [option, output] : {std::pair("--csv", request.table), {"--report", request.report}}) {
+  for (const auto& [option, output] : {std::pair("`table`", request.table), {"`report`", request.report}}) {
     if (output.empty()) continue;
     std::error_code ignored;
     if (fs::is_directory(output, ignored) || !output.has_filename()) {
@@ -99,7 +100,7 @@ void require_free_outputs(const EvaluateRequest& request, std::span<const BatchF
     }
     require_place_for_text(option, output);
     if (!request.overwrite && fs::exists(output, ignored)) {
-      refuse("{} already exists; give {} another name, or pass --overwrite", output.string(), option);
+      refuse("{} already exists; give {} another name, or pass `overwrite`", output.string(), option);
     }
   }
 }
@@ -130,32 +131,38 @@ void write_csv(const Evaluation& evaluation, std::ostream& stream) {
 
 }  // namespace
 
-EvaluatedFiles evaluate(const EvaluateRequest& request) {
+EvaluatedFiles evaluate(const EvaluateRequest& request, const Context& context) {
   std::vector<Model> models = open_models(request);
   const Model& model = models.front();
   io::BlockCache cache(0);
   const Reading reading = model.reading(cache, true);
-  std::vector<BatchFile> files = check_files(request.files, model, reading);
+  std::vector<BatchFile> files = check_files(request.files, model, reading, context);
   require_free_outputs(request, files);
-  const Device device(request.device);
-  const TileNeeds needs = VolumeScorer::needs(model, files, request.forced_tile(model), device.host_memory());
-  Predictor predictor(models, request, device, files, needs);
+  const Device device = open_device(request.device, context);
+  const ThreadScope threads(device.threads());
+  const TileNeeds needs =
+      VolumeScorer::needs(model, files, forced_tile(request, model), device.host_memory());
+  Predictor predictor(models, request, device, files, needs, context);
   for (const std::filesystem::path& output : {request.table, request.report}) {
     if (!output.empty()) make_output_folder(std::filesystem::absolute(output).parent_path());
   }
 
   Scored own;
   const bool wants_pairs = !request.report.empty() && model.config.head() == Head::linear;
-  run_batch(files, reading, predictor, [&](size_t index, bool /*is_home*/) {
-    return std::make_unique<ScoreFile>(model.config, needs, wants_pairs, index, files[index].volumes, own);
-  });
+  run_batch(
+      files, reading, predictor,
+      [&](size_t index, bool /*is_home*/) {
+        return std::make_unique<ScoreFile>(model.config, needs, wants_pairs, index, files[index].volumes, own,
+                                           context.log.unmuted());
+      },
+      context);
   Scored all;
-  cluster::gather(pack(std::pair(std::exchange(own.files, {}), own.pairs)), [&](std::string_view bytes) {
+  context.ranks.gather(pack(std::pair(std::exchange(own.files, {}), own.pairs)), [&](std::string_view bytes) {
     Scored of_rank;
     unpack_into(bytes, of_rank.files, of_rank.pairs);
     all.add(of_rank);
   });
-  if (!cluster::leads()) return {std::move(files)};
+  if (!context.ranks.leads()) return {std::move(files)};
   std::vector<VolumeSums> sums;
   std::vector<int> frames;
   for (auto& [index, volumes] : all.files) {
@@ -164,11 +171,12 @@ EvaluatedFiles evaluate(const EvaluateRequest& request) {
   }
   if (sums.empty()) require_success(files);
   Evaluation evaluation(std::move(sums), model.config, model.outputs);
-  for (const std::string& omission : evaluation.omissions()) note("warning: " + omission);
+  for (const std::string& omission : evaluation.omissions()) context.log.note("warning: " + omission);
   if (!request.table.empty())
     write_text(request.table, [&](std::ostream& stream) { write_csv(evaluation, stream); });
   EvaluatedFiles batch{std::move(files), std::move(evaluation)};
-  if (!request.report.empty()) write_evaluation_report(request, batch, frames, all.pairs, reading, predictor);
+  if (!request.report.empty())
+    write_evaluation_report(request, batch, frames, all.pairs, reading, predictor, context);
   return batch;
 }
 

@@ -5,17 +5,13 @@
 
 namespace ag {
 
-struct EvaluateRequest : ModelRequest {
-  std::filesystem::path table;   // optional: for the figures of each volume, as CSV
-  std::filesystem::path report;  // optional: for a page that shows them
-  bool overwrite = false;
-};
+using anisogrid::EvaluateRequest;
 
 struct EvaluatedFiles {
   std::vector<BatchFile> files;
   Evaluation evaluation;  // of those that have not failed
 };
 
-EvaluatedFiles evaluate(const EvaluateRequest& request);
+EvaluatedFiles evaluate(const EvaluateRequest& request, const Context& context);
 
 }  // namespace ag

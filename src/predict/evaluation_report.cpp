@@ -7,7 +7,6 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
-#include "base/interrupt.h"
 #include "base/text.h"
 #include "data/labels.h"
 #include "kernels/math/random.h"
@@ -34,7 +33,7 @@ std::vector<size_t> worst_first(const Evaluation& evaluation) {
   return order;
 }
 
-std::string files_section(const Evaluation& evaluation, std::span<const size_t> order) {
+std::string files_section(const Evaluation& evaluation, std::span<const size_t> order, const Log& log) {
   std::vector<TableRow> rows{{"file", "voxels"}};
   std::deque<Figures> kept;
   std::vector<const Figures*> figures;
@@ -43,17 +42,18 @@ std::string files_section(const Evaluation& evaluation, std::span<const size_t> 
     rows.push_back({scores.name, fmt::format("{:.0f}", scores.voxels)});
     figures.push_back(&kept.emplace_back(scores.figures));
   }
-  return html_section("Files, worst first",
-                      evaluation.overall().head == Head::linear
-                          ? "By R2, or by RMSE where the target is constant."
-                          : fmt::format("By mean Dice. {}", fmt::join(evaluation.omissions(), " ")),
-                      figure_table(std::move(rows), figures));
+  return html_section(
+      "Files, worst first",
+      evaluation.overall().head == Head::linear
+          ? "By R2, or by RMSE where the target is constant."
+          : log.spell(fmt::format("By mean Dice. {}", fmt::join(evaluation.omissions(), " "))),
+      figure_table(std::move(rows), figures));
 }
 
-std::string failures_section(std::span<const BatchFile> files) {
+std::string failures_section(std::span<const BatchFile> files, const Log& log) {
   std::vector<TableRow> rows{{"file", "error"}};
   for (const BatchFile& file : files) {
-    if (!file.error.empty()) rows.push_back({file.path.string(), file.error});
+    if (!file.error.empty()) rows.push_back({file.path.string(), log.spell(file.error)});
   }
   return rows.size() == 1
              ? ""
@@ -79,7 +79,8 @@ void fill_from_piece(Slices& slices, const Box& piece, const Block& block, const
   }
 }
 
-Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predictor& predictor) {
+Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predictor& predictor,
+                 const Stop& stop) {
   const Model& model = predictor.models().front();
   const Head head = model.config.head();
   Volume volume = volume_of(reopen(file.path, file.stamps, reading), frame, model.config.data);
@@ -92,7 +93,7 @@ Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predi
   TileResult result;
   for (int64_t i = 0; i < tiles.count(); ++i) {
     if (!slices.crosses(tiles.at(i))) continue;
-    stop_if_interrupted();
+    stop.throw_if_requested();
     predictor.predict(volume, scalings, tiles.at(i), result);
     read_tile(volume, tiles.at(i), [&](const Box& piece, Block& block) {
       if (head == Head::softmax) use_classes(block, model.config.data.classes, volume.target_place);
@@ -129,14 +130,15 @@ std::vector<PairSample> sample_pairs(const TileResult& result, const Volume& vol
 
 void write_evaluation_report(const EvaluateRequest& request, const EvaluatedFiles& batch,
                              std::span<const int> frames, std::span<const PairSample> pairs,
-                             const Reading& reading, Predictor& predictor) {
+                             const Reading& reading, Predictor& predictor, const Context& context) {
   const Model& model = predictor.models().front();
   const Evaluation& evaluation = batch.evaluation;
   const std::vector<size_t> order = worst_first(evaluation);
   std::vector<Fact> facts{{"volumes", std::to_string(order.size())}};
   add_facts(facts, evaluation.overall().figures, "");
   std::string body =
-      html_facts(facts) + failures_section(batch.files) + files_section(evaluation, order) +
+      html_facts(facts) + failures_section(batch.files, context.log) +
+      files_section(evaluation, order, context.log) +
       scores_section(
           evaluation.overall(), pairs, model.normalization.target,
           pairs.empty()
@@ -148,7 +150,7 @@ void write_evaluation_report(const EvaluateRequest& request, const EvaluatedFile
     // A file that has gone since is no reason to lose the figures.
     const std::string problem = input_error_of([&] {
       const Slices slices = slices_of(*std::ranges::find(batch.files, scores.file, &BatchFile::path),
-                                      frames[order[rank]], reading, predictor);
+                                      frames[order[rank]], reading, predictor, context.stop);
       const bool is_regression = scores.head == Head::linear;
       body += html_section(
           heading,

@@ -13,6 +13,6 @@ std::vector<PairSample> sample_pairs(const TileResult& result, const Volume& vol
 // `frames` has the time step of each of the evaluation's volumes.
 void write_evaluation_report(const EvaluateRequest& request, const EvaluatedFiles& batch,
                              std::span<const int> frames, std::span<const PairSample> pairs,
-                             const Reading& reading, Predictor& predictor);
+                             const Reading& reading, Predictor& predictor, const Context& context);
 
 }  // namespace ag

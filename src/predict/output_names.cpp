@@ -52,7 +52,7 @@ std::vector<fs::path> name_outputs(const ModelRequest& request, std::span<const 
         outputs.emplace_back((own == shared ? folder : folder / own.lexically_relative(shared)) /
                              (name.string() + std::string(kPredictionsSuffix)));
     if (const std::optional<fs::path> other = in_use.claim(output, file.path)) {
-      refuse("{} would be written to {}, which {} also needs; choose another folder with -o",
+      refuse("{} would be written to {}, which {} also needs; choose another folder with `folder`",
              file.path.string(), output.string(), other->string());
     }
   }

@@ -2,9 +2,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
-#include "base/progress.h"
 #include "base/text.h"
-#include "cluster/cluster.h"
 #include "config/writer.h"
 #include "kernels/math/random.h"
 #include "predict/batch.h"
@@ -69,14 +67,14 @@ void check_format(const OutputFormat& format, const Model& model) {
   const Head head = model.config.head();
   if (head == Head::linear && (format.labels_only || format.number == io::Number::uint8)) {
     refuse("{} is for models that classify, and this one regresses",
-           format.labels_only ? "--labels-only" : "--dtype uint8");
+           format.labels_only ? "`labels_only`" : "`dtype` uint8");
   }
   if (format.number && is_too_coarse(*format.number, model.normalization.target)) {
-    refuse("--dtype {} would round away what this model predicts; leave it out",
+    refuse("`dtype` {} would round away what this model predicts; leave it out",
            io::kNumberNames.at(static_cast<size_t>(*format.number)));
   }
   if (format.labels_only && format.number_for(model) != io::Number::float32)
-    refuse("--dtype has no effect with --labels-only");
+    refuse("`dtype` has no effect with `labels_only`");
 }
 
 // Why an existing output is not that of this model and this input; empty if it is.
@@ -95,7 +93,8 @@ std::string_view mismatch_of(const fs::path& output, const BatchFile& file, Prov
 }
 
 void settle_existing(PredictedFiles& batch, const PredictRequest& request,
-                     const std::function<Provenance()>& provenance, const Reading& reading) {
+                     const std::function<Provenance()>& provenance, const Reading& reading,
+                     const Context& context) {
   std::vector<size_t> existing;
   for (size_t i = 0; i < batch.files.size(); ++i) {
     if (std::error_code ignored; batch.files[i].is_pending() && fs::exists(batch.outputs[i], ignored))
@@ -103,12 +102,12 @@ void settle_existing(PredictedFiles& batch, const PredictRequest& request,
   }
   if (!request.skip_existing) {
     if (existing.empty() || request.overwrite) return;
-    refuse("{} already exists; choose another folder with -o, or pass --overwrite or --skip-existing",
+    refuse("{} already exists; choose another folder with `folder`, or pass `overwrite` or `skip_existing`",
            batch.outputs[existing.front()].string());
   }
   const Provenance made = existing.empty() ? Provenance() : provenance();
-  const size_t ranks = cluster::size();
-  const size_t rank = cluster::rank();
+  const size_t ranks = context.ranks.size();
+  const size_t rank = context.ranks.rank();
   parallel_for(std::ssize(existing), [&](int64_t index) {
     if (existing[index] % ranks != rank) return;
     BatchFile& file = batch.files[existing[index]];
@@ -117,15 +116,15 @@ void settle_existing(PredictedFiles& batch, const PredictRequest& request,
       const std::string_view mismatch = mismatch_of(output, file, made, reading);
       file.skipped = mismatch.empty();
       if (!file.skipped && !request.overwrite)
-        refuse("{} exists, but {}; add --overwrite to replace it", output.string(), mismatch);
+        refuse("{} exists, but {}; add `overwrite` to replace it", output.string(), mismatch);
     });
   });
-  cluster::complete(batch.files);
+  context.ranks.complete(batch.files);
   for (const size_t index : existing) {
-    if (!batch.files[index].error.empty()) note("error: " + batch.files[index].error);
+    if (!batch.files[index].error.empty()) context.log.note("error: " + batch.files[index].error);
   }
   const auto skipped = std::ranges::count_if(batch.files, &BatchFile::skipped);
-  if (skipped > 0) note(fmt::format("skipping {}, already predicted", count_of(skipped, "file")));
+  if (skipped > 0) context.log.note(fmt::format("skipping {}, already predicted", count_of(skipped, "file")));
 }
 
 class WriteFile final : public FileTask {
@@ -173,38 +172,42 @@ class WriteFile final : public FileTask {
 
 }  // namespace
 
-PredictedFiles predict(const PredictRequest& request) {
+PredictedFiles predict(const PredictRequest& request, const Context& context) {
   std::vector<Model> models = open_models(request);
   const Model& model = models.front();
   const Head head = model.config.head();
   check_format(request.format, model);
   io::BlockCache cache(0);
   const Reading reading = model.reading(cache, false);
-  PredictedFiles batch{.files = check_files(request.files, model, reading)};
+  PredictedFiles batch{.files = check_files(request.files, model, reading, context)};
   batch.outputs = name_outputs(request, batch.files, request.folder);
-  const Device device(request.device);
+  const Device device = open_device(request.device, context);
+  const ThreadScope threads(device.threads());
   // It takes the models' parameters, so it is put off until it is needed.
   const auto provenance = [&] {
     for (Model& member : models) member.load_parameters();
     return Provenance{fs::absolute(request.model).lexically_normal(), digest_of(models, request)};
   };
   cache.set_capacity(device.host_memory() / 16);
-  settle_existing(batch, request, provenance, reading);
+  settle_existing(batch, request, provenance, reading, context);
   if (std::ranges::none_of(batch.files, &BatchFile::is_pending)) return batch;
-  check_disk_space(batch, model, request);
+  check_disk_space(batch, model, request, context);
 
   TileNeeds needs{.planes = !request.format.labels_only || head == Head::sigmoid,
                   .labels = head == Head::softmax};
   // A tile's chunks are copied once on their way to the file, and may not compress.
   for (const OutputDataset& dataset : output_datasets(model, request.format))
     needs.voxel_bytes += 2 * dataset.voxel_bytes();
-  Predictor predictor(models, request, device, batch.files, needs);
+  Predictor predictor(models, request, device, batch.files, needs, context);
   Provenance made = provenance();
   make_output_folder(request.folder);
-  run_batch(batch.files, reading, predictor, [&](size_t index, bool is_home) {
-    made.input = fs::absolute(batch.files[index].path).lexically_normal();
-    return std::make_unique<WriteFile>(is_home ? &batch.outputs[index] : nullptr, model, request, made);
-  });
+  run_batch(
+      batch.files, reading, predictor,
+      [&](size_t index, bool is_home) {
+        made.input = fs::absolute(batch.files[index].path).lexically_normal();
+        return std::make_unique<WriteFile>(is_home ? &batch.outputs[index] : nullptr, model, request, made);
+      },
+      context);
   return batch;
 }
 

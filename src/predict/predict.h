@@ -4,11 +4,8 @@
 
 namespace ag {
 
-struct PredictRequest : ModelRequest {
-  std::filesystem::path folder;
-  OutputFormat format;
-  bool overwrite = false;
-  bool skip_existing = false;
+struct PredictRequest : anisogrid::PredictRequest {
+  OutputFormat format;  // as the members above ask for it
 };
 
 struct PredictedFiles {
@@ -16,6 +13,6 @@ struct PredictedFiles {
   std::vector<std::filesystem::path> outputs;  // one for each
 };
 
-PredictedFiles predict(const PredictRequest& request);
+PredictedFiles predict(const PredictRequest& request, const Context& context);
 
 }  // namespace ag

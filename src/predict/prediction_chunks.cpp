@@ -138,7 +138,7 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
 std::vector<EncodedChunk> ChunkEncoder::encode(int frame, const TileResult& tile) const {
   if (datasets_.front().number == io::Number::float16 && model_.config.head() == Head::linear &&
       has_value_past(tile, model_.outputs, io::Half::kLargest)) {
-    refuse("{}: a prediction is past {}, the largest float16; leave out --dtype", input_, io::Half::kLargest);
+    refuse("{}: a prediction is past {}, the largest float16; leave out `dtype`", input_, io::Half::kLargest);
   }
   std::vector<std::pair<size_t, int>> planes;
   for (size_t i = 0; i < datasets_.size(); ++i) {

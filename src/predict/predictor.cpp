@@ -66,14 +66,14 @@ std::vector<Model> open_models(const ModelRequest& request) {
   for (const std::filesystem::path& path : request.ensemble) {
     models.push_back(open_model(path, request.overrides));
     if (purpose(models.back()) != purpose(models.front())) {
-      refuse("--ensemble {}: its input datasets, task or classes are not those of {}", path.string(),
+      refuse("`ensemble` {}: its input datasets, task or classes are not those of {}", path.string(),
              request.model.string());
     }
     // Classes say what each output means. Without them, only the target does.
     const Config& first = models.front().config;
     if (first.head() != Head::softmax && models.back().config.data.target != first.data.target) {
       refuse(
-          "--ensemble {}: its data.target is not that of {}; if they are the same thing, pass --set "
+          "`ensemble` {}: its data.target is not that of {}; if they are the same thing, pass `overrides` "
           "data.target=NAME",
           path.string(), request.model.string());
     }
@@ -83,8 +83,8 @@ std::vector<Model> open_models(const ModelRequest& request) {
 
 struct Predictor::Member {
   Member(Backend& backend, const Model& model, Element precision, const Capacity& capacity,
-         const Prediction::Form& form)
-      : runtime(backend, model.network(), precision),
+         const Prediction::Form& form, Profiler* profiler)
+      : runtime(backend, model.network(), precision, profiler),
         prediction(runtime, capacity, form),
         feeder(runtime, capacity.finest(), 0) {
     runtime.write(runtime.weights(), model.parameters);
@@ -95,33 +95,36 @@ struct Predictor::Member {
   Feeder feeder;
 };
 
-struct Predictor::Station {
+struct Predictor::Executor {
   std::unique_ptr<Backend> own_backend;
   std::deque<Member> members;
 };
 
 Predictor::Predictor(std::span<Model> models, const ModelRequest& request, const Device& device,
-                     std::span<BatchFile> files, const TileNeeds& needs)
-    : models_(models), mirrorings_(every_mirroring(request.flips)), needs_(needs) {
-  const Busy busy(Phase::planning);
+                     std::span<BatchFile> files, const TileNeeds& needs, const Context& context)
+    : models_(models),
+      mirrorings_(every_mirroring(request.flips)),
+      needs_(needs),
+      profiler_(context.profiler) {
+  const ProfileScope scope(profiler_, Phase::planning);
   std::vector<Element> precisions;
   for (const Model& model : models) {
     precisions.push_back(device.precision_for(model.config));
     tilings_.push_back(tiling_of(model.network()));
   }
-  layout_ =
-      lay_out({models, precisions, files, needs, request.flips, request.forced_tile(models.front())}, device);
+  layout_ = lay_out({models, precisions, files, needs, request.flips, forced_tile(request, models.front())},
+                    device, context);
   for (Model& model : models) {
     model.load_parameters();
     device.admit(model.config, model.inputs, model.outputs);
   }
-  profiler::set_lanes(device.is_gpu() ? 1 : device.threads() / layout_.crew.threads);
-  for (int i = 0; i < layout_.crew.stations; ++i) {
-    Station& station = *free_stations_.emplace_back(std::make_unique<Station>());
-    if (!device.is_gpu()) station.own_backend = device.open_cpu(layout_.crew.threads);
+  if (profiler_) profiler_->set_lanes(device.is_gpu() ? 1 : device.threads() / layout_.workers.threads);
+  for (int i = 0; i < layout_.workers.executors; ++i) {
+    Executor& executor = *free_executors_.emplace_back(std::make_unique<Executor>());
+    if (!device.is_gpu()) executor.own_backend = device.open_cpu(layout_.workers.threads);
     for (size_t m = 0; m < models.size(); ++m) {
-      station.members.emplace_back(device.is_gpu() ? device.backend() : *station.own_backend, models[m],
-                                   precisions[m], layout_.capacities[m], layout_.form);
+      executor.members.emplace_back(device.is_gpu() ? device.backend() : *executor.own_backend, models[m],
+                                    precisions[m], layout_.capacities[m], layout_.form, profiler_);
     }
   }
 }
@@ -135,23 +138,23 @@ std::vector<Scaling> Predictor::scalings_of(const Volume& volume) const {
   return scalings;
 }
 
-std::shared_ptr<Predictor::Station> Predictor::take_station() {
+std::shared_ptr<Predictor::Executor> Predictor::take_executor() {
   std::unique_lock lock(mutex_);
-  station_freed_.wait(lock, [&] { return !free_stations_.empty(); });
-  Station* station = free_stations_.back().release();
-  free_stations_.pop_back();
-  return {station, [this](Station* used) {
+  executor_freed_.wait(lock, [&] { return !free_executors_.empty(); });
+  Executor* executor = free_executors_.back().release();
+  free_executors_.pop_back();
+  return {executor, [this](Executor* used) {
             const std::scoped_lock returning(mutex_);
-            free_stations_.emplace_back(used);
-            station_freed_.notify_one();
+            free_executors_.emplace_back(used);
+            executor_freed_.notify_one();
           }};
 }
 
 void Predictor::add_view(size_t model, const Tile& tile, const AxisFlags& mirrored, bool is_first,
                          TileResult& result) {
-  const std::shared_ptr<Station> station = take_station();
-  const Busy busy(Phase::computing);
-  Member& member = station->members[model];
+  const std::shared_ptr<Executor> executor = take_executor();
+  const ProfileScope scope(profiler_, Phase::computing);
+  Member& member = executor->members[model];
   member.runtime.backend().adopt_thread();
   const Box computed = member.prediction.run(member.feeder.sample(result.block, {}, tile));
   const Box kept = within(tile.kept, computed);
@@ -193,7 +196,7 @@ void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings,
       const AxisFlags axes{flips[0] != against[0], flips[1] != against[1], flips[2] != against[2]};
       const Tile view = tilings_[m].around(mirrored_box(result.box, volume.extent, axes), volume.extent);
       read_window(view, volume.extent, axes, result.block, [&](const Box& box, Block& block) {
-        const Busy busy(Phase::reading);
+        const ProfileScope scope(profiler_, Phase::reading);
         models_[m].read(volume, scalings[m], box, Parts::input, block);
       });
       const bool is_first = m == 0 && flips == AxisFlags{};

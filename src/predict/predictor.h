@@ -6,18 +6,12 @@
 
 namespace ag {
 
-// What `evaluate` and `predict` are given.
-struct ModelRequest {
-  std::filesystem::path model;
-  std::vector<std::filesystem::path> ensemble;  // further models
-  AxisFlags flips{};                            // the axes to average over
-  std::vector<std::string> files;
-  std::vector<std::string> overrides;
-  DeviceOptions device;
-  std::optional<Extent> tile;
+using anisogrid::ModelRequest;
 
-  std::optional<Extent> forced_tile(const Model& first) const { return tile ? tile : first.config.tile; }
-};
+// The tile size that the request or else its first model asks for, if either does.
+inline std::optional<Extent> forced_tile(const ModelRequest& request, const Model& first) {
+  return request.tile ? request.tile : first.config.tile;
+}
 
 // The request's models, which all predict the same thing. The first one's config says how files are read.
 // Their parameters may not be loaded yet.
@@ -48,7 +42,7 @@ class Predictor {
   // Fails those of the files that are too large for the memory, unless all are.
   // Then it loads the models' parameters.
   Predictor(std::span<Model> models, const ModelRequest& request, const Device& device,
-            std::span<BatchFile> files, const TileNeeds& needs);
+            std::span<BatchFile> files, const TileNeeds& needs, const Context& context);
   ~Predictor();
 
   std::span<const Model> models() const { return models_; }
@@ -65,19 +59,20 @@ class Predictor {
 
  private:
   struct Member;
-  struct Station;
+  struct Executor;
 
-  std::shared_ptr<Station> take_station();
+  std::shared_ptr<Executor> take_executor();
   void add_view(size_t model, const Tile& tile, const AxisFlags& mirrored, bool is_first, TileResult& result);
 
   std::span<const Model> models_;
   std::vector<Tiling> tilings_;
   std::vector<AxisFlags> mirrorings_;
   TileNeeds needs_;
+  Profiler* profiler_;
   BatchLayout layout_;
   std::mutex mutex_;
-  std::condition_variable station_freed_;
-  std::vector<std::unique_ptr<Station>> free_stations_;
+  std::condition_variable executor_freed_;
+  std::vector<std::unique_ptr<Executor>> free_executors_;
 };
 
 }  // namespace ag

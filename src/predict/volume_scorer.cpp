@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/pack.h"
-#include "base/progress.h"
 #include "data/labels.h"
 #include "kernels/math/crop.h"
 
@@ -82,9 +81,10 @@ TileNeeds VolumeScorer::needs(const Model& model, std::span<const BatchFile> fil
 
 // Half of what is reserved is for measuring, and for the next volume's first tiles.
 VolumeScorer::VolumeScorer(const Volume& volume, const Config& config, const TileNeeds& needs,
-                           VolumeSums& sums)
+                           VolumeSums& sums, Log log)
     : volume_(volume),
       config_(config),
+      log_(std::move(log)),
       sums_(sums = VolumeSums(volume)),
       most_surface_bytes_(needs.reserved_bytes / 2) {}
 
@@ -160,8 +160,8 @@ void VolumeScorer::absorb(int64_t index, std::string_view digest) {
 void VolumeScorer::finish() {
   if (config_.head() == Head::linear) return;
   if (surfaces_.empty()) {
-    return note(
-        fmt::format("warning: {}: its surfaces are too large for hd95; raise --memory", volume_.name));
+    return log_.note(
+        fmt::format("warning: {}: its surfaces are too large for hd95; raise `memory`", volume_.name));
   }
   const auto joined = [&](int side, size_t label) {
     size_t words = 0;

@@ -15,7 +15,7 @@ class VolumeScorer final : public VolumeTask {
                          const std::optional<Extent>& forced_tile, size_t memory);
 
   // It leaves out the Hausdorff distances, and says so, if their surfaces outgrow what `needs` reserved.
-  VolumeScorer(const Volume& volume, const Config& config, const TileNeeds& needs, VolumeSums& sums);
+  VolumeScorer(const Volume& volume, const Config& config, const TileNeeds& needs, VolumeSums& sums, Log log);
 
   std::string digest(const Box& tile, TileResult& result) override;
   void absorb(int64_t index, std::string_view digest) override;
@@ -34,6 +34,7 @@ class VolumeScorer final : public VolumeTask {
 
   const Volume& volume_;
   const Config& config_;
+  Log log_;
   VolumeSums& sums_;
   size_t most_surface_bytes_;
 

@@ -9,7 +9,7 @@ namespace ag {
 void require_place_for_text(std::string_view option, const std::filesystem::path& output) {
   require_ordinary(output);
   if (std::error_code ignored; std::filesystem::exists(output, ignored) && io::is_hdf5(output)) {
-    refuse("{} {}: that is an HDF5 file, which --overwrite does not replace with text; give another name",
+    refuse("{} {}: that is an HDF5 file, which `overwrite` does not replace with text; give another name",
            option, output.string());
   }
 }

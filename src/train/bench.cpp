@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/parallel.h"
 #include "base/profiler.h"
-#include "base/progress.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "compile/loading.h"
@@ -53,8 +53,8 @@ Timing measure(Backend& backend, double seconds, const std::function<void()>& wo
 
 }  // namespace
 
-Model untrained_model(const BenchRequest& request) {
-  Model model{.config = read_config(request.config, request.overrides, ConfigUse::bench),
+Model untrained_model(const BenchRequest& request, const Log& log) {
+  Model model{.config = read_config(request.config, request.overrides, ConfigUse::bench, log),
               .inputs = request.inputs,
               .outputs = request.outputs};
   TrainConfig& train = model.config.train;
@@ -63,28 +63,29 @@ Model untrained_model(const BenchRequest& request) {
   return model;
 }
 
-BenchResult bench(const BenchRequest& request) {
-  Model model = untrained_model(request);
+BenchResult bench(const BenchRequest& request, const Context& context) {
+  Model model = untrained_model(request, context.log);
   TrainConfig& train = model.config.train;
   // Every step has the whole grid, so that times and voxels match.
   train.patch = kWholeVolume;
   std::erase(train.augment, Augment::shift);
 
-  const Device device(request.device);
+  const Device device = open_device(request.device, context);
+  const ThreadScope threads(device.threads());
   const size_t bytes = voxel_count(request.shape) * model.voxel_bytes();
-  device.require_host_memory(bytes, "--shape " + describe(request.shape));
+  device.require_host_memory(bytes, "`shape` " + describe(request.shape));
   TrainingSet set(model, request.shape);
   const TrainingPlan::Reserve reserve{0, sizeof(float) * model.network().parameter_count()};
   TrainingPlan::require_fit(set, set.model, device, reserve);
   const Block& block = set.train.front().held.emplace(random_block(request, model.config.head()));
-  std::optional<Busy> busy_planning(Phase::planning);
+  std::optional<ProfileScope> planning_scope(std::in_place, context.profiler, Phase::planning);
   const Stopwatch planning;
-  TrainingPlan plan(set, device, reserve);
+  TrainingPlan plan(set, device, reserve, context);
   Runtime& runtime = plan.runtime();
   Plan forward_plan(runtime, runtime.network().capacity({&request.shape, 1}), runtime.weights());
   forward_plan.forward({add_crop(forward_plan, 0).input});
   const Program forward = forward_plan.compile();
-  busy_planning.reset();
+  planning_scope.reset();
 
   BenchResult result{.device = device.backend().name(),
                      .precision = runtime.element(),
@@ -93,7 +94,7 @@ BenchResult bench(const BenchRequest& request) {
                      .planning_ms = 1e3 * planning.seconds()};
   const Tile whole = tiling_of(runtime.network()).around({.extent = request.shape}, request.shape);
   result.forward = measure(device.backend(), request.seconds, [&] {
-    const Busy busy(Phase::computing);
+    const ProfileScope scope(context.profiler, Phase::computing);
     runtime.set_sample(plan.feeder().sample(block, {}, whole));
     forward();
   });

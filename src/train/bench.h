@@ -43,8 +43,8 @@ struct BenchResult {
 };
 
 // The config's model for such a grid, with initial weights.
-Model untrained_model(const BenchRequest& request);
+Model untrained_model(const BenchRequest& request, const Log& log);
 
-BenchResult bench(const BenchRequest& request);
+BenchResult bench(const BenchRequest& request, const Context& context);
 
 }  // namespace ag

@@ -1,6 +1,7 @@
 #include "train/explain.h"
 
 #include "base/error.h"
+#include "base/parallel.h"
 #include "compile/dry_run.h"
 #include "compile/inference.h"
 #include "compile/operation_cost.h"
@@ -14,21 +15,23 @@ namespace ag {
 namespace {
 
 // And the extent of the largest sample that it would train on.
-std::pair<Model, Extent> model_of_config(const ExplainRequest& request) {
+std::pair<Model, Extent> model_of_config(const ExplainRequest& request, const Context& context) {
   if (request.inputs > 0 || request.outputs > 0) {
-    if (request.inputs == 0 || request.outputs == 0) refuse("--inputs and --outputs go together");
+    if (request.inputs == 0 || request.outputs == 0) refuse("`inputs` and `outputs` go together");
     const BenchRequest bench{.config = request.source,
                              .overrides = request.overrides,
                              .shape = request.shape.value_or(BenchRequest().shape),
                              .inputs = request.inputs,
                              .outputs = request.outputs};
-    return {untrained_model(bench), bench.shape};
+    return {untrained_model(bench, context.log), bench.shape};
   }
-  if (read_config(request.source, request.overrides, ConfigUse::bench).data.train.empty()) {
-    refuse("{} has no data.train to tell the channels; give --inputs and --outputs", request.source.string());
+  if (read_config(request.source, request.overrides, ConfigUse::bench, context.log).data.train.empty()) {
+    refuse("{} has no data.train to tell the channels; give `inputs` and `outputs`", request.source.string());
   }
-  const TrainingSet set(read_config(request.source, request.overrides, ConfigUse::train),
-                        Device({.device = "cpu"}));
+  const Config config = read_config(request.source, request.overrides, ConfigUse::train, context.log);
+  const Device device = open_device({.device = "cpu"}, context);
+  const ThreadScope threads(device.threads());
+  const TrainingSet set(config, device, context);
   std::vector<Extent> samples = extents_of(set.train);
   for (Extent& sample : samples) sample = clipped(*set.model.config.train.patch, sample);
   return {set.model,
@@ -37,7 +40,7 @@ std::pair<Model, Extent> model_of_config(const ExplainRequest& request) {
 
 std::pair<Model, Extent> stored_model(const ExplainRequest& request) {
   if (request.inputs > 0 || request.outputs > 0)
-    refuse("--inputs and --outputs have no effect on a trained model");
+    refuse("`inputs` and `outputs` have no effect on a trained model");
   Model model = open_model(request.source, request.overrides);
   const Extent patch = model.config.train.patch.value_or(kWholeVolume);
   return {std::move(model), patch == kWholeVolume ? BenchRequest().shape : patch};
@@ -60,9 +63,9 @@ std::vector<ExplainedNode> explained_nodes(const Graph& graph) {
 
 }  // namespace
 
-Explanation explain(const ExplainRequest& request) {
+Explanation explain(const ExplainRequest& request, const Context& context) {
   const bool is_model = io::is_hdf5(request.source);
-  const auto [model, usual_shape] = is_model ? stored_model(request) : model_of_config(request);
+  const auto [model, usual_shape] = is_model ? stored_model(request) : model_of_config(request, context);
   const Network network = model.network();
   Explanation explanation{.model = network.describe(),
                           .pass = is_model ? "prediction" : "training step",

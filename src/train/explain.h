@@ -43,6 +43,6 @@ struct Explanation {
   Extent reach;
 };
 
-Explanation explain(const ExplainRequest& request);
+Explanation explain(const ExplainRequest& request, const Context& context);
 
 }  // namespace ag

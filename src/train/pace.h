@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/progress.h"
+#include "base/stopwatch.h"
 #include "train/checkpoint.h"
 
 namespace ag {

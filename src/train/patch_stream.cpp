@@ -1,7 +1,5 @@
 #include "train/patch_stream.h"
 
-#include "base/profiler.h"
-
 namespace ag {
 
 const Block& PatchStream::source_of(std::span<const int64_t> draws) {
@@ -9,14 +7,14 @@ const Block& PatchStream::source_of(std::span<const int64_t> draws) {
   for (const int64_t number : draws) {
     if (reading_.contains(number)) continue;
     reading_[number] = std::async(std::launch::async, [this, draw = sampler_.draw(number)] {
-      const Busy busy(Phase::reading);
+      const ProfileScope scope(profiler_, Phase::reading);
       const Volume& volume = volumes_[draw.volume];
       Block block;
       model_.read(volume, volume.scaling, draw.patch.source, Parts::target, block);
       return block;
     });
   }
-  const Busy waiting(Phase::reading);
+  const ProfileScope waiting(profiler_, Phase::reading);
   return reading_[draws.front()].get();
 }
 

@@ -4,8 +4,6 @@
 
 #include <utility>
 
-#include "base/progress.h"
-
 namespace ag {
 namespace {
 
@@ -26,8 +24,11 @@ fs::path unused_name(const fs::path& folder, std::string_view name) {
 
 }  // namespace
 
-Replacement::Replacement(fs::path folder, std::vector<fs::path> names, fs::path worth_keeping)
-    : folder_(std::move(folder)), names_(std::move(names)), worth_keeping_(std::move(worth_keeping)) {
+Replacement::Replacement(fs::path folder, std::vector<fs::path> names, Log log, fs::path worth_keeping)
+    : folder_(std::move(folder)),
+      names_(std::move(names)),
+      log_(std::move(log)),
+      worth_keeping_(std::move(worth_keeping)) {
   try {
     for (const fs::path& name : names_) {
       if (!is_taken(folder_ / name)) continue;
@@ -44,8 +45,8 @@ Replacement::~Replacement() {
   if (previous_.empty()) return;
   clear_new();
   restore_old();
-  note(is_taken(previous_) ? "the earlier results are in " + previous_.string()
-                           : "the earlier results are back in " + folder_.string());
+  log_.note(is_taken(previous_) ? "the earlier results are in " + previous_.string()
+                                : "the earlier results are back in " + folder_.string());
 }
 
 // These two run while an error is on its way out, so they go on past errors of their own.
@@ -58,7 +59,7 @@ void Replacement::clear_new() const {
     if (keeps) fs::rename(folder_ / name, failed / name, error);
     fs::remove(folder_ / name, error);
   }
-  if (keeps) note("what the failed run wrote is now in " + failed.string());
+  if (keeps) log_.note("what the failed run wrote is now in " + failed.string());
 }
 
 void Replacement::restore_old() const {
@@ -77,7 +78,8 @@ void Replacement::discard_old() {
 
 void Replacement::keep_old(std::string_view reason) {
   const fs::path previous = std::exchange(previous_, {});
-  if (!previous.empty()) note(fmt::format("{}; what was there before is in {}", reason, previous.string()));
+  if (!previous.empty())
+    log_.note(fmt::format("{}; what was there before is in {}", reason, previous.string()));
 }
 
 }  // namespace ag

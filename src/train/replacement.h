@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <vector>
 
+#include "base/log.h"
+
 namespace ag {
 
 // Replaces several files of a folder as a whole. The old ones wait in FOLDER/previous while new ones are
@@ -11,7 +13,7 @@ class Replacement {
  public:
   // `names` are all that the old and the new results may have. If the new ones get as far as `worth_keeping`
   // and then fail, they are moved to FOLDER/failed and not deleted.
-  Replacement(std::filesystem::path folder, std::vector<std::filesystem::path> names,
+  Replacement(std::filesystem::path folder, std::vector<std::filesystem::path> names, Log log,
               std::filesystem::path worth_keeping = {});
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
@@ -27,6 +29,7 @@ class Replacement {
 
   std::filesystem::path folder_;
   std::vector<std::filesystem::path> names_;
+  Log log_;
   std::filesystem::path worth_keeping_;
   std::filesystem::path previous_;  // empty if no old files are waiting
 };

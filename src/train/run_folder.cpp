@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/files_in_use.h"
-#include "base/progress.h"
 #include "base/text.h"
 #include "config/reader.h"
 #include "config/writer.h"
@@ -39,8 +38,8 @@ bool is_as_written(const fs::path& config, const fs::path& folder) {
 
 }  // namespace
 
-RunFolder::RunFolder(fs::path folder, Use use, fs::path given_config)
-    : folder_(std::move(folder)), use_(use), given_config_(std::move(given_config)) {
+RunFolder::RunFolder(fs::path folder, Use use, fs::path given_config, Log log)
+    : folder_(std::move(folder)), use_(use), given_config_(std::move(given_config)), log_(std::move(log)) {
   if (std::error_code ignored; fs::exists(folder_, ignored)) claim();
 }
 
@@ -71,8 +70,10 @@ void RunFolder::choose_config_name() {
       is_as_written(given_config_, folder_))
     return;
   if (config_name_ == kOtherConfigName) {
-    refuse("{} would be replaced, but it is this command's config; copy it, or choose another folder with -o",
-           given_config_.string());
+    refuse(
+        "{} would be replaced, but it is this command's config; copy it, or choose another folder with "
+        "`folder`",
+        given_config_.string());
   }
   config_name_ = kOtherConfigName;
 }
@@ -81,7 +82,7 @@ void RunFolder::claim() {
   choose_config_name();
   for (const fs::path& name : names()) {
     if (std::error_code ignored; use_ == Use::fresh && fs::exists(folder_ / name, ignored)) {
-      refuse("{} already exists; choose another folder with -o, or pass --resume or --overwrite",
+      refuse("{} already exists; choose another folder with `folder`, or pass `resume` or `overwrite`",
              (folder_ / name).string());
     }
   }
@@ -129,7 +130,7 @@ std::string RunFolder::recall_rows(int64_t steps) {
     rows += line + '\n';
   }
   if (last < steps)
-    note(fmt::format("warning: {} has lost its rows from step {} to {}", kMetricsName, last + 1, steps));
+    log_.note(fmt::format("warning: {} has lost its rows from step {} to {}", kMetricsName, last + 1, steps));
   return rows;
 }
 
@@ -154,11 +155,11 @@ void RunFolder::start(const Checkpoint& checkpoint) {
   }
   require_no_input_replaced(checkpoint.model);
   if (use_ == Use::resume && !fs::exists(checkpoint_path(folder_)))
-    Replacement(folder_, names()).keep_old("there is no checkpoint, so the run starts afresh");
-  if (use_ == Use::overwrite) replacement_.emplace(folder_, names(), model_path({}));
+    Replacement(folder_, names(), log_).keep_old("there is no checkpoint, so the run starts afresh");
+  if (use_ == Use::overwrite) replacement_.emplace(folder_, names(), log_, model_path({}));
   if (config_name_ != kConfigName)
-    note(fmt::format("{} stays as it is, and the resolved config goes to {}",
-                     (folder_ / kConfigName).string(), kOtherConfigName));
+    log_.note(fmt::format("{} stays as it is, and the resolved config goes to {}",
+                          (folder_ / kConfigName).string(), kOtherConfigName));
   // First, so that a folder with any of this run's files has its checkpoint.
   save_checkpoint(checkpoint, checkpoint_path(folder_));
   write_text(folder_ / config_name_, format_config(checkpoint.model.config, folder_));

@@ -16,7 +16,7 @@ class RunFolder {
 
   // Writes nothing that stays. Refuses a folder that is in use or, for a fresh run, that has a run's files.
   // `given_config` is the file that the run was asked for with.
-  RunFolder(std::filesystem::path folder, Use use, std::filesystem::path given_config);
+  RunFolder(std::filesystem::path folder, Use use, std::filesystem::path given_config, Log log);
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
   ~RunFolder();
@@ -61,6 +61,7 @@ class RunFolder {
   std::filesystem::path folder_;
   Use use_;
   std::filesystem::path given_config_;
+  Log log_;
   std::filesystem::path config_name_;  // of the resolved config
   std::optional<FileLock> lock_;
   std::optional<Replacement> replacement_;

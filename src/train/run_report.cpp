@@ -85,8 +85,9 @@ size_t RunReport::most_memory(const Model& model, const Device& device) {
                    device.plan_memory(0) / 16});
 }
 
-RunReport::RunReport(const TrainingSet& set, const Device& device)
-    : set_(set),
+RunReport::RunReport(const TrainingSet& set, const Device& device, Log log)
+    : log_(std::move(log)),
+      set_(set),
       volume_(volume_to_show(set)),
       preview_(Preview::within_limits(set.model, volume_, device.backend(),
                                       {preview_voxels(set), most_memory(set.model, device)})) {}
@@ -95,7 +96,7 @@ std::string RunReport::predictions(const ReportedRun& state) {
   constexpr const char* kValidated = "Of the saved model, on the validation data.";
   if (!preview_) {
     return (state.validation ? scores_section(*state.validation, {}, {}, kValidated) : "") +
-           html_section("Slices", "There is too little memory for them; raise --memory.", "");
+           html_section("Slices", log_.spell("There is too little memory for them; raise `memory`."), "");
   }
   const Preview::Result result = preview_->run(state.parameters);
   const std::string source = set_.validation.empty() ? "training" : "validation";

@@ -27,7 +27,7 @@ class RunReport {
   static size_t most_memory(const Model& model, const Device& device);
 
   // The set must outlive this. Its volumes need not be held yet.
-  RunReport(const TrainingSet& set, const Device& device);
+  RunReport(const TrainingSet& set, const Device& device, Log log);
 
   // Replaces the file atomically.
   void write(const std::filesystem::path& path, const ReportedRun& state);
@@ -35,6 +35,7 @@ class RunReport {
  private:
   std::string predictions(const ReportedRun& state);
 
+  Log log_;
   const TrainingSet& set_;
   const Volume& volume_;
   std::unique_ptr<Preview> preview_;

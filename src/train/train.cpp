@@ -4,10 +4,9 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/interrupt.h"
+#include "base/parallel.h"
 #include "base/profiler.h"
 #include "base/text.h"
-#include "cluster/cluster.h"
 #include "config/names.h"
 #include "config/reader.h"
 #include "train/trainer.h"
@@ -20,20 +19,20 @@ int64_t validation_interval(const TrainConfig& config, double cost) {
   return std::max(static_cast<int64_t>(std::ceil(40 * cost)), config.steps ? *config.steps / 20 : 100);
 }
 
-void introduce(const TrainingSet& set, const TrainingPlan& plan) {
+void introduce(const TrainingSet& set, const TrainingPlan& plan, const Log& log) {
   const Config& config = set.model.config;
-  note(fmt::format("data: {} to train on and {} to validate{}, normalize {}",
-                   count_of(set.train.size(), "volume"), set.all_validation().size(), plan.placement(),
-                   name_of(*config.data.normalize)));
-  for (const std::string& remark : set.remarks) note(remark);
+  log.note(fmt::format("data: {} to train on and {} to validate{}, normalize {}",
+                       count_of(set.train.size(), "volume"), set.all_validation().size(), plan.placement(),
+                       name_of(*config.data.normalize)));
+  for (const std::string& remark : set.remarks) log.note(remark);
   std::vector<std::string> augment;
   for (const Augment kind : config.train.augment) augment.push_back(name_of(kind));
-  note("model: " + set.model.network().describe());
-  note(fmt::format("training: {}, {} at {}, {} schedule, batch {}, patch {}, augment [{}]",
-                   name_of(config.train.loss), name_of(config.train.optimizer), config.train.learning_rate,
-                   name_of(config.train.schedule), config.train.batch_size(),
-                   config.train.patch == kWholeVolume ? "whole" : describe(*config.train.patch),
-                   list_some(augment)));
+  log.note("model: " + set.model.network().describe());
+  log.note(fmt::format("training: {}, {} at {}, {} schedule, batch {}, patch {}, augment [{}]",
+                       name_of(config.train.loss), name_of(config.train.optimizer),
+                       config.train.learning_rate, name_of(config.train.schedule), config.train.batch_size(),
+                       config.train.patch == kWholeVolume ? "whole" : describe(*config.train.patch),
+                       list_some(augment)));
 }
 
 // A run whose length has changed goes on from another place in its schedule.
@@ -54,21 +53,19 @@ void replan(RunState& state, const TrainConfig& before, const TrainConfig& now) 
 }
 
 // What was left to the program when the run began stays as it was resolved then.
-void resolve_from(const std::optional<Checkpoint>& resumed, TrainConfig& config) {
+void resolve_from(const std::optional<Checkpoint>& resumed, TrainConfig& config, int ranks) {
   if (resumed && !config.validate_every) config.validate_every = resumed->model.config.train.validate_every;
-  if (!config.batch) config.batch = resumed ? resumed->model.config.train.batch : cluster::size();
+  if (!config.batch) config.batch = resumed ? resumed->model.config.train.batch : ranks;
   if (resumed && resumed->model.config.train.start_from)
     config.start_from = resumed->model.config.train.start_from;
-  if (const int batch = resumed ? resumed->model.config.train.batch_size() : INT32_MAX;
-      batch < cluster::size()) {
+  if (const int batch = resumed ? resumed->model.config.train.batch_size() : INT32_MAX; batch < ranks) {
     refuse(
         "this run's batch is {}, so it resumes on at most {}; for more, set train.start_from and choose "
         "another folder",
         batch, count_of(batch, "rank"));
   }
-  if (config.batch_size() < cluster::size()) {
-    refuse("train.batch is {}, but each of the {} ranks needs a sample", config.batch_size(),
-           cluster::size());
+  if (config.batch_size() < ranks) {
+    refuse("train.batch is {}, but each of the {} ranks needs a sample", config.batch_size(), ranks);
   }
 }
 
@@ -86,46 +83,46 @@ void require_fit_before_survey(const TrainingSet& set, const Device& device) {
   TrainingPlan::require_fit(set, least, device, reserve_for(least, device));
 }
 
-template <class Make>
-auto during(Phase phase, const Make& make) {
-  const Busy busy(phase);
-  return make();
-}
-
 }  // namespace
 
-TrainSummary train(const TrainRequest& request) {
+TrainSummary train(const TrainRequest& request, const Context& context, FinalScores final_scores) {
+  const Log& log = context.log;
   const Stopwatch clock;
+  const auto during = [&](Phase phase, const auto& make) {
+    const ProfileScope scope(context.profiler, phase);
+    return make();
+  };
   if (request.resume && request.overwrite)
-    refuse("--resume goes on with a run and --overwrite replaces it; choose one");
-  Config config = read_config(request.config, request.overrides, ConfigUse::train);
+    refuse("`resume` goes on with a run and `overwrite` replaces it; choose one");
+  Config config = read_config(request.config, request.overrides, ConfigUse::train, log);
   std::optional<RunFolder> folder;
-  if (cluster::leads()) {
+  if (context.ranks.leads()) {
     folder.emplace(request.folder,
                    request.resume      ? RunFolder::Use::resume
                    : request.overwrite ? RunFolder::Use::overwrite
                                        : RunFolder::Use::fresh,
-                   request.config);
+                   request.config, log);
   }
   const std::filesystem::path checkpoint_path = RunFolder::checkpoint_path(request.folder);
   std::error_code ignored;
   std::optional<Checkpoint> resumed;
-  if (cluster::all_gather(request.resume && std::filesystem::exists(checkpoint_path, ignored) ? 1 : 0)
+  if (context.ranks.all_gather(request.resume && std::filesystem::exists(checkpoint_path, ignored) ? 1 : 0)
           .front() == 1) {
     resumed = load_checkpoint(checkpoint_path);
   }
-  resolve_from(resumed, config.train);
+  resolve_from(resumed, config.train, context.ranks.size());
 
   std::optional<Resumption> resumption;
   if (resumed) resumption.emplace(Resumption{resumed->model, resumed->validation_voxels});
-  const Device device = during(Phase::planning, [&] { return Device(request.device); });
+  const Device device = during(Phase::planning, [&] { return open_device(request.device, context); });
+  const ThreadScope threads(device.threads());
   TrainingSet set = during(Phase::reading, [&] {
-    return TrainingSet(config, device, resumption ? &*resumption : nullptr,
+    return TrainingSet(config, device, context, resumption ? &*resumption : nullptr,
                        [&](const TrainingSet& opened) { require_fit_before_survey(opened, device); });
   });
   if (resumed) require_same_run(*resumed, set, checkpoint_path);
-  TrainingPlan plan =
-      during(Phase::planning, [&] { return TrainingPlan(set, device, reserve_for(set.model, device)); });
+  TrainingPlan plan = during(
+      Phase::planning, [&] { return TrainingPlan(set, device, reserve_for(set.model, device), context); });
   TrainConfig& resolved = set.model.config.train;
   if (!resolved.validate_every && !set.validation.empty()) {
     resolved.validate_every = validation_interval(resolved, plan.validation_cost());
@@ -134,7 +131,7 @@ TrainSummary train(const TrainRequest& request) {
   if (resumed) {
     replan(checkpoint.state = resumed->state, resumed->model.config.train, resolved);
     load_weights(*resumed, checkpoint_path);
-    cluster::wait_for_all();  // before rank 0 replaces the file
+    context.ranks.wait_for_all();  // before rank 0 replaces the file
     checkpoint.best = std::move(resumed->best);
     plan.training().resume(std::exchange(resumed->training, {}), checkpoint.state.steps);
     set.remarks.push_back(fmt::format("resuming after step {}", checkpoint.state.steps));
@@ -142,19 +139,19 @@ TrainSummary train(const TrainRequest& request) {
   checkpoint.training = plan.training().state();
 
   std::optional<RunReport> page;
-  if (folder) during(Phase::planning, [&] { page.emplace(set, device); });
+  if (folder) during(Phase::planning, [&] { page.emplace(set, device, log); });
 
-  catch_interrupts();
+  context.stop.set_unsaved_work(true);
   if (folder) during(Phase::writing, [&] { folder->start(checkpoint); });
-  introduce(set, plan);
+  introduce(set, plan, log);
   TrainSummary summary = Trainer(plan, set.model, std::move(checkpoint), folder ? &*folder : nullptr,
-                                 page ? &*page : nullptr, clock)
+                                 page ? &*page : nullptr, clock, context)
                              .run();
   summary.seconds = clock.seconds();
-  if (request.scores_all_validation && !set.whole_validation.empty()) {
+  if (final_scores == FinalScores::on_all && !set.whole_validation.empty()) {
     plan.runtime().write(plan.training().model_weights(), set.model.parameters);
     summary.validation = plan.validate(set.whole_validation);
-    note("the saved model on all validation data: " + describe_headline(*summary.validation));
+    log.note("the saved model on all validation data: " + describe_headline(*summary.validation));
   }
   return summary;
 }

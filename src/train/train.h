@@ -5,16 +5,12 @@
 
 namespace ag {
 
-struct TrainRequest {
-  std::filesystem::path config;
-  std::filesystem::path folder;
-  std::vector<std::string> overrides;
-  DeviceOptions device;
-  bool overwrite = false;
-  bool resume = false;
-  // Whether the summary's scores are on all validation data even where that is thinned, as comparing runs
-  // needs.
-  bool scores_all_validation = false;
+using anisogrid::TrainRequest;
+
+// What the summary's scores are taken on, where validation during the run uses only a part of its data.
+enum class FinalScores {
+  on_part,
+  on_all,  // as comparing runs needs
 };
 
 struct TrainSummary {
@@ -27,6 +23,7 @@ struct TrainSummary {
   std::optional<Scores> validation;  // of the saved model
 };
 
-TrainSummary train(const TrainRequest& request);
+TrainSummary train(const TrainRequest& request, const Context& context,
+                   FinalScores final_scores = FinalScores::on_part);
 
 }  // namespace ag

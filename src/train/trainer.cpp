@@ -3,10 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/interrupt.h"
 #include "base/profiler.h"
 #include "base/text.h"
-#include "cluster/cluster.h"
 #include "render/table.h"
 
 namespace ag {
@@ -21,8 +19,9 @@ constexpr double kClosingSteps = 5;  // that the last of each is worth
 }  // namespace
 
 Trainer::Trainer(TrainingPlan& plan, Model& model, Checkpoint checkpoint, RunFolder* folder, RunReport* page,
-                 const Stopwatch& clock)
-    : plan_(plan),
+                 const Stopwatch& clock, const Context& context)
+    : context_(context),
+      plan_(plan),
       training_(plan.training()),
       model_(model),
       config_(model.config.train),
@@ -38,21 +37,21 @@ Trainer::Trainer(TrainingPlan& plan, Model& model, Checkpoint checkpoint, RunFol
 Trainer::Decision Trainer::decide() const {
   const bool saves = config_.checkpoint_every ? state_.steps % *config_.checkpoint_every == 0
                                               : pace_.seconds() >= next_save_;
-  const std::vector<Decision> all =
-      cluster::all_gather(Decision{pace_.done(), pace_.stride(), pace_.report_due(), saves, caught_signal()});
+  const std::vector<Decision> all = context_.ranks.all_gather(
+      Decision{pace_.done(), pace_.stride(), pace_.report_due(), saves, context_.stop.code()});
   Decision decision = all.front();
-  decision.signal = std::ranges::max(all, {}, &Decision::signal).signal;
+  decision.stop_code = std::ranges::max(all, {}, &Decision::stop_code).stop_code;
   return decision;
 }
 
 TrainSummary Trainer::run() {
   recall_best();
-  Progress progress;
+  const ProgressReporter progress(context_.log);
   const double resumed_at = state_.done;
   double voxels = 0;
   Decision next = decide();
   const auto is_patient = [&] { return !config_.patience || state_.stale < *config_.patience; };
-  while (next.done < 1 && next.signal == 0 && is_patient()) {
+  while (next.done < 1 && next.stop_code == 0 && is_patient()) {
     state_.rate = state_.replanning.ease(learning_rate_at(config_, next.done, next.done + next.stride),
                                          ++state_.steps, next.done);
     voxels += static_cast<double>(plan_.step(rates_.emplace_back(state_.rate)));
@@ -65,24 +64,28 @@ TrainSummary Trainer::run() {
     report(validates);
     if (next.saves && next.done < 1) save_progress();
     if (next.done < 1 && pace_.seconds() >= next_page_) write_page("Training.", true);
-    progress.show((next.done - resumed_at) / (1 - resumed_at), status(), voxels);
+    progress.report((next.done - resumed_at) / (1 - resumed_at), status(), voxels);
   }
   summary_.voxels_per_second = voxels / pace_.seconds();
-  report(config_.validate_every && state_.best_step < 0 && next.signal == 0);
+  report(config_.validate_every && state_.best_step < 0 && next.stop_code == 0);
   save_progress();
   write_page(fmt::format("{}, with the weights of step {}.",
-                         next.signal != 0 ? "Stopped by a signal" : "Finished", summary_.saved_step),
+                         next.stop_code != 0 ? context_.log.spell("Stopped by `stop`") : "Finished",
+                         summary_.saved_step),
              false);
   if (!is_patient())
-    note(fmt::format("stopped early, after {} without a gain", count_of(state_.stale, "validation")));
+    context_.log.note(
+        fmt::format("stopped early, after {} without a gain", count_of(state_.stale, "validation")));
   if (state_.done >= 1 && config_.steps && state_.steps < *config_.steps) {
-    note(fmt::format("stopped by train.max_seconds, after {} of {} steps", state_.steps, *config_.steps));
+    context_.log.note(
+        fmt::format("stopped by train.max_seconds, after {} of {} steps", state_.steps, *config_.steps));
   }
-  if (folder_) folder_->close(next.signal == 0);
-  if (next.signal != 0) {
-    note(fmt::format("stopped after step {}; {} has the weights of step {}, and --resume goes on from here",
-                     state_.steps, summary_.model.string(), summary_.saved_step));
-    throw Interrupted(next.signal);
+  if (folder_) folder_->close(next.stop_code == 0);
+  if (next.stop_code != 0) {
+    context_.log.note(
+        fmt::format("stopped after step {}; {} has the weights of step {}, and `resume` goes on from here",
+                    state_.steps, summary_.model.string(), summary_.saved_step));
+    throw Interrupted(next.stop_code);
   }
   summary_.steps = state_.steps;
   summary_.loss = state_.loss;
@@ -111,7 +114,7 @@ void Trainer::report(bool validates) {
       validates && !diverged ? std::optional(plan_.validate()) : std::nullopt;
   const int64_t first = state_.steps - std::ssize(losses) + 1;
   if (folder_) {
-    const Busy busy(Phase::writing);
+    const ProfileScope scope(context_.profiler, Phase::writing);
     for (int64_t i = 0; i < finite; ++i) {
       folder_->record(first + i, rates_[i], losses[i], scores && i + 1 == finite ? &*scores : nullptr);
     }
@@ -138,8 +141,8 @@ void Trainer::judge(const Scores& scores) {
     state_.best_step = state_.steps;
     summary_.validation = scores;
   }
-  note(fmt::format("step {}: validation {}{}", state_.steps, describe_headline(scores),
-                   best ? " (saved)" : ""));
+  context_.log.note(fmt::format("step {}: validation {}{}", state_.steps, describe_headline(scores),
+                                best ? " (saved)" : ""));
 }
 
 // The last step may have ruined them, which no loss has shown yet.
@@ -151,7 +154,7 @@ std::vector<float> Trainer::working_parameters() {
 }
 
 void Trainer::write_model(std::vector<float> parameters, int64_t step) {
-  const Busy busy(Phase::writing);
+  const ProfileScope scope(context_.profiler, Phase::writing);
   model_.parameters = std::move(parameters);
   if (folder_) save_model(model_, summary_.model);
   summary_.saved_step = step;
@@ -162,7 +165,7 @@ void Trainer::save_progress() {
   const double start = pace_.seconds();
   std::vector<float> parameters = working_parameters();
   if (state_.best_step < 0) write_model(std::move(parameters), state_.steps);
-  const Busy busy(Phase::writing);
+  const ProfileScope scope(context_.profiler, Phase::writing);
   state_.seconds = pace_.run_seconds();
   checkpoint_.training = {};  // so that the two are never held at once
   checkpoint_.training = training_.state();
@@ -172,7 +175,7 @@ void Trainer::save_progress() {
 
 void Trainer::write_page(const std::string& status, bool running) {
   if (!page_) return;
-  const Busy busy(Phase::writing);
+  const ProfileScope scope(context_.profiler, Phase::writing);
   const double start = pace_.seconds();
   const std::vector<float> parameters =
       running ? plan_.runtime().read(training_.model_weights()) : model_.parameters;

@@ -13,7 +13,7 @@ class Trainer {
  public:
   // The plan must have the checkpoint's state. Other ranks have no folder and no page.
   Trainer(TrainingPlan& plan, Model& model, Checkpoint checkpoint, RunFolder* folder, RunReport* page,
-          const Stopwatch& clock);
+          const Stopwatch& clock, const Context& context);
 
   TrainSummary run();
 
@@ -24,7 +24,7 @@ class Trainer {
     double stride;
     bool reports;
     bool saves;
-    int signal;
+    int stop_code;  // 0 unless some rank has been asked to stop
   };
 
   Decision decide() const;
@@ -38,6 +38,7 @@ class Trainer {
   [[noreturn]] void diverge(int64_t step);
   std::string status() const;
 
+  const Context& context_;
   TrainingPlan& plan_;
   Training& training_;
   Model& model_;

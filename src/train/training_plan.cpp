@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/profiler.h"
 #include "base/text.h"
-#include "cluster/cluster.h"
 #include "compile/dry_run.h"
 
 namespace ag {
@@ -18,13 +17,16 @@ std::vector<const Block*> held_blocks(std::span<const Volume> volumes) {
 
 }  // namespace
 
-TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve& reserve)
-    : set_(set),
+TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve& reserve,
+                           const Context& context)
+    : ranks_(context.ranks),
+      profiler_(context.profiler),
+      set_(set),
       config_(set.model.config.train),
       sampler_(set.train, set.model.config, set.model.network().cell()),
       sizes_(fit(set, set.model, sampler_, device, reserve)),
       runtime_(device.backend(), set.model.network(),
-               device.admit(set.model.config, set.model.inputs, set.model.outputs)),
+               device.admit(set.model.config, set.model.inputs, set.model.outputs), profiler_),
       training_(runtime_, sizes_.patch, set.model.config),
       feeder_(runtime_, sizes_.largest_box, set.model.target_channels()),
       read_ahead_(device.is_gpu() ? device.threads() : 1) {
@@ -46,7 +48,7 @@ void TrainingPlan::place_data(const Device& device, size_t reserved_host_bytes) 
       (read_ahead_ + 1) * set_.decoding_bytes;
   if (!set_.hold(host, reading)) {
     device.require_host_memory(taken + reading, "the plan and the patches that are being read");
-    stream_.emplace(set_.model, set_.train, sampler_);
+    stream_.emplace(set_.model, set_.train, sampler_, profiler_);
     placement_ = ", streamed from their files";
     return;
   }
@@ -99,8 +101,8 @@ std::vector<int64_t> TrainingPlan::own_draws(int within_batch) const {
   const int batch = config_.batch_size();
   std::vector<int64_t> numbers;
   for (int64_t step = training_.steps(); std::ssize(numbers) <= read_ahead_;
-       ++step, within_batch = cluster::rank()) {
-    for (; within_batch < batch && std::ssize(numbers) <= read_ahead_; within_batch += cluster::size()) {
+       ++step, within_batch = ranks_.rank()) {
+    for (; within_batch < batch && std::ssize(numbers) <= read_ahead_; within_batch += ranks_.size()) {
       numbers.push_back(step * batch + within_batch);
     }
   }
@@ -114,31 +116,31 @@ int64_t TrainingPlan::add_sample(int within_batch) {
                       ? feeder_.sample(stream_->source_of(numbers), {}, draw.patch)
                       : feeder_.sample(*set_.train[draw.volume].held, draw.patch.source.origin, draw.patch);
   sample.random_key = draw.random_key;
-  sample.opens_batch = within_batch == cluster::rank();
+  sample.opens_batch = within_batch == ranks_.rank();
   training_.add_sample(sample);
   return sample.grid().voxels();
 }
 
 int64_t TrainingPlan::step(double learning_rate) {
-  const Busy busy(Phase::computing);
+  const ProfileScope scope(profiler_, Phase::computing);
   int64_t voxels = 0;
   int samples = 0;
-  for (int i = cluster::rank(); i < config_.batch_size(); i += cluster::size(), ++samples)
+  for (int i = ranks_.rank(); i < config_.batch_size(); i += ranks_.size(), ++samples)
     voxels += add_sample(i);
-  if (cluster::size() > 1) training_.combine(cluster::sum);
+  if (ranks_.size() > 1) training_.combine([&](std::span<float> values) { ranks_.sum(values); });
   training_.update(learning_rate);
   return voxels * config_.batch_size() / samples;
 }
 
 std::vector<double> TrainingPlan::take_losses() {
-  const Busy busy(Phase::computing);
+  const ProfileScope scope(profiler_, Phase::computing);
   return training_.take_losses();
 }
 
 bool TrainingPlan::weights_work() {
-  const Busy busy(Phase::computing);
-  add_sample(cluster::rank());
-  return std::ranges::min(cluster::all_gather(training_.loss_is_finite() ? 1 : 0)) == 1;
+  const ProfileScope scope(profiler_, Phase::computing);
+  add_sample(ranks_.rank());
+  return std::ranges::min(ranks_.all_gather(training_.loss_is_finite() ? 1 : 0)) == 1;
 }
 
 std::vector<Tile> TrainingPlan::tiles_of(const Volume& volume) const {
@@ -154,23 +156,23 @@ Tallies TrainingPlan::tally(const Volume& volume, const Tile& tile) {
     return scoring_->run(feeder_.sample(*volume.held, tile.window.origin, tile));
   Block window;
   read_window(tile, volume.extent, {}, window, [&](const Box& box, Block& block) {
-    const Busy busy(Phase::reading);
+    const ProfileScope scope(profiler_, Phase::reading);
     set_.model.read(volume, volume.scaling, box, Parts::target, block);
   });
   return scoring_->run(feeder_.sample(window, {}, tile));
 }
 
 Scores TrainingPlan::validate(std::span<const Volume> volumes) {
-  const Busy busy(Phase::computing);
+  const ProfileScope scope(profiler_, Phase::computing);
   const Model& model = set_.model;
   std::vector<TallySums> own(volumes.size());
   int64_t tiles = 0;
   for (size_t i = 0; i < own.size(); ++i) {
     for (const Tile& tile : tiles_of(volumes[i])) {
-      if (cluster::is_mine(tiles++)) own[i] += TallySums(tally(volumes[i], tile), model.config.head());
+      if (ranks_.is_mine(tiles++)) own[i] += TallySums(tally(volumes[i], tile), model.config.head());
     }
   }
-  const std::vector<std::vector<TallySums>> of_ranks = cluster::all_gather(own);
+  const std::vector<std::vector<TallySums>> of_ranks = ranks_.all_gather(own);
   const std::vector<double>& units = model.normalization.target.scale;
   std::vector<VolumeSums> sums;
   for (size_t i = 0; i < own.size(); ++i) {

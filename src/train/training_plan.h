@@ -19,7 +19,7 @@ class TrainingPlan {
   };
 
   // Only once the run is known to fit does the set's model get its first weights.
-  TrainingPlan(TrainingSet& set, const Device& device, const Reserve& reserve);
+  TrainingPlan(TrainingSet& set, const Device& device, const Reserve& reserve, const Context& context);
 
   // Refuses as making one would, but takes no memory and reads no voxel. `model` is the set's, or a smaller
   // one.
@@ -67,6 +67,8 @@ class TrainingPlan {
   int64_t add_sample(int within_batch);
   Tallies tally(const Volume& volume, const Tile& tile);
 
+  Ranks ranks_;
+  Profiler* profiler_;
   TrainingSet& set_;
   const TrainConfig& config_;
   Sampler sampler_;

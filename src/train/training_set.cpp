@@ -8,7 +8,6 @@
 #include "base/parallel.h"
 #include "base/profiler.h"
 #include "base/text.h"
-#include "cluster/cluster.h"
 #include "config/writer.h"
 #include "data/files.h"
 #include "data/forecast_time.h"
@@ -42,10 +41,10 @@ void require_target(std::span<const Volume> volumes, std::string_view purpose, c
 // The results of body(i), for which the ranks take turns. Few items are each shared out over a rank's
 // threads, and many a thread each.
 template <class Body>
-auto share_out(size_t count, const Body& body) {
+auto share_out(const Ranks& all, size_t count, const Body& body) {
   std::vector<std::invoke_result_t<Body, size_t>> results(count);
-  const int64_t rank = cluster::rank();
-  const int64_t ranks = cluster::size();
+  const int64_t rank = all.rank();
+  const int64_t ranks = all.size();
   const int64_t own = (static_cast<int64_t>(count) - rank + ranks - 1) / ranks;
   const auto each = [&](int64_t i) { results[rank + i * ranks] = body(rank + i * ranks); };
   if (own >= 4 * host_threads()) {
@@ -53,7 +52,7 @@ auto share_out(size_t count, const Body& body) {
   } else {
     for (int64_t i = 0; i < own; ++i) each(i);
   }
-  cluster::complete(results);
+  all.complete(results);
   return results;
 }
 
@@ -167,10 +166,10 @@ std::vector<Volume*> TrainingSet::volumes() {
 
 // Each has read the config and listed the files by itself.
 void TrainingSet::require_same_on_all_ranks() {
-  if (cluster::size() == 1) return;
+  if (context_.ranks.size() == 1) return;
   std::string seen = format_config(model.config, ".");
   for (const Volume* volume : volumes()) seen += volume->name + describe(volume->extent);
-  const auto digests = cluster::all_gather(io::add_to_digest(0, std::as_bytes(std::span(seen))));
+  const auto digests = context_.ranks.all_gather(io::add_to_digest(0, std::as_bytes(std::span(seen))));
   if (const auto other = std::ranges::adjacent_find(digests, std::not_equal_to()); other != digests.end()) {
     refuse("rank {} sees another config or other files than rank 0; all ranks need the same",
            other + 1 - digests.begin());
@@ -180,27 +179,27 @@ void TrainingSet::require_same_on_all_ranks() {
 void TrainingSet::survey(std::vector<std::string>& problems) {
   const std::vector<Volume*> all = volumes();
   // Few volumes are each shared out over the ranks, and many a rank each.
-  const bool shares_volumes = cluster::size() > 1 && std::ssize(all) < 4 * cluster::size();
+  const bool shares_volumes = context_.ranks.size() > 1 && std::ssize(all) < 4 * context_.ranks.size();
   const auto survey_one = [&](size_t i) {
     SurveyPlan plan = i < train.size() ? Sampler::survey_plan(*all[i], train.size(), model.config)
                                        : with_focus({model.config.head(), true});
     plan.with_peak = model.config.data.normalize == Normalize::peak;
     plan.with_distributions = model.config.data.normalize == Normalize::robust;
-    plan.is_shared = shares_volumes;
+    if (shares_volumes) plan.ranks = context_.ranks;
     std::pair<Survey, std::string> outcome;
     outcome.second = input_error_of([&] { outcome.first = survey_of(*all[i], plan); });
     return outcome;
   };
   std::vector<std::pair<Survey, std::string>> outcomes;
   for (size_t i = 0; shares_volumes && i < all.size(); ++i) outcomes.push_back(survey_one(i));
-  if (!shares_volumes) outcomes = share_out(all.size(), survey_one);
+  if (!shares_volumes) outcomes = share_out(context_.ranks, all.size(), survey_one);
   std::map<std::filesystem::path, int64_t> missing;
   for (size_t i = 0; i < all.size(); ++i) {
     all[i]->survey = std::move(outcomes[i].first);
     problems.push_back(outcomes[i].second);
     missing[all[i]->file] += all[i]->survey.missing;
   }
-  for (const auto& [file, voxels] : missing) note_missing(file, voxels);
+  for (const auto& [file, voxels] : missing) note_missing(file, voxels, context_.log);
 }
 
 void TrainingSet::resolve_labels(const Model* start) {
@@ -264,7 +263,7 @@ void TrainingSet::thin_validation() {
     Volume& part = validation.emplace_back(whole_validation[index].cropped(box));
     if (part.extent != whole_validation[index].extent) {
       SurveyPlan plan = with_focus({model.config.head(), true});
-      plan.is_shared = cluster::size() > 1;
+      plan.ranks = context_.ranks;
       part.survey = survey_of(part, plan);
     }
     voxels += part.voxels();
@@ -327,9 +326,12 @@ TrainingSet::TrainingSet(Model untrained, const Extent& extent) : model(std::mov
   volume.values = {-1, 1, 1};
 }
 
-TrainingSet::TrainingSet(const Config& config, const Device& device, const Resumption* resumed,
+TrainingSet::TrainingSet(const Config& config, const Device& device, const Context& context,
+                         const Resumption* resumed,
                          const std::function<void(const TrainingSet&)>& before_survey)
-    : model{.config = config}, validation_voxels(resumed ? resumed->validation_voxels : 0) {
+    : model{.config = config},
+      validation_voxels(resumed ? resumed->validation_voxels : 0),
+      context_(context) {
   constexpr size_t kMostSurveyCache = size_t{1} << 30U;
   // Any further file is opened whenever it is read, since each takes a descriptor and about a megabyte.
   most_kept_open_ = std::clamp<size_t>(device.host_memory() >> 24U, 1, 64);
@@ -379,8 +381,8 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, const Resum
   if (resumed) keep_normalization(model, resumed->outline);
   if (start_) remarks.push_back(check_start(model, *start_));
   const std::vector<Volume*> all = volumes();
-  const std::vector<Scaling> scalings =
-      share_out(all.size(), [&](size_t i) { return model.normalization.scaling_of(*all[i]); });
+  const std::vector<Scaling> scalings = share_out(
+      context_.ranks, all.size(), [&](size_t i) { return model.normalization.scaling_of(*all[i]); });
   for (size_t i = 0; i < all.size(); ++i) all[i]->scaling = scalings[i];
   if (data.normalize == Normalize::robust) remark_on_intensities(model, all, remarks);
   for (Volume& volume : train) volume.values = model.familiar.include(volume);
@@ -407,16 +409,17 @@ size_t TrainingSet::bytes() const {
 }
 
 bool TrainingSet::hold(size_t memory, size_t streaming_bytes) {
-  const Busy busy(Phase::reading);
+  const ProfileScope scope(context_.profiler, Phase::reading);
   if (train.front().held) return true;
   // Reading takes some memory of its own.
   const size_t needed = bytes() + std::min(bytes() / 4, size_t{256} << 20U);
   // One of several ranks reads only the chunks of its own patches.
-  const bool holds = needed <= memory && cluster::size() == 1;
+  const bool holds = needed <= memory && context_.ranks.size() == 1;
   cache_.set_capacity(memory - (holds ? needed : std::min(streaming_bytes, memory)));
   if (!holds) return false;
   const std::vector<Volume*> all = volumes();
-  share_out(all.size(), [&](size_t i) { return all[i]->held.emplace(model.read_whole(*all[i])).voxels(); });
+  share_out(context_.ranks, all.size(),
+            [&](size_t i) { return all[i]->held.emplace(model.read_whole(*all[i])).voxels(); });
   cache_.set_capacity(0);
   return true;
 }

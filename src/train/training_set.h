@@ -17,7 +17,8 @@ struct TrainingSet {
   // Everything that the config leaves to the data is filled in, in model.config. All files are checked, and
   // their problems are refused together. `before_survey` may refuse once the shapes are known, and before any
   // voxel is read.
-  TrainingSet(const Config& config, const Device& device, const Resumption* resumed = nullptr,
+  TrainingSet(const Config& config, const Device& device, const Context& context,
+              const Resumption* resumed = nullptr,
               const std::function<void(const TrainingSet&)>& before_survey = {});
 
   // For timing: one volume, which the caller gives a block that needs no preparing.
@@ -59,6 +60,7 @@ struct TrainingSet {
   void weigh_classes();
   std::vector<Volume*> volumes();
 
+  Context context_;
   std::optional<Model> start_;  // until its weights are taken
   io::BlockCache cache_{0};
   Reading reading_{model.config, cache_, true};

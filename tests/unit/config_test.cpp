@@ -162,7 +162,7 @@ TEST_CASE("a bad config is refused with its place, key and cause") {
     CHECK_MESSAGE(message.find(refusal.second) != std::string::npos, message);
   }
   CHECK(refusal_of("", {"train.step=3"}) ==
-        "--set: unknown key train.step; the nearest valid key is train.steps");
+        "`overrides`: unknown key train.step; the nearest valid key is train.steps");
   CHECK(refusal_of("", {"train.steps"}).find("expected key=value") != std::string::npos);
 }
 

@@ -1,25 +1,16 @@
-#include "cluster/cluster.h"
+#include "cluster/job.h"
 
 #include <dlfcn.h>
-#include <sched.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <memory>
 
 #include "base/error.h"
-#include "cluster/communicator.h"
+#include "base/ranks.h"
 
 namespace ag::cluster {
 namespace {
 
 constexpr const char* kSwitch = "ANISOGRID_MPI";
-
-std::unique_ptr<Communicator> world;
-Seat own_seat;
-int alone = 0;
-bool has_failed = false;  // some rank has, and all know
 
 // -1 if it is not set.
 int number_in(const char* variable) {
@@ -48,7 +39,7 @@ Launch find_launch() {
   return {number_in(kTasks) > 1 && !is_typed, kTasks};
 }
 
-Communicator* open_world() {
+World* open_world() {
   // The program's run path leads to the module. MPI's own plugins need its symbols to be global.
   void* module = dlopen("libanisogrid_mpi.so", RTLD_NOW | RTLD_GLOBAL);
   if (!module) {
@@ -60,38 +51,12 @@ Communicator* open_world() {
   return reinterpret_cast<OpenCommunicator>(dlsym(module, kOpenCommunicator))();
 }
 
-Seat find_seat() {
-  struct Place {
-    std::array<char, 256> host;
-    cpu_set_t cores;
-  };
-  Place own{};
-  gethostname(own.host.data(), own.host.size() - 1);
-  sched_getaffinity(0, sizeof own.cores, &own.cores);
-  Seat found{0, 0, 0};
-  for (int other = 0; Place & place : all_gather(own)) {
-    const bool is_earlier = other++ < rank();
-    if (place.host != own.host) continue;
-    CPU_AND(&place.cores, &place.cores, &own.cores);
-    found = {found.local_rank + (is_earlier ? 1 : 0), found.local_ranks + 1,
-             found.core_sharers + (CPU_COUNT(&place.cores) > 0 ? 1 : 0)};
-  }
-  found.core_sharers = std::max(found.core_sharers, 1);
-  return found;
-}
-
-Communicator& healthy_world() {
-  if (!has_failed) has_failed = world->largest(0) != 0;
-  if (has_failed) throw OtherRankFailed();
-  return *world;
-}
-
 }  // namespace
 
-void join(std::span<char* const> words) {
+void Job::join(std::span<char* const> words) {
   const Launch launch = find_launch();
   if (!launch.needs_mpi) return;
-  world.reset(open_world());
+  world_.reset(open_world());
   // An MPI that does not know the launcher makes each process a job of its own, and all would do everything.
   if (launch.proof && size() == 1) {
     refuse(
@@ -100,59 +65,43 @@ void join(std::span<char* const> words) {
         "it; to run each process by itself, set {}=0",
         launch.proof, number_in(launch.proof), kSwitch);
   }
-  const auto commands = all_gather(std::vector<std::string>(words.begin() + 1, words.end()));
+  const auto commands = Ranks(this).all_gather(std::vector<std::string>(words.begin() + 1, words.end()));
   if (std::ranges::count(commands, commands.front()) != size()) {
     refuse("the ranks of this MPI job have different arguments; to run each process by itself, set {}=0",
            kSwitch);
   }
-  own_seat = find_seat();
 }
 
-int leave(const Outcome& own, const std::function<void(const std::string&)>& report) {
-  if (world && !has_failed) world->largest(own.status);
-  const std::vector<std::string> all = world ? world->all_gather(pack(own)) : std::vector{pack(own)};
+int Job::leave(const Outcome& own, const std::function<void(const std::string&)>& report) {
+  if (world_ && !has_failed_) world_->largest(own.status);
+  const std::vector<std::string> all = world_ ? world_->all_gather(pack(own)) : std::vector{pack(own)};
   Outcome first;
   for (size_t i = 0; i < all.size() && first.status == 0; ++i) {
     first = unpack<Outcome>(all[i]);
-    if (first.status != 0 && leads())
+    if (first.status != 0 && rank() == 0)
       report(i > 0 ? fmt::format("rank {}: {}", i, first.message) : first.message);
   }
   // Only now, since the launcher kills the job as soon as a rank exits with a failure.
-  world.reset();
+  world_.reset();
   return first.status;
 }
 
-int rank() { return world && alone == 0 ? world->rank() : 0; }
-int size() { return world && alone == 0 ? world->size() : 1; }
-const Seat& seat() { return own_seat; }
-
-Alone::Alone() { ++alone; }
-Alone::~Alone() { --alone; }
-
-void wait_for_all() {
-  if (size() > 1) healthy_world();
+World& Job::healthy_world() {
+  if (!has_failed_) has_failed_ = world_->largest(0) != 0;
+  if (has_failed_) throw OtherRankFailed();
+  return *world_;
 }
 
-void sum(std::span<float> values) {
-  if (size() > 1) healthy_world().sum(values);
+void Job::sum(std::span<float> values) {
+  if (world_) healthy_world().sum(values);
 }
 
-std::vector<std::string> all_gather_bytes(const std::string& bytes) {
-  return size() > 1 ? healthy_world().all_gather(bytes) : std::vector{bytes};
+std::vector<std::string> Job::all_gather(const std::string& bytes) {
+  return world_ ? healthy_world().all_gather(bytes) : std::vector{bytes};
 }
 
-void gather(const std::string& bytes, const std::function<void(std::string_view)>& take) {
-  if (size() == 1) return take(bytes);
-  // The other ranks wait until theirs have been received.
-  std::exception_ptr failure;
-  healthy_world().gather(bytes, [&](std::string_view received) {
-    try {
-      if (!failure) take(received);
-    } catch (...) {
-      failure = std::current_exception();
-    }
-  });
-  if (failure) std::rethrow_exception(failure);
+void Job::gather(const std::string& bytes, const std::function<void(std::string_view)>& take) {
+  world_ ? healthy_world().gather(bytes, take) : take(bytes);
 }
 
 }  // namespace ag::cluster

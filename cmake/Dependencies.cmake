@@ -1,0 +1,11 @@
+# What the library links. The installed package reads this too.
+
+find_package(fmt REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C HL)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(PNG REQUIRED)
+find_package(Threads REQUIRED)
+find_package(tomlplusplus REQUIRED)
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libdeflate libzstd)

@@ -1,0 +1,203 @@
+// The anisogrid library: trains models, and applies them to files. docs/library.md has an example.
+//
+// A call talks to the outside only through the Context that it is given. It prints nothing and handles no
+// signal, and several calls may run at once on different threads.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The implementation's own types. Only the command line, which is built with the library, looks inside them.
+namespace ag {
+class Profiler;
+struct TrainSummary;
+struct PredictedFiles;
+struct EvaluatedFiles;
+}  // namespace ag
+
+namespace anisogrid {
+
+// A fault in what the caller gave: a request, a config, data or a model.
+class InputError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Thrown by a call that has stopped because its StopToken asked it to.
+struct Interrupted : std::exception {
+  explicit Interrupted(int given_code) : code(given_code) {}
+  const char* what() const noexcept override { return "stopped on request"; }
+
+  int code;  // as given to StopToken::request_stop
+};
+
+// Asks calls to stop at their next step or tile. Unlike std::stop_source, a signal handler may use it.
+class StopToken {
+ public:
+  // `code` must be positive. It comes back in Interrupted, and may be a signal's number.
+  void request_stop(int code = 1) noexcept { code_ = code; }
+
+  // 0 until a stop is requested.
+  int code() const noexcept { return code_; }
+
+ private:
+  std::atomic<int> code_ = 0;
+};
+
+// Connects processes that share one call, as MPI does. Each process is a rank. All ranks make the same calls
+// in the same order, from the thread that called the library.
+//
+// A rank whose library call has thrown makes no more of these calls. The caller must then end the other
+// ranks, or have their next call here throw.
+class Communicator {
+ public:
+  virtual ~Communicator() = default;
+
+  virtual int rank() const = 0;
+  virtual int size() const = 0;
+
+  // Replaces each value by its sum over all ranks.
+  virtual void sum(std::span<float> values) = 0;
+
+  // Returns the bytes of every rank, in the order of the ranks.
+  virtual std::vector<std::string> all_gather(const std::string& bytes) = 0;
+
+  // On rank 0, calls `take` with the bytes of each rank in turn. `take` does not throw.
+  virtual void gather(const std::string& bytes, const std::function<void(std::string_view)>& take) = 0;
+};
+
+struct Progress {
+  double done = 0;     // from 0 to 1
+  std::string status;  // such as "step 20/600  loss 0.41"
+  double voxels = 0;   // computed so far
+  double seconds = 0;  // since the first of those voxels was begun
+};
+
+// How a call reports, is stopped and finds other processes. Every member is optional.
+//
+// The functions must not throw. `log` may be called from any of the call's threads, but no two of the
+// functions run at the same time.
+struct Context {
+  std::function<void(std::string_view line)> log;
+
+  std::function<void(const Progress&)> on_progress;
+  std::function<void()> on_progress_end;  // also after a failure or a stop
+
+  const StopToken* stop = nullptr;
+
+  // Called with true when the call starts to write its outputs. From then on it watches `stop`, and stopping
+  // it that way keeps work that ending the process would lose. Called with false if that is no longer so.
+  std::function<void(bool)> on_unsaved_work;
+
+  Communicator* communicator = nullptr;
+
+  // Messages name a member of a request in backquotes, as in "pass `overwrite`". A program that has its own
+  // word for that member lists it here, and messages use that word instead.
+  std::map<std::string, std::string> setting_names;
+
+  ag::Profiler* profiler = nullptr;
+};
+
+struct DeviceOptions {
+  std::string device = "auto";  // or "cpu", "cuda" or "cuda:N"
+  int threads = 0;              // 0 for every usable core
+  size_t memory = 0;            // the most bytes to use; 0 for 80% of what there is
+  std::string simd;             // the CPU's instruction set; empty for the best
+};
+
+// Figures have the keys of `anisogrid evaluate --json`. One that is not defined is NaN.
+using Figures = std::map<std::string, double>;
+
+struct Scores {
+  std::string name;  // of the volume; empty for the scores of several
+  Figures figures;
+  std::map<int64_t, Figures> parts;  // for each class, label or regressed channel
+};
+
+struct TrainRequest {
+  std::filesystem::path config;
+  std::filesystem::path folder;        // for the model, its checkpoint, metrics and report
+  std::vector<std::string> overrides;  // of the config's keys, such as "train.steps=500"
+  DeviceOptions device;
+  bool overwrite = false;  // replace a run that is in the folder
+  bool resume = false;     // go on from the folder's checkpoint, if it has one
+};
+
+struct TrainResult {
+  std::filesystem::path model;  // empty on ranks other than 0
+  int64_t steps = 0;
+  double loss = 0;                   // of the last step
+  std::optional<Scores> validation;  // of the saved model
+  std::shared_ptr<const ag::TrainSummary> details;
+};
+
+// If it is stopped, it saves the model and a checkpoint before it throws Interrupted.
+TrainResult train(const TrainRequest& request, const Context& context = {});
+
+// What `predict` and `evaluate` are both given. Arrays of three are in the order z, y, x.
+struct ModelRequest {
+  std::filesystem::path model;
+  std::vector<std::filesystem::path> ensemble;  // further models to average with
+  std::array<bool, 3> flips{};                  // the axes whose mirrorings are averaged over
+  std::vector<std::string> files;               // or folders or globs
+  std::vector<std::string> overrides;           // of the keys that say how data is read
+  DeviceOptions device;
+  std::optional<std::array<int, 3>> tile;  // by default, the quickest size that fits
+};
+
+// A fault in one file does not stop the others, so look at each `error`.
+struct FileOutcome {
+  std::filesystem::path input;
+  std::filesystem::path output;  // of a prediction
+  std::string error;             // empty if the file has succeeded
+  bool skipped = false;          // because its output was there already
+};
+
+struct PredictRequest : ModelRequest {
+  std::filesystem::path folder;  // for the outputs
+  bool labels_only = false;
+  std::optional<std::string> dtype;  // "float64", "float32", "float16", or "uint8" for probabilities
+  std::string compression = "gzip";  // or "zstd" or "none", with an optional level as in "gzip:6"
+  bool overwrite = false;
+  bool skip_existing = false;  // leave outputs that this model has made from the same input
+};
+
+struct PredictResult {
+  std::vector<FileOutcome> files;
+  std::shared_ptr<const ag::PredictedFiles> details;
+};
+
+PredictResult predict(const PredictRequest& request, const Context& context = {});
+
+struct EvaluateRequest : ModelRequest {
+  std::filesystem::path table;   // optional: a CSV file for the figures of each volume
+  std::filesystem::path report;  // optional: an HTML page that shows them
+  bool overwrite = false;
+};
+
+// The scores are those of the files that have succeeded. Only rank 0 gets them.
+struct EvaluateResult {
+  // Worked out on request, since the scores of many volumes and classes take much memory. Throws
+  // std::out_of_range unless `index` is below `volumes`.
+  Scores volume(size_t index) const;
+
+  std::vector<FileOutcome> files;
+  Scores overall;
+  size_t volumes = 0;
+  std::shared_ptr<const ag::EvaluatedFiles> details;
+};
+
+EvaluateResult evaluate(const EvaluateRequest& request, const Context& context = {});
+
+}  // namespace anisogrid

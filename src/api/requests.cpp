@@ -1,0 +1,84 @@
+#include "api/requests.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/atomic_file.h"
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace ag {
+namespace {
+
+void require_path(std::filesystem::path& path, std::string_view setting) {
+  if (path.empty()) refuse("`{}` needs a path", setting);
+  path = without_detours(path);
+}
+
+void check_device(const DeviceOptions& device) {
+  if (device.threads < 0 || device.threads > kMostThreads)
+    refuse("`threads` {}: expected 1 to {}, or 0 for every usable core", device.threads, kMostThreads);
+}
+
+void check_model_request(ModelRequest& request) {
+  require_path(request.model, "model");
+  if (request.files.empty()) refuse("`files` needs a file, a folder or a glob");
+  if (request.tile && !is_within_limits(*request.tile)) {
+    refuse("`tile` {}: expected lengths from 1 to {}, and at most {} voxels", describe(*request.tile),
+           kLongestAxis, kMostVoxels);
+  }
+  check_device(request.device);
+}
+
+io::Number parse_number(const std::string& text) {
+  for (const io::Number number :
+       {io::Number::float64, io::Number::float32, io::Number::float16, io::Number::uint8}) {
+    if (text == io::kNumberNames.at(static_cast<size_t>(number))) return number;
+  }
+  refuse("`dtype` {}: expected float64, float32, float16 or uint8", text);
+}
+
+io::Compression parse_compression(const std::string& text) {
+  if (text == "none") return {.level = 0};
+  const std::string name = text.substr(0, text.find(':'));
+  io::Compression compression{.codec = name == "zstd" ? io::Filter::zstd : io::Filter::gzip};
+  // from_chars leaves the level as it is if there are no digits, or too many.
+  if (name != text) compression.level = 0;
+  const char* end = text.data() + text.size();
+  const bool parsed =
+      name == text || std::from_chars(text.data() + name.size() + 1, end, compression.level).ptr == end;
+  if ((name != "gzip" && name != "zstd") || !parsed || compression.level < 1 ||
+      compression.level > (name == "zstd" ? 19 : 9)) {
+    refuse("`compression` {}: expected none, gzip, zstd, gzip:1 to gzip:9, or zstd:1 to zstd:19", text);
+  }
+  return compression;
+}
+
+}  // namespace
+
+anisogrid::TrainRequest checked(anisogrid::TrainRequest request) {
+  require_path(request.config, "config");
+  require_path(request.folder, "folder");
+  check_device(request.device);
+  return request;
+}
+
+anisogrid::EvaluateRequest checked(anisogrid::EvaluateRequest request) {
+  check_model_request(request);
+  for (std::filesystem::path* output : {&request.table, &request.report}) {
+    if (!output->empty()) *output = without_detours(*output);
+  }
+  return request;
+}
+
+PredictRequest checked(anisogrid::PredictRequest request) {
+  OutputFormat format{.labels_only = request.labels_only,
+                      .compression = parse_compression(request.compression)};
+  if (request.dtype) format.number = parse_number(*request.dtype);
+  check_model_request(request);
+  require_path(request.folder, "folder");
+  return {std::move(request), format};
+}
+
+}  // namespace ag

@@ -1,4 +1,4 @@
-// normalize = "robust". docs/data.md describes it for users.
+// normalize = "robust". docs/normalisation.md describes it for users.
 #pragma once
 
 #include "data/alignment.h"

@@ -43,7 +43,7 @@ std::vector<Volume> parts_within(std::span<const Volume> volumes, int64_t most_v
 
 void for_each_piece(Volume volume, const DataConfig& data,
                     const std::function<void(const StoredPiece&)>& body) {
-  const std::shared_ptr<const VolumeFile> file = volume.open();
+  std::shared_ptr<const VolumeFile> file = volume.open();
   volume.open = [file] { return file; };
   int channels = 0;
   for (const Field& field : file->targets()) channels += field.channels();

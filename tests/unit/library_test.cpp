@@ -147,7 +147,7 @@ TEST_CASE("evaluations that run at once get the scores that one gets alone") {
   for (std::future<bool>& thread : threads) {
     thread = std::async(std::launch::async, [&] {
       bool agrees = true;
-      for (int i = 0; i < 8; ++i)
+      for (int i = 0; i < 60; ++i)
         agrees &= anisogrid::evaluate(request).overall.figures.at("mean_dice") == dice;
       return agrees;
     });

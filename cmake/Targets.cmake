@@ -30,10 +30,12 @@ if(ANISOGRID_SANITIZE)
 endif()
 
 # add_folder(NAME [PUBLIC ...] [PRIVATE ...]) makes the library ag_NAME of the sources in the folder NAME.
-function(add_folder name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+# A subfolder, such as storage/hdf5, is named by its last part.
+function(add_folder folder)
+  cmake_path(GET folder FILENAME name)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   set(kind STATIC)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name}/main.cpp)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/main.cpp)
     set(kind OBJECT)
   endif()
   add_library(ag_${name} ${kind} ${sources})

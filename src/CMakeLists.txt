@@ -9,8 +9,9 @@ target_compile_definitions(ag_base PUBLIC AG_VERSION="${PROJECT_VERSION}")
 
 add_folder(cluster PUBLIC ag_base PRIVATE ${CMAKE_DL_LIBS})
 add_folder(config PUBLIC ag_base PRIVATE tomlplusplus::tomlplusplus)
-add_folder(io PUBLIC ag_base PRIVATE hdf5::hdf5 hdf5::hdf5_hl PkgConfig::codecs)
-add_folder(data PUBLIC ag_config ag_io PRIVATE nlohmann_json::nlohmann_json)
+add_folder(storage PUBLIC ag_base PRIVATE PkgConfig::codecs)
+add_folder(storage/hdf5 PUBLIC ag_storage PRIVATE hdf5::hdf5 hdf5::hdf5_hl nlohmann_json::nlohmann_json PkgConfig::codecs)
+add_folder(data PUBLIC ag_config ag_storage PRIVATE ag_hdf5)
 # For `omp simd`, which needs no OpenMP library.
 target_compile_options(ag_data PRIVATE -fopenmp-simd)
 add_folder(render PUBLIC ag_base PRIVATE PNG::PNG)

@@ -31,18 +31,18 @@ void check_model_request(ModelRequest& request) {
   check_device(request.device);
 }
 
-io::Number parse_number(const std::string& text) {
-  for (const io::Number number :
-       {io::Number::float64, io::Number::float32, io::Number::float16, io::Number::uint8}) {
-    if (text == io::kNumberNames.at(static_cast<size_t>(number))) return number;
+storage::Number parse_number(const std::string& text) {
+  for (const storage::Number number : {storage::Number::float64, storage::Number::float32,
+                                       storage::Number::float16, storage::Number::uint8}) {
+    if (text == storage::kNumberNames.at(static_cast<size_t>(number))) return number;
   }
   refuse("`dtype` {}: expected float64, float32, float16 or uint8", text);
 }
 
-io::Compression parse_compression(const std::string& text) {
+storage::Compression parse_compression(const std::string& text) {
   if (text == "none") return {.level = 0};
   const std::string name = text.substr(0, text.find(':'));
-  io::Compression compression{.codec = name == "zstd" ? io::Filter::zstd : io::Filter::gzip};
+  storage::Compression compression{.codec = name == "zstd" ? storage::Filter::zstd : storage::Filter::gzip};
   // from_chars leaves the level as it is if there are no digits, or too many.
   if (name != text) compression.level = 0;
   const char* end = text.data() + text.size();

@@ -106,8 +106,8 @@ std::string as_text(const Inspection& inspection) {
     };
     text += dataset.name + "\n";
     if (!dataset.type.empty())
-      line("stored",
-           fmt::format("{} of {}; {}", io::describe(dataset.stored_shape), dataset.type, dataset.storage));
+      line("stored", fmt::format("{} of {}; {}", storage::describe(dataset.stored_shape), dataset.type,
+                                 dataset.storage));
     line("unpacked", dataset.packing);
     line("no volume", dataset.problem);
     if (const auto [channels, z, y, x] = dataset.shape; dataset.problem.empty()) {

@@ -7,8 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/axistags.h"
-#include "data/units.h"
+#include "base/units.h"
 
 namespace ag {
 namespace {
@@ -52,7 +51,7 @@ bool names_members(const std::string& name) {
 }
 
 // CF identifies a coordinate by these attributes, whatever its name.
-char letter_by_cf(const io::Dataset& scale) {
+char letter_by_cf(const storage::ArraySource& scale) {
   constexpr std::pair<char, std::string_view> kStandardNames[] = {
       {kMember, " realization "},
       {'t', " time forecast_reference_time forecast_period "},
@@ -71,10 +70,10 @@ char letter_by_cf(const io::Dataset& scale) {
   return is_pressure_unit(units) || positive == "up" || positive == "down" ? 'z' : kUnknown;
 }
 
-char letter_of_dimension(const io::Dataset& dataset, size_t dimension, AxisClues clues) {
-  const std::optional<io::Dataset> scale = dataset.scale(dimension);
-  const std::string label = dataset.label(dimension);
-  const std::string name = scale ? scale->name() : "";
+char letter_of_dimension(const storage::Dimension& dimension, AxisClues clues) {
+  const storage::ArraySource* scale = dimension.scale.get();
+  const std::string& label = dimension.label;
+  const std::string& name = dimension.scale_name;
   const std::string axis = scale ? scale->text_attribute("axis") : "";
   const std::string units = scale ? scale->text_attribute("units") : "";
   std::string letters{letter_for(label), letter_for(axis), letter_for(name)};
@@ -92,7 +91,7 @@ char letter_of_dimension(const io::Dataset& dataset, size_t dimension, AxisClues
 
 // The members of an ensemble are volumes of their own, as time steps are. Only one dimension can be t, so
 // beside several time steps they stay kMember. Whichever of the two has length 1 may stand anywhere.
-void place_members(Axes& axes, const io::Shape& shape) {
+void place_members(Axes& axes, const storage::Shape& shape) {
   std::string& letters = axes.letters;
   for (size_t d = 0; d < letters.size(); ++d) {
     if (letters[d] == kMember && shape[d] == 1) letters[d] = kUnknown;
@@ -104,19 +103,20 @@ void place_members(Axes& axes, const io::Shape& shape) {
   axes.t_is_ensemble = true;
 }
 
-[[noreturn]] void refuse_as_ambiguous(const io::Dataset& dataset, std::string_view reason) {
-  refuse("{}: it is {}, and {}; set data.axes to its order", dataset.place(), io::describe(dataset.shape()),
-         reason);
+[[noreturn]] void refuse_as_ambiguous(const storage::ArraySource& dataset, std::string_view reason) {
+  refuse("{}: it is {}, and {}; set data.axes to its order", dataset.place(),
+         storage::describe(dataset.shape()), reason);
 }
 
 // With kUnknown for each dimension that the file does not name.
-Axes named_axes(const io::Dataset& dataset, AxisClues clues) {
-  Axes axes{"", "its axistags"};
-  for (const AxisTag& tag : read_axistags(dataset)) axes.letters += letter_for(tag.key);
+Axes named_axes(const storage::ArraySource& dataset, AxisClues clues) {
+  const storage::AxisTags stated = dataset.axis_tags();
+  Axes axes{"", stated.origin};
+  for (const storage::AxisTags::Tag& tag : stated.tags) axes.letters += letter_for(tag.name);
   if (axes.letters.empty()) {
     axes.source = "its dimensions' names";
     for (size_t d = 0; d < dataset.shape().size(); ++d)
-      axes.letters += letter_of_dimension(dataset, d, clues);
+      axes.letters += letter_of_dimension(dataset.dimension(d), clues);
   }
   place_members(axes, dataset.shape());
   std::ranges::replace(axes.letters, kHeight, axes.letters.find(kWidth) == std::string::npos ? 'z' : 'y');
@@ -124,7 +124,7 @@ Axes named_axes(const io::Dataset& dataset, AxisClues clues) {
   return axes;
 }
 
-std::optional<Axes> declared_axes(const io::Dataset& dataset, AxisClues clues) {
+std::optional<Axes> declared_axes(const storage::ArraySource& dataset, AxisClues clues) {
   Axes axes = named_axes(dataset, clues);
   if (axes.letters.find_first_not_of(kUnknown) == std::string::npos) return {};
   const std::string declared = axes.letters;
@@ -134,7 +134,7 @@ std::optional<Axes> declared_axes(const io::Dataset& dataset, AxisClues clues) {
         "save "
         "each member as a file of its own, or read them as channels by giving their axis the letter c in "
         "data.axes",
-        dataset.place(), io::describe(dataset.shape()), dataset.shape()[members]);
+        dataset.place(), storage::describe(dataset.shape()), dataset.shape()[members]);
   }
   // Nameless dimensions take what is left of the usual order, from its end.
   std::string left = kUsualAxes;
@@ -153,7 +153,7 @@ std::optional<Axes> declared_axes(const io::Dataset& dataset, AxisClues clues) {
 
 // Labels and masks have no channel axis, a constant field has no t, and a mask may lack z too, so an order is
 // shortened to fit them.
-std::optional<Axes> fitted(Axes axes, const io::Dataset& dataset) {
+std::optional<Axes> fitted(Axes axes, const storage::ArraySource& dataset) {
   const size_t rank = dataset.shape().size();
   std::string& letters = axes.letters;
   for (const char optional : std::string_view("ctzy")) {
@@ -165,11 +165,12 @@ std::optional<Axes> fitted(Axes axes, const io::Dataset& dataset) {
   return letters.size() == rank && rank > 0 ? std::optional(axes) : std::nullopt;
 }
 
-Axes fitted_or_refused(const std::string& given, const io::Dataset& dataset) {
+Axes fitted_or_refused(const std::string& given, const storage::ArraySource& dataset) {
   const std::optional<Axes> axes =
       fitted(given.empty() ? Axes{kUsualAxes, kByDefault} : Axes{given, "data.axes"}, dataset);
   if (!axes) {
-    refuse("{}: it is {}, which does not fit the axes {}", dataset.place(), io::describe(dataset.shape()),
+    refuse("{}: it is {}, which does not fit the axes {}", dataset.place(),
+           storage::describe(dataset.shape()),
            given.empty() ? "(c,) z, y, x; set data.axes" : fmt::format("\"{}\" (data.axes)", given));
   }
   return *axes;
@@ -177,13 +178,14 @@ Axes fitted_or_refused(const std::string& given, const io::Dataset& dataset) {
 
 }  // namespace
 
-Axes input_axes(const io::Dataset& dataset, const std::string& given, int channels, AxisClues clues) {
+Axes input_axes(const storage::ArraySource& dataset, const std::string& given, int channels,
+                AxisClues clues) {
   if (!given.empty()) return fitted_or_refused(given, dataset);
   if (const std::optional<Axes> declared = declared_axes(dataset, clues)) return *declared;
-  const io::Shape& shape = dataset.shape();
-  if (shape.size() == 4 && !dataset.text_attribute("MATLAB_class").empty()) {
-    refuse_as_ambiguous(
-        dataset, R"(MATLAB stores axes in reverse: its (x, y, z, c) is "czyx", and (c, x, y, z) "zyxc")");
+  const storage::Shape& shape = dataset.shape();
+  if (const std::string objection = shape.size() == 4 ? dataset.objection_to_default_order() : "";
+      !objection.empty()) {
+    refuse_as_ambiguous(dataset, objection);
   }
   // A few channels may come first whatever follows.
   constexpr int kFewChannels = 4;
@@ -194,8 +196,8 @@ Axes input_axes(const io::Dataset& dataset, const std::string& given, int channe
   return fitted_or_refused(given, dataset);
 }
 
-std::vector<Axes> companion_axes(const io::Dataset& dataset, const std::string& given, const Axes& input,
-                                 AxisClues clues) {
+std::vector<Axes> companion_axes(const storage::ArraySource& dataset, const std::string& given,
+                                 const Axes& input, AxisClues clues) {
   if (given.size() < dataset.shape().size()) {
     if (const std::optional<Axes> declared = declared_axes(dataset, clues)) return {*declared};
   }
@@ -214,7 +216,7 @@ std::vector<Axes> companion_axes(const io::Dataset& dataset, const std::string& 
   return ways;
 }
 
-bool names_channel_axis(const io::Dataset& dataset) {
+bool names_channel_axis(const storage::ArraySource& dataset) {
   return named_axes(dataset, AxisClues::all).letters.find('c') != std::string::npos;
 }
 

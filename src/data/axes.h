@@ -1,7 +1,7 @@
 // Which of a dataset's dimensions is which: a letter of t, c, z, y and x for each.
 #pragma once
 
-#include "io/dataset.h"
+#include "storage/array_source.h"
 
 namespace ag {
 
@@ -17,14 +17,14 @@ enum class AxisClues { names, all };
 
 // From `given`, which is data.axes, else from the file, else (c,) z, y, x. Refuses where that is in doubt.
 // `channels` is how many the dataset is known to have, or 0.
-Axes input_axes(const io::Dataset& dataset, const std::string& given, int channels,
+Axes input_axes(const storage::ArraySource& dataset, const std::string& given, int channels,
                 AxisClues clues = AxisClues::all);
 
 // The ways to read a dataset that goes with such an input, the likeliest first. There is at least one.
-std::vector<Axes> companion_axes(const io::Dataset& dataset, const std::string& given, const Axes& input,
-                                 AxisClues clues = AxisClues::all);
+std::vector<Axes> companion_axes(const storage::ArraySource& dataset, const std::string& given,
+                                 const Axes& input, AxisClues clues = AxisClues::all);
 
 // Whether the file itself says that one of its dimensions is channels.
-bool names_channel_axis(const io::Dataset& dataset);
+bool names_channel_axis(const storage::ArraySource& dataset);
 
 }  // namespace ag

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "data/persistence.h"
 #include "kernels/api/types.h"
 
 namespace ag {
@@ -45,17 +46,6 @@ struct Channels {
   std::vector<float> values;
   std::vector<double>
       unrounded;  // the same as the file has them, if it has more than float32 and that was asked for
-};
-
-// What forecasting no change costs in one channel.
-struct Persistence {
-  double error = 0;     // summed squares, or wrong labels
-  double compared = 0;  // voxels with a value at both times
-  double counted = 0;   // voxels with a target
-
-  Persistence& operator+=(const Persistence& other) {
-    return *this = {error + other.error, compared + other.compared, counted + other.counted};
-  }
 };
 
 struct Block {

@@ -1,17 +1,16 @@
 #include "data/coordinate.h"
 
 #include "base/text.h"
-#include "data/units.h"
-#include "io/array_reader.h"
-#include "io/netcdf.h"
+#include "base/units.h"
+#include "storage/array_reader.h"
 
 namespace ag {
 namespace {
 
-std::vector<double> read_positions(const io::Dataset& scale, int64_t length) {
+std::vector<double> read_positions(const std::shared_ptr<const storage::ArraySource>& scale, int64_t length) {
   std::vector<double> positions(length, NAN);
-  io::BlockCache cache(0);
-  io::ArrayReader(scale, cache).read({{0}, scale.shape()}, positions.data(), {1});
+  storage::BlockCache cache(0);
+  storage::ArrayReader(scale, cache).read({{0}, scale->shape()}, positions.data(), {1});
   return positions;
 }
 
@@ -29,10 +28,11 @@ int trend_of(std::vector<double> positions, bool wraps) {
   return static_cast<int>(rises) - static_cast<int>(falls);
 }
 
-int upward_of(const io::Dataset& scale, const std::string& units) {
+int upward_of(const storage::Dimension& dimension, const std::string& units) {
+  const storage::ArraySource& scale = *dimension.scale;
   const std::string positive = lower_case(scale.text_attribute("positive"));
   if (positive == "up" || positive == "down") return positive == "up" ? 1 : -1;
-  const std::string name = lower_case(scale.name());
+  const std::string name = lower_case(dimension.scale_name);
   const std::string standard_name = scale.text_attribute("standard_name");
   return is_pressure_unit(units) || standard_name == "depth" || name.starts_with("depth") ? -1 : 0;
 }
@@ -46,24 +46,19 @@ bool only_counts(const std::vector<double>& positions) {
 
 }  // namespace
 
-std::optional<Coordinate> Coordinate::of(const io::Dataset& dataset, size_t dimension) {
-  const std::optional<io::Dataset> scale = dataset.scale(dimension);
-  if (!scale || !scale->holds_coordinates()) return {};
-  const int64_t length = dataset.shape()[dimension];
-  const int64_t written = scale->shape()[0];
-  // On an unlimited dimension, a NetCDF coordinate may have been written for fewer steps than the variable.
-  const bool is_unfinished =
-      written < length && length <= io::kLongestScale && io::is_netcdf_variable(*scale);
-  if (written == 0 || (written != length && !is_unfinished)) return {};
-  return Coordinate(*scale, length);
+std::optional<Coordinate> Coordinate::of(const storage::ArraySource& dataset, size_t dimension) {
+  storage::Dimension stored = dataset.dimension(dimension);
+  if (!stored.has_positions) return {};
+  return Coordinate(std::move(stored), dataset.shape()[dimension]);
 }
 
-Coordinate::Coordinate(io::Dataset scale, int64_t length)
-    : scale_(std::move(scale)),
-      units_(scale_.text_attribute("units")),
-      positions_(read_positions(scale_, length)),
-      trend_(trend_of(positions_, is_longitude_unit(units_) || lower_case(scale_.name()).starts_with("lon"))),
-      upward_(upward_of(scale_, units_)),
+Coordinate::Coordinate(storage::Dimension dimension, int64_t length)
+    : dimension_(std::move(dimension)),
+      units_(scale().text_attribute("units")),
+      positions_(read_positions(dimension_.scale, length)),
+      trend_(trend_of(positions_,
+                      is_longitude_unit(units_) || lower_case(dimension_.scale_name).starts_with("lon"))),
+      upward_(upward_of(dimension_, units_)),
       is_index_(units_.empty() && only_counts(positions_)) {}
 
 double Coordinate::even_step() const {

@@ -1,18 +1,18 @@
 #pragma once
 
 #include "config/config.h"
-#include "io/dataset.h"
+#include "storage/array_source.h"
 
 namespace ag {
 
-// The positions along one of a dataset's dimensions: a NetCDF coordinate variable, or any HDF5 dimension
-// scale.
+// The positions along one of a dataset's dimensions, such as a NetCDF coordinate variable gives.
 class Coordinate {
  public:
   // Nothing if the file gives no positions.
-  static std::optional<Coordinate> of(const io::Dataset& dataset, size_t dimension);
+  static std::optional<Coordinate> of(const storage::ArraySource& dataset, size_t dimension);
 
-  const io::Dataset& scale() const { return scale_; }
+  const storage::Dimension& dimension() const { return dimension_; }
+  const storage::ArraySource& scale() const { return *dimension_.scale; }
   const std::string& units() const { return units_; }
 
   // Unpacked, and NaN where missing.
@@ -29,9 +29,9 @@ class Coordinate {
   bool runs_against(const Coordinate& other) const;
 
  private:
-  Coordinate(io::Dataset scale, int64_t length);
+  Coordinate(storage::Dimension dimension, int64_t length);
 
-  io::Dataset scale_;
+  storage::Dimension dimension_;
   std::string units_;
   std::vector<double> positions_;
   int trend_;   // 1 if the numbers rise, -1 if they fall, and else 0

@@ -7,7 +7,7 @@
 
 namespace ag {
 
-Field::Field(io::ArrayReader reader, Axes axes) : reader_(std::move(reader)), axes_(std::move(axes)) {
+Field::Field(storage::ArrayReader reader, Axes axes) : reader_(std::move(reader)), axes_(std::move(axes)) {
   if (const int64_t count = int64_t{length(dataset().shape(), 'c')} * reader_.type().parts;
       count > kMostChannels) {
     refuse("{}: it has {} channels, and the limit is {}; if its axes are not in the order {}, set data.axes",
@@ -18,19 +18,19 @@ Field::Field(io::ArrayReader reader, Axes axes) : reader_(std::move(reader)), ax
   spacing_ = spacing_in_file(dataset(), axes_.letters, coordinates_);
 }
 
-int Field::length(const io::Shape& shape, char letter) const {
+int Field::length(const storage::Shape& shape, char letter) const {
   return has_axis(letter)
              ? static_cast<int>(std::min<int64_t>(shape[axes_.letters.find(letter)], kLongestAxis))
              : 1;
 }
 
-Extent Field::extent_of(const io::Shape& shape) const {
+Extent Field::extent_of(const storage::Shape& shape) const {
   return {length(shape, 'z'), length(shape, 'y'), length(shape, 'x')};
 }
 
 std::string Field::describe() const {
   return fmt::format("{} of {} (stored as {}, read as {})", count_of(channels(), "channel"),
-                     ag::describe(extent()), io::describe(dataset().shape()), axes_.letters);
+                     ag::describe(extent()), storage::describe(dataset().shape()), axes_.letters);
 }
 
 const Coordinate* Field::coordinate(char letter) const {
@@ -43,14 +43,14 @@ void Field::reverse(char letter) {
 }
 
 bool Field::is_wide() const {
-  const io::Packing& packing = reader_.packing();
+  const storage::Packing& packing = reader_.packing();
   return packing.scale != 1 || packing.offset != 0 ||
-         (io::size_of(packing.number) >= sizeof(float) && packing.number != io::Number::float32);
+         (storage::size_of(packing.number) >= sizeof(float) && packing.number != storage::Number::float32);
 }
 
 bool Field::has_64_bit_integers() const {
-  const io::Packing& packing = reader_.packing();
-  return (packing.number == io::Number::int64 || packing.number == io::Number::uint64) &&
+  const storage::Packing& packing = reader_.packing();
+  return (packing.number == storage::Number::int64 || packing.number == storage::Number::uint64) &&
          packing.scale == 1 && packing.offset == 0;
 }
 
@@ -63,11 +63,11 @@ template <class T>
 void Field::read(int frame, const Box& box, T* out, int pitch) const {
   const int64_t row = int64_t{box.extent[2]} * pitch;
   const int64_t plane = row * box.extent[1];
-  const io::Shape starts{box.origin[0], box.origin[1], box.origin[2], 0, frame};
-  const io::Shape counts{box.extent[0], box.extent[1], box.extent[2], length(dataset().shape(), 'c'), 1};
-  const io::Shape steps{plane, row, pitch, reader_.type().parts, 0};
-  io::Region region;
-  io::Shape strides;
+  const storage::Shape starts{box.origin[0], box.origin[1], box.origin[2], 0, frame};
+  const storage::Shape counts{box.extent[0], box.extent[1], box.extent[2], length(dataset().shape(), 'c'), 1};
+  const storage::Shape steps{plane, row, pitch, reader_.type().parts, 0};
+  storage::Region region;
+  storage::Shape strides;
   for (const char letter : axes_.letters) {
     const size_t axis = std::string_view("zyxct").find(letter);
     const bool backward = reversed_.find(letter) != std::string::npos;
@@ -84,6 +84,12 @@ void Field::read(int frame, const Box& box, T* out, int pitch) const {
 template void Field::read(int, const Box&, float*, int) const;
 template void Field::read(int, const Box&, double*, int) const;
 template void Field::read(int, const Box&, int64_t*, int) const;
+
+int channels_of(std::span<const Field> fields) {
+  int channels = 0;
+  for (const Field& field : fields) channels += field.channels();
+  return channels;
+}
 
 std::vector<std::string> units_of(std::span<const Field> fields) {
   constexpr size_t kLongestUnits = 1000;

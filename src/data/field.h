@@ -3,7 +3,7 @@
 #include "config/config.h"
 #include "data/axes.h"
 #include "data/coordinate.h"
-#include "io/array_reader.h"
+#include "storage/array_reader.h"
 
 namespace ag {
 
@@ -11,9 +11,10 @@ namespace ag {
 // two channels.
 class Field {
  public:
-  Field(io::ArrayReader reader, Axes axes);
+  Field(storage::ArrayReader reader, Axes axes);
 
-  const io::Dataset& dataset() const { return reader_.dataset(); }
+  const storage::ArraySource& dataset() const { return reader_.source(); }
+  const storage::Packing& packing() const { return reader_.packing(); }
   const std::string& place() const { return dataset().place(); }
   const Axes& axes() const { return axes_; }
   bool has_axis(char letter) const { return axes_.letters.find(letter) != std::string::npos; }
@@ -23,7 +24,7 @@ class Field {
   Extent extent() const { return extent_of(dataset().shape()); }
   int frames() const { return has_axis('t') ? length(dataset().shape(), 't') : 0; }
   const std::optional<Spacing>& spacing() const { return spacing_; }
-  std::vector<io::FileStamp> stamps() const { return reader_.sources().stamps(); }
+  std::vector<storage::FileStamp> stamps() const { return reader_.stamps(); }
 
   // As it is stored. Null if the file gives no positions along that axis.
   const Coordinate* coordinate(char letter) const;
@@ -45,15 +46,18 @@ class Field {
   void read(int frame, const Box& box, T* out, int pitch) const;
 
  private:
-  int length(const io::Shape& shape, char letter) const;
-  Extent extent_of(const io::Shape& shape) const;
+  int length(const storage::Shape& shape, char letter) const;
+  Extent extent_of(const storage::Shape& shape) const;
 
-  io::ArrayReader reader_;
+  storage::ArrayReader reader_;
   Axes axes_;
   std::vector<std::optional<Coordinate>> coordinates_;  // for each dimension
   std::optional<Spacing> spacing_;
   std::string reversed_;
 };
+
+// How many channels the fields stack up to.
+int channels_of(std::span<const Field> fields);
 
 // Of each channel that the fields stack up to, as a line of text. Empty if none has any.
 std::vector<std::string> units_of(std::span<const Field> fields);

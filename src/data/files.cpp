@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/dataset_lookup.h"
+#include "data/formats.h"
 
 namespace ag {
 namespace {
@@ -22,11 +24,10 @@ bool is_folder(const fs::path& path) {
 fs::path in_full(const fs::path& file) { return fs::absolute(file).lexically_normal(); }
 
 std::vector<fs::path> files_in(const fs::path& folder) {
-  const std::set<std::string> extensions{".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4", ".mat"};
   std::error_code error;
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (extensions.contains(lower_case(entry.path().extension().string())) && !is_folder(entry.path()) &&
+    if (format_by_extension(entry.path()) && !is_folder(entry.path()) &&
         !entry.path().filename().string().starts_with('.')) {
       files.push_back(entry.path());
     }
@@ -47,9 +48,9 @@ std::vector<fs::path> files_matching(const PathSpec& spec) {
 }
 
 bool looks_like_own_output(const fs::path& file) {
-  if (file.string().ends_with(kPredictionsSuffix)) return true;
+  if (is_named_as_predictions(file)) return true;
   try {
-    return is_own_output(io::InputFile(file));
+    return open_container(file)->is_own_output();
   } catch (const InputError&) {
     return false;  // it is reported when it is read
   }
@@ -72,6 +73,14 @@ void drop_companions(std::vector<fs::path>& files, const DataConfig& data) {
 }
 
 }  // namespace
+
+std::string predictions_suffix(const fs::path& file) {
+  return "_predictions" + format_for(file).extensions.front();
+}
+
+bool is_named_as_predictions(const fs::path& file) {
+  return file.string().ends_with(predictions_suffix(file));
+}
 
 std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConfig& data,
                                  std::string_view what) {
@@ -97,7 +106,8 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
       found = {spec.path()};
     }
     if (found.empty()) {
-      refuse("{}: {} {}", what, fs::is_directory(status) ? "there are no HDF5 files in" : "no file matches",
+      if (!fs::is_directory(status)) refuse("{}: no file matches {}", what, spec.path().string());
+      refuse("{}: there are no {} files in {}", what, list_formats(&storage::Format::name, " or "),
              spec.path().string());
     }
     for (const fs::path& file : found) {
@@ -107,46 +117,6 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
   // Named files too, since a shell expands a glob before the program sees it.
   drop_companions(files, data);
   return files;
-}
-
-bool is_own_output(const io::InputFile& file) {
-  return file.has_attribute(kVersionAttribute) ||
-         (file.has_attribute("format_version") && file.has("/config"));
-}
-
-std::vector<std::string> candidate_datasets(const io::InputFile& file) {
-  std::vector<std::string> names;
-  int64_t most = 1;
-  for (const std::string& name : file.dataset_names()) {
-    // MATLAB keeps the contents of cells under #refs#.
-    if (name.starts_with('#')) continue;
-    // What cannot be read, such as a broken link, may have been meant, and must not be passed over.
-    int64_t dimensions = 3;
-    input_error_of([&] {
-      const io::Dataset dataset = file.dataset(name);
-      dimensions =
-          std::min<int64_t>(std::ranges::count_if(dataset.shape(), [](int64_t n) { return n > 1; }), 3);
-      if (!dataset.number_type() || dataset.is_scale()) dimensions = 0;
-    });
-    if (dimensions > most) names.clear();
-    if (dimensions >= most) names.push_back(name);
-    most = std::max(most, dimensions);
-  }
-  return names;
-}
-
-DatasetAddress::DatasetAddress(const fs::path& volume_file, const std::string& spec)
-    : file(volume_file), name(spec) {
-  constexpr std::string_view kStem = "{stem}";
-  const size_t colon = spec.find(":/");
-  if (colon == std::string::npos && spec.find(kStem) == std::string::npos) return;
-  std::string other = spec.substr(0, colon);
-  const std::string stem = volume_file.stem().string();
-  for (size_t at = other.find(kStem); at != std::string::npos; at = other.find(kStem, at + stem.size())) {
-    other.replace(at, kStem.size(), stem);
-  }
-  file = volume_file.parent_path() / other;
-  name = colon == std::string::npos ? "" : spec.substr(colon + 1);
 }
 
 }  // namespace ag

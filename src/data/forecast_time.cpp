@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include "base/text.h"
-#include "data/units.h"
+#include "base/units.h"
 
 namespace ag {
 namespace {

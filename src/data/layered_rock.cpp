@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/random.h"
-#include "io/output_file.h"
+#include "data/formats.h"
 
 namespace ag {
 namespace {
@@ -80,11 +80,12 @@ void write_layered_rock(const std::filesystem::path& file, const Extent& extent,
   std::ranges::transform(facies, porosity.begin(),
                          [](uint8_t kind) { return static_cast<float>(kLogTable.back().mean[kind]); });
 
-  io::OutputFile output(file);
-  output.add<float>("raw", {kLogs, extent[0], extent[1], extent[2]}, logs, io::Storage::plain);
-  output.add<uint8_t>("label", {extent[0], extent[1], extent[2]}, facies, io::Storage::plain);
-  output.add<float>("porosity", {extent[0], extent[1], extent[2]}, porosity, io::Storage::plain);
-  output.commit();
+  const storage::Shape grid(extent.begin(), extent.end());
+  const std::unique_ptr<storage::ArraySink> output = create_sink(file, {});
+  output->add_whole("raw", {kLogs, extent[0], extent[1], extent[2]}, storage::Number::float32, logs.data());
+  output->add_whole("label", grid, storage::Number::uint8, facies.data());
+  output->add_whole("porosity", grid, storage::Number::float32, porosity.data());
+  output->commit();
 }
 
 }  // namespace ag

@@ -5,6 +5,7 @@
 #include <cfloat>
 
 #include "data/percentiles.h"
+#include "storage/digest.h"
 
 namespace ag {
 namespace {
@@ -80,7 +81,7 @@ std::string Normalization::objection(const Survey& survey) const {
 
 uint64_t Normalization::add_to_digest(uint64_t digest) const {
   const auto add = [&](const auto& values) {
-    digest = io::add_to_digest(digest, std::as_bytes(std::span(values)));
+    digest = storage::add_to_digest(digest, std::as_bytes(std::span(values)));
   };
   for (const Scaling* scaling : {mode == Normalize::robust ? &robust.common : &input, &target}) {
     add(scaling->offset);

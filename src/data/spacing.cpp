@@ -1,7 +1,6 @@
 #include "data/spacing.h"
 
-#include "data/axistags.h"
-#include "data/units.h"
+#include "base/units.h"
 
 namespace ag {
 namespace {
@@ -10,7 +9,7 @@ bool is_size(double size) { return size > 0 && std::isfinite(size); }
 
 // From size_along(dimension), if that gives a size for every axis that is longer than 1.
 template <class SizeAlong>
-std::optional<Spacing> spacing_by_dimension(const io::Dataset& dataset, const std::string& axes,
+std::optional<Spacing> spacing_by_dimension(const storage::ArraySource& dataset, const std::string& axes,
                                             const SizeAlong& size_along) {
   Spacing spacing{};
   for (int axis = 0; axis < 3; ++axis) {
@@ -31,9 +30,9 @@ std::optional<Spacing> spacing_by_dimension(const io::Dataset& dataset, const st
 
 }  // namespace
 
-std::optional<Spacing> spacing_in_file(const io::Dataset& dataset, const std::string& axes,
+std::optional<Spacing> spacing_in_file(const storage::ArraySource& dataset, const std::string& axes,
                                        std::span<const std::optional<Coordinate>> coordinates) {
-  const std::vector<double> sizes = dataset.attribute("element_size_um");
+  const std::vector<double> sizes = dataset.voxel_size();
   if (sizes.size() == 3 && std::ranges::all_of(sizes, is_size)) return Spacing{sizes[0], sizes[1], sizes[2]};
   if (sizes.size() == 2 && std::ranges::all_of(sizes, is_size) && axes.find('z') == std::string::npos) {
     return Spacing{std::ranges::max(sizes), sizes[0], sizes[1]};
@@ -42,11 +41,11 @@ std::optional<Spacing> spacing_in_file(const io::Dataset& dataset, const std::st
     const std::optional<Coordinate>& coordinate = coordinates[dimension];
     return coordinate ? std::abs(coordinate->even_step()) * micrometres_in(coordinate->units()) : 0;
   });
-  const std::vector<AxisTag> tags = read_axistags(dataset);
+  const std::vector<storage::AxisTags::Tag> tags = dataset.axis_tags().tags;
   if (steps || tags.empty()) return steps;
   return spacing_by_dimension(dataset, axes, [&](size_t dimension) {
-    const AxisTag& tag = tags[dimension];
-    return tag.resolution * (tag.unit.empty() ? 1 : micrometres_in(tag.unit));
+    const storage::AxisTags::Tag& tag = tags[dimension];
+    return tag.step * (tag.unit.empty() ? 1 : micrometres_in(tag.unit));
   });
 }
 

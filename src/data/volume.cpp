@@ -7,9 +7,9 @@
 namespace ag {
 namespace {
 
-io::Shape as_shape(const Extent& extent) { return {extent.begin(), extent.end()}; }
+storage::Shape as_shape(const Extent& extent) { return {extent.begin(), extent.end()}; }
 
-Extent as_extent(const io::Shape& shape) {
+Extent as_extent(const storage::Shape& shape) {
   return {static_cast<int>(shape[0]), static_cast<int>(shape[1]), static_cast<int>(shape[2])};
 }
 
@@ -42,7 +42,7 @@ Extent group_extent(const Volume& volume, int64_t piece_voxels) {
 
 void Volume::read(const Box& box, Parts parts, Block& block, Precision precision) const {
   if (held) return block.crop(*held, box);
-  open()->read(frame, moved(box, origin), parts, block, precision);
+  read_block(*open(), frame, moved(box, origin), parts, block, precision);
 }
 
 Grid Volume::grid_of(const Box& box, const AxisFlags& periodic) const {
@@ -90,7 +90,7 @@ Pieces::Pieces(const Volume& volume, const Box& box, Precision precision)
               as_shape(group_extent(volume_, piece_voxels_))) {}
 
 void Pieces::read(int64_t group, Parts parts, const std::function<void(const Box&, Block&)>& body) const {
-  const io::Region region = groups_.part(groups_.origin(group));
+  const storage::Region region = groups_.part(groups_.origin(group));
   const Box part = within({as_extent(region.start), as_extent(region.count)}, {.origin = volume_.origin});
   const Partition pieces{part.extent, patch_within({&part.extent, 1}, piece_voxels_)};
   Block block;

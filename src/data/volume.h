@@ -1,8 +1,8 @@
 #pragma once
 
+#include "data/block_reader.h"
 #include "data/scaling.h"
 #include "data/survey.h"
-#include "data/volume_file.h"
 
 namespace ag {
 
@@ -65,7 +65,7 @@ class Pieces {
   Volume volume_;
   Precision precision_;
   int64_t piece_voxels_;
-  io::BlockRange groups_;
+  storage::BlockRange groups_;
 };
 
 }  // namespace ag

@@ -1,16 +1,9 @@
 #pragma once
 
-#include "data/block.h"
 #include "data/orientation.h"
-#include "io/input_file.h"
+#include "storage/container.h"
 
 namespace ag {
-
-// How much of a block to read. Each includes those before it.
-enum class Parts { input, target, persistence };
-
-// With `full`, a block also gets the unrounded values of datasets that float32 cannot hold.
-enum class Precision { float32, full };
 
 // How far a file's coordinates decide the order of what is read. Its datasets are always lined up with one
 // another.
@@ -23,18 +16,25 @@ enum class Orientation {
 // How a command reads its files. It must outlive them.
 struct Reading {
   const Config& config;
-  io::BlockCache& cache;
+  storage::BlockCache& cache;
   bool with_target;
   int inputs = 0;  // how many channels there must be, if that is known
   Orientation orientation = Orientation::file;
 };
 
-// The datasets of one file, opened and checked against one another. Any thread may read from it.
+// The datasets of one file, opened and checked against one another. read_block() gives their values. Any
+// thread may use it.
 class VolumeFile {
  public:
-  VolumeFile(std::filesystem::path path, const Reading& reading);
+  VolumeFile(const std::filesystem::path& path, const Reading& reading);
+
+  // From a file that is open, or from arrays in memory. The container need not outlive this.
+  VolumeFile(const storage::Container& container, const Reading& reading);
 
   const std::filesystem::path& path() const { return path_; }
+  const DataConfig& data() const { return data_; }
+  Head head() const { return head_; }
+  bool is_one_hot() const { return data_.target_transform == TargetTransform::one_hot; }
   const Field& first_input() const { return inputs_.front(); }
   const std::string& target_place() const { return target_place_; }  // of all its datasets, for messages
   Extent extent() const { return first_input().extent(); }
@@ -58,9 +58,10 @@ class VolumeFile {
   std::vector<const Field*> fields() const;
   std::span<const Field> inputs() const { return inputs_; }
   std::span<const Field> targets() const { return targets_; }
+  const std::optional<Field>& mask() const { return mask_; }
 
   // Of every file that those come from.
-  std::vector<io::FileStamp> stamps() const;
+  std::vector<storage::FileStamp> stamps() const;
 
   // Refuses unless the counts are those that `other`, such as "the model", has.
   void require_channels(int inputs, int targets, std::string_view other) const;
@@ -68,24 +69,11 @@ class VolumeFile {
   // Refuses a one-hot target without a channel for each of data.classes, as those are by now.
   void require_class_channels() const;
 
-  void read(int frame, const Box& box, Parts parts, Block& block, Precision precision) const;
-
  private:
-  io::Dataset find(const io::InputFile& own_file, const std::string& spec, const std::string& key) const;
-  Field open(const io::Dataset& dataset, const std::string& key, const Reading& reading);
+  Field open(const std::shared_ptr<const storage::ArraySource>& dataset, const std::string& key,
+             const Reading& reading);
   void check(const Field& field, const std::string& key) const;
   void orient(Orientation orientation);
-  std::vector<uint8_t> read_mask(int frame, const Box& box) const;
-  void read_input(int frame, const Box& box, Block& block, Precision precision) const;
-
-  template <class T>
-  void read_target(int frame, int lead, const Box& box, const Block& block, std::vector<T>& values) const;
-  bool is_one_hot() const { return data_.target_transform == TargetTransform::one_hot; }
-  void read_one_hot(int frame, const Box& box, std::span<double> labels) const;
-  void tell_large_ids_apart(int frame, const Box& box, std::span<double> labels) const;
-  template <class T>
-  void read_quantities(int frame, const Box& box, bool compares, Block& block, std::vector<T>& values) const;
-  std::vector<double> read_labels(int frame, int lead, const Box& box, const Block& block) const;
 
   std::filesystem::path path_;
   const DataConfig& data_;
@@ -101,6 +89,6 @@ class VolumeFile {
 
 // Opens a file again. Refuses if any of its files has changed since the stamps were taken.
 std::shared_ptr<const VolumeFile> reopen(const std::filesystem::path& path,
-                                         std::span<const io::FileStamp> stamps, const Reading& reading);
+                                         std::span<const storage::FileStamp> stamps, const Reading& reading);
 
 }  // namespace ag

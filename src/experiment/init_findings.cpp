@@ -81,8 +81,8 @@ class Examiner {
       found_.axes = file->first_input().axes().letters;
       found_.axes_source = file->first_input().axes().source;
       found_.smallest = file->extent();
-      const io::Packing packing(file->targets().front().dataset());
-      stores_integers_ = packing.number < io::Number::float16 && packing.scale == 1 &&
+      const storage::Packing& packing = file->targets().front().packing();
+      stores_integers_ = packing.number < storage::Number::float16 && packing.scale == 1 &&
                          packing.offset == std::trunc(packing.offset);
     }
     file->require_channels(found_.inputs, targets_, first_file_);
@@ -191,7 +191,7 @@ class Examiner {
   Findings found_;
   Config& config_ = found_.config;
   DataConfig& data_ = config_.data;
-  io::BlockCache cache_{size_t{256} << 20U};
+  storage::BlockCache cache_{size_t{256} << 20U};
   Reading reading_{config_, cache_, true};
   std::vector<Volume> volumes_;  // those to train on first
   size_t training_volumes_ = 0;

@@ -4,7 +4,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/dataset_lookup.h"
 #include "data/files.h"
+#include "data/formats.h"
 #include "inputs/inputs.h"
 
 namespace ag {
@@ -38,7 +40,7 @@ bool is_for_validation(const PathSpec& spec) {
 void sort_arguments(std::span<const std::string> arguments, DataConfig& data, bool finds_validation) {
   std::vector<PathSpec> held;
   for (const std::string& argument : arguments) {
-    if (arguments.size() > 1 && argument.ends_with(kPredictionsSuffix)) continue;
+    if (arguments.size() > 1 && is_named_as_predictions(argument)) continue;
     const std::optional<fs::path> train = subfolder_named(argument, kTrainFolders);
     const PathSpec spec{.text = train.value_or(argument)};
     (is_for_validation(spec) ? held : data.train).push_back(spec);
@@ -116,12 +118,12 @@ void shorten(std::vector<PathSpec>& specs, std::vector<fs::path> files, const Da
 class DatasetChooser {
  public:
   DatasetChooser(const fs::path& path, PartialConfig& settings)
-      : file_(path),
+      : file_(open_container(path)),
         settings_(settings),
         data_(settings.config.data),
-        all_(file_.dataset_names()),
-        left_(candidate_datasets(file_)) {
-    if (is_own_output(file_))
+        all_(file_->names()),
+        left_(candidate_datasets(*file_)) {
+    if (file_->is_own_output())
       refuse("{} is a model or a prediction, and not data to train on", path.string());
     if (left_.empty()) refuse("{}: it has no dataset of numbers that could be a volume", path.string());
     if (given("data.input")) take(data_.input);
@@ -161,7 +163,7 @@ class DatasetChooser {
   // Beside an input alone, "mask" means a segmentation.
   std::string target() const {
     if (std::string named = dataset_named(all_, kTargetNames); !named.empty()) return named;
-    if (std::string beside = companion_of({&file_.path(), 1}); !beside.empty()) return beside;
+    if (std::string beside = companion_of({&file_->path(), 1}); !beside.empty()) return beside;
     if (data_.input.front().empty()) return {};
     std::vector<std::string> others = left_;
     std::erase(others, dataset_named(left_, kMaskNames));
@@ -169,14 +171,14 @@ class DatasetChooser {
   }
 
   [[noreturn]] void ask(std::string_view question) const {
-    std::vector<std::string> volumes = candidate_datasets(file_);
+    std::vector<std::string> volumes = candidate_datasets(*file_);
     for (std::string& name : volumes) {
-      if (file_.has(name)) name += fmt::format(" ({})", io::describe(file_.dataset(name).shape()));
+      if (file_->has(name)) name += fmt::format(" ({})", storage::describe(file_->open(name, "")->shape()));
     }
-    refuse("{} has {}, and nothing says what is {}", file_.path().string(), list_some(volumes), question);
+    refuse("{} has {}, and nothing says what is {}", file_->path().string(), list_some(volumes), question);
   }
 
-  io::InputFile file_;
+  std::unique_ptr<const storage::Container> file_;
   const PartialConfig& settings_;
   DataConfig& data_;
   std::vector<std::string> all_;   // datasets that are not taken

@@ -12,13 +12,14 @@
 #include "data/labels.h"
 #include "inputs/inputs.h"
 #include "kernels/math/random.h"
+#include "storage/digest.h"
 #include "train/fine_tuning.h"
 
 namespace ag {
 namespace {
 
 namespace fs = std::filesystem;
-using Sources = std::map<fs::path, io::FileStamp>;
+using Sources = std::map<fs::path, storage::FileStamp>;
 
 // What a setting's score is taken over, and how. Scores compare only where all of this is equal.
 struct Benchmark {
@@ -38,7 +39,7 @@ StartModel read_start(const fs::path& path) {
   StartModel start{open_model(path, {})};
   std::ifstream file(path, std::ios::binary);
   for (std::vector<char> part(1 << 20); file.read(part.data(), std::ssize(part)).gcount() > 0;)
-    start.digest = io::add_to_digest(start.digest, std::as_bytes(std::span(part).first(file.gcount())));
+    start.digest = storage::add_to_digest(start.digest, std::as_bytes(std::span(part).first(file.gcount())));
   return start;
 }
 
@@ -101,7 +102,7 @@ class SurveyedFiles {
  private:
   struct FileRead {
     std::vector<Volume> volumes;
-    std::vector<io::FileStamp> stamps;
+    std::vector<storage::FileStamp> stamps;
     uint64_t digest = 0;  // of its values, and of what its coordinates mean to a run
     std::string problem;
   };
@@ -139,7 +140,7 @@ class SurveyedFiles {
     std::vector<Volume> volumes;
     for (FileRead& file : files) {
       if (std::ranges::count(problems, file.problem) == 0) problems.push_back(file.problem);
-      for (const io::FileStamp& stamp : file.stamps) sources.emplace(stamp.path(), stamp);
+      for (const storage::FileStamp& stamp : file.stamps) sources.emplace(stamp.path(), stamp);
       contents_ = math::derive_key(contents_, file.digest);
       for (Volume& volume : file.volumes) {
         for (const auto& [label, count] : volume.survey.label_counts) labels_.insert(label);
@@ -171,7 +172,7 @@ class SurveyedFiles {
 
   Config config_;
   const SweepFiles& files_;
-  io::BlockCache cache_;
+  storage::BlockCache cache_;
   Reading reading_{config_, cache_, true};
   int targets_ = 0;
   uint64_t contents_ = 0;
@@ -228,7 +229,7 @@ SweepData::SweepData(const SweepPlan& plan, size_t memory)
     heads.insert(config.head());
     if (!config.train.start_from) continue;
     const fs::path path = config.train.start_from->path();
-    if (sources_.emplace(path, io::FileStamp(path)).second)
+    if (sources_.emplace(path, storage::FileStamp(path)).second)
       problems.push_back(input_error_of([&] { starts[path] = read_start(path); }));
   }
   std::vector<Benchmark> benchmarks(plan.settings.size());

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "experiment/sweep_runs.h"
-#include "io/file_stamp.h"
+#include "storage/file_stamp.h"
 
 namespace ag {
 
@@ -18,7 +18,7 @@ class SweepData {
   const std::vector<uint64_t>& contents() const { return contents_; }
 
   // Every file that those come from.
-  const std::map<std::filesystem::path, io::FileStamp>& sources() const { return sources_; }
+  const std::map<std::filesystem::path, storage::FileStamp>& sources() const { return sources_; }
 
   // The names of the files that were modified, if any of the contents differ by now. The values are read
   // again only after a modification.
@@ -28,7 +28,7 @@ class SweepData {
   const SweepPlan& plan_;
   size_t memory_;
   std::vector<uint64_t> contents_;
-  std::map<std::filesystem::path, io::FileStamp> sources_;
+  std::map<std::filesystem::path, storage::FileStamp> sources_;
 };
 
 }  // namespace ag

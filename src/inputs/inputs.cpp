@@ -37,7 +37,7 @@ std::pair<BatchFile, std::string> check_file(const std::filesystem::path& path, 
       checked.shape.stores.emplace_back(field->grain(), field->stored_voxel_bytes());
     checked.directions = file.directions();
     checked.stamps = file.stamps();
-    for (const io::FileStamp& stamp : checked.stamps) {
+    for (const storage::FileStamp& stamp : checked.stamps) {
       if (stamp.path() != checked.path) checked.companions.push_back(stamp.path());
     }
     if (reading.with_target) warning = time_step_warning(file, model);

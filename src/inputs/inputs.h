@@ -29,7 +29,7 @@ struct BatchFile {
 
   std::filesystem::path path;
   std::vector<std::filesystem::path> companions;  // other files that hold datasets of it
-  std::vector<io::FileStamp> stamps;              // of it and of those, when it was checked
+  std::vector<storage::FileStamp> stamps;         // of it and of those, when it was checked
   FileShape shape;
   FileDirections directions;
   int volumes = 0;

@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "base/parallel.h"
 #include "config/reader.h"
+#include "data/formats.h"
 #include "inputs/inputs.h"
 
 namespace ag {
@@ -48,20 +49,19 @@ struct Sums {
   std::set<int64_t> labels;
 };
 
-Sums sums_of_block(const io::ArrayReader& reader, const io::Region& block) {
+Sums sums_of_block(const storage::ArrayReader& reader, const storage::Region& block) {
   // A chunk is converted a part at a time, which stays in a core's cache.
   constexpr int64_t kMostValues = 1 << 15;
-  io::Shape size = block.count;
-  while (io::value_count(size) > kMostValues)
+  storage::Shape size = block.count;
+  while (storage::value_count(size) > kMostValues)
     *std::ranges::find_if(size, [](int64_t length) { return length > 1; }) /= 2;
-  const io::BlockRange parts(block, size);
+  const storage::BlockRange parts(block, size);
   Sums sums;
   std::vector<double> values;
   for (int64_t i = 0; i < parts.size(); ++i) {
-    const io::Region region = parts.part(parts.origin(i));
-    io::Shape strides = io::dense_strides(region.count);
-    for (int64_t& stride : strides) stride *= reader.type().parts;
-    values.resize(io::value_count(region.count) * reader.type().parts);
+    const storage::Region region = parts.part(parts.origin(i));
+    const storage::Shape strides = storage::dense_strides(region.count, reader.type().parts);
+    values.resize(storage::value_count(region.count) * reader.type().parts);
     reader.read(region, values.data(), strides);
     for (auto run = values.begin(); run != values.end();) {
       const auto end = std::find_if(run + 1, values.end(), [&](double value) { return value != *run; });
@@ -72,10 +72,10 @@ Sums sums_of_block(const io::ArrayReader& reader, const io::Region& block) {
   return sums;
 }
 
-ValueSummary summary_of(const io::ArrayReader& reader) {
+ValueSummary summary_of(const storage::ArrayReader& reader) {
   constexpr int64_t kWave = 256;
-  const io::Shape& shape = reader.dataset().shape();
-  const io::BlockRange blocks({io::Shape(shape.size()), shape}, reader.block());
+  const storage::Shape& shape = reader.source().shape();
+  const storage::BlockRange blocks({storage::Shape(shape.size()), shape}, reader.block());
   Sums all;
   for (int64_t first = 0; first < blocks.size(); first += kWave) {
     std::vector<Sums> parts(std::min(kWave, blocks.size() - first));
@@ -90,17 +90,17 @@ ValueSummary summary_of(const io::ArrayReader& reader) {
   return summary;
 }
 
-InspectedDataset inspect_one(const io::InputFile& file, const std::string& name, const DataConfig& data,
-                             io::BlockCache& cache) {
+InspectedDataset inspect_one(const storage::Container& file, const std::string& name, const DataConfig& data,
+                             storage::BlockCache& cache) {
   InspectedDataset found{.name = name.starts_with('/') ? name : "/" + name};
   found.problem = input_error_of([&] {
-    const io::Dataset dataset = file.dataset(name);
-    found.stored_shape = dataset.shape();
-    found.type = dataset.describe_type();
-    found.storage = dataset.describe_storage();
-    const io::ArrayReader reader(dataset, cache);
-    found.packing = io::Packing(dataset).describe();
-    const Field field(reader, input_axes(dataset, data.axes, 0));
+    const auto dataset = file.open(name, "");
+    found.stored_shape = dataset->shape();
+    found.type = dataset->describe_type();
+    found.storage = dataset->describe_storage();
+    const storage::ArrayReader reader(dataset, cache);
+    found.packing = reader.packing().describe();
+    const Field field(reader, input_axes(*dataset, data.axes, 0));
     found.axes = field.axes().letters;
     found.axes_source = field.axes().source;
     found.shape = {field.channels(), field.extent()[0], field.extent()[1], field.extent()[2]};
@@ -116,24 +116,24 @@ InspectedDataset inspect_one(const io::InputFile& file, const std::string& name,
 
 Inspection inspect(const InspectRequest& request, const Context& context) {
   const DataConfig data = parse_config("", "inspect", request.overrides, ConfigUse::bench, context.log).data;
-  const io::InputFile file(request.file);
-  io::BlockCache cache(0);
+  const auto file = open_container(request.file);
+  storage::BlockCache cache(0);
   Inspection inspection{.is_single = !request.dataset.empty()};
-  for (const std::string& name : inspection.is_single ? std::vector{request.dataset} : file.dataset_names()) {
-    inspection.datasets.push_back(inspect_one(file, name, data, cache));
+  for (const std::string& name : inspection.is_single ? std::vector{request.dataset} : file->names()) {
+    inspection.datasets.push_back(inspect_one(*file, name, data, cache));
   }
   if (!inspection.is_single) return inspection;
-  const io::Dataset dataset = file.dataset(request.dataset);
-  if (!dataset.number_type() || std::ranges::count(dataset.shape(), 0) > 0) {
+  const auto dataset = file->open(request.dataset, "");
+  if (!dataset->number_type() || std::ranges::count(dataset->shape(), 0) > 0) {
     inspection.datasets.front().values.emplace();
     return inspection;
   }
   const ThreadScope threads(threads_of(request.device, context.machine));
-  const io::ArrayReader reader(dataset, cache);
+  const storage::ArrayReader reader(dataset, cache);
   // Room for the block that each thread is working through, however large.
   constexpr size_t kSpareBytes = 16 << 20;
   cache.set_capacity(kSpareBytes +
-                     2 * reader.type().bytes() * io::value_count(reader.block()) * host_threads());
+                     2 * reader.type().bytes() * storage::value_count(reader.block()) * host_threads());
   inspection.datasets.front().values = summary_of(reader);
   return inspection;
 }

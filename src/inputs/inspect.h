@@ -2,7 +2,7 @@
 
 #include "data/moments.h"
 #include "device/device.h"
-#include "io/shape.h"
+#include "storage/shape.h"
 
 namespace ag {
 
@@ -25,7 +25,7 @@ struct ValueSummary {
 // A dataset as the program would read it.
 struct InspectedDataset {
   std::string name;
-  io::Shape stored_shape;
+  storage::Shape stored_shape;
   std::string type;
   std::string storage;
   std::string packing;

@@ -17,7 +17,7 @@
 namespace ag {
 namespace {
 
-constexpr io::Storage kChecked = io::Storage::checksummed;
+constexpr hdf5::Storage kChecked = hdf5::Storage::checksummed;
 
 // Calls body(dataset name, shape, the part of the parameters that it holds).
 template <class Float, class Body>
@@ -25,9 +25,9 @@ void for_each_array(const Network& network, std::span<Float> parameters, const B
   const std::vector<Layer>& layers = network.layers();
   for (size_t i = 0; i < layers.size(); ++i) {
     const Layer& layer = layers[i];
-    body(fmt::format("/layers/{}/weight", i), io::Shape{layer.matrices, layer.inputs, layer.outputs},
+    body(fmt::format("/layers/{}/weight", i), storage::Shape{layer.matrices, layer.inputs, layer.outputs},
          parameters.subspan(layer.weight_offset, layer.weight_count()));
-    body(fmt::format("/layers/{}/bias", i), io::Shape{layer.outputs},
+    body(fmt::format("/layers/{}/bias", i), storage::Shape{layer.outputs},
          parameters.subspan(layer.bias_offset(), layer.outputs));
   }
 }
@@ -99,14 +99,16 @@ bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling, con
   return warned;
 }
 
-void add_outline(io::OutputFile& file, const Model& model) {
+bool may_be_model_file(const std::filesystem::path& path) { return hdf5::is_hdf5(path); }
+
+void add_outline(hdf5::OutputFile& file, const Model& model) {
   add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
   add_list<int64_t>(file, "/classes", model.config.data.classes);
   add_normalization(file, model.normalization);
 }
 
 void save_model(const Model& model, const std::filesystem::path& path) {
-  io::OutputFile file(path, io::Metadata::checksummed);
+  hdf5::OutputFile file(path, hdf5::Metadata::checksummed);
   add_header(file, without_file_names(model.config));
   add_outline(file, model);
   file.add_text("/axes", model.axes);
@@ -118,13 +120,13 @@ void save_model(const Model& model, const std::filesystem::path& path) {
   file.add<double>("/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds, kChecked);
   file.add<double>("/extremes", {model.inputs, 2}, model.familiar.extremes, kChecked);
   for_each_array(model.network(), std::span(model.parameters),
-                 [&](const std::string& name, const io::Shape& shape, std::span<const float> values) {
+                 [&](const std::string& name, const storage::Shape& shape, std::span<const float> values) {
                    file.add(name, shape, values, kChecked);
                  });
   file.commit();
 }
 
-Model read_outline(const io::InputFile& file, Config config) {
+Model read_outline(const hdf5::InputFile& file, Config config) {
   const std::vector<int64_t> channels = read_list<int64_t>(file, "/channels", 2);
   Model model{.config = std::move(config),
               .inputs = static_cast<int>(channels[0]),
@@ -146,8 +148,8 @@ Model read_outline(const io::InputFile& file, Config config) {
 }
 
 Model open_model(const std::filesystem::path& path, std::span<const std::string> overrides) {
-  const auto opened = std::make_shared<const io::InputFile>(path);
-  const io::InputFile& file = *opened;
+  const auto opened = std::make_shared<const hdf5::InputFile>(path);
+  const hdf5::InputFile& file = *opened;
   Model model = read_outline(file, read_header(file, StoredKind::model, overrides));
   recall_file_names(model.config, read_stored_config(file, {}), path);
   model.axes = file.dataset("/axes").read_text();
@@ -172,7 +174,7 @@ void Model::load_parameters() {
   if (!unread_file) return;
   parameters.resize(network().parameter_count());
   for_each_array(network(), std::span(parameters),
-                 [&](const std::string& name, const io::Shape& shape, std::span<float> values) {
+                 [&](const std::string& name, const storage::Shape& shape, std::span<float> values) {
                    read_array(*unread_file, name, shape, values);
                  });
   unread_file.reset();

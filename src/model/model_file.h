@@ -5,7 +5,11 @@
 #include "compile/network.h"
 #include "data/familiar.h"
 #include "data/normalize.h"
-#include "io/output_file.h"
+
+namespace ag::storage::hdf5 {
+class InputFile;
+class OutputFile;
+}  // namespace ag::storage::hdf5
 
 namespace ag {
 
@@ -17,7 +21,7 @@ struct Model {
   size_t voxel_bytes() const { return sizeof(float) * (pitch_of(inputs) + pitch_of(target_channels())) + 1; }
 
   // How `predict` and `evaluate` read files for it. They stay on the file's own grid.
-  Reading reading(io::BlockCache& cache, bool with_target) const {
+  Reading reading(storage::BlockCache& cache, bool with_target) const {
     return {config, cache, with_target, inputs,
             config.data.direction ? Orientation::file : Orientation::stored};
   }
@@ -46,12 +50,15 @@ struct Model {
   std::optional<double> lead_seconds;     // what data.lead came to in the training files, if always the same
   Familiar familiar;
   std::vector<float> parameters;
-  std::shared_ptr<const io::InputFile> unread_file;  // from open_model() until load_parameters()
+  std::shared_ptr<const storage::hdf5::InputFile> unread_file;  // from open_model() until load_parameters()
 };
 
+// Whether the file is of the format that models are stored in, as a config is not.
+bool may_be_model_file(const std::filesystem::path& path);
+
 // What a checkpoint holds of a model too: its channels, classes and scalings.
-void add_outline(io::OutputFile& file, const Model& model);
-Model read_outline(const io::InputFile& file, Config config);
+void add_outline(storage::hdf5::OutputFile& file, const Model& model);
+Model read_outline(const storage::hdf5::InputFile& file, Config config);
 
 void save_model(const Model& model, const std::filesystem::path& path);
 

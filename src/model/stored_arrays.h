@@ -5,40 +5,42 @@
 
 #include "base/error.h"
 #include "config/config.h"
-#include "io/input_file.h"
-#include "io/output_file.h"
+#include "storage/hdf5/input_file.h"
+#include "storage/hdf5/output_file.h"
 
 namespace ag {
 
+namespace hdf5 = storage::hdf5;
+
 enum class StoredKind { model, checkpoint };
 
-void add_header(io::OutputFile& file, const Config& config);
+void add_header(hdf5::OutputFile& file, const Config& config);
 
 // Refuses a file of another kind or of a newer format, and one that is damaged.
-Config read_header(const io::InputFile& file, StoredKind kind, std::span<const std::string> overrides);
+Config read_header(const hdf5::InputFile& file, StoredKind kind, std::span<const std::string> overrides);
 
 // Of a file whose header has been read.
-int format_of(const io::InputFile& file);
-Config read_stored_config(const io::InputFile& file, std::span<const std::string> overrides);
+int format_of(const hdf5::InputFile& file);
+Config read_stored_config(const hdf5::InputFile& file, std::span<const std::string> overrides);
 
 // An empty list is left out.
 template <class T>
-void add_list(io::OutputFile& file, const std::string& name, std::span<const T> values) {
-  if (!values.empty()) file.add(name, {std::ssize(values)}, values, io::Storage::checksummed);
+void add_list(hdf5::OutputFile& file, const std::string& name, std::span<const T> values) {
+  if (!values.empty()) file.add(name, {std::ssize(values)}, values, hdf5::Storage::checksummed);
 }
 
 template <class T>
-void read_array(const io::InputFile& file, const std::string& name, const io::Shape& shape,
+void read_array(const hdf5::InputFile& file, const std::string& name, const storage::Shape& shape,
                 std::span<T> values) {
-  const io::Dataset dataset = file.dataset(name);
+  const hdf5::Dataset dataset = file.dataset(name);
   if (dataset.shape() != shape) {
-    refuse("{}: it is {}, but the model needs {}", dataset.place(), io::describe(dataset.shape()),
-           io::describe(shape));
+    refuse("{}: it is {}, but the model needs {}", dataset.place(), storage::describe(dataset.shape()),
+           storage::describe(shape));
   }
   dataset.read(values);
   // One bit tells float32 from uint32. An array that a user has put in its place is not chunked.
-  if (std::is_floating_point_v<T> && dataset.number_type()->number < io::Number::float16 &&
-      !io::chunk_shape(dataset).empty()) {
+  if (std::is_floating_point_v<T> && dataset.number_type()->number < storage::Number::float16 &&
+      !hdf5::chunk_shape(dataset).empty()) {
     dataset.fail_to_read("it holds integers");
   }
   if (!std::ranges::all_of(values, [](T value) { return std::isfinite(value); })) {
@@ -47,18 +49,18 @@ void read_array(const io::InputFile& file, const std::string& name, const io::Sh
 }
 
 template <class T>
-std::vector<T> read_array(const io::InputFile& file, const std::string& name, const io::Shape& shape) {
-  std::vector<T> values(io::value_count(shape));
+std::vector<T> read_array(const hdf5::InputFile& file, const std::string& name, const storage::Shape& shape) {
+  std::vector<T> values(storage::value_count(shape));
   read_array<T>(file, name, shape, values);
   return values;
 }
 
 template <class T>
-std::vector<T> read_list(const io::InputFile& file, const std::string& name, int length) {
+std::vector<T> read_list(const hdf5::InputFile& file, const std::string& name, int length) {
   return read_array<T>(file, name, {length});
 }
 
 // Of a list that is no longer than a model's parameters may be.
-int length_of(const io::InputFile& file, const std::string& name);
+int length_of(const hdf5::InputFile& file, const std::string& name);
 
 }  // namespace ag

@@ -17,17 +17,17 @@ constexpr std::array kTypical{&Reference::centre,       &Reference::spread,     
                               &Reference::padded_below, &Reference::padded_above};
 constexpr std::array kHistograms{&Reference::stored, &Reference::aligned};
 
-void add_scaling(io::OutputFile& file, const std::string& name, const Scaling& scaling) {
+void add_scaling(hdf5::OutputFile& file, const std::string& name, const Scaling& scaling) {
   add_list<double>(file, name + "_offset", scaling.offset);
   add_list<double>(file, name + "_scale", scaling.scale);
 }
 
-Scaling read_scaling(const io::InputFile& file, const std::string& name, int channels) {
+Scaling read_scaling(const hdf5::InputFile& file, const std::string& name, int channels) {
   return {read_list<double>(file, name + "_offset", channels),
           read_list<double>(file, name + "_scale", channels)};
 }
 
-void add_robust(io::OutputFile& file, const RobustScaling& robust) {
+void add_robust(hdf5::OutputFile& file, const RobustScaling& robust) {
   std::vector<double> bounds;
   std::vector<int64_t> sharing;
   std::vector<double> typical;
@@ -42,13 +42,13 @@ void add_robust(io::OutputFile& file, const RobustScaling& robust) {
   const int64_t inputs = std::ssize(sharing);
   add_scaling(file, kInput, robust.common);
   add_list<int64_t>(file, kSharingName, sharing);
-  file.add<double>(kBoundsName, {inputs, 2}, bounds, io::Storage::checksummed);
-  file.add<double>(kTypicalName, {inputs, kTypical.size()}, typical, io::Storage::checksummed);
+  file.add<double>(kBoundsName, {inputs, 2}, bounds, hdf5::Storage::checksummed);
+  file.add<double>(kTypicalName, {inputs, kTypical.size()}, typical, hdf5::Storage::checksummed);
   file.add<float>(kQuantilesName, {inputs, kHistograms.size(), kQuantiles}, quantiles,
-                  io::Storage::checksummed);
+                  hdf5::Storage::checksummed);
 }
 
-RobustScaling read_robust(const io::InputFile& file, Task task, int inputs) {
+RobustScaling read_robust(const hdf5::InputFile& file, Task task, int inputs) {
   const std::vector<int64_t> sharing = read_list<int64_t>(file, kSharingName, inputs);
   const std::vector<double> bounds = read_array<double>(file, kBoundsName, {inputs, 2});
   const std::vector<double> typical = read_array<double>(file, kTypicalName, {inputs, kTypical.size()});
@@ -76,13 +76,14 @@ RobustScaling read_robust(const io::InputFile& file, Task task, int inputs) {
 
 }  // namespace
 
-void add_normalization(io::OutputFile& file, const Normalization& normalization) {
+void add_normalization(hdf5::OutputFile& file, const Normalization& normalization) {
   if (normalization.mode == Normalize::robust) add_robust(file, normalization.robust);
   add_scaling(file, kInput, normalization.input);
   add_scaling(file, kTarget, normalization.target);
 }
 
-Normalization read_normalization(const io::InputFile& file, const DataConfig& data, int inputs, int outputs) {
+Normalization read_normalization(const hdf5::InputFile& file, const DataConfig& data, int inputs,
+                                 int outputs) {
   Normalization normalization{.mode = data.normalize.value()};
   if (data.normalize == Normalize::robust) normalization.robust = read_robust(file, data.task, inputs);
   if (data.normalize == Normalize::dataset) normalization.input = read_scaling(file, kInput, inputs);

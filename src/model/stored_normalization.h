@@ -2,11 +2,12 @@
 #pragma once
 
 #include "data/normalize.h"
-#include "io/output_file.h"
+#include "model/stored_arrays.h"
 
 namespace ag {
 
-void add_normalization(io::OutputFile& file, const Normalization& normalization);
-Normalization read_normalization(const io::InputFile& file, const DataConfig& data, int inputs, int outputs);
+void add_normalization(hdf5::OutputFile& file, const Normalization& normalization);
+Normalization read_normalization(const hdf5::InputFile& file, const DataConfig& data, int inputs,
+                                 int outputs);
 
 }  // namespace ag

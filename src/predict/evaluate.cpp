@@ -134,7 +134,7 @@ void write_csv(const Evaluation& evaluation, std::ostream& stream) {
 EvaluatedFiles evaluate(const EvaluateRequest& request, const Context& context) {
   std::vector<Model> models = open_models(request);
   const Model& model = models.front();
-  io::BlockCache cache(0);
+  storage::BlockCache cache(0);
   const Reading reading = model.reading(cache, true);
   std::vector<BatchFile> files = check_files(request.files, model, reading, context);
   require_free_outputs(request, files);

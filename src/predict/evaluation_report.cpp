@@ -14,6 +14,7 @@
 #include "render/html.h"
 #include "report/report_sections.h"
 #include "report/slices.h"
+#include "storage/digest.h"
 
 namespace ag {
 namespace {
@@ -114,7 +115,7 @@ std::string describe_request(const EvaluateRequest& request, const Model& model)
 }  // namespace
 
 std::vector<PairSample> sample_pairs(const TileResult& result, const Volume& volume) {
-  const uint64_t key = io::add_to_digest(volume.frame, std::as_bytes(std::span(volume.name)));
+  const uint64_t key = storage::add_to_digest(volume.frame, std::as_bytes(std::span(volume.name)));
   std::vector<PairSample> samples(std::min<size_t>(volume.survey.target.size(), kMostDrawnChannels));
   read_tile(volume, result.box, [&](const Box& piece, const Block& block) {
     int64_t v = 0;

@@ -50,7 +50,7 @@ std::vector<fs::path> name_outputs(const ModelRequest& request, std::span<const 
     const fs::path name = namesakes[own / file.path.stem()] > 1 ? file.path.filename() : file.path.stem();
     const fs::path& output =
         outputs.emplace_back((own == shared ? folder : folder / own.lexically_relative(shared)) /
-                             (name.string() + std::string(kPredictionsSuffix)));
+                             (name.string() + predictions_suffix(file.path)));
     if (const std::optional<fs::path> other = in_use.claim(output, file.path)) {
       refuse("{} would be written to {}, which {} also needs; choose another folder with `folder`",
              file.path.string(), output.string(), other->string());

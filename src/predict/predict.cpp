@@ -8,6 +8,7 @@
 #include "predict/batch.h"
 #include "predict/disk_space.h"
 #include "predict/output_names.h"
+#include "storage/digest.h"
 
 namespace ag {
 namespace {
@@ -18,7 +19,7 @@ namespace fs = std::filesystem;
 uint64_t digest_of(std::span<const Model> models, const PredictRequest& request) {
   uint64_t digest = 0;
   const auto add = [&](const auto& values) {
-    digest = io::add_to_digest(digest, std::as_bytes(std::span(values)));
+    digest = storage::add_to_digest(digest, std::as_bytes(std::span(values)));
   };
   for (const Model& model : models) {
     Config config = model.config;
@@ -40,21 +41,21 @@ uint64_t with_volume(uint64_t digest, const Volume& volume, const DataConfig& da
   for (const char axis :
        std::string_view(volume.frame == 0 && (data.direction || data.lead > 0) ? "tzyx" : "")) {
     if (const Coordinate* coordinate = volume.open()->coordinate(axis)) {
-      digest = io::add_to_digest(digest, std::as_bytes(std::span(coordinate->positions())));
-      digest = io::add_to_digest(digest, std::as_bytes(std::span(coordinate->units())));
+      digest = storage::add_to_digest(digest, std::as_bytes(std::span(coordinate->positions())));
+      digest = storage::add_to_digest(digest, std::as_bytes(std::span(coordinate->units())));
       digest += coordinate->direction() == Direction::descending ? 1 : 0;
     }
   }
   const Spacing spacing = volume.stored_spacing.value_or(Spacing{});
-  digest = io::add_to_digest(digest, std::as_bytes(std::span(volume.extent)));
-  return math::derive_key(io::add_to_digest(digest, std::as_bytes(std::span(spacing))),
+  digest = storage::add_to_digest(digest, std::as_bytes(std::span(volume.extent)));
+  return math::derive_key(storage::add_to_digest(digest, std::as_bytes(std::span(spacing))),
                           volume.survey.input_digest);
 }
 
 // Whether a float of that type has under two steps to a deviation of the target, or cannot reach it.
-bool is_too_coarse(io::Number number, const Scaling& target) {
-  const double precision = number == io::Number::float16 ? 0x1p-11 : 0x1p-24;
-  for (int c = 0; number != io::Number::float64 && c < std::ssize(target.scale); ++c) {
+bool is_too_coarse(storage::Number number, const Scaling& target) {
+  const double precision = number == storage::Number::float16 ? 0x1p-11 : 0x1p-24;
+  for (int c = 0; number != storage::Number::float64 && c < std::ssize(target.scale); ++c) {
     if (target.needs_float64(c) && (std::abs(target.offset[c]) * precision > target.scale[c] / 2 ||
                                     !std::isnormal(static_cast<float>(16 * target.scale[c])))) {
       return true;
@@ -65,15 +66,15 @@ bool is_too_coarse(io::Number number, const Scaling& target) {
 
 void check_format(const OutputFormat& format, const Model& model) {
   const Head head = model.config.head();
-  if (head == Head::linear && (format.labels_only || format.number == io::Number::uint8)) {
+  if (head == Head::linear && (format.labels_only || format.number == storage::Number::uint8)) {
     refuse("{} is for models that classify, and this one regresses",
            format.labels_only ? "`labels_only`" : "`dtype` uint8");
   }
   if (format.number && is_too_coarse(*format.number, model.normalization.target)) {
     refuse("`dtype` {} would round away what this model predicts; leave it out",
-           io::kNumberNames.at(static_cast<size_t>(*format.number)));
+           storage::kNumberNames.at(static_cast<size_t>(*format.number)));
   }
-  if (format.labels_only && format.number_for(model) != io::Number::float32)
+  if (format.labels_only && format.number_for(model) != storage::Number::float32)
     refuse("`dtype` has no effect with `labels_only`");
 }
 
@@ -177,7 +178,7 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
   const Model& model = models.front();
   const Head head = model.config.head();
   check_format(request.format, model);
-  io::BlockCache cache(0);
+  storage::BlockCache cache(0);
   const Reading reading = model.reading(cache, false);
   PredictedFiles batch{.files = check_files(request.files, model, reading, context)};
   batch.outputs = name_outputs(request, batch.files, request.folder);

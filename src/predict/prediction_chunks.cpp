@@ -10,14 +10,14 @@ namespace {
 constexpr uint8_t kNoFlag = 255;
 
 // The smallest type that has room for the labels and, at its top, for the fill value.
-std::pair<io::Number, int64_t> label_type(const Model& model) {
+std::pair<storage::Number, int64_t> label_type(const Model& model) {
   const std::vector<int64_t>& classes = model.config.data.classes;
   const auto fits = [&](int64_t fill) {
     return std::ranges::all_of(classes, [&](int64_t label) { return label >= 0 && label < fill; });
   };
-  if (fits(UINT8_MAX)) return {io::Number::uint8, UINT8_MAX};
-  if (fits(UINT16_MAX)) return {io::Number::uint16, UINT16_MAX};
-  return {io::Number::int64, INT64_MAX};
+  if (fits(UINT8_MAX)) return {storage::Number::uint8, UINT8_MAX};
+  if (fits(UINT16_MAX)) return {storage::Number::uint16, UINT16_MAX};
+  return {storage::Number::int64, INT64_MAX};
 }
 
 // About 64^3 voxels, as near to a cube as the tile allows.
@@ -64,9 +64,9 @@ void convert_box(const From* from, const Extent& extent, const Box& box, To* to,
 
 }  // namespace
 
-io::Number OutputFormat::number_for(const Model& model) const {
-  return number.value_or(model.normalization.target.needs_float64() ? io::Number::float64
-                                                                    : io::Number::float32);
+storage::Number OutputFormat::number_for(const Model& model) const {
+  return number.value_or(model.normalization.target.needs_float64() ? storage::Number::float64
+                                                                    : storage::Number::float32);
 }
 
 std::vector<OutputDataset> output_datasets(const Model& model, const OutputFormat& format) {
@@ -88,9 +88,9 @@ ChunkEncoder::ChunkEncoder(const VolumeFile& input, const Model& model, const Ou
       has_frames_(input.has_frames()),
       chunk_(chunk_of(tile_size, input.extent())) {}
 
-io::Shape ChunkEncoder::dimensions(const OutputDataset& dataset, int frame, int channel,
-                                   const Extent& position) const {
-  io::Shape shape(position.begin(), position.end());
+storage::Shape ChunkEncoder::dimensions(const OutputDataset& dataset, int frame, int channel,
+                                        const Extent& position) const {
+  storage::Shape shape(position.begin(), position.end());
   if (dataset.channels > 0) shape.insert(shape.begin(), channel);
   if (has_frames_) shape.insert(shape.begin(), frame);
   return shape;
@@ -109,8 +109,8 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
       convert(tile.labels.data(),
               [table = values.data() - kNoLabel](int16_t index) { return static_cast<Label>(table[index]); });
     };
-    if (output.number == io::Number::uint8) return convert_labels(uint8_t{});
-    return output.number == io::Number::uint16 ? convert_labels(uint16_t{}) : convert_labels(int64_t{});
+    if (output.number == storage::Number::uint8) return convert_labels(uint8_t{});
+    return output.number == storage::Number::uint16 ? convert_labels(uint16_t{}) : convert_labels(int64_t{});
   }
   const float* plane = tile.planes.data() + channel * voxel_count(tile.box.extent);
   const auto convert_floats = [&](const auto& store) {
@@ -121,24 +121,25 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
     convert(plane, [](float chance) -> uint8_t {
       return std::isnan(chance) ? kNoFlag : chance > 0.5F ? 1 : 0;
     });
-  } else if (output.number == io::Number::uint8) {
+  } else if (output.number == storage::Number::uint8) {
     convert(plane, [](float chance) {
       // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative, and this way it vectorises
       return static_cast<uint8_t>(std::isnan(chance) ? 0 : chance * kByteSteps + 0.5F);
     });
-  } else if (output.number == io::Number::float64) {
+  } else if (output.number == storage::Number::float64) {
     convert(plane, [&](float value) { return tile.units.undo(channel, value); });
-  } else if (output.number == io::Number::float16) {
-    convert_floats([](float value) { return io::Half(value); });
+  } else if (output.number == storage::Number::float16) {
+    convert_floats([](float value) { return storage::Half(value); });
   } else {
     convert_floats(std::identity());
   }
 }
 
 std::vector<EncodedChunk> ChunkEncoder::encode(int frame, const TileResult& tile) const {
-  if (datasets_.front().number == io::Number::float16 && model_.config.head() == Head::linear &&
-      has_value_past(tile, model_.outputs, io::Half::kLargest)) {
-    refuse("{}: a prediction is past {}, the largest float16; leave out `dtype`", input_, io::Half::kLargest);
+  if (datasets_.front().number == storage::Number::float16 && model_.config.head() == Head::linear &&
+      has_value_past(tile, model_.outputs, storage::Half::kLargest)) {
+    refuse("{}: a prediction is past {}, the largest float16; leave out `dtype`", input_,
+           storage::Half::kLargest);
   }
   std::vector<std::pair<size_t, int>> planes;
   for (size_t i = 0; i < datasets_.size(); ++i) {
@@ -150,12 +151,12 @@ std::vector<EncodedChunk> ChunkEncoder::encode(int frame, const TileResult& tile
     const auto [number, channel] = planes[index / boxes.count()];
     const OutputDataset& dataset = datasets_[number];
     const Box box = boxes.at(index % boxes.count());
-    const size_t value_bytes = io::size_of(dataset.number);
+    const size_t value_bytes = storage::size_of(dataset.number);
     thread_local std::vector<std::byte> values;
     if (box.extent != chunk_) values.clear();  // so that what lies past the volume's edge is zero
     values.resize(voxel_count(chunk_) * value_bytes);
     fill_chunk(dataset, channel, tile, box, values.data());
-    const io::Bytes bytes = io::encode_chunk(compression_, value_bytes, values);
+    const storage::Bytes bytes = storage::encode_chunk(compression_, value_bytes, values);
     chunks[index] = {number,
                      dimensions(dataset, frame, channel, moved(box, tile.box.origin).origin),
                      {bytes.begin(), bytes.end()}};

@@ -2,16 +2,17 @@
 #pragma once
 
 #include "predict/predictor.h"
+#include "storage/codec.h"
 
 namespace ag {
 
 struct OutputFormat {
   bool labels_only = false;
-  std::optional<io::Number> number;  // a float, or uint8 for probabilities
-  io::Compression compression;
+  std::optional<storage::Number> number;  // a float, or uint8 for probabilities
+  storage::Compression compression;
 
   // Unless one is asked for: float32, or float64 where that is too coarse for the model's target.
-  io::Number number_for(const Model& model) const;
+  storage::Number number_for(const Model& model) const;
 };
 
 inline constexpr float kByteSteps = 255;  // of a probability in uint8
@@ -19,10 +20,10 @@ inline constexpr float kByteSteps = 255;  // of a probability in uint8
 struct OutputDataset {
   bool is_labels;
   int channels;  // 0 without that axis
-  io::Number number;
+  storage::Number number;
   std::optional<int64_t> fill;
 
-  size_t voxel_bytes() const { return std::max(channels, 1) * io::size_of(number); }
+  size_t voxel_bytes() const { return std::max(channels, 1) * storage::size_of(number); }
 };
 
 std::vector<OutputDataset> output_datasets(const Model& model, const OutputFormat& format);
@@ -31,7 +32,7 @@ struct EncodedChunk {
   static auto fields(auto& self) { return std::tie(self.dataset, self.origin, self.bytes); }
 
   size_t dataset;
-  io::Shape origin;
+  storage::Shape origin;
   std::vector<std::byte> bytes;
 };
 
@@ -43,10 +44,11 @@ class ChunkEncoder {
 
   std::span<const OutputDataset> datasets() const { return datasets_; }
   const Extent& chunk() const { return chunk_; }
-  const io::Compression& compression() const { return compression_; }
+  const storage::Compression& compression() const { return compression_; }
 
   // A number for each of the dataset's dimensions.
-  io::Shape dimensions(const OutputDataset& dataset, int frame, int channel, const Extent& position) const;
+  storage::Shape dimensions(const OutputDataset& dataset, int frame, int channel,
+                            const Extent& position) const;
 
   // Any thread may call this.
   std::vector<EncodedChunk> encode(int frame, const TileResult& tile) const;
@@ -58,7 +60,7 @@ class ChunkEncoder {
   const Model& model_;
   std::string input_;
   std::vector<OutputDataset> datasets_;
-  io::Compression compression_;
+  storage::Compression compression_;
   bool has_frames_;
   Extent chunk_;
 };

@@ -1,13 +1,14 @@
 #include "predict/prediction_file.h"
 
-#include <fmt/ranges.h>
-
 #include "base/error.h"
-#include "data/axistags.h"
-#include "data/files.h"
+#include "data/forecast_time.h"
+#include "data/formats.h"
 
 namespace ag {
 namespace {
+
+constexpr const char* kValuesName = "predictions";
+constexpr const char* kLabelsName = "labels";
 
 std::string as_hex(uint64_t digest) { return fmt::format("{:016x}", digest); }
 
@@ -18,60 +19,78 @@ std::vector<std::string> predicted_units(const VolumeFile& input, const Model& m
   return model.target_units.empty() && is_of_input ? units_of(input.inputs()) : model.target_units;
 }
 
+// Empty unless the channels are the probabilities of classes.
+std::vector<int64_t> channel_classes(const Model& model) {
+  return model.config.head() == Head::softmax ? model.config.data.classes : std::vector<int64_t>();
+}
+
+// That of the input, but a forecast has the times that it is for.
+storage::Geometry prediction_geometry(const VolumeFile& input, const Model& model) {
+  const auto [depth, height, length] = input.extent();
+  storage::Geometry geometry{.lengths = {{'c', model.outputs}, {'z', depth}, {'y', height}, {'x', length}},
+                             .spacing = input.first_input().spacing(),
+                             .classes = channel_classes(model),
+                             .array_names = {kValuesName, kLabelsName}};
+  if (input.has_frames()) geometry.lengths['t'] = input.volumes();
+  for (const char letter : std::string_view("tzyx")) {
+    const Coordinate* coordinate = input.coordinate(letter);
+    if (!coordinate) continue;
+    if (const int lead = model.config.data.lead; letter == 't' && lead > 0) {
+      geometry.forecast = {coordinate->dimension(), coordinate->positions(),
+                           valid_times(*coordinate, lead, model.lead_seconds)};
+    } else if (coordinate->scale().shape()[0] == std::ssize(coordinate->positions())) {
+      geometry.coordinates[letter] = coordinate->dimension();
+    }
+  }
+  return geometry;
+}
+
+storage::ArrayMeaning meaning_of(const OutputDataset& dataset, const VolumeFile& input, const Model& model) {
+  storage::ArrayMeaning meaning{
+      .axes = std::string(input.has_frames() ? "t" : "") + (dataset.channels > 0 ? "czyx" : "zyx"),
+      .units = predicted_units(input, model)};
+  if (dataset.is_labels) return meaning;
+  meaning.classes = channel_classes(model);
+  if (dataset.number == storage::Number::uint8) meaning.scale = 1.0 / kByteSteps;
+  return meaning;
+}
+
 }  // namespace
 
 bool has_model_of(const std::filesystem::path& path, const Provenance& provenance) {
-  return io::InputFile(path).text_attribute("model_digest") == as_hex(provenance.model_digest);
+  return open_container(path)->text_attribute("model_digest") == as_hex(provenance.model_digest);
 }
 
 bool has_input_of(const std::filesystem::path& path, const Provenance& provenance) {
-  return io::InputFile(path).text_attribute("input_digest") == as_hex(provenance.input_digest);
+  return open_container(path)->text_attribute("input_digest") == as_hex(provenance.input_digest);
 }
 
 PredictionFile::PredictionFile(const std::filesystem::path& path, const VolumeFile& input, const Model& model,
                                const ChunkEncoder& encoder)
-    : file_(path), model_(model), coordinates_(file_, input, model) {
-  file_.set_attribute("/", "input_axes", input.first_input().axes().letters);
-  if (const int64_t lead = model.config.data.lead; lead > 0)
-    file_.set_attribute<int64_t>("/", "lead", {&lead, 1});
-  for (const OutputDataset& dataset : encoder.datasets()) add_dataset(dataset, input, encoder);
-}
-
-void PredictionFile::add_dataset(const OutputDataset& dataset, const VolumeFile& input,
-                                 const ChunkEncoder& encoder) {
-  const std::string name = dataset.is_labels ? "labels" : "predictions";
-  file_.add_chunked(name, {encoder.dimensions(dataset, input.volumes(), dataset.channels, input.extent()),
-                           encoder.dimensions(dataset, 1, 1, encoder.chunk()), dataset.number,
-                           encoder.compression(), dataset.fill});
-  if (!dataset.is_labels && model_.config.head() == Head::softmax)
-    file_.set_attribute<int64_t>(name, "classes", model_.config.data.classes);
-  if (!dataset.is_labels && dataset.number == io::Number::uint8)
-    file_.set_attribute<double>(name, "scale_factor", std::array{1.0 / kByteSteps});
-  const std::string letters =
-      std::string(input.has_frames() ? "t" : "") + (dataset.channels > 0 ? "czyx" : "zyx");
-  const std::optional<Spacing> spacing = input.first_input().spacing();
-  for (const auto& [key, text] : axistag_attributes(letters, spacing)) file_.set_attribute(name, key, text);
-  file_.set_labels(name, letters);
-  coordinates_.attach_to(name, letters);
-  if (const std::vector<std::string> units = predicted_units(input, model_); !units.empty()) {
-    const bool are_alike = std::ranges::count(units, units.front()) == std::ssize(units);
-    file_.set_attribute(name, are_alike ? "units" : "channel_units",
-                        are_alike ? units.front() : fmt::format("{}", fmt::join(units, "; ")));
+    : sink_(create_sink(path, prediction_geometry(input, model))) {
+  sink_->set_attribute("input_axes", input.first_input().axes().letters);
+  if (model.config.data.lead > 0) sink_->set_attribute("lead", model.config.data.lead);
+  for (const OutputDataset& dataset : encoder.datasets()) {
+    const storage::ChunkedLayout layout{
+        encoder.dimensions(dataset, input.volumes(), dataset.channels, input.extent()),
+        encoder.dimensions(dataset, 1, 1, encoder.chunk()), dataset.number, encoder.compression(),
+        dataset.fill};
+    sink_->add_chunked(dataset.is_labels ? kLabelsName : kValuesName, layout,
+                       meaning_of(dataset, input, model));
   }
-  if (spacing) file_.set_attribute<double>(name, "element_size_um", *spacing);
 }
 
 void PredictionFile::write(std::span<const EncodedChunk> chunks) {
-  for (const EncodedChunk& chunk : chunks) file_.write_chunk(chunk.dataset, chunk.origin, chunk.bytes);
+  for (const EncodedChunk& chunk : chunks) sink_->write_chunk(chunk.dataset, chunk.origin, chunk.bytes);
 }
 
 void PredictionFile::commit(const Provenance& provenance) {
-  file_.set_attribute("/", kVersionAttribute, AG_VERSION);
-  file_.set_attribute("/", "model", provenance.model);
-  file_.set_attribute("/", "model_digest", as_hex(provenance.model_digest));
-  file_.set_attribute("/", "input", provenance.input);
-  file_.set_attribute("/", "input_digest", as_hex(provenance.input_digest));
-  file_.commit();
+  sink_->set_attribute(storage::kVersionAttribute, AG_VERSION);
+  sink_->set_attribute("model", provenance.model);
+  sink_->set_attribute("model_digest", as_hex(provenance.model_digest));
+  sink_->set_attribute("input", provenance.input);
+  sink_->set_attribute("input_digest", as_hex(provenance.input_digest));
+  sink_->commit();
 }
 
 }  // namespace ag

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "predict/prediction_chunks.h"
-#include "predict/prediction_coordinates.h"
+#include "storage/array_sink.h"
 
 namespace ag {
 
@@ -29,11 +29,7 @@ class PredictionFile {
   void commit(const Provenance& provenance);
 
  private:
-  void add_dataset(const OutputDataset& dataset, const VolumeFile& input, const ChunkEncoder& encoder);
-
-  io::OutputFile file_;
-  const Model& model_;
-  PredictionCoordinates coordinates_;
+  std::unique_ptr<storage::ArraySink> sink_;
 };
 
 }  // namespace ag

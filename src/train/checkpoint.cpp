@@ -10,6 +10,7 @@
 #include "config/writer.h"
 #include "kernels/math/random.h"
 #include "model/stored_arrays.h"
+#include "storage/digest.h"
 
 namespace ag {
 namespace {
@@ -62,10 +63,11 @@ std::vector<int64_t> digests_of(const TrainingSet& set, bool as_float32) {
       const uint64_t values =
           math::derive_key(survey.input_digest - (as_float32 ? survey.input_rounding : 0),
                            survey.target_digest - (as_float32 ? survey.target_rounding : 0));
-      const uint64_t digest = io::add_to_digest(values + (volumes == &set.train ? 0 : 1),
-                                                std::as_bytes(std::span(volume.extent)));
+      const uint64_t digest = storage::add_to_digest(values + (volumes == &set.train ? 0 : 1),
+                                                     std::as_bytes(std::span(volume.extent)));
       const Spacing spacing = volume.spacing.value_or(kUnitCubes);
-      digests.push_back(static_cast<int64_t>(io::add_to_digest(digest, std::as_bytes(std::span(spacing)))));
+      digests.push_back(
+          static_cast<int64_t>(storage::add_to_digest(digest, std::as_bytes(std::span(spacing)))));
     }
   }
   return digests;
@@ -106,7 +108,7 @@ Checkpoint checkpoint_of(const TrainingSet& set) {
 }
 
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path) {
-  io::OutputFile file(path, io::Metadata::checksummed);
+  hdf5::OutputFile file(path, hdf5::Metadata::checksummed);
   add_header(file, checkpoint.model.config);
   add_outline(file, checkpoint.model);
   for_each_number(checkpoint, [&]<class T>(const char* name, const T& number) {
@@ -121,7 +123,7 @@ void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& 
 }
 
 Checkpoint load_checkpoint(const std::filesystem::path& path) {
-  const io::InputFile file(path);
+  const hdf5::InputFile file(path);
   Checkpoint checkpoint{.model = read_outline(file, read_header(file, StoredKind::checkpoint, {}))};
   RunState& state = checkpoint.state;
   for_each_number(checkpoint, [&]<class T>(const char* name, T& number) {
@@ -136,7 +138,7 @@ Checkpoint load_checkpoint(const std::filesystem::path& path) {
 }
 
 void load_weights(Checkpoint& checkpoint, const std::filesystem::path& path) {
-  const io::InputFile file(path);
+  const hdf5::InputFile file(path);
   const auto parameters = static_cast<int>(checkpoint.model.network().parameter_count());
   for (size_t i = 0; i < kStateNames.size(); ++i) {
     if (i + 1 < kStateNames.size() || checkpoint.model.config.train.average_weights) {

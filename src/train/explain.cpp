@@ -64,7 +64,7 @@ std::vector<ExplainedNode> explained_nodes(const Graph& graph) {
 }  // namespace
 
 Explanation explain(const ExplainRequest& request, const Context& context) {
-  const bool is_model = io::is_hdf5(request.source);
+  const bool is_model = may_be_model_file(request.source);
   const auto [model, usual_shape] = is_model ? stored_model(request) : model_of_config(request, context);
   const Network network = model.network();
   Explanation explanation{.model = network.describe(),

@@ -98,11 +98,11 @@ void RunFolder::require_no_input_replaced(const Model& model) const {
     in_use.add_input(given_config_, "the config");
   if (use_ == Use::overwrite && config.train.start_from)
     in_use.add_input(config.train.start_from->path(), "train.start_from");
-  io::BlockCache cache(0);
+  storage::BlockCache cache(0);
   const Reading reading{config, cache, true, model.inputs};
   for (const std::vector<PathSpec>* files : {&config.data.train, &config.data.validation}) {
     for (const PathSpec& file : *files) {
-      for (const io::FileStamp& source : VolumeFile(file.path(), reading).stamps())
+      for (const storage::FileStamp& source : VolumeFile(file.path(), reading).stamps())
         in_use.add_input(source.path(), "the data of " + file.path().string());
     }
   }

@@ -19,6 +19,7 @@
 #include "graph/coarsening.h"
 #include "inputs/inputs.h"
 #include "report/slices.h"
+#include "storage/digest.h"
 #include "train/fine_tuning.h"
 #include "train/thinning.h"
 
@@ -145,7 +146,7 @@ std::vector<Volume> TrainingSet::open(std::vector<PathSpec>& specs, std::string_
         decoding_bytes =
             std::max(decoding_bytes, 3 * voxel_count(field->grain()) * field->stored_voxel_bytes());
       }
-      const auto stamps = std::make_shared<const std::vector<io::FileStamp>>(file->stamps());
+      const auto stamps = std::make_shared<const std::vector<storage::FileStamp>>(file->stamps());
       for (int frame = 0; frame < file->volumes(); ++frame) {
         Volume& volume = volumes.emplace_back(volume_of(file, frame, model.config.data));
         if (files_ > most_kept_open_)
@@ -169,7 +170,7 @@ void TrainingSet::require_same_on_all_ranks() {
   if (context_.ranks.size() == 1) return;
   std::string seen = format_config(model.config, ".");
   for (const Volume* volume : volumes()) seen += volume->name + describe(volume->extent);
-  const auto digests = context_.ranks.all_gather(io::add_to_digest(0, std::as_bytes(std::span(seen))));
+  const auto digests = context_.ranks.all_gather(storage::add_to_digest(0, std::as_bytes(std::span(seen))));
   if (const auto other = std::ranges::adjacent_find(digests, std::not_equal_to()); other != digests.end()) {
     refuse("rank {} sees another config or other files than rank 0; all ranks need the same",
            other + 1 - digests.begin());

@@ -62,7 +62,7 @@ struct TrainingSet {
 
   Context context_;
   std::optional<Model> start_;  // until its weights are taken
-  io::BlockCache cache_{0};
+  storage::BlockCache cache_{0};
   Reading reading_{model.config, cache_, true};
   std::string first_file_;
   size_t files_ = 0;

@@ -1,0 +1,214 @@
+#include "data/block_reader.h"
+
+#include "data/labels.h"
+#include "data/tiles.h"
+
+namespace ag {
+namespace {
+
+template <class T>
+void read_stacked(std::span<const Field> fields, int frame, const Box& box, T* out, int pitch) {
+  for (const Field& field : fields) {
+    field.read(frame, box, out, pitch);
+    out += field.channels();
+  }
+}
+
+// Past this, the square of a value is no double.
+constexpr double kLargestValue = 1e150;
+
+bool is_value(float value) { return std::isfinite(value); }
+bool is_value(double value) { return std::abs(value) < kLargestValue; }
+
+// With no early exit, so that it vectorises.
+template <class T>
+bool all_values(std::span<const T> values) {
+  T others = 0;
+#pragma omp simd reduction(+ : others)
+  for (size_t i = 0; i < values.size(); ++i) {  // NOLINT(modernize-loop-convert): OpenMP needs the index
+    others += is_value(values[i]) ? T{0} : T{1};
+  }
+  return others == 0;
+}
+
+// `values` is laid out as the block's input.
+template <class T>
+void mask_missing_inputs(std::span<T> values, Block& block) {
+  const auto voxel = [&](int64_t v) { return values.subspan(v * block.input.pitch, block.input.count); };
+  block.missing = 0;
+  if (!all_values<T>(values)) {
+    block.mask.resize(block.voxels(), 1);
+    for (int64_t v = 0; v < block.voxels(); ++v) {
+      if (block.mask[v] == 0 || std::ranges::all_of(voxel(v), [](T value) { return is_value(value); }))
+        continue;
+      block.mask[v] = 0;
+      ++block.missing;
+    }
+  }
+  for (int64_t v = 0; v < std::ssize(block.mask); ++v) {
+    if (block.mask[v] == 0) std::ranges::fill(voxel(v), 0);
+  }
+}
+
+// Calls read(values to fill), in float64 where that is asked for and can make a difference.
+template <class Read>
+void read_channels(Channels& channels, std::span<const Field> fields, Precision precision, const Read& read) {
+  if (precision == Precision::float32 || std::ranges::none_of(fields, &Field::is_wide))
+    return read(channels.values);
+  channels.unrounded.resize(channels.values.size());
+  read(channels.unrounded);
+  std::ranges::transform(channels.unrounded, channels.values.begin(),
+                         [](double value) { return static_cast<float>(value); });
+}
+
+class BlockReader {
+ public:
+  explicit BlockReader(const VolumeFile& file) : file_(file), data_(file.data()) {}
+
+  void read(int frame, const Box& box, Parts parts, Block& block, Precision precision) const;
+
+ private:
+  std::vector<uint8_t> read_mask(int frame, const Box& box) const;
+  void read_input(int frame, const Box& box, Block& block, Precision precision) const;
+
+  template <class T>
+  void read_target(int frame, int lead, const Box& box, const Block& block, std::vector<T>& values) const;
+  void read_one_hot(int frame, const Box& box, std::span<double> labels) const;
+  void tell_large_ids_apart(int frame, const Box& box, std::span<double> labels) const;
+  template <class T>
+  void read_quantities(int frame, const Box& box, bool compares, Block& block, std::vector<T>& values) const;
+  std::vector<double> read_labels(int frame, int lead, const Box& box, const Block& block) const;
+
+  const VolumeFile& file_;
+  const DataConfig& data_;
+};
+
+std::vector<uint8_t> BlockReader::read_mask(int frame, const Box& box) const {
+  if (!file_.mask()) return {};
+  std::vector<float> values(voxel_count(box.extent));
+  file_.mask()->read(frame, box, values.data(), 1);
+  std::vector<uint8_t> mask(values.size());
+  std::ranges::transform(values, mask.begin(), [](float value) { return value > 0.5F; });
+  return mask;
+}
+
+void BlockReader::read_input(int frame, const Box& box, Block& block, Precision precision) const {
+  block.extent = box.extent;
+  block.input.reshape(block.voxels(), file_.input_channels());
+  block.mask = read_mask(frame, box);
+  read_channels(block.input, file_.inputs(), precision, [&](auto& values) {
+    read_stacked(file_.inputs(), frame, box, values.data(), block.input.pitch);
+    mask_missing_inputs(std::span(values), block);
+  });
+}
+
+// Makes NaN of what is not finite or is outside the mask, which may have changed by the time of the target.
+// `values` has room for (voxel, pitch).
+template <class T>
+void BlockReader::read_target(int frame, int lead, const Box& box, const Block& block,
+                              std::vector<T>& values) const {
+  const int channels = file_.target_channels();
+  const auto pitch = static_cast<int>(std::ssize(values) / block.voxels());
+  if constexpr (std::is_same_v<T, double>) {
+    if (file_.is_one_hot()) read_one_hot(frame + lead, box, values);
+  }
+  if (!file_.is_one_hot()) read_stacked(file_.targets(), frame + lead, box, values.data(), pitch);
+  for (T& value : values) value = is_value(value) ? value : NAN;
+  const std::vector<uint8_t> later_mask = lead > 0 ? read_mask(frame + lead, box) : std::vector<uint8_t>();
+  for (const std::vector<uint8_t>* mask : {&block.mask, &later_mask}) {
+    for (int64_t v = 0; v < std::ssize(*mask); ++v) {
+      if ((*mask)[v] == 0) std::fill_n(values.begin() + v * pitch, channels, NAN);
+    }
+  }
+}
+
+// In parts, since all channels of a large box would take far more memory than its labels do.
+void BlockReader::read_one_hot(int frame, const Box& box, std::span<double> labels) const {
+  constexpr int64_t kMostValues = 1 << 19;
+  const int channels = channels_of(file_.targets());
+  const Partition parts{box.extent, patch_within({&box.extent, 1}, kMostValues / channels)};
+  std::vector<double> values;
+  std::vector<double> decoded;
+  for (int64_t i = 0; i < parts.count(); ++i) {
+    const Box part = parts.at(i);
+    decoded.resize(voxel_count(part.extent));
+    values.resize(decoded.size() * channels);
+    read_stacked(file_.targets(), frame, moved(part, box.origin), values.data(), channels);
+    // Channels may mark unlabelled voxels themselves, with a value such as 255 that is no class.
+    if (data_.ignore_label >= channels)
+      std::ranges::replace(values, static_cast<double>(*data_.ignore_label), NAN);
+    decode_one_hot(values, channels, file_.target_place(), decoded);
+    copy_box(decoded.data(), part.extent, {.extent = part.extent}, labels.data(), box.extent, part.origin, 1);
+  }
+}
+
+// Connectomics numbers its objects past 2^53, where neighbouring integers share a double.
+void BlockReader::tell_large_ids_apart(int frame, const Box& box, std::span<double> labels) const {
+  if (file_.is_one_hot() || std::ranges::none_of(file_.targets(), &Field::has_64_bit_integers) ||
+      std::ranges::none_of(labels, may_be_rounded)) {
+    return;
+  }
+  const int channels = file_.target_channels();
+  std::vector<int64_t> stored(labels.size());
+  for (int first = 0; const Field& field : file_.targets()) {
+    if (field.has_64_bit_integers()) field.read(frame, box, stored.data() + first, channels);
+    first += field.channels();
+  }
+  separate_large_labels(labels, stored, data_);
+}
+
+template <class T>
+void BlockReader::read_quantities(int frame, const Box& box, bool compares, Block& block,
+                                  std::vector<T>& values) const {
+  read_target(frame, data_.lead, box, block, values);
+  if (!compares) return;
+  std::vector<T> earlier(values.size());
+  read_target(frame, 0, box, block, earlier);
+  block.persistence =
+      persistence_of(values, earlier, block.target.count, block.target.pitch, /*are_labels=*/false);
+}
+
+std::vector<double> BlockReader::read_labels(int frame, int lead, const Box& box, const Block& block) const {
+  // A boundary depends on the voxels just outside the box.
+  const Box around =
+      grown(box, data_.target_transform == TargetTransform::boundaries ? 1 : 0, file_.extent());
+  const bool is_larger = around.extent != box.extent;
+  Block larger;
+  if (is_larger) read_input(frame, around, larger, Precision::float32);
+  std::vector<double> labels(voxel_count(around.extent) * file_.target_channels());
+  read_target(frame, lead, around, is_larger ? larger : block, labels);
+  tell_large_ids_apart(frame + lead, around, labels);
+  transform_labels(labels, around.extent, data_, file_.target_place());
+  if (!is_larger) return labels;
+  std::vector<double> inner(block.voxels() * file_.target_channels());
+  copy_box(labels.data(), around.extent, within(box, around), inner.data(), box.extent, {},
+           file_.target_channels());
+  return inner;
+}
+
+void BlockReader::read(int frame, const Box& box, Parts parts, Block& block, Precision precision) const {
+  read_input(frame, box, block, precision);
+  Channels& target = block.target;
+  target.reshape(block.voxels(), parts == Parts::input ? 0 : file_.target_channels());
+  if (parts == Parts::input) return;
+  const bool compares = parts == Parts::persistence && data_.lead > 0;
+  if (file_.head() == Head::linear) {
+    return read_channels(target, file_.targets(), precision,
+                         [&](auto& values) { read_quantities(frame, box, compares, block, values); });
+  }
+  const std::vector<double> labels = read_labels(frame, data_.lead, box, block);
+  (file_.head() == Head::softmax ? index_labels : flag_labels)(labels, file_.target_place(), block);
+  if (compares) {
+    block.persistence = persistence_of(labels, read_labels(frame, 0, box, block), target.count, target.count,
+                                       /*are_labels=*/true);
+  }
+}
+
+}  // namespace
+
+void read_block(const VolumeFile& file, int frame, const Box& box, Parts parts, Block& block,
+                Precision precision) {
+  BlockReader(file).read(frame, box, parts, block, precision);
+}
+
+}  // namespace ag

@@ -1,0 +1,18 @@
+// Reads a box of a volume: its inputs, its mask, and its target as values or as labels.
+#pragma once
+
+#include "data/volume_file.h"
+
+namespace ag {
+
+// How much of a block to read. Each includes those before it.
+enum class Parts { input, target, persistence };
+
+// With `full`, a block also gets the unrounded values of datasets that float32 cannot hold.
+enum class Precision { float32, full };
+
+// The values are not normalised yet. Any thread may call this.
+void read_block(const VolumeFile& file, int frame, const Box& box, Parts parts, Block& block,
+                Precision precision);
+
+}  // namespace ag

@@ -1,0 +1,97 @@
+#include "data/dataset_lookup.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "data/formats.h"
+
+namespace ag {
+namespace {
+
+std::unique_ptr<const storage::Container> open_beside(const std::filesystem::path& file,
+                                                      const std::filesystem::path& input,
+                                                      const std::string& key) {
+  try {
+    return open_container(file);
+  } catch (const InputError& error) {
+    refuse("{} ({} of {})", error.what(), key, input.string());
+  }
+}
+
+// Whether the key has its default value, which then means "the only volume" in a file that lacks that name.
+bool is_left_to_default(const std::string& key, const DataConfig& data) {
+  const DataConfig usual;
+  return (key == "data.input" && data.input == usual.input) ||
+         (key == "data.target" && data.target == usual.target && data.lead > 0);
+}
+
+void drop_mask_and_targets(std::vector<std::string>& names, const DataConfig& data) {
+  std::erase_if(names, [&](const std::string& name) {
+    const auto is_this = [&](const std::string& other) { return other == name || other == "/" + name; };
+    return is_this(data.mask) || (data.lead == 0 && std::ranges::any_of(data.target, is_this));
+  });
+}
+
+// Links give one dataset several names.
+bool all_name_one_dataset(const storage::Container& file, const std::vector<std::string>& names) {
+  return std::ranges::all_of(names, [&](const std::string& name) {
+    return file.has(name) && file.open(name, "")->is_same_as(*file.open(names.front(), ""));
+  });
+}
+
+}  // namespace
+
+DatasetAddress::DatasetAddress(const std::filesystem::path& volume_file, const std::string& spec)
+    : file(volume_file), name(spec) {
+  constexpr std::string_view kStem = "{stem}";
+  const size_t colon = spec.find(":/");
+  if (colon == std::string::npos && spec.find(kStem) == std::string::npos) return;
+  std::string other = spec.substr(0, colon);
+  const std::string stem = volume_file.stem().string();
+  for (size_t at = other.find(kStem); at != std::string::npos; at = other.find(kStem, at + stem.size())) {
+    other.replace(at, kStem.size(), stem);
+  }
+  file = volume_file.parent_path() / other;
+  name = colon == std::string::npos ? "" : spec.substr(colon + 1);
+}
+
+std::vector<std::string> candidate_datasets(const storage::Container& file) {
+  std::vector<std::string> names;
+  int64_t most = 1;
+  for (const std::string& name : file.names()) {
+    // What cannot be read, such as a broken link, may have been meant, and must not be passed over.
+    int64_t dimensions = 3;
+    input_error_of([&] {
+      const auto array = file.is_auxiliary(name) ? nullptr : file.open(name, "");
+      const auto is_long = [](int64_t length) { return length > 1; };
+      dimensions = array && array->number_type()
+                       ? std::min<int64_t>(std::ranges::count_if(array->shape(), is_long), 3)
+                       : 0;
+    });
+    if (dimensions > most) names.clear();
+    if (dimensions >= most) names.push_back(name);
+    most = std::max(most, dimensions);
+  }
+  return names;
+}
+
+std::shared_ptr<const storage::ArraySource> find_dataset(const storage::Container& own_file,
+                                                         const std::string& spec, const std::string& key,
+                                                         const DataConfig& data) {
+  const DatasetAddress address(own_file.path(), spec);
+  const auto beside =
+      address.file == own_file.path() ? nullptr : open_beside(address.file, own_file.path(), key);
+  const storage::Container& file = beside ? *beside : own_file;
+  if (!address.name.empty() && (!is_left_to_default(key, data) || file.has(address.name)))
+    return file.open(address.name, key);
+  std::vector<std::string> names =
+      file.is_own_output() ? std::vector<std::string>() : candidate_datasets(file);
+  if (key == "data.input" && !beside) drop_mask_and_targets(names, data);
+  if (names.size() > 1 && all_name_one_dataset(file, names)) names.resize(1);
+  if (names.size() != 1 && address.name.empty()) {
+    refuse("{}: it has {}{}; name one in {}, as in \"{}:/NAME\"", address.file.string(),
+           count_of(names.size(), "volume"), names.empty() ? "" : ": " + list_some(names), key, spec);
+  }
+  return file.open(names.size() == 1 ? names.front() : address.name, key);
+}
+
+}  // namespace ag

@@ -1,0 +1,69 @@
+// A new file of arrays, in any format.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "storage/array_source.h"
+#include "storage/codec.h"
+
+namespace ag::storage {
+
+// An array that is written a chunk at a time.
+struct ChunkedLayout {
+  Shape shape;
+  Shape chunk;
+  Number number;
+  Compression compression;
+  std::optional<int64_t> fill;  // recorded as the value for no data
+};
+
+// What such an array's dimensions and numbers stand for.
+struct ArrayMeaning {
+  std::string axes;                // a letter of t, c, z, y and x for each dimension
+  std::optional<double> scale;     // what a stored number is multiplied by
+  std::vector<int64_t> classes;    // of each channel, if the values are their probabilities
+  std::vector<std::string> units;  // of each channel, or none
+};
+
+// For each step of an input, when its forecast starts and the time that it is for.
+struct ForecastTimes {
+  Dimension input;  // whose units and calendar they are in
+  std::vector<double> starts;
+  std::vector<double> valid;  // empty if they are not known
+};
+
+// Where the arrays of a file lie in space and time. Axes are the letters t, c, z, y and x.
+struct Geometry {
+  std::map<char, int> lengths;                   // of the axes that the arrays have
+  std::optional<std::array<double, 3>> spacing;  // of z, y and x, in micrometres
+  std::map<char, Dimension> coordinates;         // those of the input, to be copied
+  std::optional<ForecastTimes> forecast;         // in place of a coordinate along t
+  std::vector<int64_t> classes;                  // along c, if the channels are classes
+  std::set<std::string> array_names;             // which no coordinate may take
+};
+
+// The file appears whole when it is committed, or never.
+class ArraySink {
+ public:
+  virtual ~ArraySink() = default;
+
+  // These arrays are numbered from 0, in the order in which they are added.
+  virtual void add_chunked(const std::string& name, const ChunkedLayout& layout,
+                           const ArrayMeaning& meaning) = 0;
+
+  // `encoded` is a whole chunk from encode_chunk(), so that any thread or rank can compress it. Any thread
+  // may call this, and chunks come in any order.
+  virtual void write_chunk(size_t array, const Shape& origin, Bytes encoded) = 0;
+
+  // Adds an array all at once, with no compression and no geometry.
+  virtual void add_whole(const std::string& name, const Shape& shape, Number number, const void* values) = 0;
+
+  // Of the file as a whole.
+  virtual void set_attribute(const std::string& name, const std::string& text) = 0;
+  virtual void set_attribute(const std::string& name, int64_t number) = 0;
+
+  virtual void commit() = 0;
+};
+
+}  // namespace ag::storage

@@ -1,0 +1,63 @@
+#include "storage/hdf5/file_sink.h"
+
+#include <fmt/ranges.h>
+
+#include "storage/hdf5/axistags.h"
+#include "storage/hdf5/coordinate_writer.h"
+
+namespace ag::storage::hdf5 {
+namespace {
+
+class FileSink final : public ArraySink {
+ public:
+  FileSink(const std::filesystem::path& path, const Geometry& geometry)
+      : file_(path), spacing_(geometry.spacing), coordinates_(file_, geometry) {}
+
+  void add_chunked(const std::string& name, const ChunkedLayout& layout,
+                   const ArrayMeaning& meaning) override {
+    file_.add_chunked(name, layout);
+    if (!meaning.classes.empty()) file_.set_attribute<int64_t>(name, "classes", meaning.classes);
+    if (meaning.scale) file_.set_attribute<double>(name, "scale_factor", std::array{*meaning.scale});
+    for (const auto& [key, text] : axistag_attributes(meaning.axes, spacing_))
+      file_.set_attribute(name, key, text);
+    file_.set_labels(name, meaning.axes);
+    coordinates_.attach_to(name, meaning.axes);
+    if (const std::vector<std::string>& units = meaning.units; !units.empty()) {
+      const bool are_alike = std::ranges::count(units, units.front()) == std::ssize(units);
+      file_.set_attribute(name, are_alike ? "units" : "channel_units",
+                          are_alike ? units.front() : fmt::format("{}", fmt::join(units, "; ")));
+    }
+    if (spacing_) file_.set_attribute<double>(name, kSpacingAttribute, *spacing_);
+  }
+
+  void write_chunk(size_t array, const Shape& origin, Bytes encoded) override {
+    file_.write_chunk(array, origin, encoded);
+  }
+
+  void add_whole(const std::string& name, const Shape& shape, Number number, const void* values) override {
+    file_.add_whole(name, shape, number, values, Storage::plain);
+  }
+
+  void set_attribute(const std::string& name, const std::string& text) override {
+    file_.set_attribute("/", name, text);
+  }
+
+  void set_attribute(const std::string& name, int64_t number) override {
+    file_.set_attribute<int64_t>("/", name, {&number, 1});
+  }
+
+  void commit() override { file_.commit(); }
+
+ private:
+  OutputFile file_;
+  std::optional<std::array<double, 3>> spacing_;
+  CoordinateWriter coordinates_;
+};
+
+}  // namespace
+
+std::unique_ptr<ArraySink> create_sink(const std::filesystem::path& path, const Geometry& geometry) {
+  return std::make_unique<FileSink>(path, geometry);
+}
+
+}  // namespace ag::storage::hdf5

@@ -327,12 +327,12 @@ TrainingSet::TrainingSet(Model untrained, const Extent& extent) : model(std::mov
   volume.values = {-1, 1, 1};
 }
 
-TrainingSet::TrainingSet(const Config& config, const Device& device, const Context& context,
+TrainingSet::TrainingSet(const Config& config, const Device& device, Context context,
                          const Resumption* resumed,
                          const std::function<void(const TrainingSet&)>& before_survey)
     : model{.config = config},
       validation_voxels(resumed ? resumed->validation_voxels : 0),
-      context_(context) {
+      context_(std::move(context)) {
   constexpr size_t kMostSurveyCache = size_t{1} << 30U;
   // Any further file is opened whenever it is read, since each takes a descriptor and about a megabyte.
   most_kept_open_ = std::clamp<size_t>(device.host_memory() >> 24U, 1, 64);

@@ -17,7 +17,7 @@ struct TrainingSet {
   // Everything that the config leaves to the data is filled in, in model.config. All files are checked, and
   // their problems are refused together. `before_survey` may refuse once the shapes are known, and before any
   // voxel is read.
-  TrainingSet(const Config& config, const Device& device, const Context& context,
+  TrainingSet(const Config& config, const Device& device, Context context,
               const Resumption* resumed = nullptr,
               const std::function<void(const TrainingSet&)>& before_survey = {});
 

@@ -2,6 +2,7 @@
 """Fails if an include points up: at a folder that comes later than the including file's own.
 
 The order of the folders under src/ is that of their add_folder lines in src/CMakeLists.txt.
+It also fails if code includes from a file format's folder, where it should use the storage interface.
 """
 
 import re
@@ -10,9 +11,16 @@ from pathlib import Path
 
 KERNEL_FOLDERS = ["api", "threads", "math", "cpu", "cuda"]
 SUFFIXES = {".h", ".cpp", ".cuh", ".cu"}
+# The table of formats, and the model and checkpoint files, which are always HDF5.
+FORMAT_USERS = ("src/data/formats.cpp", "src/model/", "src/train/checkpoint.")
 
 
-def upward_includes(root: Path) -> list[str]:
+def reaches_into_format(file: Path, included: Path) -> bool:
+    is_of_format = included.parent.parent == Path("src/storage")
+    return is_of_format and file.parent != included.parent and not str(file).startswith(FORMAT_USERS)
+
+
+def wrong_includes(root: Path) -> list[str]:
     listed = re.findall(r"^add_folder\(([\w/]+)", (root / "src/CMakeLists.txt").read_text(), re.MULTILINE)
     # The MPI module is loaded at run time, so nothing may include it.
     order = [Path("kernels", name) for name in KERNEL_FOLDERS] + [
@@ -35,8 +43,10 @@ def upward_includes(root: Path) -> list[str]:
             for included in (Path(name), "src" / Path(name)):
                 if (root / included).is_file() and rank(included) > rank(file):
                     faults.append(f"{file} includes {included}, which points up")
+                elif reaches_into_format(file, included):
+                    faults.append(f"{file} includes {included}, which belongs to one file format")
     return faults
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(upward_includes(Path(__file__).resolve().parent.parent)) or None)
+    sys.exit("\n".join(wrong_includes(Path(__file__).resolve().parent.parent)) or None)

@@ -14,7 +14,7 @@ using FileDirections = std::array<std::optional<Direction>, 3>;
 AxisFlags axes_against(const FileDirections& file, const std::optional<Directions>& wanted);
 
 // Reverses those of a file's fields that store an axis in the opposite order to the first field with
-// coordinates along it. Returns the way that all then run.
+// coordinates along it. Refuses fields that lie at different positions. Returns the way that all then run.
 std::optional<Direction> align(std::span<Field* const> fields, char axis);
 
 }  // namespace ag

@@ -176,3 +176,28 @@ def test_a_run_of_format_1_reads_files_as_it_learnt_them(desk):
     desk.run("train", f"{name}.toml", "-o", "run", "--resume", "--set", "train.steps=9")
     losses = desk.read(FORMAT_1 / "expected.h5", f"{name}/resumed_losses")
     np.testing.assert_allclose(desk.metrics()["loss"], losses, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("longitudes", "is_same_grid"),
+    [
+        (np.arange(8) * 45.0 + 22.5, True),  # staggered
+        ((np.arange(8) * 45.0 + 180) % 360 - 180, True),  # the same places by other numbers
+        (np.arange(8) * 45.0 - 180, False),
+        (np.roll(np.arange(8) * 45.0, 3), False),
+        (np.arange(8) * 45.0 + 45, False),
+    ],
+)
+def test_a_target_at_other_positions_is_never_paired_with_the_input(desk, longitudes, is_same_grid):
+    def grid(positions):
+        north, east = {"units": "degrees_north"}, {"units": "degrees_east"}
+        return {"lat": (np.arange(6.0), north), "lon": (positions, east)}
+
+    values = desk.random.normal(size=(6, 8)).astype("f4")
+    write_netcdf(desk / "a.nc", grid(np.arange(8) * 45.0), raw=values)
+    write_netcdf(desk / "a_y.nc", grid(longitudes), label=2 * values)
+    config = desk.config(data={"task": "regress", "train": "a.nc", "target": "{stem}_y.nc:/label"})
+    if is_same_grid:
+        desk.run("train", config, "-o", "run")
+    else:
+        assert "a_y.nc:/label: along x it has the position" in desk.refusal("train", config, "-o", "run")

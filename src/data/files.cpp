@@ -78,6 +78,18 @@ std::string predictions_suffix(const fs::path& file) {
   return "_predictions" + format_for(file).extensions.front();
 }
 
+void require_no_data(const fs::path& output) {
+  bool is_data = false;
+  // What cannot be opened is absent, or is a damaged output that should be replaced.
+  input_error_of([&] { is_data = fs::is_regular_file(output) && !open_container(output)->is_own_output(); });
+  if (is_data) {
+    refuse(
+        "{} would be replaced, but anisogrid did not write it; move it, or choose another folder with "
+        "`folder`",
+        output.string());
+  }
+}
+
 bool is_named_as_predictions(const fs::path& file) {
   return file.string().ends_with(predictions_suffix(file));
 }

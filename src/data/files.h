@@ -12,6 +12,9 @@ std::string predictions_suffix(const std::filesystem::path& file);
 // Whether the file's own name ends so.
 bool is_named_as_predictions(const std::filesystem::path& file);
 
+// Refuses to replace a file of arrays that the program did not write, since it may be someone's data.
+void require_no_data(const std::filesystem::path& output);
+
 // The files that paths, folders and globs stand for, each once and in a fixed order. Folders and globs leave
 // out the program's own outputs. A file that holds datasets of another one in the list (see DataConfig's
 // "{stem}") is left out. `what` names the list in messages.

@@ -11,8 +11,9 @@ constexpr std::string_view kWithheldFile = "{file}";
 
 std::string without_file_name(const std::string& spec) {
   const size_t colon = std::min(spec.find(":/"), spec.size());
-  const bool is_pattern = spec.substr(0, colon).find("{stem}") != std::string::npos;
-  const bool names_file = is_pattern ? spec.starts_with('/') : colon < spec.size();
+  const std::string file = spec.substr(0, colon);
+  const bool is_pattern = file.find("{stem}") != std::string::npos;
+  const bool names_file = is_pattern ? file.find('/') != std::string::npos : colon < spec.size();
   return names_file ? std::string(kWithheldFile) + spec.substr(colon) : spec;
 }
 

@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "config/writer.h"
+#include "data/files.h"
 #include "kernels/math/random.h"
 #include "predict/batch.h"
 #include "predict/disk_space.h"
@@ -100,6 +101,9 @@ void settle_existing(PredictedFiles& batch, const PredictRequest& request,
   for (size_t i = 0; i < batch.files.size(); ++i) {
     if (std::error_code ignored; batch.files[i].is_pending() && fs::exists(batch.outputs[i], ignored))
       existing.push_back(i);
+  }
+  if (request.overwrite) {
+    for (const size_t index : existing) require_no_data(batch.outputs[index]);
   }
   if (!request.skip_existing) {
     if (existing.empty() || request.overwrite) return;

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "config/reader.h"
 #include "config/writer.h"
+#include "data/files.h"
 #include "render/table.h"
 
 namespace ag {
@@ -107,6 +108,8 @@ void RunFolder::require_no_input_replaced(const Model& model) const {
     }
   }
   for (const fs::path& name : names()) in_use.require_free(folder_ / name);
+  if (use_ != Use::overwrite) return;
+  for (const fs::path& file : {model_path(folder_), checkpoint_path(folder_)}) require_no_data(file);
 }
 
 // Those of metrics.csv that are whole and go up to `steps`.

@@ -76,12 +76,14 @@ def test_a_model_holds_no_names_of_files_or_folders(desk):
     desk.run("evaluate", "run/model.h5", "secret_ward")
 
 
-@pytest.mark.parametrize("is_absolute", [False, True])
-def test_a_file_beside_is_remembered_by_the_run_and_not_by_the_model(desk, is_absolute):
+@pytest.mark.parametrize(
+    "mask", ["FOLDER/secret/{stem}.h5:/inside", "secret/{stem}.h5:/inside", "secret/a.h5:/inside"]
+)
+def test_a_file_beside_is_remembered_by_the_run_and_not_by_the_model(desk, mask):
     truth = desk.labelled("a.h5")["label"]
     desk.write("secret/a.h5", inside=truth > 0)
     desk.write("a_labels.h5", label=truth)
-    mask = f"{desk.folder}/secret/{{stem}}.h5:/inside" if is_absolute else "secret/a.h5:/inside"
+    mask = mask.replace("FOLDER", str(desk.folder))
     desk.train(data={"mask": mask, "target": "{stem}_labels.h5"})
     assert b"secret" not in (desk / "run/model.h5").read_bytes()
     scores = desk.json("evaluate", "run/model.h5", "a.h5")

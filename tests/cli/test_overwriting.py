@@ -176,3 +176,12 @@ def test_a_failed_overwrite_leaves_the_old_sweep(desk, size):
     desk.run(*SWEEP, "--overwrite", status=1, preexec_fn=small_disk(size))
     assert old.items() <= files_in(desk / "run").items()
     assert "2 already finished" in desk.run(*SWEEP).stderr
+
+
+@pytest.mark.parametrize("name", ["model.h5", "checkpoint.h5", "a_predictions.h5"])
+def test_data_that_only_has_an_outputs_name_is_never_replaced(desk, name):
+    desk.labelled("a.h5")
+    desk.train()
+    desk.labelled(f"geology/{name}")
+    command = ("predict", "run/model.h5", "a.h5") if name.startswith("a_") else ("train", "c.toml")
+    assert "anisogrid did not write it" in desk.refusal(*command, "-o", "geology", "--overwrite")

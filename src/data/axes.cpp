@@ -84,6 +84,7 @@ char letter_of_dimension(const storage::Dimension& dimension, AxisClues clues) {
     // A name such as "x" or "n" may be arbitrary where the attributes are not.
     letters.insert(2, 1, by_cf);
     if (seconds_in(units) > 0) letters += 't';
+    if (scale && names_members(scale->text_attribute("long_name"))) letters += kMember;
   }
   const size_t first = letters.find_first_not_of(kUnknown);
   return first == std::string::npos ? kUnknown : letters[first];

@@ -72,7 +72,10 @@ Field VolumeFile::open(const std::shared_ptr<const storage::ArraySource>& datase
                        const Reading& reading) {
   storage::ArrayReader reader(dataset, reading.cache);
   // Labels of 0 and 255 are common, and NetCDF's default fill for a byte is 255 too.
-  if (key == "data.target") reader.keep_as_values(data_.classes);
+  // While the classes are still being found it counts as a label, so that it cannot vanish unseen.
+  const bool finds_classes =
+      head_ == Head::softmax && data_.classes.empty() && !data_.numbers_objects() && !is_one_hot();
+  if (key == "data.target") reader.keep_as_values(finds_classes ? std::vector<int64_t>{255} : data_.classes);
   const auto fits = [&](const Axes& axes) {
     const auto spatial = [&](int axis) {
       const size_t dimension = axes.letters.find("zyx"[axis]);

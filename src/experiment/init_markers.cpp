@@ -70,7 +70,8 @@ std::optional<Marker> marker_by_value(const Census& census) {
 }
 
 std::optional<Marker> marker_by_share(const Census& census) {
-  if (census.wholes.size() < 3) return {};
+  // Beside a single other label, 0 is the background however little of it there is.
+  if (census.wholes.size() < (census.wholes.contains(0) ? 3U : 2U)) return {};
   const double label = census.commonest();
   const double share = census.wholes.at(label).near / census.count();
   if (label == census.wholes.begin()->first || share < 2.0 / 3) return {};

@@ -247,7 +247,10 @@ class TargetReader {
       if (wholes.size() <= kMostClasses) question_marker(marker_by_value(census_));
       return;
     }
-    if (wholes.size() < 3) return;
+    if (wholes.size() < 3) {
+      if (!data_.background) question_marker(marker_by_share(census_));
+      return;
+    }
     const std::vector<VolumeRegions> regions =
         find_regions(evidence_.volumes, data_, wholes, evidence_.inputs);
     const double background = data_.background ? static_cast<double>(*data_.background) : census_.commonest();

@@ -36,7 +36,13 @@ def test_axes_known_only_by_their_attributes(desk, attributes, axes):
 
 @pytest.mark.parametrize(
     ("name", "notes"),
-    [("number", {}), ("member_id", {}), ("ens", {}), ("run", {"standard_name": "realization"})],
+    [
+        ("number", {}),
+        ("member_id", {}),
+        ("ens", {}),
+        ("run", {"standard_name": "realization"}),
+        ("M", {"long_name": "Ensemble Member"}),
+    ],
 )
 def test_members_of_an_ensemble_are_never_a_spatial_axis(desk, name, notes):
     plane = {"lat": (6, NORTH), "lon": (7, EAST)}

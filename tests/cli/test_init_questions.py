@@ -242,3 +242,11 @@ def test_a_marker_among_object_ids_is_asked_about(desk, marker):
     write_set(desk, hide(marker, np.s_[:4, :4]))
     config = decided(desk, *answer(desk, "unlabelled", "--set", "data.target_transform=foreground"))
     assert config["ignore_label"] == marker and "background" not in config
+
+
+def test_of_two_labels_the_lower_is_not_simply_the_background(desk):
+    write_set(desk, lambda label: np.where(label > 0, 1, 2))
+    _, offers = question(desk)
+    assert decided(desk, *offers["it is the background"])["background"] == 2
+    write_set(desk, lambda label: np.where(label > 0, 2, 1))
+    assert decided(desk)["classes"] == [1, 2]

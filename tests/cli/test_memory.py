@@ -55,7 +55,10 @@ def test_stored_weights_are_not_read_unless_they_fit(desk):
         ("train", "c.toml", "-o", "run", "--resume"),
         ("train", "c.toml", "-o", "tuned", "--set", "train.start_from=run/model.h5"),
     ):
-        assert "MB of memory" in desk.run(*words, "--memory", "100M", *ON_ONE_CORE, status=2, **within(50)).stderr
+        assert (
+            "MB of memory"
+            in desk.run(*words, "--memory", "100M", *ON_ONE_CORE, status=2, **within(50)).stderr
+        )
 
 
 def test_many_volumes_of_many_classes_are_scored_within_the_memory(desk):

@@ -195,3 +195,14 @@ def test_a_variable_is_as_long_as_its_unlimited_dimensions(desk, zlib):
     predicted = desk.predict("a.nc", "--set", "data.input=label")[:, 0, 0]
     assert np.isfinite(predicted[:3, :25]).all()
     assert np.isnan(predicted).sum() == absent
+
+
+def test_255_in_bytes_does_not_vanish_while_the_classes_are_being_found(desk):
+    label = np.array([0, 128, 255], "u1")[(VALUES > 40).astype(int) + (VALUES > 80)]
+    coordinates = {name: (np.arange(length), {}) for name, length in zip("zyx", VALUES.shape, strict=True)}
+    write_netcdf(desk / "a.nc", coordinates, raw=VALUES, label=label)
+    desk.train(data={"train": "a.nc"})
+    confusion = desk.json("evaluate", "run/model.h5", "a.nc")["confusion"]
+    assert np.sum(confusion, axis=1).tolist() == [np.sum(label == value) for value in (0, 128, 255)]
+    desk.train("unwritten", data={"train": "a.nc", "ignore_label": 255})
+    assert np.sum(desk.json("evaluate", "unwritten/model.h5", "a.nc")["confusion"]) == np.sum(label != 255)

@@ -167,7 +167,14 @@ def test_thinning_takes_the_foreground_of_each_of_a_few_large_volumes(desk):
 def test_a_sweep_ranks_on_all_validation_data_though_its_runs_thin_it(desk):
     config = large_validation_config(desk, [(128, 1 + i % 3) for i in range(9)])
     add_sweep(desk, config, 'seeds = [0]\nmetric = "mean_iou"')
-    steps = ("--set", "train.steps=100", "--set", "train.learning_rate=0.1", "--set", "train.validate_every=100")
+    steps = (
+        "--set",
+        "train.steps=100",
+        "--set",
+        "train.learning_rate=0.1",
+        "--set",
+        "train.validate_every=100",
+    )
     (run,) = desk.json("sweep", config, "-o", "sweep", *steps)["ranking"][0]["runs"]
     whole = desk.json("evaluate", f"{run['folder']}/model.h5", "v")
     assert run["score"] == pytest.approx(whole["mean_iou"], rel=1e-9) and run["score"] > 0

@@ -1,72 +1,25 @@
 #include "predict/batch.h"
 
-#include <atomic>
-#include <deque>
 #include <thread>
 
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/profiler.h"
 #include "base/text.h"
+#include "predict/batch_progress.h"
+#include "predict/batch_ranks.h"
+#include "predict/file_errors.h"
+#include "predict/tile_queue.h"
 
 namespace ag {
 namespace {
 
-// Below this, sharing a volume's survey out costs the workers more than it saves.
+// A volume with fewer voxels is surveyed on one thread, since more would slow the workers by more than they
+// save.
 constexpr int64_t kLargeVolume = 1 << 21;
 
-constexpr int kAllRanks = -1;
-
-struct OpenFile {
-  BatchFile& record;
-  bool is_shared;  // between the ranks, of which 0 is then its home
-  std::unique_ptr<FileTask> task;
-  std::atomic<int> volumes_left;
-  std::atomic<bool> failed = false;
-  int64_t missing = 0;
-  bool has_voxels = false;
-  bool has_warned = false;
-};
-
-struct OpenVolume {
-  std::shared_ptr<OpenFile> file;
-  Volume volume;
-  Partition tiles;
-  std::vector<Scaling> scalings;
-  std::unique_ptr<VolumeTask> task;
-  std::atomic<int64_t> tiles_left;
-};
-
-struct Job {
-  std::shared_ptr<OpenVolume> volume;
-  int64_t tile;
-};
-
-// Frames, tiles and their digests, on their way to rank 0.
-using Outbox = std::vector<std::tuple<int, int64_t, std::string>>;
+// The volumes of a shared file whose tiles rank 0 still waits for, by frame.
 using Awaited = std::map<int, std::shared_ptr<OpenVolume>>;
-
-// The largest files first, each to the rank that has least so far.
-std::vector<int> deal_out(std::span<const BatchFile> files, const BatchLayout& layout, int ranks) {
-  std::vector<size_t> order(files.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return files[i].pending_voxels(); });
-  const double all = std::transform_reduce(files.begin(), files.end(), 0.0, std::plus(),
-                                           std::mem_fn(&BatchFile::pending_voxels));
-  std::vector<double> loads(ranks);
-  std::vector<int> owners(files.size());
-  for (const size_t i : order) {
-    const BatchFile& file = files[i];
-    const bool is_large = loads.size() > 1 && file.pending_voxels() > all / 4 / ranks;
-    if (is_large && (file.volumes > 1 || layout.tile_sizes.at(file.shape) != file.shape.extent)) {
-      owners[i] = kAllRanks;
-      continue;
-    }
-    owners[i] = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
-    loads[owners[i]] += file.pending_voxels();
-  }
-  return owners;
-}
 
 class Batch {
  public:
@@ -79,103 +32,56 @@ class Batch {
         workers_(predictor.layout().workers),
         cores_(host_threads()),
         context_(context),
-        ranks_(context.ranks),
-        all_voxels_(std::transform_reduce(files.begin(), files.end(), 0.0, std::plus(),
-                                          std::mem_fn(&BatchFile::pending_voxels))),
-        progress_(context.log) {}
+        progress_(files, context),
+        errors_(context),
+        queue_(workers_.count) {}
 
   void run() {
-    const std::vector<int> owners = deal_out(files_, predictor_.layout(), ranks_.size());
+    const std::vector<int> owners = assign_owners(files_, predictor_.layout(), context_.ranks.size());
     const auto feed_those_of = [&](int owner, const Context& sharers) {
-      for (current_ = 0; current_ < files_.size(); ++current_) {
-        if (owners[current_] == owner && files_[current_].is_pending()) feed(sharers);
+      for (size_t i = 0; i < files_.size(); ++i) {
+        if (owners[i] == owner && files_[i].is_pending()) feed(i, sharers);
       }
     };
     std::vector<std::jthread> threads;
-    or_stop([&] {
-      for (int i = 0; i < workers_.count; ++i) threads.emplace_back([this] { or_stop([&] { work(); }); });
+    queue_.abort_on_exception([&] {
+      for (int i = 0; i < workers_.count; ++i)
+        threads.emplace_back([this] { queue_.abort_on_exception([&] { work(); }); });
       feed_those_of(kAllRanks, context_);
       Context alone = context_.alone();
       alone.log = alone.log.unmuted();
-      feed_those_of(ranks_.rank(), alone);
-      wait_for_workers();
+      feed_those_of(context_.ranks.rank(), alone);
+      queue_.wait_until_done();
     });
-    change([&] { closed_ = true; });
+    queue_.close();
     threads.clear();
-    if (failure_) std::rethrow_exception(failure_);
-    std::map<size_t, std::string> errors;
-    for (size_t i = 0; i < files_.size(); ++i) {
-      if (owners[i] == ranks_.rank() && !files_[i].error.empty()) errors[i] = files_[i].error;
-    }
-    for (const auto& of_rank : ranks_.all_gather(errors)) {
-      for (const auto& [index, error] : of_rank) files_[index].error = error;
-    }
-    report_progress(1, files_.size(), all_voxels_);
+    queue_.throw_if_aborted();
+    errors_.share(files_, owners);
+    progress_.report_end();
   }
 
  private:
-  void report_progress(double done, size_t file, double voxels) const {
-    progress_.report(done, fmt::format("file {}/{}", file, files_.size()), voxels);
-  }
-
-  void change(const std::function<void()>& body) {
-    const std::scoped_lock lock(mutex_);
-    body();
-    changed_.notify_all();
-  }
-
-  // Throws what has ended the batch, if anything has.
-  std::unique_lock<std::mutex> wait_until(const std::function<bool()>& holds) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return failure_ || holds(); });
-    if (failure_) std::rethrow_exception(failure_);
-    return lock;
-  }
-
-  void wait_for_workers() {
-    wait_until([&] { return unfinished_jobs_ == 0; });
-  }
-
-  void or_stop(const std::function<void()>& body) {
-    try {
-      body();
-    } catch (...) {
-      change([&] { failure_ = failure_ ? failure_ : std::current_exception(); });
-    }
-  }
-
-  void or_fail(OpenFile& file, const std::function<void()>& body) {
-    context_.stop.throw_if_requested();
-    if (const std::string error = input_error_of(body); !error.empty()) {
-      change([&] {
-        if (file.failed.exchange(true)) return;
-        file.record.error = error;
-        if (!file.is_shared) context_.log.unmuted().note("error: " + error);
-      });
-    }
-  }
-
-  // Says whether the file is still sound, on which all ranks that share it agree.
+  // Runs `body`, and returns false if the file has failed by now. All ranks that share the file call this
+  // together, so that they all give it up at the same point.
   bool attempt(OpenFile& file, const std::function<void()>& body) {
-    or_fail(file, body);
+    errors_.guard(file, body);
     if (!file.is_shared) return !file.failed;
-    std::string own;
-    change([&] { own = file.record.error; });
-    const std::string error = std::ranges::max(ranks_.all_gather(own));
+    const std::string error = errors_.agree_on_error(file);
     if (error.empty()) return true;
     file.failed = true;
-    wait_for_workers();
+    queue_.wait_until_done();
     outbox_.clear();
     context_.log.note("error: " + (file.record.error = error));
     return false;
   }
 
-  // `sharers` has all ranks, or only this one.
-  void feed(const Context& sharers) {
+  // Opens a file, and queues this rank's tiles of it. `sharers` has the ranks that work on it: all, or only
+  // this one.
+  void feed(size_t index, const Context& sharers) {
     const Ranks& ranks = sharers.ranks;
-    BatchFile& record = files_[current_];
+    BatchFile& record = files_[index];
     const std::shared_ptr<OpenFile> file(
-        new OpenFile{record, ranks.size() > 1, make_task_(current_, ranks.leads()), record.volumes});
+        new OpenFile{record, ranks.size() > 1, make_task_(index, ranks.leads()), record.volumes});
     std::shared_ptr<const VolumeFile> source;
     bool sound = attempt(*file, [&] {
       const ProfileScope scope(context_.profiler, Phase::reading);
@@ -188,8 +94,11 @@ class Batch {
       sound = attempt(*file, [&] { volume = survey(file, source, frame, sharers); });
       if (sound && file->is_shared && ranks.leads()) awaited[frame] = volume;
       for (int64_t tile = 0; sound && tile < volume->tiles.count(); ++tile) {
-        if (ranks.is_mine(jobs++)) push({volume, tile});
-        if (jobs % ranks.size() == 0) sound = attempt(*file, [&] { send_home(*file, awaited); });
+        if (ranks.is_mine(jobs++)) {
+          queue_.push({volume, tile});
+          progress_.report(index);
+        }
+        if (jobs % ranks.size() == 0) sound = attempt(*file, [&] { collect_shared_tiles(*file, awaited); });
       }
     }
     note_missing(record.path, file->missing, sharers.log);
@@ -198,8 +107,8 @@ class Batch {
                                    record.path.string()));
     }
     if (!sound || !file->is_shared) return;
-    wait_for_workers();
-    attempt(*file, [&] { send_home(*file, awaited); });
+    queue_.wait_until_done();
+    attempt(*file, [&] { collect_shared_tiles(*file, awaited); });
   }
 
   std::shared_ptr<OpenVolume> survey(const std::shared_ptr<OpenFile>& file,
@@ -225,64 +134,41 @@ class Batch {
     return open;
   }
 
-  void push(Job job) {
-    const std::unique_lock lock = wait_until([&] { return std::ssize(jobs_) < workers_.count; });
-    jobs_.push_back(std::move(job));
-    ++unfinished_jobs_;
-    changed_.notify_all();
-    const double voxels = done_voxels_ * ranks_.size();
-    if (voxels < all_voxels_) report_progress(voxels / all_voxels_, current_ + 1, voxels);
-  }
-
-  std::optional<Job> pop() {
-    const std::unique_lock lock = wait_until([&] { return closed_ || !jobs_.empty(); });
-    if (jobs_.empty()) return {};
-    Job job = std::move(jobs_.front());
-    jobs_.pop_front();
-    changed_.notify_all();
-    return job;
-  }
-
+  // A worker's loop.
   void work() {
     const ThreadScope threads(workers_.threads);
     TileResult result;
-    while (const std::optional<Job> job = pop()) {
+    while (const std::optional<TileJob> job = queue_.pop()) {
       OpenVolume& open = *job->volume;
       const Box tile = open.tiles.at(job->tile);
-      or_fail(*open.file, [&] {
+      errors_.guard(*open.file, [&] {
         if (open.file->failed) return;
         predictor_.predict(open.volume, open.scalings, tile, result);
         const ProfileScope scope(context_.profiler, Phase::writing);
-        std::string digest = open.task->digest(tile, result);
-        if (!open.file->is_shared) return absorb(open, job->tile, digest);
-        change([&] { outbox_.emplace_back(open.volume.frame, job->tile, std::move(digest)); });
+        std::string encoded = open.task->encode(tile, result);
+        if (!open.file->is_shared) return collect(open, job->tile, encoded);
+        outbox_.add(open.volume.frame, job->tile, std::move(encoded));
       });
-      change([&] {
-        --unfinished_jobs_;
-        done_voxels_ += static_cast<double>(voxel_count(tile.extent));
-      });
+      progress_.count(tile);
+      queue_.mark_done();
     }
   }
 
-  void absorb(OpenVolume& open, int64_t tile, std::string_view digest) const {
-    open.task->absorb(tile, digest);
+  // The last tile finishes its volume, and the last volume its file.
+  void collect(OpenVolume& open, int64_t tile, std::string_view encoded) const {
+    open.task->collect(tile, encoded);
     if (--open.tiles_left > 0) return;
     const ThreadScope threads(open.tiles.count() > workers_.count ? cores_ : host_threads());
     open.task->finish();
     if (--open.file->volumes_left == 0) open.file->task->finish();
   }
 
-  // Whatever the workers of all ranks have finished so far.
-  void send_home(const OpenFile& file, Awaited& awaited) {
+  // Rank 0 collects the tiles that the workers of all ranks have finished so far.
+  void collect_shared_tiles(const OpenFile& file, Awaited& awaited) {
     if (!file.is_shared) return;
-    Outbox ready;
-    change([&] { ready.swap(outbox_); });
-    ranks_.gather(pack(ready), [&](std::string_view bytes) {
-      const ProfileScope scope(context_.profiler, Phase::writing);
-      for (const auto& [frame, tile, digest] : unpack<Outbox>(bytes)) {
-        absorb(*awaited.at(frame), tile, digest);
-        if (awaited.at(frame)->tiles_left == 0) awaited.erase(frame);
-      }
+    outbox_.gather(context_, [&](int frame, int64_t tile, std::string_view encoded) {
+      collect(*awaited.at(frame), tile, encoded);
+      if (awaited.at(frame)->tiles_left == 0) awaited.erase(frame);
     });
   }
 
@@ -293,19 +179,10 @@ class Batch {
   Workers workers_;
   int cores_;
   const Context& context_;
-  const Ranks& ranks_;
-  double all_voxels_;
-  size_t current_ = 0;
-  ProgressReporter progress_;
-
-  std::mutex mutex_;  // over all that follows, and the errors of open files
-  std::condition_variable changed_;
-  std::deque<Job> jobs_;
-  int unfinished_jobs_ = 0;
-  Outbox outbox_;
-  bool closed_ = false;
-  std::exception_ptr failure_;
-  double done_voxels_ = 0;
+  BatchProgress progress_;
+  FileErrors errors_;
+  TileOutbox outbox_;
+  TileQueue queue_;
 };
 
 }  // namespace

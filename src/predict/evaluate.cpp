@@ -35,14 +35,14 @@ class ScoreAndSample final : public VolumeTask {
   ScoreAndSample(std::unique_ptr<VolumeScorer> scorer, const Volume& volume, Scored& scored)
       : scorer_(std::move(scorer)), volume_(volume), scored_(scored) {}
 
-  std::string digest(const Box& tile, TileResult& result) override {
-    std::string scores = scorer_->digest(tile, result);
+  std::string encode(const Box& tile, TileResult& result) override {
+    std::string scores = scorer_->encode(tile, result);
     return pack(Both{std::move(scores), sample_pairs(result, volume_)});
   }
 
-  void absorb(int64_t index, std::string_view digest) override {
-    auto [scores, pairs] = unpack<Both>(digest);
-    scorer_->absorb(index, scores);
+  void collect(int64_t index, std::string_view encoded) override {
+    auto [scores, pairs] = unpack<Both>(encoded);
+    scorer_->collect(index, scores);
     Scored sampled{.pairs = std::move(pairs)};
     scored_.add(sampled);
   }

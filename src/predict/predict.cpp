@@ -156,11 +156,11 @@ class WriteFile final : public FileTask {
   struct WriteVolume final : VolumeTask {
     WriteVolume(WriteFile& task, int own_frame) : file(task), frame(own_frame) {}
 
-    std::string digest(const Box& /*tile*/, TileResult& result) override {
+    std::string encode(const Box& /*tile*/, TileResult& result) override {
       return pack(file.encoder_->encode(frame, result));
     }
-    void absorb(int64_t /*index*/, std::string_view digest) override {
-      file.file_->write(unpack<std::vector<EncodedChunk>>(digest));
+    void collect(int64_t /*index*/, std::string_view encoded) override {
+      file.file_->write(unpack<std::vector<EncodedChunk>>(encoded));
     }
 
     WriteFile& file;

@@ -134,15 +134,15 @@ VolumeScorer::TileScores VolumeScorer::score_flags(const Box& tile, const TileRe
   return scores;
 }
 
-std::string VolumeScorer::digest(const Box& tile, TileResult& result) {
+std::string VolumeScorer::encode(const Box& tile, TileResult& result) {
   const Head head = config_.head();
   if (head == Head::linear) return pack(TileScores{{tally_errors(result, volume_), head}});
   volume_.read(result.box, Parts::target, result.block);
   return pack(head == Head::softmax ? score_classes(tile, result) : score_flags(tile, result));
 }
 
-void VolumeScorer::absorb(int64_t index, std::string_view digest) {
-  auto scores = unpack<TileScores>(digest);
+void VolumeScorer::collect(int64_t index, std::string_view encoded) {
+  auto scores = unpack<TileScores>(encoded);
   size_t bytes = 0;
   for (const std::vector<Surface>& side : scores.surfaces) {
     for (const Surface& surface : side) bytes += sizeof(Surface) + std::span(surface).size_bytes();

@@ -17,8 +17,8 @@ class VolumeScorer final : public VolumeTask {
   // It leaves out the Hausdorff distances, and says so, if their surfaces outgrow what `needs` reserved.
   VolumeScorer(const Volume& volume, const Config& config, const TileNeeds& needs, VolumeSums& sums, Log log);
 
-  std::string digest(const Box& tile, TileResult& result) override;
-  void absorb(int64_t index, std::string_view digest) override;
+  std::string encode(const Box& tile, TileResult& result) override;
+  void collect(int64_t index, std::string_view encoded) override;
   void finish() override;
 
  private:

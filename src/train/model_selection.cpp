@@ -1,0 +1,59 @@
+#include "train/model_selection.h"
+
+#include "base/profiler.h"
+
+namespace ag {
+
+ModelSelection::ModelSelection(TrainingPlan& plan, Model& model, Checkpoint& checkpoint,
+                               const RunFolder* folder, const Context& context)
+    : context_(context),
+      plan_(plan),
+      model_(model),
+      state_(checkpoint.state),
+      best_weights_(checkpoint.best),
+      path_(folder ? folder->model_path() : "") {}
+
+// The scores are computed again, so that they can be compared with later ones even on another device. The
+// model file is written again, since the run may have replaced it after the checkpoint was saved.
+void ModelSelection::restore_best() {
+  if (!has_best()) return;
+  Runtime& runtime = plan_.runtime();
+  Training& training = plan_.training();
+  const std::vector<float> current = runtime.read(training.model_weights());
+  runtime.write(training.model_weights(), best_weights_);
+  best_scores_ = plan_.validate();
+  runtime.write(training.model_weights(), current);
+  save(best_weights_, state_.best_step);
+}
+
+void ModelSelection::consider(const Scores& scores, const std::function<std::vector<float>()>& read_weights) {
+  // The later model wins a tie, and also wins if the earlier one has no score.
+  const double earlier = best_scores_ ? best_scores_->badness() : NAN;
+  // The Dice of each class that validation lacks may have risen meanwhile, by up to 1. The earlier model
+  // stays only if its lead is more than that could make up.
+  const double unseen = plan_.set().unvalidated_share;
+  const bool gains = std::isnan(earlier) || scores.badness() < earlier + unseen / (1 - unseen);
+  const bool best = gains || scores.badness() == earlier;
+  state_.stale = gains ? 0 : state_.stale + 1;
+  if (best) {
+    save(best_weights_ = read_weights(), state_.steps);
+    state_.best_step = state_.steps;
+    best_scores_ = scores;
+  }
+  context_.log.note(fmt::format("step {}: validation {}{}", state_.steps, describe_headline(scores),
+                                best ? " (saved)" : ""));
+}
+
+void ModelSelection::save(std::vector<float> parameters, int64_t step) {
+  const ProfileScope scope(context_.profiler, Phase::writing);
+  model_.parameters = std::move(parameters);
+  if (!path_.empty()) save_model(model_, path_);
+  saved_step_ = step;
+}
+
+bool ModelSelection::should_stop_early() const {
+  const TrainConfig& config = model_.config.train;
+  return config.patience && state_.stale >= *config.patience;
+}
+
+}  // namespace ag

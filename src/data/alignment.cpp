@@ -12,6 +12,9 @@ using Volumes = std::span<const Distribution* const>;
 // Two contrasts within this factor are alike, and one below it is that of noise alone.
 constexpr double kLikeContrast = 1.5;
 
+// Histograms whose mismatch is below this are alike.
+constexpr double kLikeHistogram = 0.2;
+
 bool varies(const Distribution& volume) { return volume.bulk.deviation() > 0; }
 
 double median_value(const Distribution& volume) {
@@ -51,6 +54,19 @@ double mismatch(const Quantiles& volume, const Quantiles& reference) {
     surplus = now;
   }
   return static_cast<double>(moved + std::abs(surplus)) / (2 * kQuantiles);
+}
+
+// The widest gap between the two cumulative histograms, which a few sorted values are enough to tell. That is
+// their Kolmogorov-Smirnov distance.
+double widest_gap(std::span<const float> values, const Quantiles& reference) {
+  double gap = 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto below =
+        static_cast<double>(std::ranges::lower_bound(reference, values[i]) - reference.begin());
+    const double own = (static_cast<double>(i) + 0.5) / static_cast<double>(values.size());
+    gap = std::max(gap, std::abs(below / kQuantiles - own));
+  }
+  return gap;
 }
 
 // The share of the values' variance that lies between the classes.
@@ -161,7 +177,6 @@ bool Reference::alignment_hides_classes(Volumes volumes) const {
 // keeps the level of its noise, and aligning it does not give it the usual histogram.
 bool Reference::is_on_another_scale(const Distribution& volume, const Range& known) const {
   constexpr double kFarGain = 4;
-  constexpr double kPlainGain = 0.2;
   if (!varies(volume) || spread == 0) return false;
   // The median of a mask or of a few counts is at the very end of the range.
   const Range near_known{known.low - known.width() / 20, known.high + known.width() / 20};
@@ -169,19 +184,36 @@ bool Reference::is_on_another_scale(const Distribution& volume, const Range& kno
   const double noisier = volume.noise / noise;
   const double sharper = contrast > 0 ? volume.contrast() / contrast : 1;
   if (std::min(wider, noisier) > kFarGain ||
-      (std::max(wider, noisier) < 1 / kFarGain && sharper > 1 / kLikeContrast) ||
-      !near_known.holds(median_value(volume))) {
+      (std::max(wider, noisier) < 1 / kFarGain && sharper > 1 / kLikeContrast)) {
     return true;
   }
+  if (!near_known.holds(median_value(volume))) {
+    // Most of it may be something new, such as air, beside a part that is like the training volumes as it is.
+    const Quantiles own = quantiles_after({}, volume);
+    const std::span<const float> part(std::ranges::lower_bound(own, (known.low - centre) / spread),
+                                      std::ranges::upper_bound(own, (known.high - centre) / spread));
+    return volume.is_discrete || part.empty() ||
+           widest_gap(part, stored) >= widest_gap(quantiles_after(matching(volume), volume), aligned);
+  }
   const double left = aligned_mismatch(volume);
-  return contrast > 0 && sharper < kLikeContrast && sharper > 1 / kLikeContrast && left < kPlainGain &&
-         stored_mismatch(volume) - left > kPlainGain;
+  return contrast > 0 && sharper < kLikeContrast && sharper > 1 / kLikeContrast && left < kLikeHistogram &&
+         stored_mismatch(volume) - left > kLikeHistogram;
 }
 
 Alignment Reference::alignment_of(const Distribution& volume) const {
   if (!varies(volume) || spread == 0) return {};
-  // Stretched to the usual spread, noise would look like objects. It becomes the usual background and noise.
-  if (volume.contrast() >= std::min(kLikeContrast, contrast / kLikeContrast)) return matching(volume);
+  // Stretched to the usual spread, an empty volume would seem to hold objects. It becomes the usual
+  // background and noise.
+  constexpr float kStandsOut = 3;
+  const bool is_noise = volume.contrast() < std::min(kLikeContrast, contrast / kLikeContrast);
+  // Uneven light gives it some contrast. But its noise shows that the gain is as in training, and nothing in
+  // it stands out.
+  const bool is_uneven_background =
+      !volume.is_discrete && volume.contrast() < contrast && volume.noise < kLikeContrast * noise &&
+      noise < kLikeContrast * volume.noise &&
+      std::max(-volume.quantiles.front(), volume.quantiles.back()) < kStandsOut &&
+      aligned_mismatch(volume) > kLikeHistogram;
+  if (!is_noise && !is_uneven_background) return matching(volume);
   const double gain = volume.noise * contrast / spread;
   return volume.is_discrete ? Alignment{.gain = gain} : Alignment{volume.bulk.mean, background, gain};
 }

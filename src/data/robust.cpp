@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/statistics.h"
+#include "data/outliers.h"
 
 namespace ag {
 namespace {
@@ -25,31 +26,20 @@ Range bounds_in_units(const Scaling& scaling, int channel) {
           scaling.undo(channel, scaling.bounds[channel][1])};
 }
 
-// To regress, the size of a value may be the signal. So a tail that reaches some multiple of the way to the
-// fence gets room to reach that multiple again.
-Range room_for_tails(const Distribution& volume, const Range& values) {
-  const double centre = volume.bulk.mean;
-  const auto bound = [&](double fence, double extreme) {
-    const double multiple = fence == centre ? 0 : (extreme - centre) / (fence - centre);
-    return multiple > 1 ? centre + std::min(multiple, 1e6) * (extreme - centre) : fence;
-  };
-  return {bound(volume.fences.low, values.low), bound(volume.fences.high, values.high)};
-}
-
-// How many times as wide as its bulk the whole range is.
-double tail_length(const Moments& all, const Distribution& volume) {
-  const double bulk = range_of(volume.bulk).width();
-  return bulk > 0 ? range_of(all).width() / bulk : 1;
-}
-
 // Extreme inputs are real if the target has them too, as in a forecast or any linear map.
 bool target_has_such_extremes(const Survey& survey, int channel) {
-  constexpr double kMostSmoothing = 8;
-  const double input = tail_length(survey.input[channel], survey.input_distributions[channel]);
-  for (size_t c = 0; c < survey.target.size(); ++c) {
-    if (kMostSmoothing * tail_length(survey.target[c], survey.target_distributions[c]) >= input) return true;
+  return has_such_extremes(survey.target, survey.target_distributions, survey.input[channel],
+                           survey.input_distributions[channel]);
+}
+
+// In a few volumes, the input and the target may both have hot voxels by chance.
+bool targets_mostly_have_such_extremes(std::span<const Survey* const> surveys, int channel) {
+  int64_t lead = 0;
+  for (const Survey* survey : surveys) {
+    if (has_outliers(survey->input[channel], survey->input_distributions[channel]))
+      lead += target_has_such_extremes(*survey, channel) ? 1 : -1;
   }
-  return false;
+  return lead > 0;
 }
 
 // They are real too if the target peaks where they are, as it does at a point source.
@@ -59,42 +49,56 @@ bool target_peaks_at_outliers(std::span<const Survey* const> surveys, int channe
     const Extremes& input = survey->input_extremes[channel];
     for (const Extremes::Voxel& outlier : {input.low, input.high}) {
       if (range_of(survey->input_distributions[channel].connected).holds(outlier.value)) continue;
-      const auto is_beside = [&](const Extremes::Voxel& peak) {
-        return std::isfinite(peak.value) &&
-               std::ranges::equal(peak.position, outlier.position,
-                                  [](int a, int b) { return std::abs(a - b) <= 1; });
-      };
-      const auto peaks_there = [&](const Extremes& target) {
-        return is_beside(target.low) || is_beside(target.high);
-      };
-      lead += std::ranges::any_of(survey->target_extremes, peaks_there) ? 1 : -1;
+      lead += peaks_at(survey->target_extremes, outlier) ? 1 : -1;
     }
   }
   return lead > 0;
 }
 
-// Whether the size of an input varies between the volumes vastly more than any target does, as it does from
-// scans to probabilities, and does not in a simulation.
+// Whether one channel of the target is larger, smaller or shifted where the input is stronger. Its size also
+// varies with what a volume shows, so a line is fitted to the logarithms of the two deviations.
+bool target_follows_gain(std::span<const Survey* const> surveys, int channel, size_t output) {
+  constexpr double kClearPower = 0.25;
+  constexpr double kCloseFit = 0.9;
+  constexpr double kSlight = 2;
+  // A constant target counts as this share of the weakest other one.
+  constexpr double kConstantShare = 1.0 / 30;
+  std::vector<double> gains;
+  std::vector<double> sizes;
+  Range deviations;
+  Range means;
+  for (const Survey* survey : surveys) {
+    const double gain = survey->input_distributions[channel].bulk.deviation();
+    const Moments& target = survey->target[output];
+    if (gain == 0 || target.count == 0) continue;
+    gains.push_back(std::log(gain));
+    sizes.push_back(target.deviation());
+    if (sizes.back() > 0) deviations.include({sizes.back(), sizes.back()});
+    means.include({target.mean, target.mean});
+  }
+  if (deviations.low > deviations.high) return means.width() > 0;
+  if (means.width() > kSlight * deviations.high) return true;
+  for (double& size : sizes) size = std::log(std::max(size, kConstantShare * deviations.low));
+  const Moments x = moments_of(gains);
+  const Moments y = moments_of(sizes);
+  if (range_of(y).width() <= std::log(kSlight)) return false;
+  double products = 0;
+  for (size_t i = 0; i < gains.size(); ++i) products += (gains[i] - x.mean) * (sizes[i] - y.mean);
+  return std::abs(products) > kClearPower * x.squares ||
+         products * products > kCloseFit * x.squares * y.squares;
+}
+
+// Whether the size of an input varies vastly between the volumes while no target follows it, as from scans to
+// probabilities, and not in a simulation.
 bool target_ignores_gain(std::span<const Survey* const> surveys, int channel) {
   constexpr double kVastGain = 30;
-  constexpr double kSlightGain = 2;
   Range gains;
-  std::vector<Range> deviations(surveys.front()->target.size());
-  std::vector<Range> means(deviations.size());
   for (const Survey* survey : surveys) {
     if (const double gain = survey->input_distributions[channel].bulk.deviation(); gain > 0)
       gains.include({gain, gain});
-    for (size_t c = 0; c < means.size(); ++c) {
-      const Moments& target = survey->target[c];
-      if (target.count == 0) continue;
-      deviations[c].include({target.deviation(), target.deviation()});
-      means[c].include({target.mean, target.mean});
-    }
   }
-  for (size_t c = 0; c < means.size(); ++c) {
-    if (deviations[c].high > kSlightGain * deviations[c].low ||
-        means[c].width() > kSlightGain * deviations[c].high)
-      return false;
+  for (size_t c = 0; c < surveys.front()->target.size(); ++c) {
+    if (target_follows_gain(surveys, channel, c)) return false;
   }
   return gains.high > kVastGain * gains.low;
 }
@@ -162,11 +166,13 @@ class ChannelFit {
 
   Range bounds_to_regress() const {
     const bool are_all_real = target_peaks_at_outliers(surveys_, channel_);
+    const bool are_some_real = targets_mostly_have_such_extremes(surveys_, channel_);
     Range bounds;
     for (size_t i = 0; i < volumes_.size(); ++i) {
-      const Moments& real = are_all_real || target_has_such_extremes(*surveys_[i], channel_)
-                                ? surveys_[i]->input[channel_]
-                                : volumes_[i]->connected;
+      const Moments& real =
+          are_all_real || (are_some_real && target_has_such_extremes(*surveys_[i], channel_))
+              ? surveys_[i]->input[channel_]
+              : volumes_[i]->connected;
       bounds.include(alignments_[i](room_for_tails(*volumes_[i], range_of(real))));
     }
     return bounds;
@@ -250,6 +256,7 @@ bool RobustScaling::needs_distributions() const {
 
 Scaling RobustScaling::scaling_of(const Volume& volume) const {
   std::vector<Distribution> distributions = volume.survey.input_distributions;
+  std::vector<Range> coherent;
   Scaling scaling;
   for (int c = 0; c < std::ssize(references); ++c) {
     const Range known = bounds_in_units(common, c);
@@ -264,9 +271,14 @@ Scaling RobustScaling::scaling_of(const Volume& volume) const {
     if (distributions.empty())
       distributions = survey_of(volume, {.with_distributions = true}).input_distributions;
     if (task == Task::regress && distributions[c].bulk.count > 0) {
-      // A field may be stronger than any in training. Only what is an outlier in the volume itself is
+      // A field may be stronger than any in training. Only what is a lone outlier in the volume itself is
       // clipped.
-      const Range own = room_for_tails(distributions[c], range_of(distributions[c].connected));
+      if (coherent.empty() && has_outliers(volume.survey.input[c], distributions[c]) &&
+          (values.low < known.low || values.high > known.high)) {
+        coherent = coherent_ranges(volume, &Block::input, distributions);
+      }
+      const Range own = room_for_tails(distributions[c],
+                                       coherent.empty() ? range_of(distributions[c].connected) : coherent[c]);
       bounds = {std::min(bounds[0], scaling.apply(c, own.low)),
                 std::max(bounds[1], scaling.apply(c, own.high))};
     }

@@ -16,6 +16,7 @@
 #include "data/sampler.h"
 #include "data/spacing.h"
 #include "data/tiles.h"
+#include "data/trusted_target.h"
 #include "graph/coarsening.h"
 #include "inputs/inputs.h"
 #include "report/slices.h"
@@ -65,7 +66,9 @@ std::map<int64_t, double> label_counts(std::span<const Volume> volumes) {
   return counts;
 }
 
-void resolve_normalization(Model& model, std::span<const Volume> train, const Model* start) {
+// Returns what is trusted of each channel of the target; nothing if all of it is taken as it is.
+std::vector<TrustedTarget> resolve_normalization(Model& model, std::span<const Volume> train,
+                                                 std::span<const Volume> validation, const Model* start) {
   DataConfig& data = model.config.data;
   if (start && data.task == Task::regress && start->outputs == model.outputs) {
     data.normalize_target &= start->config.data.normalize_target;
@@ -77,8 +80,30 @@ void resolve_normalization(Model& model, std::span<const Volume> train, const Mo
     model.normalization.robust =
         RobustScaling(train, data.task, is_inherited ? &start->normalization.robust : nullptr);
   }
-  if (data.task == Task::regress && data.normalize_target) {
+  if (data.task != Task::regress || !data.normalize_target) return {};
+  if (data.normalize != Normalize::robust) {
     model.normalization.target = standardising(train, &Survey::target);
+    return {};
+  }
+  std::vector<TrustedTarget> targets = trusted_targets(train, validation, data.lead > 0);
+  model.normalization.target = {};
+  for (const TrustedTarget& target : targets)
+    model.normalization.target.add_channel(target.moments.mean, target.moments.deviation());
+  return targets;
+}
+
+// The model's file does not keep these bounds, so `evaluate` scores the targets as they are.
+void bound_targets(Scaling& scaling, std::span<const TrustedTarget> targets,
+                   std::vector<std::string>& remarks) {
+  if (std::ranges::all_of(targets, &std::vector<std::string>::empty, &TrustedTarget::hot_volumes)) return;
+  for (int c = 0; c < std::min(std::ssize(targets), std::ssize(scaling.scale)); ++c) {
+    const auto [low, high] = targets[c].bounds;
+    scaling.bounds.push_back({scaling.apply(c, low), scaling.apply(c, high)});
+    if (targets[c].hot_volumes.empty()) continue;
+    remarks.push_back(
+        fmt::format("warning: while training, channel {} of the target is clipped to {:.4g} to {:.4g}, for "
+                    "its hot voxels in {}",
+                    c, low, high, list_some(targets[c].hot_volumes)));
   }
 }
 
@@ -377,9 +402,11 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, Context con
   refuse_problems(problems);
   check_validation();
 
-  resolve_normalization(model, train, start);
+  for (const Volume* volume : volumes()) require_no_undeclared_fill(*volume);
+  const std::vector<TrustedTarget> targets = resolve_normalization(model, train, validation, start);
   if (start) take_scalings(model, *start);
   if (resumed) keep_normalization(model, resumed->outline);
+  bound_targets(model.normalization.target, targets, remarks);
   if (start_) remarks.push_back(check_start(model, *start_));
   const std::vector<Volume*> all = volumes();
   const std::vector<Scaling> scalings = share_out(

@@ -45,7 +45,7 @@ void TrainingPlan::place_data(const Device& device, size_t reserved_host_bytes) 
   const size_t reading =
       3 * set_.model.voxel_bytes() *
           ((read_ahead_ + 1) * sampler_.most_source_voxels() + sizes_.validation.finest()) +
-      (read_ahead_ + 1) * set_.decoding_bytes;
+      (read_ahead_ + 1) * set_.decoding_bytes();
   if (!set_.hold(host, reading)) {
     device.require_host_memory(taken + reading, "the plan and the patches that are being read");
     stream_.emplace(set_.model, set_.train, sampler_, profiler_);

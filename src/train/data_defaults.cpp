@@ -1,0 +1,80 @@
+#include "train/data_defaults.h"
+
+#include <fmt/ranges.h>
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "data/labels.h"
+#include "data/sampler.h"
+#include "data/spacing.h"
+#include "data/tiles.h"
+#include "graph/coarsening.h"
+#include "train/fine_tuning.h"
+#include "train/training_survey.h"
+
+namespace ag {
+
+Extent resolve_shapes(Model& model, std::span<const Volume> train, const Model* start) {
+  Config& config = model.config;
+  model.spacing = median_spacing(train, &Volume::spacing);
+  model.file_spacing = median_spacing(train, &Volume::stored_spacing);
+  if (!config.train.patch) config.train.patch = default_patch(train, config.model, model.spacing);
+  if (config.train.patch == kWholeVolume) config.train.foreground = 0;
+  const Extent patch = clipped(*config.train.patch, enclosing(extents_of(train)));
+  if (start) take_coarsening(config.model, *start);
+  resolve_coarsening(config.model, patch, model.spacing);
+  return patch;
+}
+
+void resolve_labels(Model& model, std::span<const Volume> train, std::span<const Volume> validation,
+                    const Model* start) {
+  DataConfig& data = model.config.data;
+  std::map<int64_t, double> counts = label_counts(train);
+  if (data.validation_fraction > 0) counts.merge(label_counts(validation));
+  std::vector<int64_t> found;
+  found.reserve(counts.size());
+  for (const auto& [label, count] : counts) found.push_back(label);
+  if (start) take_classes(data, *start, found);
+  // Too many labels are blamed on the volume that has the most.
+  const auto labels_in = [](const Volume* volume) { return volume->survey.label_counts.size(); };
+  std::vector<const Volume*> sources;
+  sources.reserve(train.size() + validation.size());
+  for (const Volume& volume : train) sources.push_back(&volume);
+  if (data.validation_fraction > 0) {
+    for (const Volume& volume : validation) sources.push_back(&volume);
+  }
+  resolve_classes(data, found, std::ranges::max(sources, {}, labels_in)->target_place);
+  model.outputs = static_cast<int>(data.classes.size());
+}
+
+void resolve_class_weights(Model& model, std::span<const Volume> train, std::vector<std::string>& remarks) {
+  const Head head = model.config.head();
+  std::map<int64_t, double> found = label_counts(train);
+  const auto label_of = [&](size_t c) {
+    return head == Head::softmax ? model.config.data.classes[c] : static_cast<int64_t>(c);
+  };
+  std::vector<double> counts(model.outputs);
+  for (size_t c = 0; c < counts.size(); ++c) counts[c] = found[label_of(c)];
+  double counted = 0;
+  for (const Volume& volume : train) counted += static_cast<double>(volume.survey.counted);
+  std::vector<std::string> shares;
+  for (size_t c = 0; c < counts.size(); ++c) {
+    shares.push_back(fmt::format("{} ({:.3g}%)", label_of(c), 100 * counts[c] / counted));
+  }
+  remarks.push_back(
+      fmt::format("{}: {}", head == Head::softmax ? "classes" : "labels", fmt::join(shares, ", ")));
+
+  ClassWeights& weights = model.config.train.class_weights;
+  if (!weights.values.empty() && weights.values.size() != counts.size()) {
+    refuse("train.class_weights has {}, but the classes are {}", count_of(weights.values.size(), "weight"),
+           fmt::join(model.config.data.classes, ", "));
+  }
+  if (!std::exchange(weights.balanced, false)) return;
+  for (const double count : counts) {
+    weights.values.push_back(count > 0 ? counted / count / static_cast<double>(counts.size()) : 0);
+  }
+}
+
+}  // namespace ag

@@ -1,0 +1,71 @@
+#include "train/training_files.h"
+
+#include "base/error.h"
+#include "data/files.h"
+#include "data/forecast_time.h"
+
+namespace ag {
+namespace {
+
+// What the first training file settles for the model.
+void take_conventions(Model& model, const VolumeFile& file, Orientation orientation) {
+  DataConfig& data = model.config.data;
+  model.axes = file.first_input().axes().letters;
+  if (data.task == Task::regress) model.target_units = units_of(file.targets());
+  model.lead_seconds = seconds_in_steps(file.coordinate('t'), data.lead);
+  if (data.direction || orientation == Orientation::stored) return;
+  std::ranges::transform(file.directions(), data.direction.emplace().begin(),
+                         [](std::optional<Direction> own) { return own.value_or(Direction::ascending); });
+}
+
+}  // namespace
+
+void TrainingFiles::configure(size_t host_memory, Orientation orientation) {
+  constexpr size_t kMostSurveyCache = size_t{1} << 30U;
+  // Any further file is opened whenever it is read, since each takes a descriptor and about a megabyte.
+  most_kept_open_ = std::clamp<size_t>(host_memory >> 24U, 1, 64);
+  cache_.set_capacity(std::min(host_memory / 2, kMostSurveyCache));
+  reading_.orientation = orientation;
+}
+
+std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::string_view key,
+                                        std::vector<std::string>& problems,
+                                        std::vector<std::string>& remarks) {
+  std::vector<std::filesystem::path> paths;
+  problems.push_back(input_error_of([&] { paths = find_files(specs, model_.config.data, key); }));
+  specs.clear();
+  std::vector<Volume> volumes;
+  for (const std::filesystem::path& path : paths) {
+    specs.push_back({.text = path.string()});
+    problems.push_back(input_error_of([&] {
+      const auto file = std::make_shared<const VolumeFile>(path, reading_);
+      if (files_++ == 0) {
+        first_file_ = path.string();
+        reading_.inputs = model_.inputs = file->input_channels();
+        model_.outputs = file->target_channels();
+        take_conventions(model_, *file, reading_.orientation);
+      }
+      const std::optional<double> lead = seconds_in_steps(file->coordinate('t'), model_.config.data.lead);
+      if (lead && model_.lead_seconds && !same_duration(*lead, *model_.lead_seconds)) {
+        remarks.push_back(fmt::format("warning: data.lead comes to {:.6g} s in {}, but to {:.6g} s in {}",
+                                      *model_.lead_seconds, first_file_, *lead, path.string()));
+        model_.lead_seconds.reset();
+      }
+      file->require_channels(model_.inputs, model_.target_channels(), first_file_);
+      for (const Field* field : file->fields()) {
+        // A chunk is in memory three times: as stored, unshuffled and decoded.
+        decoding_bytes_ =
+            std::max(decoding_bytes_, 3 * voxel_count(field->grain()) * field->stored_voxel_bytes());
+      }
+      const auto stamps = std::make_shared<const std::vector<storage::FileStamp>>(file->stamps());
+      for (int frame = 0; frame < file->volumes(); ++frame) {
+        Volume& volume = volumes.emplace_back(volume_of(file, frame, model_.config.data));
+        if (files_ > most_kept_open_)
+          volume.open = [this, path, stamps] { return reopen(path, *stamps, reading_); };
+      }
+    }));
+  }
+  return volumes;
+}
+
+}  // namespace ag

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "base/context.h"
+#include "data/volume.h"
+#include "model/model_file.h"
+
+namespace ag {
+
+// Opens the files of a training run and lists their volumes, which read through this object's cache.
+class TrainingFiles {
+ public:
+  // The first file that is opened sets the model's channels, axes and units, and later files must agree with
+  // it.
+  explicit TrainingFiles(Model& model) : model_(model) {}
+
+  // Call this before `open`. It sizes the cache and the number of open files for a machine with this much
+  // memory.
+  void configure(size_t host_memory, Orientation orientation);
+
+  // Replaces `specs`, which the config has under `key`, by the files that they match, and returns the volumes
+  // in those. What is wrong with a file is added to `problems`, and warnings to `remarks`.
+  std::vector<Volume> open(std::vector<PathSpec>& specs, std::string_view key,
+                           std::vector<std::string>& problems, std::vector<std::string>& remarks);
+
+  // The memory that one thread needs to decompress the largest chunk of any file opened so far.
+  size_t decoding_bytes() const { return decoding_bytes_; }
+
+  void set_cache_capacity(size_t bytes) { cache_.set_capacity(bytes); }
+
+ private:
+  Model& model_;
+  storage::BlockCache cache_{0};
+  Reading reading_{model_.config, cache_, true};
+  std::string first_file_;
+  size_t files_ = 0;
+  size_t most_kept_open_ = 0;
+  size_t decoding_bytes_ = 0;
+};
+
+}  // namespace ag

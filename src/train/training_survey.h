@@ -1,0 +1,25 @@
+// The pass over all voxels of a run that comes before training, and the checks that go with it.
+#pragma once
+
+#include "base/context.h"
+#include "data/volume.h"
+#include "model/model_file.h"
+
+namespace ag {
+
+// Each rank has read the config and listed the files by itself. Refuses unless all have found the same.
+void require_same_on_all_ranks(const Config& config, std::span<Volume* const> volumes, const Ranks& ranks);
+
+// Gives each volume its survey, and adds what is wrong with it to `problems`. The first `train_count` volumes
+// are for training, and the rest for validation. All ranks call this together.
+void survey_volumes(std::span<Volume* const> volumes, size_t train_count, const Config& config,
+                    const Context& context, std::vector<std::string>& problems);
+
+// Refuses, with the reason, if no voxel of these surveyed volumes counts towards the loss. `purpose` is
+// "train on" or "validate on".
+void require_target(std::span<const Volume> volumes, std::string_view purpose, const DataConfig& data);
+
+// The number of voxels with each label, over all these surveyed volumes.
+std::map<int64_t, double> label_counts(std::span<const Volume> volumes);
+
+}  // namespace ag

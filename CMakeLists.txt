@@ -6,6 +6,7 @@ option(ANISOGRID_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(ANISOGRID_MPI "Build the MPI module if MPI is found" ON)
 option(ANISOGRID_TESTS "Build the tests" OFF)
 option(ANISOGRID_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ANISOGRID_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(ANISOGRID_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Targets.cmake)

@@ -27,6 +27,9 @@ if(ANISOGRID_SANITIZE)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_cxx_options(${sanitizers} -D_GLIBCXX_ASSERTIONS)
   add_link_options(${sanitizers})
+elseif(ANISOGRID_SANITIZE_THREADS)
+  add_cxx_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
 endif()
 
 # add_folder(NAME [PUBLIC ...] [PRIVATE ...]) makes the library ag_NAME of the sources in the folder NAME.

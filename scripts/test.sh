@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds and runs the tests. With --sanitize, in a build of its own under ASan and UBSan; --sanitize-units is the
-# quicker part of that. Any other arguments go to CMake.
+# quicker part of that. --sanitize-threads runs the unit tests under ThreadSanitizer.
+# Any other arguments go to CMake.
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -15,6 +16,12 @@ fi
 if [[ ${1:-} == --sanitize-units ]]; then
   targets=unit_tests
   tests='cpu|forward|oldest'
+fi
+if [[ ${1:-} == --sanitize-threads ]]; then
+  folder=build-threads
+  options=(--preset threads)
+  targets=anisogrid_tests
+  tests=cpu
 fi
 need_packages doctest-dev libboost-context-dev python3-h5py python3-pytest python3-pytest-xdist python3-nibabel python3-tifffile \
   python3-netcdf4 python3-xarray netcdf-bin

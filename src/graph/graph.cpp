@@ -15,7 +15,9 @@ Layer Graph::add_layer(Layer layer) {
   return layers.emplace_back(layer);
 }
 
-NodeId Graph::add_input(int channels) { return inputs.emplace_back(add(nodes::Input("input", {channels}), {})); }
+NodeId Graph::add_input(int channels) {
+  return inputs.emplace_back(add(nodes::Input("input", {channels}), {}));
+}
 
 NodeId Graph::add_node(std::shared_ptr<const NodeKind> kind, std::vector<NodeId> node_inputs) {
   std::vector<NodeShape> shapes;

@@ -4,8 +4,8 @@
 
 #include <hwy/targets.h>
 
+#include <algorithm>
 #include <chrono>
-#include <cstring>
 #include <stdexcept>
 
 #include "kernels/cpu/bind.h"
@@ -61,8 +61,11 @@ class CpuBackend final : public Backend {
     };
   }
 
-  void upload(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
-  void download(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
+  // Not memcpy, which may not be given the null pointer of an empty array.
+  void upload(void* to, const void* from, size_t bytes) override {
+    std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
+  }
+  void download(void* to, const void* from, size_t bytes) override { upload(to, from, bytes); }
 
   Program compile(std::span<const Operation> operations, const Timer& timer) override {
     const OnlyTarget only(target_);

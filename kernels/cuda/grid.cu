@@ -1,5 +1,5 @@
 // Operations that need each voxel's position. A thread takes one voxel at a time.
-#include <cstring>
+#include <algorithm>
 
 #include "kernels/cuda/access.cuh"
 #include "kernels/cuda/bind.cuh"
@@ -133,7 +133,7 @@ Bound bind(const GridOperation& operation, const Gpu& gpu) {
 
 void poke(void* to, const void* from, size_t bytes, cudaStream_t stream) {
   PokedBytes argument{};
-  std::memcpy(argument.at, from, bytes);
+  std::copy_n(static_cast<const unsigned char*>(from), bytes, argument.at);
   launch(poke_kernel, {dim3(1), kGridThreads}, stream, static_cast<unsigned char*>(to), argument,
          static_cast<int>(bytes));
 }

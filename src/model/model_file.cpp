@@ -95,7 +95,7 @@ bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling, con
     warn(fmt::format("channel {} seems to be padded with {:.7g}, which is read as background",
                      padding.channel, padding.from));
   warn(normalization.objection(volume.survey));
-  warn(familiar.objection(volume.survey, scaling));
+  warn(intensities.objection(volume.survey, scaling));
   return warned;
 }
 
@@ -117,8 +117,9 @@ void save_model(const Model& model, const std::filesystem::path& path) {
   if (!model.target_units.empty())
     file.add_text("/target_units", fmt::format("{}\n", fmt::join(model.target_units, "\n")));
   if (model.lead_seconds) add_list<double>(file, "/lead_seconds", {&*model.lead_seconds, 1});
-  file.add<double>("/intensities", {model.inputs, Familiar::kBounds}, model.familiar.bounds, kChecked);
-  file.add<double>("/extremes", {model.inputs, 2}, model.familiar.extremes, kChecked);
+  file.add<double>("/intensities", {model.inputs, IntensityRange::kBounds}, model.intensities.bounds,
+                   kChecked);
+  file.add<double>("/extremes", {model.inputs, 2}, model.intensities.extremes, kChecked);
   for_each_array(model.network(), std::span(model.parameters),
                  [&](const std::string& name, const storage::Shape& shape, std::span<const float> values) {
                    file.add(name, shape, values, kChecked);
@@ -161,8 +162,10 @@ Model open_model(const std::filesystem::path& path, std::span<const std::string>
     for (std::string& units : model.target_units) std::getline(lines, units);
   }
   if (file.has("/lead_seconds")) model.lead_seconds = read_list<double>(file, "/lead_seconds", 1).front();
-  model.familiar.bounds = read_array<double>(file, "/intensities", {model.inputs, Familiar::kBounds});
-  if (format_of(file) > 1) model.familiar.extremes = read_array<double>(file, "/extremes", {model.inputs, 2});
+  model.intensities.bounds =
+      read_array<double>(file, "/intensities", {model.inputs, IntensityRange::kBounds});
+  if (format_of(file) > 1)
+    model.intensities.extremes = read_array<double>(file, "/extremes", {model.inputs, 2});
   model.unread_file = opened;
   // A run that is still training may soon replace the file, so only what might not fit is put off.
   constexpr int64_t kFewParameters = 1 << 22;

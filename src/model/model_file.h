@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "compile/network.h"
-#include "data/familiar.h"
+#include "data/intensity_range.h"
 #include "data/normalize.h"
 
 namespace ag::storage::hdf5 {
@@ -48,7 +48,7 @@ struct Model {
   std::optional<Spacing> file_spacing;    // as its files gave it, which data.spacing may have overruled
   std::vector<std::string> target_units;  // of each regressed channel; empty if none has any
   std::optional<double> lead_seconds;     // what data.lead came to in the training files, if always the same
-  Familiar familiar;
+  IntensityRange intensities;
   std::vector<float> parameters;
   std::shared_ptr<const storage::hdf5::InputFile> unread_file;  // from open_model() until load_parameters()
 };

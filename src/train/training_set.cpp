@@ -82,7 +82,7 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, Context con
   fit_normalization(model, train, validation, start, resumed ? &resumed->outline : nullptr, remarks);
   if (start_) remarks.push_back(check_start(model, *start_));
   scale_volumes(model, volumes(), context_.ranks, remarks);
-  for (Volume& volume : train) volume.values = model.familiar.include(volume);
+  for (Volume& volume : train) volume.values = model.intensities.include(volume);
   whole_validation = thin_validation(validation, validation_voxels, model.config, context_.ranks, remarks);
   if (data.task != Task::classify) return;
   resolve_class_weights(model, train, remarks);

@@ -5,7 +5,7 @@
 namespace ag {
 
 // The span of the training volumes' intensities, as the model saw them.
-struct Familiar {
+struct IntensityRange {
   enum Bound { least_mean, most_mean, least_deviation, most_deviation, kBounds };
 
   // Widens the span to take in a surveyed and scaled volume, and returns that volume's own values.

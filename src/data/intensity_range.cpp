@@ -1,4 +1,4 @@
-#include "data/familiar.h"
+#include "data/intensity_range.h"
 
 #include <fmt/ranges.h>
 
@@ -18,7 +18,7 @@ std::vector<Moments> scaled_moments(const Survey& survey, const Scaling& scaling
 
 }  // namespace
 
-Volume::Values Familiar::include(const Volume& volume) {
+Volume::Values IntensityRange::include(const Volume& volume) {
   if (volume.survey.input.front().count == 0) return {};
   const bool first = bounds.empty();
   bounds.resize(volume.survey.input.size() * kBounds);
@@ -55,7 +55,7 @@ Volume::Values Familiar::include(const Volume& volume) {
   return values;
 }
 
-std::string Familiar::objection(const Survey& survey, const Scaling& scaling) const {
+std::string IntensityRange::objection(const Survey& survey, const Scaling& scaling) const {
   constexpr double kFar = 3;
   const std::vector<Moments> channels = scaled_moments(survey, scaling);
   for (size_t c = 0; c < channels.size(); ++c) {

@@ -55,7 +55,6 @@ class Backend {
   virtual void upload(void* to, const void* from, size_t bytes) = 0;
   virtual void download(void* to, const void* from, size_t bytes) = 0;
 
-  // Between the first and the last layer of a list, nothing may change the weights or read their gradients.
   // The timer is optional.
   virtual Program compile(std::span<const Operation> operations, const Timer& timer) = 0;
   virtual RoofTests roof_tests() { return {}; }

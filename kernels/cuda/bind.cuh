@@ -3,8 +3,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
-#include <vector>
 
 #include "kernels/api/backend.h"
 #include "kernels/cuda/calls.cuh"
@@ -24,13 +22,11 @@ void allow_shared_memory(Kernel* kernel, const Gpu& gpu) {
 }
 
 struct Bound {
-  size_t scratch_bytes;
+  size_t scratch_bytes;  // needed only while the operation runs
   std::function<void(cudaStream_t, void* scratch)> enqueue;
 };
 
-// A program's layers are bound together, since they share launches. Their scratch memory starts at
-// `first_byte`, and other operations must leave it alone.
-std::vector<Bound> bind(std::span<const LayerOperation> operations, const Gpu& gpu, size_t first_byte);
+Bound bind(const LayerOperation& operation, const Gpu& gpu);
 Bound bind(const TransferOperation& operation, const Gpu& gpu);
 Bound bind(const GridOperation& operation, const Gpu& gpu);
 Bound bind(const MappedOperation& operation, const Gpu& gpu);

@@ -69,41 +69,14 @@ struct Launch {
   size_t shared_bytes = 0;
 };
 
-inline cudaLaunchConfig_t config_of(const Launch& shape, cudaStream_t stream) {
+template <class... Parameters, class... Arguments>
+void launch(void (*kernel)(Parameters...), const Launch& shape, cudaStream_t stream,
+            const Arguments&... arguments) {
   cudaLaunchConfig_t config{};
   config.gridDim = shape.blocks;
   config.blockDim = dim3(shape.threads);
   config.dynamicSmemBytes = shape.shared_bytes;
   config.stream = stream;
-  return config;
-}
-
-template <class... Parameters, class... Arguments>
-void launch(void (*kernel)(Parameters...), const Launch& shape, cudaStream_t stream,
-            const Arguments&... arguments) {
-  const cudaLaunchConfig_t config = config_of(shape, stream);
-  AG_CUDA(cudaLaunchKernelEx(&config, kernel, arguments...));
-}
-
-inline int knob(const char* name, int usual) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : usual;
-}
-
-// For a kernel that calls await_previous_kernel. It is started while the kernel before it still runs, which
-// hides the cost of launching. Code that was compiled for less than sm_90 cannot wait, whichever GPU runs it,
-// and graphs record such launches from CUDA 12.3 on.
-template <class... Parameters, class... Arguments>
-void launch_early(void (*kernel)(Parameters...), const Launch& shape, cudaStream_t stream,
-                  const Arguments&... arguments) {
-  cudaFuncAttributes compiled{};
-  AG_CUDA(cudaFuncGetAttributes(&compiled, kernel));
-  cudaLaunchAttribute early{};
-  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early.val.programmaticStreamSerializationAllowed = 1;
-  cudaLaunchConfig_t config = config_of(shape, stream);
-  config.attrs = &early;
-  config.numAttrs = compiled.ptxVersion >= 90 && CUDART_VERSION >= 12030 && knob("EARLY", 1) ? 1 : 0;
   AG_CUDA(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 

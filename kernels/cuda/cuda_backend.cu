@@ -61,32 +61,6 @@ class DoubleBuffer {
   int current_ = 0;
 };
 
-size_t scratch_bytes(const std::vector<Bound>& launches) {
-  size_t bytes = 0;
-  for (const Bound& bound : launches) bytes = std::max(bytes, bound.scratch_bytes);
-  return bytes;
-}
-
-std::vector<Bound> bind_all(std::span<const Operation> operations, const Gpu& gpu) {
-  std::vector<Bound> launches;
-  std::vector<LayerOperation> layers;
-  const auto bind_unless_layer = [&]<class Op>(const Op& op) {
-    if constexpr (std::is_same_v<Op, LayerOperation>) {
-      layers.push_back(op);
-      return Bound{};
-    } else {
-      return cuda::bind(op, gpu);
-    }
-  };
-  for (const Operation& operation : operations) launches.push_back(std::visit(bind_unless_layer, operation));
-  const std::vector<Bound> layer_launches =
-      cuda::bind(std::span<const LayerOperation>(layers), gpu, scratch_bytes(launches));
-  for (auto next = layer_launches.begin(); Bound & bound : launches) {
-    if (!bound.enqueue) bound = *next++;
-  }
-  return launches;
-}
-
 using Executable = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 
 // A compiled program. Its timed form has an event before and after each operation, and must be waited for, so
@@ -156,9 +130,14 @@ class CudaBackend final : public Backend {
   }
 
   Program compile(std::span<const Operation> operations, const Timer& timer) override {
-    const std::vector<Bound> launches = bind_all(operations, gpu_);
+    std::vector<Bound> launches;
+    size_t scratch_bytes = 0;
+    for (const Operation& operation : operations) {
+      launches.push_back(std::visit([&](const auto& op) { return cuda::bind(op, gpu_); }, operation));
+      scratch_bytes = std::max(scratch_bytes, launches.back().scratch_bytes);
+    }
     const auto graph = std::make_shared<Graph>();
-    graph->scratch = allocate_on_device(scratch_bytes(launches));
+    graph->scratch = allocate_on_device(scratch_bytes);
 
     graph->plain = capture([&] {
       for (const Bound& bound : launches) bound.enqueue(stream_.get(), graph->scratch.get());

@@ -1,8 +1,8 @@
 // Operations that need each voxel's position. A thread takes one voxel at a time.
 #include <algorithm>
 
+#include "kernels/cuda/access.cuh"
 #include "kernels/cuda/bind.cuh"
-#include "kernels/cuda/ptx.cuh"
 #include "kernels/math/augment.h"
 #include "kernels/math/lanes.h"
 #include "kernels/math/transfer.h"
@@ -27,7 +27,6 @@ AG_DEVICE void copy_voxel(const float* source, float fill, const Tensor& tensor,
 }
 
 __global__ void __launch_bounds__(kGridThreads) crop_kernel(const __grid_constant__ Crop op) {
-  await_previous_kernel();
   const Sample& sample = *op.sample;
   const VolumeView& volume = sample.volume;
   for (int64_t v = first_item(); v < sample.grid().padded_voxels(); v += item_stride()) {
@@ -45,7 +44,6 @@ __global__ void __launch_bounds__(kGridThreads) crop_kernel(const __grid_constan
 }
 
 __global__ void __launch_bounds__(kGridThreads) connect_kernel(const __grid_constant__ Connect op) {
-  await_previous_kernel();
   const Grid grid = *op.grid;
   const math::TapOffsets offsets = math::tap_offsets(grid, op.dilation);
   for (int64_t v = first_item(); v < grid.padded_voxels(); v += item_stride()) {
@@ -87,7 +85,6 @@ __global__ void __launch_bounds__(kGridThreads)
 // The operations that math::at_voxel describes.
 template <class Op>
 __global__ void __launch_bounds__(kGridThreads, 2) voxel_kernel(const __grid_constant__ Op op) {
-  await_previous_kernel();
   if (math::is_idle(op)) return;
   const Grid grid = *op.grid;
   for (int64_t v = first_item(); v < grid.padded_voxels(); v += item_stride()) {
@@ -107,14 +104,14 @@ __global__ void poke_kernel(unsigned char* to, const __grid_constant__ PokedByte
 
 template <class Op>
 void enqueue(const Op& op, const Launch& shape, cudaStream_t stream) {
-  launch_early(voxel_kernel<Op>, shape, stream, op);
+  launch(voxel_kernel<Op>, shape, stream, op);
 }
 
 void enqueue(const Crop& op, const Launch& shape, cudaStream_t stream) {
-  launch_early(crop_kernel, shape, stream, op);
+  launch(crop_kernel, shape, stream, op);
 }
 void enqueue(const Connect& op, const Launch& shape, cudaStream_t stream) {
-  launch_early(connect_kernel, shape, stream, op);
+  launch(connect_kernel, shape, stream, op);
 }
 
 void enqueue(const Tally& op, const Launch& shape, cudaStream_t stream) {

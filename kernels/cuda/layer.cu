@@ -1,218 +1,215 @@
-// Chooses the layer kernel's form and size for each layer, and lays out its scratch memory.
-#include <optional>
-
+// Sizes and launches the layer kernel, with the small kernels that pack its weights and collect its
+// gradients.
 #include "kernels/cuda/bind.cuh"
 #include "kernels/cuda/layer_kernel.cuh"
-#include "kernels/cuda/layer_weights.cuh"
 
 namespace ag::cuda {
 namespace {
 
-// Layers are packed and collected together until their scratch memory passes this.
-constexpr size_t kMostGroupBytes = size_t{128} << 20U;
-// Larger weights would leave too little of the L1 cache, with which shared memory competes.
-constexpr size_t kMostSharedWeightBytes = size_t{64} << 10U;
+constexpr int kHelperThreads = 256;
+constexpr int kCollectSlices = kHelperThreads / kWarp;
+constexpr size_t kMostSharedPartialBytes = size_t{32} << 10U;
+constexpr size_t kMostPartialBytes = size_t{192} << 20U;
 
-// A layer's launches. Every function takes the start of the scratch memory.
-struct BoundLayer {
-  std::function<Packing(std::byte*)> packing;  // optional
-  std::vector<std::function<void(cudaStream_t, std::byte*)>> kernels;
-  std::function<Collection(std::byte*)> collection;  // optional
+// Pads and, for the backward pass, transposes the weights. The bias is padded too.
+template <class T>
+__global__ void __launch_bounds__(kHelperThreads)
+    pack_kernel(const WeightMap map, const float* weight, const float* bias, int width, int block_columns,
+                T* packed, float* packed_bias) {
+  const int columns = map.columns();
+  for (auto i = static_cast<int>(first_item()); i < block_columns * columns * width;
+       i += static_cast<int>(item_stride())) {
+    const int index = map.index(i / width % columns, i / width / columns * width + i % width);
+    packed[i] = static_cast<T>(index < 0 ? 0.0F : weight[index]);
+    if (bias && i < block_columns * width) packed_bias[i] = i < map.outputs ? bias[i] : 0.0F;
+  }
+}
+
+struct Collect {
+  const Grid* grid;
+  int dilation;
+  int blocks;
+  WeightMap map;
+  PartialLayout layout;
+  const float* partials;
+  int weight_items;  // (block column, panel column, width); the bias's channels follow
+  int items;
+  float* weight_gradient;
+  float* bias_gradient;
 };
 
-// Gives out parts of the scratch memory, as offsets.
-struct Scratch {
-  size_t take(size_t bytes) { return std::exchange(end, end + round_up(bytes, size_t{256})); }
+// A lane for each gradient. The warps share the blocks' partial sums out, and the first adds up what they
+// found.
+__global__ void __launch_bounds__(kHelperThreads) collect_kernel(const __grid_constant__ Collect job) {
+  const PartialLayout& layout = job.layout;
+  const int busy = March(*job.grid, job.dilation).busy_blocks(job.blocks);
+  const int item = static_cast<int>(blockIdx.x) * kWarp + thread_index() % kWarp;
+  const int per_copy = layout.columns * layout.width;
+  const bool is_bias = item >= job.weight_items;
+  const int block_column = is_bias ? 0 : item / per_copy;
+  const int within = is_bias ? layout.weight_floats() + item - job.weight_items : item % per_copy;
+  const int copies = is_bias ? 1 : layout.copies;
+  const float* first = job.partials + int64_t{block_column} * job.blocks * layout.floats() + within;
 
-  size_t end = 0;
-};
+  float sum = 0;
+  const int terms = item < job.items ? busy * copies : 0;
+#pragma unroll 8
+  for (int term = thread_index() / kWarp; term < terms; term += kCollectSlices) {
+    sum += first[int64_t{term / copies} * layout.floats() + term % copies * per_copy];
+  }
+  auto* slices = shared_memory<float>();
+  slices[thread_index()] = sum;
+  __syncthreads();
+  if (thread_index() >= kWarp || item >= job.items) return;
+  for (int slice = 1; slice < kCollectSlices; ++slice) sum += slices[slice * kWarp + thread_index()];
+  if (is_bias) {
+    job.bias_gradient[item - job.weight_items] = sum;
+  } else if (const int index =
+                 job.map.index(within / layout.width, block_column * layout.width + within % layout.width);
+             index >= 0) {
+    job.weight_gradient[index] = sum;
+  }
+}
 
+// The launches for one job. Scratch memory holds the packed bias, the packed weights and the partial sums.
 template <class Epilogue, class T, int kWidth>
-class LayerBinder {
+class LayerLaunch {
  public:
-  LayerBinder(const LayerJob<Epilogue>& job, const WeightMap& map, const Gpu& gpu, Scratch& scratch)
-      : job_(job), map_(map), gpu_(gpu), scratch_(scratch), widths_(ceil_div(job.pitch, kWidth)) {
-    map_.matrix_columns = std::max(job.source.pitch, kPieceColumns<T>);
-    job_.pieces = {job.stencil, map_.matrix_columns / kPieceColumns<T>};
-    job_.slabs = ceil_div(map.matrices * map_.matrix_columns, kSlabColumns<T>);
-#ifdef AG_TUNE
-    job_.knobs = {knob("ZS", 2), knob("YS", 2), knob("PF", 2), knob("STRIDE", 64), knob("SW", 1)};
-#endif
-  }
-
-  BoundLayer bind(const Propagate& op) {
-    add_packing(op.weight, op.bias);
-    add_kernel<0>(true, nullptr);
-    return layer_;
-  }
-
-  // One launch does it all if a warp can hold the whole weight gradient. If not, blocks share its columns
-  // out, and a second launch does the product, whose epilogue may overwrite what the first has read.
-  BoundLayer bind(const Backpropagate& op) {
-    constexpr int kFew = 32;
-    constexpr int kMany = kWidth == 16 ? 128 : 96;
-    const int columns = job_.slabs * kSlabColumns<T>;
-    const bool is_fused = op.epilogue.gated && columns <= knob("FUSE", 1) * kMany;
-    if (op.epilogue.gated) add_packing(op.weight, nullptr);
-    if (columns <= kFew) {
-      add_kernel<kFew>(is_fused, &op);
-    } else {
-      add_kernel<kMany>(is_fused, &op);
+  LayerLaunch(const LayerJob<Epilogue>& job, const Gpu& gpu)
+      : job_(job), block_columns_(ceil_div(job.pitch, kWidth)) {
+    size_t shared_bytes = sizeof(Memory) - sizeof(Memory::other);
+    if (job.other) {
+      job_.partial = partial_layout();
+      job_.partial_is_shared = partial_bytes() <= kMostSharedPartialBytes &&
+                               sizeof(Memory) + partial_bytes() <= gpu.most_shared_bytes;
+      shared_bytes = sizeof(Memory) + (job_.partial_is_shared ? partial_bytes() : 0);
     }
-    if (op.epilogue.gated && !is_fused) add_kernel<0>(true, nullptr);
-    return layer_;
+    // As many blocks as run at once: each takes an equal run of tiles, so there is no second wave.
+    allow_shared_memory(kKernel, gpu);
+    int resident = 0;
+    AG_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kKernel, kLayerThreads, shared_bytes));
+    size_t blocks = resident * gpu.multiprocessors;
+    if (job.other) blocks = std::min(blocks, kMostPartialBytes / partial_bytes());
+    blocks_ = std::max(1, static_cast<int>(blocks) / block_columns_);
+    shape_ = {dim3(blocks_, block_columns_), kLayerThreads, shared_bytes};
+  }
+
+  size_t scratch_bytes() const {
+    return partials_offset() + (job_.other ? partial_bytes() * blocks_ * block_columns_ : 0);
+  }
+
+  // Without `weight` there is no product.
+  void enqueue(const float* weight, const float* bias, cudaStream_t stream, std::byte* scratch) const {
+    LayerJob<Epilogue> job = job_;
+    if (weight) {
+      auto* packed = reinterpret_cast<T*>(scratch + weights_offset());
+      auto* packed_bias = reinterpret_cast<float*>(scratch);
+      const Launch shape{dim3(std::min(ceil_div(weight_items(), kHelperThreads), 4096)), kHelperThreads};
+      launch(pack_kernel<T>, shape, stream, job.map, weight, bias, kWidth, block_columns_, packed,
+             packed_bias);
+      job.weights = packed;
+      job.bias = bias ? packed_bias : nullptr;
+    }
+    job.partials = reinterpret_cast<float*>(scratch + partials_offset());
+    launch(kKernel, shape_, stream, job);
+  }
+
+  void collect(const Backpropagate& op, cudaStream_t stream, const std::byte* scratch) const {
+    const Collect job{op.stencil.grid,
+                      op.stencil.dilation,
+                      blocks_,
+                      job_.map,
+                      job_.partial,
+                      reinterpret_cast<const float*>(scratch + partials_offset()),
+                      weight_items(),
+                      weight_items() + (op.bias_gradient ? op.gradient.channels : 0),
+                      op.weight_gradient,
+                      op.bias_gradient};
+    launch(collect_kernel, {dim3(ceil_div(job.items, kWarp)), kHelperThreads, sizeof(float) * kHelperThreads},
+           stream, job);
   }
 
  private:
-  size_t block_weight_bytes() const { return sizeof(T) * job_.slabs * kSlabColumns<T> * kWidth; }
+  using Memory = TileMemory<T, kWidth>;
+  static constexpr auto kKernel = layer_kernel<Epilogue, T, kWidth>;
 
-  void add_packing(const float* weight, const float* bias) {
-    weights_ = scratch_.take(block_weight_bytes() * widths_);
-    if (bias) bias_ = scratch_.take(sizeof(float) * widths_ * kWidth);
-    const Packing packing{map_, kWidth, widths_ * kWidth, job_.slabs, job_.source.element, weight, bias};
-    layer_.packing = [packing, weights = weights_, bias = bias_](std::byte* scratch) {
-      Packing placed = packing;
-      placed.packed = scratch + weights;
-      if (bias) placed.packed_bias = reinterpret_cast<float*>(scratch + *bias);
-      return placed;
-    };
+  PartialLayout partial_layout() const {
+    const int columns = job_.map.columns();
+    const int squares = std::min(columns, kSlab) / kSquare * (kWidth / kSquare);
+    const int pitch = std::max(job_.summed.pitch, 1);
+    const int bias_rows = std::max(1, kLayerThreads * (pitch < 4 ? 1 : 4) / pitch);
+    return {kWidth, columns, std::max(1, kLayerWarps / squares), bias_rows, pitch};
   }
 
-  // There are as many blocks as run at once, so there is no second wave.
-  template <int kHeldColumns>
-  void add_kernel(bool has_product, const Backpropagate* gradients) {
-    using Shape = LayerShape<T, kWidth, kHeldColumns>;
-    constexpr auto kKernel = layer_kernel<Epilogue, T, kWidth, kHeldColumns>;
-    LayerJob<Epilogue> job = job_;
-    if (!gradients) job.other = {};
-    const int warps = std::min<int>(Shape::kMostWarps / knob("SPLIT", 1),
-                                    (gpu_.most_shared_bytes - sizeof(BlockState)) / Shape::kWarpBytes);
-    size_t shared_bytes = sizeof(BlockState) + warps * Shape::kWarpBytes;
-    if (has_product && job.knobs.shared_weights &&
-        block_weight_bytes() <= std::min(kMostSharedWeightBytes, gpu_.most_shared_bytes - shared_bytes)) {
-      job.weights_offset = static_cast<int>(std::exchange(shared_bytes, shared_bytes + block_weight_bytes()));
-    }
-    allow_shared_memory(kKernel, gpu_);
-    int resident = 0;
-    AG_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kKernel, warps * kWarp, shared_bytes));
-    const int tasks =
-        widths_ * (gradients ? ceil_div(job.slabs * kSlabColumns<T>, std::max(kHeldColumns, 1)) : 1);
-    const int blocks = std::max(1, resident * gpu_.multiprocessors / tasks);
-    const size_t partials =
-        gradients ? scratch_.take(sizeof(float) * Shape::kPartialFloats * tasks * blocks) : 0;
-
-    const Launch shape{dim3(blocks, tasks), warps * kWarp, shared_bytes};
-    layer_.kernels.emplace_back(
-        [=, weights = weights_, bias = bias_](cudaStream_t stream, std::byte* scratch) {
-          LayerJob<Epilogue> placed = job;
-          if (has_product) placed.weights = reinterpret_cast<const Piece*>(scratch + weights);
-          if (bias) placed.bias = reinterpret_cast<const float*>(scratch + *bias);
-          placed.partials = reinterpret_cast<float*>(scratch + partials);
-          launch_early(kKernel, shape, stream, placed);
-        });
-    if (!gradients) return;
-    const Collection collection{map_,
-                                kWidth,
-                                widths_,
-                                kHeldColumns,
-                                tasks,
-                                blocks,
-                                warps,
-                                job.stencil.grid,
-                                nullptr,
-                                gradients->weight_gradient,
-                                gradients->bias_gradient};
-    layer_.collection = [=](std::byte* scratch) {
-      Collection placed = collection;
-      placed.partials = reinterpret_cast<const float*>(scratch + partials);
-      return placed;
-    };
-  }
+  int weight_items() const { return block_columns_ * job_.map.columns() * kWidth; }
+  size_t partial_bytes() const { return sizeof(float) * job_.partial.floats(); }
+  size_t weights_offset() const { return sizeof(float) * block_columns_ * kWidth; }
+  size_t partials_offset() const { return weights_offset() + sizeof(T) * weight_items(); }
 
   LayerJob<Epilogue> job_;
-  WeightMap map_;
-  const Gpu& gpu_;
-  Scratch& scratch_;
-  int widths_;
-  size_t weights_ = 0;
-  std::optional<size_t> bias_;
-  BoundLayer layer_;
+  int block_columns_;
+  int blocks_ = 0;
+  Launch shape_{};
 };
 
-// The operands take the gathered tensor's type. Under bf16 that is still fp32 for the output's gradient.
-template <class Op, class Epilogue>
-BoundLayer bind_job(const Op& op, const LayerJob<Epilogue>& job, const WeightMap& map, const Gpu& gpu,
-                    Scratch& scratch) {
-  const auto bind_as = [&]<class T>(T /*element*/) {
-    return job.pitch > 16 ? LayerBinder<Epilogue, T, 32>(job, map, gpu, scratch).bind(op)
-                          : LayerBinder<Epilogue, T, 16>(job, map, gpu, scratch).bind(op);
-  };
-  return job.source.element == Element::fp32 ? bind_as(float()) : bind_as(__nv_bfloat16());
+template <class T, int kWidth>
+Bound bind_layer(const Propagate& op, const LayerJob<ForwardEpilogue>& job, const Gpu& gpu) {
+  const LayerLaunch<ForwardEpilogue, T, kWidth> layer(job, gpu);
+  return {layer.scratch_bytes(), [=](cudaStream_t stream, void* scratch) {
+            layer.enqueue(op.weight, op.bias, stream, static_cast<std::byte*>(scratch));
+          }};
 }
 
-BoundLayer bind_layer(const Propagate& op, const Gpu& gpu, Scratch& scratch) {
-  const LayerJob<ForwardEpilogue> job{.stencil = op.stencil,
-                                      .source = op.input,
-                                      .pitch = pitch_of(op.outputs),
-                                      .epilogue = op.epilogue,
-                                      .margin = op.margin};
-  const WeightMap map{.matrices = op.stencil.matrices,
-                      .inputs = op.input.channels,
-                      .outputs = op.outputs,
-                      .input_is_gathered = true,
-                      .parts = op.parts};
-  return bind_job(op, job, map, gpu, scratch);
+template <class T, int kWidth>
+Bound bind_layer(const Backpropagate& op, const LayerJob<BackwardEpilogue>& job, const Gpu& gpu) {
+  const LayerLaunch<BackwardEpilogue, T, kWidth> layer(job, gpu);
+  return {layer.scratch_bytes(), [=](cudaStream_t stream, void* scratch) {
+            layer.enqueue(op.epilogue.gated ? op.weight : nullptr, nullptr, stream,
+                          static_cast<std::byte*>(scratch));
+            layer.collect(op, stream, static_cast<std::byte*>(scratch));
+          }};
 }
 
-BoundLayer bind_layer(const Backpropagate& op, const Gpu& gpu, Scratch& scratch) {
+LayerJob<ForwardEpilogue> job_of(const Propagate& op) {
+  return {.stencil = op.stencil,
+          .source = op.input,
+          .map = {op.stencil.matrices, op.input.channels, op.outputs, op.input.pitch, true, op.parts},
+          .pitch = pitch_of(op.outputs),
+          .epilogue = op.epilogue,
+          .margin = op.margin};
+}
+
+LayerJob<BackwardEpilogue> job_of(const Backpropagate& op) {
   const math::BackwardSides sides = math::sides_of(op);
-  const LayerJob<BackwardEpilogue> job{.stencil = sides.stencil,
-                                       .source = sides.source,
-                                       .pitch = sides.other.pitch,
-                                       .epilogue = op.epilogue,
-                                       .other = sides.other,
-                                       .summed = op.bias_gradient ? op.gradient : Tensor{}};
-  const WeightMap map{.matrices = op.stencil.matrices,
-                      .inputs = op.input.channels,
-                      .outputs = op.gradient.channels,
-                      .input_is_gathered = sides.gathers_input};
-  return bind_job(op, job, map, gpu, scratch);
+  return {.stencil = sides.stencil,
+          .source = sides.source,
+          .map = {op.stencil.matrices, op.input.channels, op.gradient.channels, sides.source.pitch,
+                  sides.gathers_input},
+          .pitch = sides.other.pitch,
+          .epilogue = op.epilogue,
+          .other = sides.other,
+          .summed = op.bias_gradient ? op.gradient : Tensor{}};
 }
 
-// Launches the jobs that `member` gives for those of the layers that have one.
-template <class Job>
-void enqueue_jobs(const std::vector<BoundLayer>& layers, std::function<Job(std::byte*)> BoundLayer::*member,
-                  cudaStream_t stream, std::byte* scratch) {
-  std::vector<Job> jobs;
-  for (const BoundLayer& layer : layers) {
-    if (layer.*member) jobs.push_back((layer.*member)(scratch));
+// Wider blocks gather less often, but the widest needs more shared memory than some GPUs have.
+template <class T, class Op>
+Bound bind_width(const Op& op, const Gpu& gpu) {
+  const auto job = job_of(op);
+  if (job.pitch > 32 && sizeof(TileMemory<T, 64>) <= gpu.most_shared_bytes) {
+    return bind_layer<T, 64>(op, job, gpu);
   }
-  enqueue(std::span<const Job>(jobs), stream);
+  return job.pitch > 16 ? bind_layer<T, 32>(op, job, gpu) : bind_layer<T, 16>(op, job, gpu);
 }
 
 }  // namespace
 
-std::vector<Bound> bind(std::span<const LayerOperation> operations, const Gpu& gpu, size_t first_byte) {
-  std::vector<Bound> launches;
-  while (launches.size() < operations.size()) {
-    const auto group = std::make_shared<std::vector<BoundLayer>>();
-    Scratch scratch;
-    scratch.take(first_byte);
-    for (const LayerOperation& operation : operations.subspan(launches.size())) {
-      if (scratch.end > first_byte + kMostGroupBytes) break;
-      group->push_back(std::visit([&](const auto& op) { return bind_layer(op, gpu, scratch); }, operation));
-    }
-    for (size_t i = 0; i < group->size(); ++i) {
-      launches.push_back({scratch.end, [group, i](cudaStream_t stream, void* memory) {
-                            auto* bytes = static_cast<std::byte*>(memory);
-                            if (i == 0) enqueue_jobs(*group, &BoundLayer::packing, stream, bytes);
-                            for (const auto& kernel : (*group)[i].kernels) kernel(stream, bytes);
-                            if (i + 1 == group->size())
-                              enqueue_jobs(*group, &BoundLayer::collection, stream, bytes);
-                          }});
-    }
-  }
-  return launches;
+Bound bind(const LayerOperation& operation, const Gpu& gpu) {
+  return std::visit(
+      [&](const auto& op) {
+        return op.input.element == Element::bf16 ? bind_width<__nv_bfloat16>(op, gpu)
+                                                 : bind_width<float>(op, gpu);
+      },
+      operation);
 }
 
 }  // namespace ag::cuda

@@ -11,88 +11,53 @@ struct WeightMap {
   int matrices;
   int inputs;
   int outputs;
-  int matrix_columns;  // the gathered tensor's pitch, or one piece if that is more
+  int source_pitch;
   bool input_is_gathered;
   int parts = 1;
 
+  AG_INLINE int columns() const { return round_up(matrices * source_pitch, kSquare); }
+
   // Negative for padding.
   AG_INLINE int index(int column, int channel) const {
-    const int matrix = column / matrix_columns;
-    const int input = input_is_gathered ? column % matrix_columns : channel;
-    const int output = input_is_gathered ? channel : column % matrix_columns;
+    const int matrix = column / source_pitch;
+    const int input = input_is_gathered ? column % source_pitch : channel;
+    const int output = input_is_gathered ? channel : column % source_pitch;
     return matrix < matrices && input < inputs && output < outputs
                ? math::weight_index(matrix, input, output, inputs, outputs, parts)
                : -1;
   }
 };
 
-// Tells which matrix a piece of the panel belongs to, and that matrix's taps.
-class PieceMap {
- public:
-  PieceMap() = default;
-  PieceMap(const Stencil& stencil, int matrix_pieces)
-      : matrix_pieces_(matrix_pieces), reciprocal_(ceil_div(1 << kShift, matrix_pieces)) {
-    for (int tap = 0; tap < kTaps; ++tap) {
-      if (stencil.matrix[tap] != kUnusedTap)
-        taps_ |= uint64_t{math::present_bit(tap)} << 8 * stencil.matrix[tap];
-    }
-    for (int matrix = stencil.matrices; matrix <= kTaps; ++matrix) {
-      taps_ |= uint64_t{math::present_bit(kPaddingTap)} << 8 * matrix;
-    }
-  }
+// The sums that one block of a backward pass leaves: `copies` weight gradients of (columns, width), so that
+// every warp has a square of its own, and then `bias_rows` bias gradients, which end in the first.
+struct PartialLayout {
+  int width;
+  int columns;
+  int copies;
+  int bias_rows;
+  int bias_pitch;
 
-  struct Place {
-    unsigned taps;  // as bits
-    int piece;      // within a voxel
-  };
-
-  AG_INLINE Place of(int piece) const {
-    const int matrix = piece * reciprocal_ >> kShift;
-    return {static_cast<unsigned>(taps_ >> 8 * matrix) & 0xFFU, piece - matrix * matrix_pieces_};
-  }
-
- private:
-  // Dividing by a multiplication with this many bits is exact for up to 1,024 pieces a matrix.
-  static constexpr int kShift = 24;
-
-  uint64_t taps_ = 0;  // a byte for each matrix
-  int matrix_pieces_ = 0;
-  int reciprocal_ = 0;
+  AG_INLINE int weight_floats() const { return copies * columns * width; }
+  AG_INLINE int floats() const { return weight_floats() + round_up(bias_rows * bias_pitch, kSquare); }
 };
-
-// A block also sums this many channels of the bias gradient, which is one quad for each thread of a warp.
-inline constexpr int kBiasChannels = 4 * kWarp;
-
-#ifdef AG_TUNE
-struct Knobs {
-  int zs, ys, prefetch, stride, shared_weights;
-};
-#else
-struct Knobs {
-  static constexpr int zs = 2, ys = 2, prefetch = 2, stride = 64, shared_weights = 1;
-};
-#endif
 
 template <class Epilogue>
 struct LayerJob {
   Stencil stencil;
   Tensor source;  // gathered
-  PieceMap pieces;
-  int slabs;
+  WeightMap map;
+  const void* weights;  // packed as (block column, panel column, width); null if there is no product
+  const float* bias;
   int pitch;  // of the other side: the result, and `other`
   Epilogue epilogue;
   std::array<int, 2> margin{kWholeGrid, kWholeGrid};
-  Knobs knobs;
 
-  // For the product. Without weights there is none.
-  const Piece* weights;  // as Packing leaves them
-  const float* bias;
-  int weights_offset;  // of their copy in shared memory; 0 if they do not fit there
-
-  // For the weight gradient. Without `other` there is none.
+  // Backward only.
   Tensor other;
-  Tensor summed;    // into the bias gradient; optional
-  float* partials;  // as Collection reads them
+  Tensor summed;  // into the bias gradient; optional
+  PartialLayout partial;
+  bool partial_is_shared;  // while it is summed; it always ends in `partials`
+  float* partials;         // (block column, block, partial)
 };
 
 }  // namespace ag::cuda

@@ -4,8 +4,8 @@
 #include <cub/block/block_reduce.cuh>
 #include <cub/warp/warp_reduce.cuh>
 
+#include "kernels/cuda/access.cuh"
 #include "kernels/cuda/bind.cuh"
-#include "kernels/cuda/ptx.cuh"
 #include "kernels/math/scalar.h"
 
 namespace ag::cuda {
@@ -77,7 +77,6 @@ struct MappedIo : ScalarIo {
 template <class Op>
 __global__ void __launch_bounds__(kMappedThreads, 4)
     map_kernel(const __grid_constant__ Op op, double* block_sums) {
-  await_previous_kernel();
   const int sums = math::sum_count(op);
   auto* shared = shared_memory<MappedShared>();
   float* all_sums = shared->sums;
@@ -97,7 +96,6 @@ __global__ void __launch_bounds__(kMappedThreads, 4)
 // One block for each sum.
 __global__ void __launch_bounds__(kMappedThreads)
     total_kernel(const double* block_sums, int blocks, double* sums) {
-  await_previous_kernel();
   double part = 0;
   for (int i = thread_index(); i < blocks; i += kMappedThreads) {
     part += block_sums[int64_t{blockIdx.x} * blocks + i];
@@ -119,10 +117,10 @@ Bound bind_mapped(const Op& op, const Gpu& gpu) {
   if constexpr (requires { op.sums; }) totals = op.sums;
   return {sizeof(double) * sums * blocks, [=](cudaStream_t stream, void* scratch) {
             auto* block_sums = static_cast<double*>(scratch);
-            launch_early(map_kernel<Op>, shape, stream, op, block_sums);
+            launch(map_kernel<Op>, shape, stream, op, block_sums);
             if (sums == 0) return;
-            launch_early(total_kernel, {dim3(sums), kMappedThreads, sizeof(BlockReduce::TempStorage)}, stream,
-                         block_sums, blocks, totals);
+            launch(total_kernel, {dim3(sums), kMappedThreads, sizeof(BlockReduce::TempStorage)}, stream,
+                   block_sums, blocks, totals);
           }};
 }
 

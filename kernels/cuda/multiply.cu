@@ -1,6 +1,6 @@
 // Batches of small matrix products. blockIdx.y is the product, and a thread takes one element at a time.
+#include "kernels/cuda/access.cuh"
 #include "kernels/cuda/bind.cuh"
-#include "kernels/cuda/ptx.cuh"
 #include "kernels/math/multiply.h"
 
 namespace ag::cuda {
@@ -9,7 +9,6 @@ namespace {
 constexpr int kMultiplyThreads = 128;
 
 __global__ void __launch_bounds__(kMultiplyThreads) multiply_kernel(const MatrixProduct* jobs) {
-  await_previous_kernel();
   const MatrixProduct job = jobs[blockIdx.y];
   for (int64_t i = first_item(); i < int64_t{job.rows} * job.columns; i += item_stride()) {
     const int row = static_cast<int>(i) / job.columns;
@@ -23,7 +22,7 @@ __global__ void __launch_bounds__(kMultiplyThreads) multiply_kernel(const Matrix
 Bound bind(const Multiply& operation, const Gpu& gpu) {
   const Launch shape{dim3(gpu.multiprocessors, operation.count), kMultiplyThreads};
   return {0, [=](cudaStream_t stream, void* /*scratch*/) {
-            launch_early(multiply_kernel, shape, stream, operation.jobs);
+            launch(multiply_kernel, shape, stream, operation.jobs);
           }};
 }
 

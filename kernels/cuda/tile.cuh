@@ -1,76 +1,92 @@
-// What a warp of the layer kernel works on: a tile of voxels, and its arrays in shared memory.
-//
-// The panel is the matrix that a tile's gather gives, with a row for each voxel and a column for each channel
-// of each weight matrix. A thread gathers 16 bytes of a row at a time, which is a piece. Four pieces side by
-// side are a slab, which is what the warp multiplies at once.
+// What a block of the layer kernel works on: a tile of voxels, and its arrays in shared memory.
 #pragma once
 
-#include "kernels/api/operations.h"
 #include "kernels/cuda/access.cuh"
+#include "kernels/math/needed.h"
+#include "kernels/math/taps.h"
 
 namespace ag::cuda {
 
-inline constexpr int kTileVoxels = kWarp;
-inline constexpr int kSlabPieces = 4;
+inline constexpr int kTileVoxels = 128;
+inline constexpr int kLayerThreads = kTileVoxels;
+inline constexpr int kLayerWarps = kLayerThreads / kWarp;
 
-// A thread has the same piece of every eighth row.
-inline constexpr int kRowStep = kWarp / kSlabPieces;
-inline constexpr int kThreadRows = kTileVoxels / kRowStep;
+// The gathered panel, with a column for each channel of each matrix, passes through shared memory in slabs.
+inline constexpr int kSlab = 32;
 
-using Piece = Words<4>;
+// The side of the squares that a warp multiplies. Padding makes every dimension a multiple of it.
+inline constexpr int kSquare = 16;
 
-template <class T>
-inline constexpr int kPieceColumns = sizeof(Piece) / sizeof(T);
-template <class T>
-inline constexpr int kSlabColumns = kSlabPieces* kPieceColumns<T>;
+// With few warps on a multiprocessor, each wait for memory shows. So loads are issued several rows at a time.
+inline constexpr int kRowsAtOnce = 4;
 
 struct Tile {
-  int first;   // voxel
-  int voxels;  // kTileVoxels, or half as many in a grid's last tile
-};
-static_assert(kChunk % (kTileVoxels / 2) == 0);
-
-// The tap that the panel's padding gathers from. Its coefficient is always zero.
-inline constexpr int kPaddingTap = kTaps;
-
-// Each tap's coefficient and the voxel that it lands on, with a thread's rows side by side. An absent tap has
-// a zero coefficient and lands on a voxel that can be read, so loads need no branch.
-struct TileTaps {
-  Floats<kThreadRows> coefficients[kTaps + 1][kRowStep];
-  Words<kThreadRows> voxels[kTaps + 1][kRowStep];
+  int first;  // voxel
+  int voxels;
 };
 
-// T is the operands' type, and kWidth the result channels of a block. Rows are padded against bank conflicts.
+// Cuts each z plane into tiles and marches down z, so that a block finds the planes above and below in cache.
+// Where planes are small, tiles simply follow one another.
+class March {
+ public:
+  AG_DEVICE March(const Grid& grid, int dilation) : voxels_(static_cast<int>(grid.padded_voxels())) {
+    const int z_step =
+        grid.extent[1] * grid.extent[2] * (dilation < grid.extent[0] ? dilation : grid.extent[0]);
+    period_ = z_step >= 16 * kTileVoxels ? z_step : kTileVoxels;
+    planes_ = (voxels_ - 1) / period_ + 1;
+    tiles_ = planes_ * ((period_ - 1) / kTileVoxels + 1);
+  }
+
+  // Blocks past this many have nothing to do.
+  AG_DEVICE int busy_blocks(int launched) const { return launched < tiles_ ? launched : tiles_; }
+  AG_DEVICE int first_tile(int block, int busy) const {
+    return static_cast<int>(int64_t{tiles_} * block / busy);
+  }
+
+  // Some tiles of the last plane may be empty.
+  AG_DEVICE Tile tile(int index) const {
+    const int within = index / planes_ * kTileVoxels;
+    const int64_t first = int64_t{index % planes_} * period_ + within;
+    const int room = period_ - within < kTileVoxels ? period_ - within : kTileVoxels;
+    if (first >= voxels_) return {0, 0};
+    return {static_cast<int>(first), voxels_ - first < room ? static_cast<int>(voxels_ - first) : room};
+  }
+
+ private:
+  int voxels_;
+  int period_;
+  int planes_;
+  int tiles_;
+};
+
+// What a block works out once. In shared memory it takes no registers.
+struct Course {
+  March march;
+  math::Needed needed;
+  math::TapOffsets offsets;
+  unsigned voxels;
+};
+
+// An absent tap has a zero coefficient and lands on a voxel that can be read, so loads need no branch.
+struct alignas(8) TileTap {
+  float coefficient;
+  int voxel;
+};
+
+// T is the operands' type, and kWidth the result channels of a block. Rows are padded by 16 bytes against
+// bank conflicts, and arrays start on the 32 bytes that tensor cores ask for.
 template <class T, int kWidth>
-struct alignas(16) TileMemory {
-  static constexpr int kPad = 8;
+struct TileMemory {
+  static constexpr int kPad = 16 / sizeof(T);
 
-  union {
-    struct {
-      TileTaps taps;
-      T slab[kTileVoxels][kSlabColumns<T> + kPad];
-    } gathering;
+  Course course;
+  TileTap taps[kTaps][kTileVoxels];
+  alignas(32) T weights[kSlab][kWidth + kPad];
+  union alignas(32) {
+    T panel[kTileVoxels][kSlab + kPad];
     float result[kTileVoxels][kWidth + kPad];
   };
-  T other[kTileVoxels][kWidth + kPad];  // last, since only the weight gradient has room for it
-};
-
-// Comes between the warp's last read of its shared memory and a write over what it read.
-AG_DEVICE void finish_reading() { __syncwarp(); }
-
-// Shares a tile's rows of kWidth channels out among a warp, in quads of four consecutive channels. A thread
-// has the same quad of every kStep-th row.
-template <int kWidth>
-struct Quads {
-  static constexpr int kAcross = kWidth / 4;
-  static constexpr int kStep = kWarp / kAcross;
-  static constexpr int kRows = kTileVoxels / kStep;
-
-  AG_DEVICE static int channel() { return lane_index() % kAcross * 4; }
-  AG_DEVICE static int row(int index) { return lane_index() / kAcross + index * kStep; }
-  AG_DEVICE static bool has_row(Tile tile, int index) {
-    return index < kRows / 2 || tile.voxels == kTileVoxels;
-  }
+  alignas(32) T other[kTileVoxels][kWidth + kPad];  // last, since only the backward pass has room for it
 };
 
 }  // namespace ag::cuda

@@ -2,7 +2,6 @@
 #include "kernels/cuda/cuda_backend.cu"
 #include "kernels/cuda/grid.cu"
 #include "kernels/cuda/layer.cu"
-#include "kernels/cuda/layer_weights.cu"
 #include "kernels/cuda/mapped.cu"
 #include "kernels/cuda/multiply.cu"
 #include "kernels/cuda/roofs.cu"

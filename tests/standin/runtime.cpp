@@ -142,17 +142,12 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, std::fu
     return cudaErrorInvalidValue;
   }
   return enqueue(config.stream, [=, thread = std::move(thread)] {
-    const auto checked = [&] {
-      has_awaited() = false;
-      thread();
-      require(has_awaited() || config.numAttrs == 0, "a kernel that is launched early, but does not wait");
-    };
     gridDim = blocks;
     blockDim = config.blockDim;
     for (unsigned turn = 0, count = blocks.x * blocks.y; turn < count; ++turn) {
       const unsigned index = settings().order == Order::forward ? turn : count - 1 - turn;
       blockIdx = {index % blocks.x, index / blocks.x};
-      run_block(blockDim.x, config.dynamicSmemBytes, checked);
+      run_block(blockDim.x, config.dynamicSmemBytes, thread);
     }
   });
 }

@@ -7,9 +7,7 @@
 // Streams   Work waits until the host or another stream needs it; in reverse order, copy streams run at once.
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <cstdint>
 #include <functional>
 #include <set>
 #include <string>
@@ -43,17 +41,9 @@ Record& record();
 void require(bool holds, const char* otherwise);
 
 void block_barrier(const char* file, int line);
-void warp_barrier(const char* file, int line);
-
-// Whether the running thread has called await_previous_kernel, as it must in a kernel that is launched early.
-bool& has_awaited();
 
 // Waits for an aligned group of `threads`, and returns what each of them gave.
 const double* exchange(double value, unsigned threads);
-
-// The same for a warp and its operands of a tensor core instruction.
-using Operands = std::array<uint32_t, 6>;
-const Operands* exchange(const Operands& operands);
 
 void run_block(unsigned threads, size_t shared_bytes, const std::function<void()>& thread);
 

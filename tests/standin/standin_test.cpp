@@ -43,7 +43,7 @@ TEST_CASE_FIXTURE(KeptSettings, "removing any one barrier makes the case table's
   const selftest::Trial trial(tried);
   const selftest::Results expected = trial.expected();
   trial.run(*cuda::make_backend(0), Element::fp32);
-  REQUIRE(standin::record().barriers.size() == 11);
+  REQUIRE(standin::record().barriers.size() == 10);
 
   const auto passes_in_both_orders = [&] {
     return std::ranges::all_of(std::array{standin::Order::forward, standin::Order::reverse},

@@ -72,22 +72,19 @@ class Block {
     wait(State::at_barrier);
   }
 
-  template <class T>
-  const T* exchange(const T& value, unsigned threads) {
-    static std::array<T, kMostThreads> given;
-    static std::array<T, kMostThreads> taken;
+  const double* exchange(double value, unsigned threads) {
     const unsigned first = threadIdx.x / threads * threads;
-    given[threadIdx.x] = value;
+    given_[threadIdx.x] = value;
     if (++arrived_[first] == threads) {
       arrived_[first] = 0;
-      std::copy_n(&given[first], threads, &taken[first]);
+      std::copy_n(&given_[first], threads, &taken_[first]);
       std::fill_n(&states_[first], threads, State::ready);
       released_ = threads;
       wait(State::ready);
     } else {
       wait(State::at_exchange);
     }
-    return &taken[first];
+    return &taken_[first];
   }
 
  private:
@@ -130,6 +127,8 @@ class Block {
 
   std::deque<Thread> threads_;
   std::array<State, kMostThreads> states_{};
+  std::array<double, kMostThreads> given_{};
+  std::array<double, kMostThreads> taken_{};
   std::array<unsigned, kMostThreads> arrived_{};
   const std::function<void()>* body_ = nullptr;
   Stack scheduler_stack_;
@@ -144,15 +143,6 @@ Block& block() {
   return *only;
 }
 
-// Records the barrier, unless it is the one that a test has removed.
-bool is_kept(const char* file, int line) {
-  const std::string& removed = settings().removed_barrier;
-  if (threadIdx.x != 0 && removed.empty()) return true;
-  const std::string site = std::string(std::strrchr(file, '/') + 1) + ":" + std::to_string(line);
-  if (site != removed) record().barriers.insert(site);
-  return site != removed;
-}
-
 }  // namespace
 
 void require(bool holds, const char* otherwise) {
@@ -162,20 +152,14 @@ void require(bool holds, const char* otherwise) {
 }
 
 void block_barrier(const char* file, int line) {
-  if (is_kept(file, line)) block().barrier(line);
+  const std::string& removed = settings().removed_barrier;
+  if (threadIdx.x == 0 || !removed.empty()) {
+    const std::string site = std::string(std::strrchr(file, '/') + 1) + ":" + std::to_string(line);
+    if (site == removed) return;
+    record().barriers.insert(site);
+  }
+  block().barrier(line);
 }
-
-void warp_barrier(const char* file, int line) {
-  if (!is_kept(file, line)) return;
-  require(*block().exchange(line, 32) == line, "a warp's threads waiting at different barriers");
-}
-
-bool& has_awaited() {
-  static std::array<bool, kMostThreads> threads;
-  return threads[threadIdx.x];
-}
-
-const Operands* exchange(const Operands& operands) { return block().exchange(operands, 32); }
 
 const double* exchange(double value, unsigned threads) {
   return block().exchange(settings().faulty ? value / 2 : value, threads);

@@ -20,8 +20,6 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __forceinline__ inline
 #define __syncthreads() ::standin::block_barrier(__FILE__, __LINE__)
-#define __syncwarp() ::standin::warp_barrier(__FILE__, __LINE__)
-#define CUDART_VERSION 13000
 
 struct dim3 {
   unsigned x, y;
@@ -31,7 +29,6 @@ struct dim3 {
 inline dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
-inline int __clz(int bits) { return bits == 0 ? 32 : __builtin_clz(bits); }
 
 // Threads only take turns at barriers, so nothing can come between the read and the write.
 template <class T>
@@ -39,13 +36,9 @@ void atomicAdd(T* place, T value) {
   *place += value;
 }
 
-inline float __shfl_sync(unsigned mask, float value, int lane) {
-  standin::require(mask == 0xFFFFFFFFU, "a shuffle of part of a warp");
-  return static_cast<float>(standin::exchange(value, 32)[lane]);
-}
-
 inline float __shfl_xor_sync(unsigned mask, float value, int lanes) {
-  return __shfl_sync(mask, value, threadIdx.x % 32 ^ lanes);
+  standin::require(mask == 0xFFFFFFFFU, "a shuffle of part of a warp");
+  return static_cast<float>(standin::exchange(value, 32)[threadIdx.x % 32 ^ lanes]);
 }
 
 enum cudaError_t {
@@ -62,8 +55,7 @@ enum {
   cudaEventRecordExternal,
   cudaStreamNonBlocking,
   cudaStreamCaptureModeThreadLocal,
-  cudaFuncAttributeMaxDynamicSharedMemorySize,
-  cudaLaunchAttributeProgrammaticStreamSerialization
+  cudaFuncAttributeMaxDynamicSharedMemorySize
 };
 
 using cudaStream_t = struct StandinStream*;
@@ -80,23 +72,12 @@ struct cudaDeviceProp {
   } uuid;
 };
 
-struct cudaFuncAttributes {
-  int ptxVersion;
-};
-
-struct cudaLaunchAttribute {
-  int id;
-  struct {
-    int programmaticStreamSerializationAllowed;
-  } val;
-};
+struct cudaFuncAttributes {};
 
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;
   size_t dynamicSmemBytes;
   cudaStream_t stream;
-  cudaLaunchAttribute* attrs;
-  unsigned numAttrs;
 };
 
 const char* cudaGetErrorString(cudaError_t status);
@@ -139,8 +120,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const void* kernel, std::fu
 }  // namespace standin
 
 template <class Kernel>
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel*) {
-  attributes->ptxVersion = 10 * standin::settings().major;
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, Kernel*) {
   return cudaSuccess;
 }
 
@@ -151,7 +131,7 @@ cudaError_t cudaFuncSetAttribute(Kernel* kernel, int, int bytes) {
 
 template <class Kernel>
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel*, int, size_t) {
-  *blocks = 2;
+  *blocks = 3;
   return cudaSuccess;
 }
 

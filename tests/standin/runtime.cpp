@@ -3,6 +3,7 @@
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -234,7 +235,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
                             cudaStream_t stream) {
   const bool uploads = kind == cudaMemcpyHostToDevice;
   if (on_device(to) != uploads || on_device(from) == uploads) return cudaErrorInvalidValue;
-  return enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+  return enqueue(
+      stream, [=] { std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to)); });
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {

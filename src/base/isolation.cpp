@@ -9,6 +9,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 #include <system_error>
 
@@ -26,7 +27,7 @@ using Stream = std::unique_ptr<FILE, int (*)(FILE*)>;
 // Sends each result behind its length.
 [[noreturn]] void serve(FILE* parent, size_t first, size_t count, int most_seconds,
                         const std::function<std::string(size_t)>& body) {
-  // The parent's other threads do not exist here, and the parent reports a crash in its own words.
+  // The parent reports a crash in its own words.
   const ThreadScope alone(1);
   for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGVTALRM}) std::signal(number, SIG_DFL);
   const rlimit no_core{};
@@ -55,11 +56,20 @@ std::optional<std::string> receive(FILE* child) {
   return result;
 }
 
+bool has_other_threads() {
+  std::error_code ignored;
+  using Entries = std::filesystem::directory_iterator;
+  return std::distance(Entries("/proc/self/task", ignored), Entries()) != 1;
+}
+
 }  // namespace
 
 std::vector<std::optional<std::string>> run_isolated(size_t count, int most_seconds,
                                                      const std::function<std::string(size_t)>& body) {
   std::vector<std::optional<std::string>> results;
+  if (has_other_threads()) {
+    while (results.size() < count) results.emplace_back(body(results.size()));
+  }
   while (results.size() < count) {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_to_start();

@@ -23,7 +23,7 @@ std::string time_step_warning(const VolumeFile& file, const Model& model) {
       file.path().string(), *model.lead_seconds, count_of(model.config.data.lead, "time step"), *own);
 }
 
-// The checked file, and any warning about it. This runs in a child process, which cannot reach the log.
+// The checked file, and any warning about it. This may run in a child process, which cannot reach the log.
 std::pair<BatchFile, std::string> check_file(const std::filesystem::path& path, const Model& model,
                                              const Reading& reading) {
   BatchFile checked{.path = path};

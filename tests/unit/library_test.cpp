@@ -142,7 +142,7 @@ TEST_CASE("evaluations that run at once get the scores that one gets alone") {
   CHECK(alone.volume(0).figures.at("mean_dice") == dice);
   CHECK_THROWS_AS(alone.volume(1), std::out_of_range);
 
-  // Each opens its files in a child process first, which it forks while the others are within HDF5.
+  // Many rounds, since a call that forked while another held a lock would hang only now and then.
   std::vector<std::future<bool>> threads(3);
   for (std::future<bool>& thread : threads) {
     thread = std::async(std::launch::async, [&] {

@@ -1,7 +1,5 @@
 #include "storage/hdf5/handle.h"
 
-#include <pthread.h>
-
 #include <memory>
 
 #include "base/error.h"
@@ -11,11 +9,6 @@ namespace ag::storage::hdf5 {
 namespace {
 
 std::recursive_mutex library_mutex;
-
-// A forked child has only the thread that forked, so no other thread may be within HDF5 at that moment. The
-// child gets a new mutex, since the old one belongs to a thread of its parent.
-[[maybe_unused]] const int fork_handlers = pthread_atfork(
-    [] { library_mutex.lock(); }, [] { library_mutex.unlock(); }, [] { std::construct_at(&library_mutex); });
 
 // Where a file system has no flock, as with some Lustre and NFS mounts, the library refuses a file, and reads
 // the source of a virtual dataset as fill values. So InputFile takes the locks in its place. Only this

@@ -52,4 +52,48 @@ Box within(const Box& inner, const Box& outer) {
   return moved(inner, {-outer.origin[0], -outer.origin[1], -outer.origin[2]});
 }
 
+Box common_part(const Box& a, const Box& b) {
+  Box part;
+  for (int axis = 0; axis < 3; ++axis) {
+    part.origin[axis] = std::max(a.origin[axis], b.origin[axis]);
+    const int end = std::min(a.origin[axis] + a.extent[axis], b.origin[axis] + b.extent[axis]);
+    part.extent[axis] = std::max(end - part.origin[axis], 0);
+  }
+  return part;
+}
+
+Box hull(const Box& a, const Box& b) {
+  if (voxel_count(a.extent) == 0) return b;
+  if (voxel_count(b.extent) == 0) return a;
+  Box both;
+  for (int axis = 0; axis < 3; ++axis) {
+    both.origin[axis] = std::min(a.origin[axis], b.origin[axis]);
+    both.extent[axis] =
+        std::max(a.origin[axis] + a.extent[axis], b.origin[axis] + b.extent[axis]) - both.origin[axis];
+  }
+  return both;
+}
+
+Box bounding_box(std::span<const uint8_t> mask, const Extent& extent) {
+  if (mask.empty()) return {.extent = extent};
+  // Which voxels of a row exist in any row. Without an early exit, the loop over a row vectorises.
+  std::vector<uint8_t> columns(extent[2]);
+  Box box;
+  const uint8_t* row = mask.data();
+  for (int z = 0; z < extent[0]; ++z) {
+    for (int y = 0; y < extent[1]; ++y, row += extent[2]) {
+      uint8_t any = 0;
+      uint8_t* column = columns.data();
+      for (int x = 0, length = extent[2]; x < length; ++x) {
+        any |= row[x];
+        column[x] |= row[x];
+      }
+      if (any != 0) box = hull(box, {{z, y, 0}, {1, 1, extent[2]}});
+    }
+  }
+  for (; box.extent[2] > 0 && columns[box.origin[2]] == 0; --box.extent[2]) ++box.origin[2];
+  while (box.extent[2] > 0 && columns[box.origin[2] + box.extent[2] - 1] == 0) --box.extent[2];
+  return box;
+}
+
 }  // namespace ag

@@ -82,6 +82,13 @@ Box moved(const Box& box, const Extent& by);
 // The inner box, counted from the outer one's origin.
 Box within(const Box& inner, const Box& outer);
 
+// The voxels that lie in both, and the least box that holds both. Either box may be empty.
+Box common_part(const Box& a, const Box& b);
+Box hull(const Box& a, const Box& b);
+
+// The least box that holds the voxels that exist: all of them if the mask is empty.
+Box bounding_box(std::span<const uint8_t> mask, const Extent& extent);
+
 // Copies the box of a (voxel, pitch) array to `origin` in another.
 template <class T>
 void copy_box(const T* from, const Extent& from_extent, const Box& box, T* to, const Extent& to_extent,

@@ -81,6 +81,7 @@ class Surveyor {
     Survey found{.input = moments_of(block, block.input),
                  .peak = plan_.with_peak ? peak_of(block.input) : 0,
                  .missing = block.missing,
+                 .existing = moved(bounding_box(block.mask, box.extent), box.origin),
                  .input_digest = input_digest_of(box, block),
                  .input_rounding = rounding_digest_of(box, block.input),
                  .counted_voxels = earlier_.counted_voxels.branch()};
@@ -148,6 +149,7 @@ void merge(Survey& total, const Survey& part, const std::string& target_place) {
   add_each(total.input, part.input);
   total.peak = std::max(total.peak, part.peak);
   total.missing += part.missing;
+  total.existing = hull(total.existing, part.existing);
   total.input_digest += part.input_digest;
   total.input_rounding += part.input_rounding;
   total.counted += part.counted;

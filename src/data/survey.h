@@ -52,10 +52,11 @@ struct SurveyPlan {
 
 struct Survey {
   static auto fields(auto& self) {
-    return std::tie(self.input, self.peak, self.missing, self.input_digest, self.input_rounding, self.counted,
-                    self.target, self.label_counts, self.flag_values, self.persistence, self.target_digest,
-                    self.target_rounding, self.counted_voxels, self.labelled_voxels, self.input_distributions,
-                    self.target_distributions, self.input_extremes, self.target_extremes, self.sample);
+    return std::tie(self.input, self.peak, self.missing, self.existing, self.input_digest,
+                    self.input_rounding, self.counted, self.target, self.label_counts, self.flag_values,
+                    self.persistence, self.target_digest, self.target_rounding, self.counted_voxels,
+                    self.labelled_voxels, self.input_distributions, self.target_distributions,
+                    self.input_extremes, self.target_extremes, self.sample);
   }
 
   // For each channel; where the earlier target has no value, the error is taken to be the mean of the rest.
@@ -64,6 +65,7 @@ struct Survey {
   std::vector<Moments> input;
   double peak = 0;  // the largest squared length of a voxel's inputs
   int64_t missing = 0;
+  Box existing;                 // the least that holds every voxel within the mask; empty if there is none
   uint64_t input_digest = 0;    // of the values and the mask, however they are stored
   uint64_t input_rounding = 0;  // the part of that digest for what float32 drops; 0 if it drops nothing
 

@@ -18,16 +18,6 @@ constexpr size_t kFocusSample = 64;  // of each label, so that rare ones count a
 
 int dimensions_of(const Extent& extent) { return 3 - static_cast<int>(std::ranges::count(extent, 1)); }
 
-Box common_part(const Box& a, const Box& b) {
-  Box part;
-  for (int axis = 0; axis < 3; ++axis) {
-    part.origin[axis] = std::max(a.origin[axis], b.origin[axis]);
-    const int end = std::min(a.origin[axis] + a.extent[axis], b.origin[axis] + b.extent[axis]);
-    part.extent[axis] = std::max(end - part.origin[axis], 0);
-  }
-  return part;
-}
-
 std::vector<Extent> sampled_positions(const Volume& volume, const Config& config) {
   std::vector<int64_t> indices;
   for (const auto& [label, sample] : volume.survey.labelled_voxels) {

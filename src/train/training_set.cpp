@@ -27,6 +27,7 @@ std::vector<Volume*> TrainingSet::volumes() {
 TrainingSet::TrainingSet(Model untrained, const Extent& extent) : model(std::move(untrained)) {
   Volume& volume = train.emplace_back(Volume{.extent = extent});
   volume.survey.counted = volume.voxels();
+  volume.survey.existing = {.extent = extent};
   volume.values = {-1, 1, 1};
 }
 

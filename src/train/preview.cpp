@@ -7,13 +7,27 @@
 namespace ag {
 namespace {
 
+constexpr int kShortHalo = 4;
+
+// A halo is made of whole cells, so even a short one would be far larger than the box if they are large.
 Tile preview_tile(const Network& network, const Volume& volume, const Box& box) {
-  constexpr int kShortHalo = 4;
   Tiling tiling = tiling_of(network, volume);
   for (int axis = 0; axis < 3; ++axis) {
-    if (tiling.halo[axis] > box.extent[axis] / 4) tiling.halo[axis] = std::min(tiling.halo[axis], kShortHalo);
+    if (tiling.halo[axis] <= box.extent[axis] / 4) continue;
+    tiling.halo[axis] = tiling.cell[axis] > kShortHalo ? 0 : std::min(tiling.halo[axis], kShortHalo);
   }
   return tiling.around(box, volume.extent);
+}
+
+// The model runs on whole cells anyway, so large ones are shown whole.
+Box in_whole_cells(Box box, const Extent& cell, const Extent& volume) {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (cell[axis] <= kShortHalo) continue;
+    const int end = std::min(round_up(box.origin[axis] + box.extent[axis], cell[axis]), volume[axis]);
+    box.origin[axis] -= box.origin[axis] % cell[axis];
+    box.extent[axis] = end - box.origin[axis];
+  }
+  return box;
 }
 
 Prediction plan_preview(Runtime& runtime, const Tile& tile, Head head) {
@@ -64,7 +78,8 @@ std::unique_ptr<Preview> Preview::within_limits(const Model& model, const Volume
            limits.bytes;
   };
   for (Extent extent = drawn_extent(volume.extent);; shrink(extent, volume.spacing.value_or(kUnitCubes))) {
-    const Box box = box_around(focus, extent, volume.extent);
+    const Box box =
+        in_whole_cells(box_around(focus, extent, volume.extent), runtime.network().cell(), volume.extent);
     if (fits(preview_tile(runtime.network(), volume, box)))
       return std::make_unique<Preview>(model, volume, backend, focus, box);
     if (voxel_count(extent) == 1) return nullptr;

@@ -64,8 +64,10 @@ TrainingPlan::Sizes TrainingPlan::fit(const TrainingSet& set, const Model& model
   const Config& config = model.config;
   const Network network = model.network();
   const Capacity patch = network.capacity(sampler.largest_grids());
-  const Extent tile =
-      patch_within(extents_of(set.all_validation()), std::max<int64_t>(2 * patch.finest(), 1 << 20));
+  // A tile of under four times the reach on a side would be mostly halo.
+  const double roomy = std::clamp(std::pow(4.0 * std::ranges::max(network.reach()), 3), 0x1p20, 0x1p22);
+  const Extent tile = patch_within(extents_of(set.all_validation()),
+                                   std::max(2 * patch.finest(), static_cast<int64_t>(roomy)));
   Capacity validation{};
   for (const std::vector<Volume>* volumes : {&set.validation, &set.whole_validation}) {
     for (const Volume& volume : *volumes)

@@ -3,11 +3,19 @@
 #include "compile/loading.h"
 
 namespace ag {
+namespace {
 
-Prediction::Prediction(Runtime& runtime, const Capacity& capacity, const Form& form) : runtime_(runtime) {
+Plan::Output add_network(Plan& plan, const Tensor& input, const Tensor& coarse) {
+  return plan.forward(coarse ? std::vector{input, coarse} : std::vector{input}).front();
+}
+
+}  // namespace
+
+Prediction::Prediction(Runtime& runtime, const Capacity& capacity, const Form& form, const Tensor& coarse)
+    : runtime_(runtime) {
   Plan plan(runtime, capacity, runtime.weights(),
             form.trimmed ? Purpose::trimmed_inference : Purpose::inference);
-  const auto [output, grid] = plan.forward({add_crop(plan, 0).input}).front();
+  const auto [output, grid] = add_network(plan, add_crop(plan, 0).input, coarse);
   last_grid_ = grid;
   if (form.planes) planes_ = {plan.array<float>(padded_count(capacity[grid]) * output.channels), 1, 1};
   if (form.labels) labels_ = plan.tensor(1, Element::fp32, grid);
@@ -35,12 +43,13 @@ int64_t tally_count(Head head, int outputs) {
   return outputs * (head == Head::sigmoid ? int64_t{TallyLabels::kSums} : int64_t{SumErrors::kSums});
 }
 
-Scoring::Scoring(Runtime& runtime, const Capacity& capacity, Head head, const Tensor& weights)
+Scoring::Scoring(Runtime& runtime, const Capacity& capacity, Head head, const Tensor& weights,
+                 const Tensor& coarse)
     : runtime_(runtime), count_(tally_count(head, runtime.network().outputs())) {
   const int outputs = runtime.network().outputs();
   Plan plan(runtime, capacity, weights);
   const auto [input, target] = add_crop(plan, target_channels(head, outputs));
-  const Tensor output = plan.forward({input}).front().values;
+  const Tensor output = add_network(plan, input, coarse).values;
   if (head == Head::softmax) {
     const Tensor labels = plan.tensor(1);
     confusion_ = runtime.workspace().keep<uint64_t>(count_);

@@ -14,7 +14,8 @@ class Prediction {
     bool trimmed = false;  // worth it where the counted box is less than the grid
   };
 
-  Prediction(Runtime& runtime, const Capacity& capacity, const Form& form);
+  // The last part of a cut network takes `coarse` as its second input.
+  Prediction(Runtime& runtime, const Capacity& capacity, const Form& form, const Tensor& coarse = {});
 
   // Returns the part of the sample's grid that the results cover. It includes the counted box.
   Box run(const Sample& sample);
@@ -47,7 +48,9 @@ int64_t tally_count(Head head, int outputs);
 
 class Scoring {
  public:
-  Scoring(Runtime& runtime, const Capacity& capacity, Head head, const Tensor& weights);
+  // `coarse` is as for a Prediction.
+  Scoring(Runtime& runtime, const Capacity& capacity, Head head, const Tensor& weights,
+          const Tensor& coarse = {});
 
   Tallies run(const Sample& sample);
 

@@ -12,13 +12,23 @@ Runtime::Runtime(Backend& backend, Network network, Element element, Profiler* p
       network_(std::move(network)),
       element_(element),
       profiler_(profiler),
-      workspace_(backend),
+      workspace_(std::make_shared<Workspace>(backend)),
       weights_(keep_parameters()),
-      sample_(workspace_.keep<Sample>(1)) {}
+      sample_(workspace_->keep<Sample>(1)) {}
+
+Runtime::Runtime(Runtime& whole, Network part, int first_level)
+    : backend_(whole.backend_),
+      network_(std::move(part)),
+      element_(whole.element_),
+      profiler_(whole.profiler_),
+      first_level_(first_level),
+      workspace_(whole.workspace_),
+      weights_(whole.weights_),
+      sample_(workspace_->keep<Sample>(1)) {}
 
 Tensor Runtime::keep_parameters() {
   return {
-      .data = workspace_.keep<float>(padded_count(network_.parameter_count())), .channels = 1, .pitch = 1};
+      .data = workspace_->keep<float>(padded_count(network_.parameter_count())), .channels = 1, .pitch = 1};
 }
 
 void Runtime::write(const Tensor& parameters, std::span<const float> values) {
@@ -45,7 +55,7 @@ Timer Runtime::profile_timer(std::span<const PlannedOperation> planned) const {
   std::vector<Profiler::KernelRun> kernels;
   for (const PlannedOperation& each : planned) {
     const OperationCost& cost = costs.emplace_back(cost_of(each));
-    const int level = each.grid ? network_.grid_table()[*each.grid].level : 0;
+    const int level = each.grid ? first_level_ + network_.grid_table()[*each.grid].level : 0;
     kernels.push_back({profiler_->kernel_number(
         fmt::format("{}{}{}{}", cost.kernel, cost.channels.empty() ? "" : " ", cost.channels,
                     level > 0 ? fmt::format(", level {}", level) : ""))});

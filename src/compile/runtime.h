@@ -16,10 +16,14 @@ class Runtime {
   // With a profiler, the programs that it compiles add their kernels' times to that.
   Runtime(Backend& backend, Network network, Element element, Profiler* profiler = nullptr);
 
+  // For a part of the other's network, whose finest level is `first_level` of that. The two share their
+  // weights and their plans' memory.
+  Runtime(Runtime& whole, Network part, int first_level);
+
   Backend& backend() const { return backend_; }
   const Network& network() const { return network_; }
   Element element() const { return element_; }
-  Workspace& workspace() { return workspace_; }
+  Workspace& workspace() { return *workspace_; }
   const Tensor& weights() const { return weights_; }
   const Sample* sample() const { return sample_; }
 
@@ -57,7 +61,8 @@ class Runtime {
   Network network_;
   Element element_;
   Profiler* profiler_;
-  Workspace workspace_;
+  int first_level_ = 0;
+  std::shared_ptr<Workspace> workspace_;
   Tensor weights_;
   Sample* sample_;
   PerGrid<Grid> grids_;

@@ -27,7 +27,11 @@ std::vector<Halo> required_halos(const Graph& graph) {
 
 Extent reach_of(const Graph& graph, const std::vector<Halo>& halos) {
   Extent reach{};
-  for (const NodeId input : graph.inputs) widen(reach, halos[input].grid);
+  for (const NodeId input : graph.inputs) {
+    const Extent& halo = halos[input].grid;
+    const Extent& cell = graph[input].shape.cell;
+    widen(reach, {halo[0] * cell[0], halo[1] * cell[1], halo[2] * cell[2]});
+  }
   return reach;
 }
 
@@ -44,7 +48,7 @@ class WindowChooser {
   std::vector<GridId> choose() {
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_[id];
-      chosen_.push_back(node.inputs.empty()           ? GridId::finest
+      chosen_.push_back(node.inputs.empty()           ? grids_.whole(node.shape.level)
                         : changes_level(graph_, node) ? on_other_level(id)
                                                       : on_same_level(id));
     }

@@ -58,12 +58,7 @@ Box mirrored_box(const Box& box, const Extent& volume, const AxisFlags& axes) {
   return mirrored;
 }
 
-void read_window(const Tile& tile, const Extent& volume, const AxisFlags& mirrored, Block& window,
-                 const std::function<void(const Box&, Block&)>& read) {
-  if (tile.gap == Extent{} && mirrored == AxisFlags{}) return read(tile.window, window);
-  window.extent = tile.window.extent;
-  window.mask.clear();
-  Block part;
+void for_each_part(const Tile& tile, const std::function<void(const Box&, const Extent&)>& body) {
   for (unsigned ends = 0; ends < 8; ++ends) {
     Extent place{};
     Box source;
@@ -73,10 +68,20 @@ void read_window(const Tile& tile, const Extent& volume, const AxisFlags& mirror
       source.origin[axis] = tile.window.origin[axis] + (second ? tile.split[axis] + tile.gap[axis] : 0);
       source.extent[axis] = second ? tile.window.extent[axis] - tile.split[axis] : tile.split[axis];
     }
-    if (voxel_count(source.extent) == 0) continue;
+    if (voxel_count(source.extent) > 0) body(source, place);
+  }
+}
+
+void read_window(const Tile& tile, const Extent& volume, const AxisFlags& mirrored, Block& window,
+                 const std::function<void(const Box&, Block&)>& read) {
+  if (tile.gap == Extent{} && mirrored == AxisFlags{}) return read(tile.window, window);
+  window.extent = tile.window.extent;
+  window.mask.clear();
+  Block part;
+  for_each_part(tile, [&](const Box& source, const Extent& place) {
     read(mirrored_box(source, volume, mirrored), part);
     window.paste(part, place, mirrored);
-  }
+  });
 }
 
 Extent enclosing(std::span<const Extent> volumes) {

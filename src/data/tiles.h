@@ -39,6 +39,9 @@ struct Tiling {
 // The box that the same voxels have once the volume is mirrored on these axes.
 Box mirrored_box(const Box& box, const Extent& volume, const AxisFlags& axes);
 
+// Calls body(a box of the volume, its origin in the window) for each of the boxes that a window is made of.
+void for_each_part(const Tile& tile, const std::function<void(const Box&, const Extent&)>& body);
+
 // Fills `window` for a tile of the mirrored volume. `read` gives boxes of the volume as it is.
 void read_window(const Tile& tile, const Extent& volume, const AxisFlags& mirrored, Block& window,
                  const std::function<void(const Box&, Block&)>& read);

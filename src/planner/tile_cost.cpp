@@ -12,7 +12,6 @@ constexpr double kPerWindowValue = 1.5;  // to convert, scale and connect it
 constexpr double kPerLayerCall = 4000;
 constexpr double kPerRow = 60;
 constexpr double kPerStoredByte = 2;
-constexpr double kPerFreshByte = 1.5;  // the first touch of memory, which is slow in a virtual machine
 
 constexpr int kLeastStep = 8;
 
@@ -20,6 +19,12 @@ constexpr int kLeastStep = 8;
 double touched(int64_t stretch, int grain, int length) {
   return static_cast<double>(
       std::min(round_up<int64_t>(stretch + grain - 1, grain), round_up<int64_t>(length, grain)));
+}
+
+Extent halo_in_whole_cells(const Network& network) {
+  Extent halo = network.reach();
+  for (int axis = 0; axis < 3; ++axis) halo[axis] = round_up(halo[axis], network.cell()[axis]);
+  return halo;
 }
 
 }  // namespace
@@ -59,8 +64,13 @@ Capacity tile_capacity(const Network& network, const Tiling& tiling, const Parti
 }
 
 TileChooser::TileChooser(const Network& network, const Terms& terms)
-    : tiling_(tiling_of(network)), terms_(terms) {
-  for (int axis = 0; axis < 3; ++axis) halo_[axis] = round_up(tiling_.halo[axis], tiling_.cell[axis]);
+    : tiling_(tiling_of(network)), halo_(halo_in_whole_cells(network)), terms_(terms) {
+  add_pass(network, terms.trimmed);
+}
+
+void TileChooser::add_pass(const Network& network, bool trimmed) {
+  const Extent halo = halo_in_whole_cells(network);
+  const size_t earlier_stages = stages_.size();
   const auto [graph, placements] = network.graph_for(Purpose::trimmed_inference);
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
@@ -69,12 +79,16 @@ TileChooser::TileChooser(const Network& network, const Terms& terms)
     const Extent& cell = node.shape.cell;
     const Extent needed = placements[id].needed.value();
     const std::optional<Extent>& margin = network.grid_table()[placements[id].grid].margin;
-    stages_.push_back({{needed[0] * cell[0], needed[1] * cell[1], margin ? (*margin)[2] * cell[2] : halo_[2]},
+    const Extent computed{needed[0] * cell[0], needed[1] * cell[1],
+                          margin ? (*margin)[2] * cell[2] : halo[2]};
+    stages_.push_back({trimmed ? computed : halo,
                        (kPerLayerVoxel + kPerMultiplyAdd * static_cast<double>(node.kind->cost())) /
                            static_cast<double>(voxel_count(cell))});
   }
-  tile_nanoseconds_ = kPerLayerCall * static_cast<double>(stages_.size() + 20) * terms.workers.threads;
-  stages_.push_back({halo_, kPerWindowValue * (1 + network.inputs())});
+  tile_nanoseconds_ +=
+      kPerLayerCall * static_cast<double>(stages_.size() - earlier_stages + 20) * terms_.workers.threads;
+  stages_.push_back({halo, kPerWindowValue * (1 + network.inputs())});
+  ++passes_;
 }
 
 std::vector<int> TileChooser::sizes_along(int axis, int length) const {
@@ -142,13 +156,14 @@ TileChoice TileChooser::assess(const FileShape& shape, const Extent& size) const
   const bool fits = buffers <= terms_.host_memory && voxel_count(window) <= terms_.most_voxels;
   const auto reading = [&](const Caching& caching) {
     if (caching.bytes > 0 && buffers + caching.bytes > terms_.host_memory) return double{INFINITY};
-    return tiles * kPerStoredByte * caching.decoded + kPerFreshByte * caching.bytes / terms_.volumes;
+    return passes_ * tiles * kPerStoredByte * caching.decoded +
+           kPerFreshByte * caching.bytes / terms_.volumes;
   };
   const Caching caching = *std::ranges::min_element(cachings, {}, reading);
 
   const double work = computing(volume, counts) * terms_.views * terms_.cores / terms_.speed +
                       reading(caching) +
-                      tiles * (tile_nanoseconds_ + kPerRow * window[0] * window[1]) * terms_.views +
+                      tiles * (tile_nanoseconds_ + kPerRow * passes_ * window[0] * window[1]) * terms_.views +
                       kPerFreshByte * buffers / terms_.volumes;
   // Threads that share a tile wait for one another; workers wait for the last of them; a lone one waits for
   // the disk.

@@ -6,6 +6,9 @@
 
 namespace ag {
 
+// In nanoseconds of one core: the first touch of a byte of memory, which is slow in a virtual machine.
+inline constexpr double kPerFreshByte = 1.5;
+
 // A slab's windows do not wrap around where it was cut.
 Tiling tiling_of(const Network& network);
 Tiling tiling_of(const Network& network, const Volume& volume);
@@ -40,13 +43,18 @@ class TileChooser {
     double host_bytes;  // for each voxel of a window, over all workers
     double host_memory;
     int64_t most_voxels;  // of a window
+    bool trimmed = true;
   };
 
   TileChooser(const Network& network, const Terms& terms);
 
+  // Adds the cost of a further network, which reads the same tiles with no more of a halo.
+  void add_pass(const Network& network, bool trimmed);
+
   // The quickest that fits, or else the smallest that is not absurdly slow.
   TileChoice best(const FileShape& shape) const;
   TileChoice assess(const FileShape& shape, const Extent& size) const;
+  Extent window_of(const Extent& size, const Extent& volume) const;
 
  private:
   struct Stage {
@@ -55,14 +63,14 @@ class TileChooser {
   };
 
   std::vector<int> sizes_along(int axis, int length) const;
-  Extent window_of(const Extent& size, const Extent& volume) const;
   double computing(const Extent& volume, const Extent& counts) const;
 
   Tiling tiling_;
-  Extent halo_{};  // in whole cells
+  Extent halo_;  // in whole cells
   Terms terms_;
   std::vector<Stage> stages_;
-  double tile_nanoseconds_;
+  double tile_nanoseconds_ = 0;
+  int passes_ = 0;
 };
 
 }  // namespace ag

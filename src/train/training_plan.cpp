@@ -34,18 +34,21 @@ TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve
   training_.start(set.model.parameters);
   place_data(device, reserve.host_bytes);
   if (set.validation.empty()) return;
-  scoring_.emplace(runtime_, sizes_.validation, set.model.config.head(), training_.model_weights());
+  const Tensor& weights = training_.model_weights();
+  scoring_.emplace(runtime_, sizes_.validation.cut(), sizes_.validation.capacity(), weights,
+                   set.model.config.head(), weights);
 }
 
 void TrainingPlan::place_data(const Device& device, size_t reserved_host_bytes) {
-  const size_t taken = device.is_gpu() ? feeder_.staging_bytes() + reserved_host_bytes
+  const size_t taken = device.is_gpu() ? feeder_.staging_bytes() + reserved_host_bytes +
+                                             sizes_.validation.host_bytes(runtime_.element())
                                        : device.host_memory() - sizes_.spare_memory;
   const size_t host = device.host_memory() - std::min(taken, device.host_memory());
   // Labels are read as doubles, and a validation window may be put together from parts.
-  const size_t reading =
-      3 * set_.model.voxel_bytes() *
-          ((read_ahead_ + 1) * sampler_.most_source_voxels() + sizes_.validation.finest()) +
-      (read_ahead_ + 1) * set_.decoding_bytes();
+  const size_t reading = 3 * set_.model.voxel_bytes() *
+                             ((read_ahead_ + 1) * sampler_.most_source_voxels() +
+                              sizes_.validation.capacity().largest_window()) +
+                         (read_ahead_ + 1) * set_.decoding_bytes();
   if (!set_.hold(host, reading)) {
     device.require_host_memory(taken + reading, "the plan and the patches that are being read");
     stream_.emplace(set_.model, set_.train, sampler_, profiler_);
@@ -57,31 +60,22 @@ void TrainingPlan::place_data(const Device& device, size_t reserved_host_bytes) 
   feeder_.make_resident(held_blocks(set_.validation), sizes_.spare_memory);
 }
 
-// Validation's tiles set its order of summation, so they follow the config alone and never the memory at
-// hand.
 TrainingPlan::Sizes TrainingPlan::fit(const TrainingSet& set, const Model& model, const Sampler& sampler,
                                       const Device& device, const Reserve& reserve) {
   const Config& config = model.config;
   const Network network = model.network();
   const Capacity patch = network.capacity(sampler.largest_grids());
-  // A tile of under four times the reach on a side would be mostly halo.
-  const double roomy = std::clamp(std::pow(4.0 * std::ranges::max(network.reach()), 3), 0x1p20, 0x1p22);
-  const Extent tile = patch_within(extents_of(set.all_validation()),
-                                   std::max(2 * patch.finest(), static_cast<int64_t>(roomy)));
-  Capacity validation{};
-  for (const std::vector<Volume>* volumes : {&set.validation, &set.whole_validation}) {
-    for (const Volume& volume : *volumes)
-      raise_to(validation, tile_capacity(network, tiling_of(network, volume), {volume.extent, tile}));
-  }
-  const int64_t largest_box = std::max(sampler.most_source_voxels(), validation.finest());
+  ValidationTiles validation(model, set.validation, set.whole_validation, patch.finest());
+  const int64_t largest_box = std::max(sampler.most_source_voxels(), validation.capacity().largest_window());
   const auto build = [&](Runtime& trial) {
     const Training training(trial, patch, config);
-    if (!set.validation.empty()) Scoring(trial, validation, config.head(), trial.weights());
+    TilePrograms<Scoring>(trial, validation.cut(), validation.capacity(), trial.weights(), config.head(),
+                          trial.weights());
   };
   const size_t needed =
       Feeder(device.backend(), model.inputs, largest_box, model.target_channels()).staging_bytes() +
       memory_needed(network, device.precision_for(config), build) +
-      (device.is_gpu() ? 0 : reserve.host_bytes);
+      (device.is_gpu() ? 0 : reserve.host_bytes + validation.host_bytes(device.precision_for(config)));
   const size_t memory = device.plan_memory(0) - reserve.device_bytes;
   if (needed > memory) {
     refuse(
@@ -90,7 +84,7 @@ TrainingPlan::Sizes TrainingPlan::fit(const TrainingSet& set, const Model& model
         patch.finest(), describe_bytes(needed), describe_bytes(memory));
   }
   device.require_host_memory(reserve.host_bytes, "the copies of the weights that are kept for saving");
-  return {patch, tile, validation, largest_box, memory - needed};
+  return {patch, std::move(validation), largest_box, memory - needed};
 }
 
 void TrainingPlan::require_fit(const TrainingSet& set, const Model& model, const Device& device,
@@ -145,23 +139,20 @@ bool TrainingPlan::weights_work() {
   return std::ranges::min(ranks_.all_gather(training_.loss_is_finite() ? 1 : 0)) == 1;
 }
 
-std::vector<Tile> TrainingPlan::tiles_of(const Volume& volume) const {
-  const Partition boxes{volume.extent, sizes_.validation_tile};
-  const Tiling tiling = tiling_of(runtime_.network(), volume);
-  std::vector<Tile> tiles;
-  for (int64_t i = 0; i < boxes.count(); ++i) tiles.push_back(tiling.around(boxes.at(i), volume.extent));
-  return tiles;
+std::function<void(const Box&, Block&)> TrainingPlan::reader_of(const Volume& volume, Parts parts) const {
+  return [this, &volume, parts](const Box& box, Block& block) {
+    const ProfileScope scope(profiler_, Phase::reading);
+    set_.model.read(volume, volume.scaling, box, parts, block);
+  };
 }
 
-Tallies TrainingPlan::tally(const Volume& volume, const Tile& tile) {
+Tallies TrainingPlan::tally(const Volume& volume, const Tile& tile, const CellArray& coarse) {
+  Scoring& scoring = scoring_->last_for(tile, coarse);
   if (volume.held && tile.gap == Extent{})
-    return scoring_->run(feeder_.sample(*volume.held, tile.window.origin, tile));
+    return scoring.run(feeder_.sample(*volume.held, tile.window.origin, tile));
   Block window;
-  read_window(tile, volume.extent, {}, window, [&](const Box& box, Block& block) {
-    const ProfileScope scope(profiler_, Phase::reading);
-    set_.model.read(volume, volume.scaling, box, Parts::target, block);
-  });
-  return scoring_->run(feeder_.sample(window, {}, tile));
+  read_window(tile, volume.extent, {}, window, reader_of(volume, Parts::target));
+  return scoring.run(feeder_.sample(window, {}, tile));
 }
 
 Scores TrainingPlan::validate(std::span<const Volume> volumes) {
@@ -170,8 +161,10 @@ Scores TrainingPlan::validate(std::span<const Volume> volumes) {
   std::vector<TallySums> own(volumes.size());
   int64_t tiles = 0;
   for (size_t i = 0; i < own.size(); ++i) {
-    for (const Tile& tile : tiles_of(volumes[i])) {
-      if (ranks_.is_mine(tiles++)) own[i] += TallySums(tally(volumes[i], tile), model.config.head());
+    const CellArray coarse = sizes_.validation.coarse_result(volumes[i], reader_of(volumes[i], Parts::input),
+                                                             *scoring_, feeder_, runtime_.element(), ranks_);
+    for (const Tile& tile : sizes_.validation.tiles_of(volumes[i])) {
+      if (ranks_.is_mine(tiles++)) own[i] += TallySums(tally(volumes[i], tile, coarse), model.config.head());
     }
   }
   const std::vector<std::vector<TallySums>> of_ranks = ranks_.all_gather(own);
@@ -191,11 +184,7 @@ Scores TrainingPlan::validate(std::span<const Volume> volumes) {
 double TrainingPlan::validation_cost() const {
   constexpr double kForwardShare = 1.0 / 3;
   double voxels = 0;
-  for (const Volume& volume : set_.validation) {
-    for (const Tile& tile : tiles_of(volume)) {
-      voxels += static_cast<double>(voxel_count(tile.window.extent));
-    }
-  }
+  for (const Volume& volume : set_.validation) voxels += sizes_.validation.cost_of(volume);
   return kForwardShare * voxels / static_cast<double>(sampler_.mean_voxels() * config_.batch_size());
 }
 

@@ -3,9 +3,9 @@
 #include "compile/training.h"
 #include "data/sampler.h"
 #include "device/feeder.h"
-#include "planner/tile_cost.h"
 #include "train/patch_stream.h"
 #include "train/training_set.h"
+#include "train/validation_tiles.h"
 
 namespace ag {
 
@@ -53,8 +53,7 @@ class TrainingPlan {
  private:
   struct Sizes {
     Capacity patch;
-    Extent validation_tile;
-    Capacity validation;
+    ValidationTiles validation;
     int64_t largest_box;
     size_t spare_memory;
   };
@@ -62,10 +61,10 @@ class TrainingPlan {
   static Sizes fit(const TrainingSet& set, const Model& model, const Sampler& sampler, const Device& device,
                    const Reserve& reserve);
   void place_data(const Device& device, size_t reserved_host_bytes);
-  std::vector<Tile> tiles_of(const Volume& volume) const;
   std::vector<int64_t> own_draws(int within_batch) const;
   int64_t add_sample(int within_batch);
-  Tallies tally(const Volume& volume, const Tile& tile);
+  std::function<void(const Box&, Block&)> reader_of(const Volume& volume, Parts parts) const;
+  Tallies tally(const Volume& volume, const Tile& tile, const CellArray& coarse);
 
   Ranks ranks_;
   Profiler* profiler_;
@@ -76,7 +75,7 @@ class TrainingPlan {
   Runtime runtime_;
   Training training_;
   Feeder feeder_;
-  std::optional<Scoring> scoring_;
+  std::optional<TilePrograms<Scoring>> scoring_;
   int read_ahead_;  // patches
   std::optional<PatchStream> stream_;
   std::string placement_;

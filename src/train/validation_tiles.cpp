@@ -1,0 +1,109 @@
+#include "train/validation_tiles.h"
+
+#include "base/parallel.h"
+
+namespace ag {
+
+ValidationTiles::ValidationTiles(const Model& model, std::span<const Volume> parts,
+                                 std::span<const Volume> wholes, int64_t patch_voxels)
+    : network_(model.network()) {
+  std::map<Extent, int> extents;
+  for (const std::span<const Volume> volumes : {parts, wholes}) {
+    for (const Volume& volume : volumes) ++extents[volume.extent];
+  }
+  // A tile of under four times the reach on a side would be mostly halo.
+  const double roomy = std::clamp(std::pow(4.0 * std::ranges::max(network_.reach()), 3), 0x1p20, 0x1p22);
+  choose(extents, std::max(2 * patch_voxels, static_cast<int64_t>(roomy)), model.config.train.precision);
+
+  for (const std::span<const Volume> volumes : {parts, wholes}) {
+    for (const Volume& volume : volumes) {
+      const auto& [last, first] = sizes_.at(volume.extent);
+      const Tiling tiling = tiling_of(network_, volume);
+      if (first) {
+        raise_to_fit(capacity_, *cut_, tiling.periodic, *first, {volume.extent, last});
+      } else {
+        raise_to(capacity_.whole, tile_capacity(network_, tiling, {volume.extent, last}));
+      }
+    }
+  }
+}
+
+// Takes how many volumes have each extent. One cut serves all those that gain by it.
+void ValidationTiles::choose(const std::map<Extent, int>& volumes, int64_t most_voxels, Element element) {
+  constexpr double kMostCoarseBytes = 1 << 28;
+  TileChooser::Terms terms{.workers = {1, 1, 1},
+                           .cores = 1,
+                           .ranks = 1,
+                           .speed = 1,
+                           .views = 1,
+                           .volumes = 1,
+                           .host_bytes = 0,
+                           .host_memory = kMostCoarseBytes,
+                           .most_voxels = INT64_MAX,
+                           .trimmed = false};
+  const TileChooser plain(network_, terms);
+  terms.most_voxels = most_voxels;
+  double best_saving = -1;
+  for (int level = 0; level < std::ssize(network_.graph().cells); ++level) {
+    std::optional<CutNetwork> cut = cut_at(network_, level);
+    std::map<Extent, Sizes> sizes;
+    double saving = 0;
+    for (const auto& [extent, count] : volumes) {
+      Sizes& chosen = sizes[extent] = {patch_within({&extent, 1}, most_voxels)};
+      if (!cut || chosen.last == extent) continue;
+      const CutChoice choice = choose_cut_tiles(*cut, element, terms, {extent});
+      const double saved = plain.assess({extent}, chosen.last).nanoseconds - choice.last.nanoseconds;
+      if (saved <= 0) continue;
+      saving += saved * count;
+      chosen = {choice.last.size, choice.first};
+    }
+    if (saving <= best_saving) continue;
+    best_saving = saving;
+    cut_ = std::move(cut);
+    sizes_ = std::move(sizes);
+  }
+}
+
+std::vector<Tile> ValidationTiles::tiles_of(const Volume& volume) const {
+  const auto& [last, first] = sizes_.at(volume.extent);
+  const Partition boxes{volume.extent, last};
+  const Tiling tiling = tiling_of(first ? cut_->up : network_, volume);
+  std::vector<Tile> tiles;
+  for (int64_t i = 0; i < boxes.count(); ++i) tiles.push_back(tiling.around(boxes.at(i), volume.extent));
+  return tiles;
+}
+
+double ValidationTiles::cost_of(const Volume& volume) const {
+  // The way down is half of a V-cycle.
+  double voxels = sizes_.at(volume.extent).first ? 0.5 * static_cast<double>(volume.voxels()) : 0;
+  for (const Tile& tile : tiles_of(volume)) voxels += static_cast<double>(voxel_count(tile.window.extent));
+  return voxels;
+}
+
+size_t ValidationTiles::host_bytes(Element element) const {
+  double most = 0;
+  for (const auto& [extent, sizes] : sizes_) {
+    if (sizes.first) most = std::max(most, coarse_bytes(*cut_, element, extent, 1));
+  }
+  return static_cast<size_t>(most);
+}
+
+CellArray ValidationTiles::coarse_result(const Volume& volume,
+                                         const std::function<void(const Box&, Block&)>& read,
+                                         TilePrograms<Scoring>& programs, Feeder& feeder, Element element,
+                                         const Ranks& ranks) const {
+  const std::optional<CoarseTiles>& first = sizes_.at(volume.extent).first;
+  if (!first) return {};
+  const CoarseJob job{.element = element,
+                      .volume = volume.extent,
+                      .periodic = tiling_of(network_, volume).periodic,
+                      .mirrored = {},
+                      .tiles = *first,
+                      .workers = 1,
+                      .threads = host_threads(),
+                      .read = read,
+                      .compute = [&](const CoarseJob::Task& task) { task(programs.coarse(), feeder); }};
+  return run_coarse_passes(*cut_, job, ranks, {});
+}
+
+}  // namespace ag

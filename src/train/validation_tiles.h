@@ -1,0 +1,49 @@
+// The tiles in which a run scores its validation volumes.
+#pragma once
+
+#include "compile/inference.h"
+#include "planner/cut_cost.h"
+
+namespace ag {
+
+// Tiles set the order of summation, so they follow the config and the volumes' extents alone, and never the
+// memory at hand.
+class ValidationTiles {
+ public:
+  // Later calls may be given any volume of the two lists.
+  ValidationTiles(const Model& model, std::span<const Volume> parts, std::span<const Volume> wholes,
+                  int64_t patch_voxels);
+
+  // If the volume goes through the cut network, these are the tiles of its last pass.
+  std::vector<Tile> tiles_of(const Volume& volume) const;
+
+  // The voxels of a forward pass that takes about as long as scoring the volume.
+  double cost_of(const Volume& volume) const;
+
+  const std::optional<CutNetwork>& cut() const { return cut_; }
+  const TileCapacity& capacity() const { return capacity_; }
+
+  // What the volume's tiles need of the coarse levels; empty unless it goes through the cut network. `read`
+  // gives boxes of its input. All ranks must call this together.
+  CellArray coarse_result(const Volume& volume, const std::function<void(const Box&, Block&)>& read,
+                          TilePrograms<Scoring>& programs, Feeder& feeder, Element element,
+                          const Ranks& ranks) const;
+
+  // What the tensors at the cut take of host memory, at most.
+  size_t host_bytes(Element element) const;
+
+ private:
+  struct Sizes {
+    Extent last;
+    std::optional<CoarseTiles> first;  // if it goes through the cut network
+  };
+
+  void choose(const std::map<Extent, int>& volumes, int64_t most_voxels, Element element);
+
+  Network network_;
+  std::optional<CutNetwork> cut_;
+  std::map<Extent, Sizes> sizes_;  // by the volume's extent
+  TileCapacity capacity_;
+};
+
+}  // namespace ag

@@ -176,16 +176,7 @@ void index_labels(std::span<const double> values, const std::string& place, Bloc
 
 void resolve_classes(DataConfig& data, const std::vector<int64_t>& found, const std::string& place) {
   if (data.ignored_class()) std::erase(data.classes, *data.ignored_class());
-  if (data.classes.empty()) {
-    if (found.size() > kMostUnlistedClasses) {
-      refuse(
-          "{}: the training labels have {} different values, from {} to {}. If they are all classes, list "
-          "them in data.classes; if they number objects, set data.target_transform to \"foreground\" or "
-          "\"boundaries\"",
-          place, found.size(), found.front(), found.back());
-    }
-    data.classes = found;
-  }
+  if (data.classes.empty()) data.classes = found;
   if (data.classes == std::vector<int64_t>{1} && data.target_transform == TargetTransform::foreground) {
     refuse(
         "{}: no voxel has the id {}, so all would be foreground; set data.background to the background's id",

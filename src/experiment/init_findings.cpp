@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "data/hold_out.h"
 #include "data/labels.h"
@@ -150,9 +151,10 @@ class Examiner {
   void settle_classes() {
     DataConfig trial = data_;
     if (!found_.sample.is_complete) {
-      // train finds the classes itself, unless they are so many that they must be listed.
+      // train finds the classes itself. Many are listed, so that it need not judge them again.
+      const bool are_many = data_.classes.empty() && labels().size() > kMostUnlistedClasses;
       if (labels().size() < 2 ||
-          input_error_of([&] { resolve_classes(trial, labels(), target_place()); }).empty())
+          (!are_many && input_error_of([&] { resolve_classes(trial, labels(), target_place()); }).empty()))
         return;
       found_.sample = sample_targets(volumes_, Head::softmax, INT64_MAX);
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "experiment/init_census.h"
-#include "experiment/init_regions.h"
+#include "inputs/label_regions.h"
 
 namespace ag {
 

@@ -6,7 +6,8 @@
 #include "base/limits.h"
 #include "data/labels.h"
 #include "experiment/init_markers.h"
-#include "experiment/init_objects.h"
+#include "inputs/many_classes.h"
+#include "inputs/numbered_objects.h"
 
 namespace ag {
 namespace {
@@ -55,6 +56,24 @@ bool has_plateaus(const Census& census) {
   for (const auto& [whole, tally] : census.wholes) exact += tally.exact;
   const double background = census.wholes.at(census.commonest()).exact;
   return background > 0 && exact - background > (census.count() - background) / 8;
+}
+
+// A quantity in whole numbers recurs across files too. If it is smooth, each of its values borders on the
+// next; if it is noisy, hardly any voxel has the same value all around.
+bool look_like_quantity(std::span<const VolumeRegions> volumes, double background) {
+  double voxels = 0;
+  double interior = 0;
+  double beside_next = 0;
+  for (const VolumeRegions& volume : volumes) {
+    for (const auto& [label, region] : volume.regions) {
+      if (label == background) continue;
+      const auto next = volume.regions.upper_bound(label);
+      voxels += region.voxels;
+      interior += region.interior;
+      if (next == volume.regions.end() || region.touches.contains(next->first)) beside_next += region.voxels;
+    }
+  }
+  return beside_next > 0.95 * voxels || interior < 0.02 * voxels;
 }
 
 class TargetReader {
@@ -236,14 +255,27 @@ class TargetReader {
     ask(place_with_most([](const Census& file) { return file.wholes.size(); }), finding, answers);
   }
 
+  std::vector<const Volume*> volumes() const {
+    std::vector<const Volume*> all;
+    for (const Volume& volume : evidence_.volumes) all.push_back(&volume);
+    return all;
+  }
+
+  bool are_many_classes(std::span<const double> wholes, double background) const {
+    const ManyLabels found = examine_many_labels(volumes(), data_, wholes, background, evidence_.inputs);
+    return found.doubt.empty() && (must_classify() || !look_like_quantity(found.regions, background));
+  }
+
   void question_classes() const {
     const std::vector<double> wholes = labels();
+    const double background = data_.background ? static_cast<double>(*data_.background) : census_.commonest();
     if (wholes.size() > kMostUnlistedClasses) {
-      question_objects(
-          fmt::format("{} {} different whole numbers, from {:.7g} to {:.7g}",
-                      evidence_.census.files.size() > 1 ? "it and the other files hold" : "it holds",
-                      wholes.size() > kMostClasses ? "too many" : std::to_string(wholes.size()),
-                      wholes.front(), wholes.back()));
+      if (!given("data.task") && !are_many_classes(wholes, background))
+        question_objects(
+            fmt::format("{} {} different whole numbers, from {:.7g} to {:.7g}",
+                        evidence_.census.files.size() > 1 ? "it and the other files hold" : "it holds",
+                        wholes.size() > kMostClasses ? "too many" : std::to_string(wholes.size()),
+                        wholes.front(), wholes.back()));
       if (wholes.size() <= kMostClasses) question_marker(marker_by_value(census_));
       return;
     }
@@ -251,9 +283,7 @@ class TargetReader {
       if (!data_.background) question_marker(marker_by_share(census_));
       return;
     }
-    const std::vector<VolumeRegions> regions =
-        find_regions(evidence_.volumes, data_, wholes, evidence_.inputs);
-    const double background = data_.background ? static_cast<double>(*data_.background) : census_.commonest();
+    const std::vector<VolumeRegions> regions = find_regions(volumes(), wholes, evidence_.inputs);
     // Beside a 0, another label that covers most of the volume is likelier a marker than the objects'
     // background.
     const bool has_marker = !data_.background && census_.wholes.contains(0) && marker_by_share(census_);

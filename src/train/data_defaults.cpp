@@ -5,12 +5,14 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "data/labels.h"
 #include "data/sampler.h"
 #include "data/spacing.h"
 #include "data/tiles.h"
 #include "graph/coarsening.h"
+#include "inputs/many_classes.h"
 #include "train/fine_tuning.h"
 #include "train/training_survey.h"
 
@@ -45,7 +47,21 @@ void resolve_labels(Model& model, std::span<const Volume> train, std::span<const
   if (data.validation_fraction > 0) {
     for (const Volume& volume : validation) sources.push_back(&volume);
   }
-  resolve_classes(data, found, std::ranges::max(sources, {}, labels_in)->target_place);
+  const std::string& place = std::ranges::max(sources, {}, labels_in)->target_place;
+  if (data.classes.empty() && found.size() > kMostUnlistedClasses) {
+    const std::vector<double> labels(found.begin(), found.end());
+    const auto background = static_cast<double>(data.background.value_or(found.front()));
+    const std::string doubt = examine_many_labels(sources, data, labels, background, model.inputs).doubt;
+    if (!doubt.empty()) {
+      refuse(
+          "{}: the training labels have {} different values, from {} to {}, and {}. If they are all classes, "
+          "list "
+          "them in data.classes; if they number objects, set data.target_transform to \"foreground\" or "
+          "\"boundaries\"",
+          place, found.size(), found.front(), found.back(), doubt);
+    }
+  }
+  resolve_classes(data, found, place);
   model.outputs = static_cast<int>(data.classes.size());
 }
 

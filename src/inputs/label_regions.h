@@ -1,4 +1,4 @@
-// Where each of a few labels lies in a volume, and what the input is like there.
+// Where each label lies in a volume, and what the input is like there.
 #pragma once
 
 #include <set>
@@ -6,6 +6,9 @@
 #include "data/volume.h"
 
 namespace ag {
+
+// This many classes need no list if they recur across files. With a fill value, their labels fit a byte.
+inline constexpr size_t kMostRecurringClasses = 255;
 
 // The voxels of one label in one volume.
 struct LabelRegion {
@@ -28,9 +31,11 @@ struct VolumeRegions {
   std::array<int, 3> mixed_slices{};      // along each axis, those with several labels
 };
 
-// Of a few whole volumes, evenly chosen; a large one is looked at on a coarser grid. The target has one
-// channel. Voxels whose nearest whole number is not among the sorted `labels`, at most 127, are left out.
-std::vector<VolumeRegions> find_regions(std::span<const Volume> volumes, const DataConfig& data,
-                                        std::span<const double> labels, int inputs);
+// Of a few whole volumes, evenly chosen; a large one is looked at on a coarser grid. The target is read as a
+// map of classes. Voxels whose label is not among the sorted `labels`, at most kMostRecurringClasses, are
+// left out.
+std::vector<VolumeRegions> find_regions(std::span<const Volume* const> volumes,
+                                        std::span<const double> labels, int inputs,
+                                        int64_t least_volumes = 1);
 
 }  // namespace ag

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "experiment/init_regions.h"
+#include "inputs/label_regions.h"
 
 namespace ag {
 

@@ -1,4 +1,4 @@
-#include "experiment/init_objects.h"
+#include "inputs/numbered_objects.h"
 
 namespace ag {
 namespace {

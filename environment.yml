@@ -10,6 +10,7 @@ dependencies:
   - cmake >=3.25
   - ninja
   - pkg-config
+  - cereal
   - cli11
   - fmt
   - hdf5 * nompi*

@@ -3,7 +3,7 @@ set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # A folder may include only those that come before it here, which scripts/check_includes.py checks.
-add_folder(base PUBLIC ag_kernel_api fmt::fmt PRIVATE ag_threads)
+add_folder(base PUBLIC ag_kernel_api cereal::cereal fmt::fmt PRIVATE ag_threads)
 target_include_directories(ag_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(ag_base PUBLIC AG_VERSION="${PROJECT_VERSION}")
 

@@ -1,85 +1,105 @@
-// Values as bytes, to pass between processes of one program. A class that is not plain lists its members in
-// `static auto fields(auto& self)`.
+// Values as bytes, to pass between processes of one program. cereal does the work. A class that cannot be
+// copied byte for byte lists its members in `static auto fields(auto& self)`.
 #pragma once
 
+#include <cereal/archives/binary.hpp>
+#include <cereal/types/array.hpp>
+#include <cereal/types/map.hpp>
+#include <cereal/types/optional.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/tuple.hpp>
+#include <cereal/types/utility.hpp>
+#include <cereal/types/vector.hpp>
 #include <cstring>
-#include <string>
-#include <tuple>
+#include <filesystem>
+#include <sstream>
 
-namespace ag {
-namespace packing {
+namespace ag::packing {
+
+// cereal has its own rules for std::array, std::optional and its wrappers.
+template <class T>
+inline constexpr bool kIsWrapper = requires {
+  std::tuple_size<T>::value;
+};
+template <template <class...> class Wrapper, class... Parts>
+inline constexpr bool kIsWrapper<Wrapper<Parts...>> = true;
 
 template <class T>
-concept Plain = std::is_trivially_copyable_v<T>;
-
-template <class T>
-concept PlainArray = Plain<typename T::value_type> && requires(T values) {
-  values.data();
+concept HasFields = requires(T& value) {
+  T::fields(value);
 };
 
 template <class T>
-void put(std::string& bytes, const T& value) {
-  if constexpr (Plain<T>) {
-    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
-  } else if constexpr (requires { T::fields(value); }) {
-    put(bytes, T::fields(value));
-  } else if constexpr (requires { value.native(); }) {
-    put(bytes, value.native());
-  } else if constexpr (requires { std::tuple_size<T>::value; }) {
-    std::apply([&](const auto&... parts) { (put(bytes, parts), ...); }, value);
-  } else {
-    put(bytes, value.size());
-    if constexpr (PlainArray<T>) {
-      if (!value.empty())
-        bytes.append(reinterpret_cast<const char*>(value.data()), value.size() * sizeof value[0]);
-    } else {
-      for (const auto& item : value) put(bytes, item);
-    }
+concept Plain = (std::is_class_v<T> && std::is_trivially_copyable_v<T> && !kIsWrapper<T> && !HasFields<T>) ||
+                std::same_as<T, std::byte>;
+
+// Reads bytes where they lie, as std::spanbuf will in C++23.
+struct ViewBuffer : std::streambuf {
+  explicit ViewBuffer(std::string_view bytes) {
+    char* first = const_cast<char*>(bytes.data());  // NOLINT: it is only read
+    setg(first, first, first + bytes.size());
   }
+};
+
+}  // namespace ag::packing
+
+namespace cereal {
+
+template <class Archive, ag::packing::HasFields T>
+void serialize(Archive& archive, T& value) {
+  std::apply(archive, T::fields(value));
 }
 
-template <class T>
-void take(std::string_view& bytes, T& value) {
-  const auto copy = [&](void* to, size_t size) {
-    if (size > 0) std::memcpy(to, bytes.data(), size);
-    bytes.remove_prefix(size);
-  };
-  const auto take_each = [&](auto&... parts) { (take(bytes, parts), ...); };
-  if constexpr (Plain<T>) {
-    copy(&value, sizeof value);
-  } else if constexpr (requires { T::fields(value); }) {
-    std::apply(take_each, T::fields(value));
-  } else if constexpr (requires { value.native(); }) {
-    std::string path;
-    take(bytes, path);
-    value = path;
-  } else if constexpr (requires { std::tuple_size<T>::value; }) {
-    std::apply(take_each, value);
-  } else {
-    size_t size = 0;
-    take(bytes, size);
-    if constexpr (requires { typename T::mapped_type; }) {
-      for (typename T::key_type key{}; size-- > 0; take(bytes, value[key])) take(bytes, key);
-    } else if constexpr (value.resize(size); PlainArray<T>) {
-      copy(value.data(), size * sizeof value[0]);
-    } else {
-      for (auto& item : value) take(bytes, item);
-    }
-  }
+template <class Archive, ag::packing::Plain T>
+void serialize(Archive& archive, T& value) {
+  archive(binary_data(&value, sizeof value));
 }
 
-}  // namespace packing
+// In one piece, since chunks of predictions pass through here.
+template <class Archive, ag::packing::Plain T>
+void save(Archive& archive, const std::vector<T>& values) {
+  archive(make_size_tag(size_type{values.size()}), binary_data(values.data(), values.size() * sizeof(T)));
+}
 
+template <class Archive, ag::packing::Plain T>
+void load(Archive& archive, std::vector<T>& values) {
+  size_type size = 0;
+  archive(make_size_tag(size));
+  values.resize(size);
+  archive(binary_data(values.data(), size * sizeof(T)));
+}
+
+template <class Archive, std::same_as<std::filesystem::path> Path>
+void save(Archive& archive, const Path& path) {
+  archive(path.native());
+}
+
+template <class Archive, std::same_as<std::filesystem::path> Path>
+void load(Archive& archive, Path& path) {
+  std::string text;
+  archive(text);
+  path = text;
+}
+
+}  // namespace cereal
+
+namespace ag {
+
+// A sweep names its runs by a digest of such bytes, so those of numbers, arrays, tuples and paths must stay.
 template <class T>
 std::string pack(const T& value) {
-  std::string bytes;
-  packing::put(bytes, value);
-  return bytes;
+  std::ostringstream stream;
+  cereal::BinaryOutputArchive archive(stream);
+  archive(value);
+  return std::move(stream).str();
 }
 
 template <class... T>
 void unpack_into(std::string_view bytes, T&... values) {
-  (packing::take(bytes, values), ...);
+  packing::ViewBuffer buffer(bytes);
+  std::istream stream(&buffer);
+  cereal::BinaryInputArchive archive(stream);
+  archive(values...);
 }
 
 template <class T>

@@ -22,9 +22,29 @@ enum class Element { fp32, bf16 };
 // What the last layer's output means: one class of several, several labels at once, or values.
 enum class Head { softmax, sigmoid, linear };
 
-AG_INLINE constexpr Head head_of(LossKind loss) {
-  return loss < LossKind::bce ? Head::softmax : loss == LossKind::bce ? Head::sigmoid : Head::linear;
+// All that is known of a loss outside its maths, which is in kernels/math/loss-inl.h.
+struct LossTraits {
+  const char* name = nullptr;  // in a config; null past the last loss
+  Head head = Head::linear;
+  bool takes_class_weights = false;
+  bool has_dice_term = false;
+};
+
+AG_INLINE constexpr LossTraits traits_of(LossKind loss) {
+  switch (loss) {
+    case LossKind::cross_entropy: return {"cross_entropy", Head::softmax, true, false};
+    case LossKind::dice: return {"dice", Head::softmax, false, true};
+    case LossKind::cross_entropy_dice: return {"cross_entropy_dice", Head::softmax, true, true};
+    case LossKind::focal: return {"focal", Head::softmax, true, false};
+    case LossKind::bce: return {"bce", Head::sigmoid};
+    case LossKind::mse: return {"mse", Head::linear};
+    case LossKind::mae: return {"mae", Head::linear};
+    case LossKind::huber: return {"huber", Head::linear};
+  }
+  return {};
 }
+
+AG_INLINE constexpr Head head_of(LossKind loss) { return traits_of(loss).head; }
 
 constexpr int target_channels(Head head, int outputs) { return head == Head::softmax ? 1 : outputs; }
 

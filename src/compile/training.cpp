@@ -24,7 +24,7 @@ Loss add_loss(Plan& plan, const Config& config, const Tensor& output, const Tens
   if (const std::vector<double>& given = train.class_weights.values; !given.empty()) {
     loss.class_weights = workspace.keep_copy<float>(std::vector<float>(given.begin(), given.end()));
   }
-  if (train.loss == LossKind::dice || train.loss == LossKind::cross_entropy_dice) {
+  if (traits_of(train.loss).has_dice_term) {
     const SumDice dice{plan.grid(), output, target, loss.class_weights,
                        workspace.keep<double>(1 + output.channels * SumDice::kSums)};
     plan.add(dice);

@@ -29,7 +29,14 @@ constexpr auto names(Order /*kind*/) { return std::array{"gather", "multiply"}; 
 constexpr auto names(Schedule /*kind*/) { return std::array{"constant", "cosine", "polynomial"}; }
 constexpr auto names(Activation /*kind*/) { return std::array{"none", "relu", "leaky_relu", "gelu", "tanh"}; }
 constexpr auto names(LossKind /*kind*/) {
-  return std::array{"cross_entropy", "dice", "cross_entropy_dice", "focal", "bce", "mse", "mae", "huber"};
+  constexpr size_t kCount = [] {
+    size_t count = 0;
+    while (traits_of(static_cast<LossKind>(count)).name) ++count;
+    return count;
+  }();
+  std::array<const char*, kCount> all{};
+  for (size_t i = 0; i < kCount; ++i) all[i] = traits_of(static_cast<LossKind>(i)).name;
+  return all;
 }
 constexpr auto names(Optimizer /*kind*/) { return std::array{"adamw", "adam", "sgd", "muon"}; }
 constexpr auto names(Element /*kind*/) { return std::array{"fp32", "bf16"}; }

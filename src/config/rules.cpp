@@ -122,16 +122,27 @@ void check_model(const ModelConfig& model, const Rules& rules) {
                   "model.residual", "unless two neighbouring widths in model.channels are equal");
 }
 
+// "mse, mae or huber"
+template <class Predicate>
+std::string losses_where(const Predicate& holds) {
+  std::vector<std::string> found;
+  for (size_t i = 0; i < names(LossKind{}).size(); ++i) {
+    if (const LossTraits loss = traits_of(static_cast<LossKind>(i)); holds(loss))
+      found.emplace_back(loss.name);
+  }
+  return fmt::format("{} or {}", fmt::join(found.begin(), found.end() - 1, ", "), found.back());
+}
+
 void check_loss(const Config& config, const Rules& rules) {
   const TrainConfig& train = config.train;
   const bool classify = config.data.task == Task::classify;
-  rules.require(classify == (config.head() != Head::linear) || !rules.given("data.task"), "train.loss",
-                classify ? "must be cross_entropy, dice, cross_entropy_dice, focal or bce to classify"
-                         : "must be mse, mae or huber to regress");
+  const auto suits_task = [&](const LossTraits& loss) { return classify == (loss.head != Head::linear); };
+  rules.require(suits_task(traits_of(train.loss)) || !rules.given("data.task"), "train.loss",
+                fmt::format("must be {} to {}", losses_where(suits_task), name_of(config.data.task)));
   const std::vector<double>& weights = train.class_weights.values;
-  rules.no_effect((train.class_weights.balanced || !weights.empty()) &&
-                      (config.head() != Head::softmax || train.loss == LossKind::dice),
-                  "train.class_weights", "unless train.loss is cross_entropy, cross_entropy_dice or focal");
+  const auto is_weighted = [](const LossTraits& loss) { return loss.takes_class_weights; };
+  rules.no_effect((train.class_weights.balanced || !weights.empty()) && !is_weighted(traits_of(train.loss)),
+                  "train.class_weights", "unless train.loss is " + losses_where(is_weighted));
   rules.require(weights.empty() || std::ranges::max(weights) > 0, "train.class_weights",
                 "cannot all be zero");
   rules.no_effect(train.focal_gamma != TrainConfig().focal_gamma && train.loss != LossKind::focal,

@@ -42,7 +42,7 @@ void draw_loss(Case& drawn, LossKind loss, Random& random) {
   data = {};
   if (head_of(loss) != Head::softmax) return;
   drawn.outputs = std::max(drawn.outputs, 2);
-  const bool weighted = loss != LossKind::dice && random.chance(0.5);
+  const bool weighted = traits_of(loss).takes_class_weights && random.chance(0.5);
   for (int c = 0; c < drawn.outputs; ++c) {
     data.classes.push_back(c);
     if (weighted) train.class_weights.values.push_back(random.pick({0.25, 1.0, 3.0}));

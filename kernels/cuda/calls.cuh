@@ -4,7 +4,6 @@
 #include <cuda_runtime.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -19,15 +18,13 @@ inline void check(cudaError_t status, const char* call) {
 
 #define AG_CUDA(call) ::ag::cuda::check(call, #call)
 
-// A destructor cannot throw, so a failure to release is only reported.
+// A destructor cannot throw, so a failure to release is ignored. A fault of the device itself also fails
+// the next checked call.
 template <auto kRelease>
 struct Release {
   template <class T>
   void operator()(T* resource) const {
-    const cudaError_t status = kRelease(resource);
-    if (status != cudaSuccess) {
-      std::fprintf(stderr, "CUDA: %s, while releasing a resource\n", cudaGetErrorString(status));
-    }
+    static_cast<void>(kRelease(resource));
   }
 };
 

@@ -100,7 +100,9 @@ OperationCost cost(const Blur& op) { return moving("blur", bytes_of({op.input, o
 OperationCost cost(const Perturb& op) { return moving("perturb", 2 * bytes_of({op.values})); }
 OperationCost cost(const Connect& /*op*/) { return moving("connect", sizeof(Link)); }
 OperationCost cost(const Tally& op) { return moving("tally", bytes_of({op.labels, op.target})); }
-OperationCost cost(const DegreeScale& op) { return moving("weigh", sizeof(Link) + bytes_of({op.scale})); }
+OperationCost cost(const DegreeScale& op) {
+  return moving("degree scale", sizeof(Link) + bytes_of({op.scale}));
+}
 OperationCost cost(const SumDice& op) { return moving("dice sums", bytes_of({op.output, op.target})); }
 OperationCost cost(const Loss& op) { return moving("loss", bytes_of({op.output, op.output, op.target})); }
 OperationCost cost(const SumErrors& op) { return moving("errors", bytes_of({op.output, op.target})); }

@@ -1,4 +1,4 @@
-// The anisogrid library: trains models, and applies them to files. docs/library.md has an example.
+// The anisogrid library: trains models, and applies them to files or arrays. docs/library.md has examples.
 //
 // A call talks to the outside only through the Context that it is given. It prints nothing and handles no
 // signal, and several calls may run at once on different threads.
@@ -6,6 +6,7 @@
 
 #include <array>
 #include <atomic>
+#include <concepts>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -21,6 +22,7 @@
 // The implementation's own types. Only the command line, which is built with the library, looks inside them.
 namespace ag {
 class Profiler;
+struct HeldModel;
 struct TrainSummary;
 struct PredictedFiles;
 struct EvaluatedFiles;
@@ -84,6 +86,11 @@ struct Progress {
   double seconds = 0;  // since the first of those voxels was begun
 };
 
+// Returns task(0), task(1) and so on up to `count`, from somewhere that a crash does no harm, such as a child
+// process. A task that crashes or never ends has no result. The library runs any tasks left off the end.
+using Isolation = std::function<std::vector<std::optional<std::string>>(
+    size_t count, const std::function<std::string(size_t)>& task)>;
+
 // How a call reports, is stopped and finds other processes. Every member is optional.
 //
 // The functions must not throw. `log` may be called from any of the call's threads, but no two of the
@@ -106,6 +113,9 @@ struct Context {
   // word for that member lists it here, and messages use that word instead.
   std::map<std::string, std::string> setting_names;
 
+  // `predict` and `evaluate` first open their files through this, since a damaged one can crash HDF5.
+  Isolation isolate;
+
   ag::Profiler* profiler = nullptr;
 };
 
@@ -125,9 +135,77 @@ struct Scores {
   std::map<int64_t, Figures> parts;  // for each class, label or regressed channel
 };
 
+// An array in the caller's memory, which is read where it lies. It must not change during a call.
+struct ArrayView {
+  const void* first = nullptr;  // the value whose indices are all 0
+  std::string dtype;            // "bool", "int8" to "int64", "uint8" to "uint64", or "float16" to "float64"
+  std::vector<int64_t> shape;   // (c,) z, y, x, unless data.axes gives another order
+
+  // In bytes, as NumPy gives them: they may be negative, zero or unaligned. Empty for a dense array whose
+  // last dimension is the fastest.
+  std::vector<int64_t> strides;
+
+  bool swapped = false;               // in the other byte order than this machine's
+  std::shared_ptr<const void> owner;  // optional: is held for as long as the values may be read
+};
+
+template <class T>
+requires std::integral<T> || std::floating_point<T> std::string dtype_of() {
+  if (std::same_as<T, bool>) return "bool";
+  return (std::floating_point<T>    ? "float"
+          : std::signed_integral<T> ? "int"
+                                    : "uint") +
+         std::to_string(8 * sizeof(T));
+}
+
+// Of a dense array.
+template <class T>
+ArrayView view_of(const T* values, std::vector<int64_t> shape) {
+  return {values, dtype_of<T>(), std::move(shape), {}, false, {}};
+}
+
+// A volume in memory. It takes the place of a file, whatever the config calls that file's datasets.
+struct Sample {
+  ArrayView input;
+  std::optional<ArrayView> target;               // to train or evaluate
+  std::optional<ArrayView> mask;                 // zero where there is no voxel
+  std::optional<std::array<double, 3>> spacing;  // of z, y and x, in micrometres
+};
+
+// A dense array that now belongs to the caller. Its last dimension is the fastest.
+struct ResultArray {
+  std::shared_ptr<void> values;
+  std::string dtype;
+  std::vector<int64_t> shape;
+  std::string axes;  // a letter of t, c, z, y and x for each dimension
+};
+
+// A trained model. One from `train` or `load_model` is held in memory, and copies share it. One that is made
+// from a path only names its file, which each call then reads.
+struct Model {
+  Model() = default;
+
+  template <std::convertible_to<std::filesystem::path> Path>
+  Model(const Path& file) : path(file) {}  // NOLINT(google-explicit-constructor): a path may stand for one
+
+  std::filesystem::path path;  // empty if it has no file
+  std::shared_ptr<const ag::HeldModel> held;
+};
+
+Model load_model(const std::filesystem::path& path);
+
+// Replaces a model that is there, and refuses to replace any other file.
+void save_model(const Model& model, const std::filesystem::path& path);
+
 struct TrainRequest {
   std::filesystem::path config;
-  std::filesystem::path folder;        // for the model, its checkpoint, metrics and report
+  std::optional<std::string> config_text;  // TOML, in place of that file
+  std::vector<Sample> train;               // in place of data.train, if there are any
+  std::vector<Sample> validation;          // in place of data.validation, if there are any
+
+  // For the model, its checkpoint, metrics and report. Without it, nothing is written.
+  std::filesystem::path folder;
+
   std::vector<std::string> overrides;  // of the config's keys, such as "train.steps=500"
   DeviceOptions device;
   bool overwrite = false;  // replace a run that is in the folder
@@ -135,37 +213,42 @@ struct TrainRequest {
 };
 
 struct TrainResult {
-  std::filesystem::path model;  // empty on ranks other than 0
+  Model model;  // its path is empty without a folder, and on ranks other than 0
   int64_t steps = 0;
   double loss = 0;                   // of the last step
   std::optional<Scores> validation;  // of the saved model
   std::shared_ptr<const ag::TrainSummary> details;
 };
 
-// If it is stopped, it saves the model and a checkpoint before it throws Interrupted.
+// If it is stopped, it saves the model and a checkpoint in its folder before it throws Interrupted.
 TrainResult train(const TrainRequest& request, const Context& context = {});
 
 // What `predict` and `evaluate` are both given. Arrays of three are in the order z, y, x.
 struct ModelRequest {
-  std::filesystem::path model;
-  std::vector<std::filesystem::path> ensemble;  // further models to average with
-  std::array<bool, 3> flips{};                  // the axes whose mirrorings are averaged over
-  std::vector<std::string> files;               // or folders or globs
-  std::vector<std::string> overrides;           // of the keys that say how data is read
+  Model model;
+  std::vector<Model> ensemble;         // further models to average with
+  std::array<bool, 3> flips{};         // the axes whose mirrorings are averaged over
+  std::vector<std::string> files;      // or folders or globs
+  std::vector<Sample> samples;         // in place of files
+  std::vector<std::string> overrides;  // of the keys that say how data is read
   DeviceOptions device;
   std::optional<std::array<int, 3>> tile;  // by default, the quickest size that fits
 };
 
 // A fault in one file does not stop the others, so look at each `error`.
 struct FileOutcome {
-  std::filesystem::path input;
+  std::filesystem::path input;   // or a sample's name, such as "<sample 0>"
   std::filesystem::path output;  // of a prediction
   std::string error;             // empty if the file has succeeded
   bool skipped = false;          // because its output was there already
+
+  // Of a prediction without a folder: the datasets that its file would have, "predictions" and "labels". Only
+  // one of several ranks gets them.
+  std::map<std::string, ResultArray> arrays;
 };
 
 struct PredictRequest : ModelRequest {
-  std::filesystem::path folder;  // for the outputs
+  std::filesystem::path folder;  // for the outputs of files. Without it, they are returned in memory
   bool labels_only = false;
   std::optional<std::string> dtype;  // "float64", "float32", "float16", or "uint8" for probabilities
   std::string compression = "gzip";  // or "zstd" or "none", with an optional level as in "gzip:6"

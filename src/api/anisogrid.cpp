@@ -2,7 +2,9 @@
 #include "anisogrid/anisogrid.h"
 
 #include "api/requests.h"
+#include "base/atomic_file.h"
 #include "base/context.h"
+#include "data/samples.h"
 #include "predict/evaluate.h"
 #include "predict/predict.h"
 #include "train/train.h"
@@ -11,10 +13,13 @@ namespace anisogrid {
 namespace {
 
 // Returns work(context). The message of an InputError gets the caller's words for settings.
-template <class Work>
-auto run_for(const Context& caller, const Work& work) {
+template <class Request, class Work>
+auto run_for(const Request& request, const Context& caller, const Work& work) {
   try {
-    return work(ag::make_context(caller));
+    ag::Context context = ag::make_context(caller);
+    const ag::Samples samples(request);
+    context.samples = &samples;
+    return work(context);
   } catch (const InputError& error) {
     throw InputError(ag::spell_settings(error.what(), caller.setting_names));
   }
@@ -49,30 +54,49 @@ std::vector<FileOutcome> outcomes_of(std::span<const ag::BatchFile> files) {
 
 }  // namespace
 
+Model load_model(const std::filesystem::path& path) {
+  Model model(path);
+  model.held = ag::hold_file(path);
+  return model;
+}
+
+void save_model(const Model& model, const std::filesystem::path& path) {
+  if (path.empty()) throw InputError("saving a model needs a path");
+  ag::save_held(*(model.held ? model.held : ag::hold_file(model.path)), ag::without_detours(path));
+}
+
 TrainResult train(const TrainRequest& request, const Context& context) {
-  const auto summary = std::make_shared<const ag::TrainSummary>(
-      run_for(context, [&](const ag::Context& own) { return ag::train(ag::checked(request), own); }));
+  const auto summary = std::make_shared<const ag::TrainSummary>(run_for(
+      request, context, [&](const ag::Context& own) { return ag::train(ag::checked(request), own); }));
   TrainResult result{
       .model = summary->model, .steps = summary->steps, .loss = summary->loss, .details = summary};
+  result.model.held = summary->trained;
   if (summary->validation) result.validation = public_scores(*summary->validation);
   return result;
 }
 
 PredictResult predict(const PredictRequest& request, const Context& context) {
-  const auto batch = std::make_shared<const ag::PredictedFiles>(run_for(context, [&](const ag::Context& own) {
-    return with_spelt_errors(ag::predict(ag::checked(request), own), own.log);
-  }));
+  const auto batch =
+      std::make_shared<const ag::PredictedFiles>(run_for(request, context, [&](const ag::Context& own) {
+        return with_spelt_errors(ag::predict(ag::checked(request), own), own.log);
+      }));
   PredictResult result{outcomes_of(batch->files), batch};
   for (size_t i = 0; i < result.files.size(); ++i) {
-    if (result.files[i].error.empty()) result.files[i].output = batch->outputs[i];
+    if (!result.files[i].error.empty()) continue;
+    if (request.folder.empty()) {
+      result.files[i].arrays = batch->arrays[i];
+    } else {
+      result.files[i].output = batch->outputs[i];
+    }
   }
   return result;
 }
 
 EvaluateResult evaluate(const EvaluateRequest& request, const Context& context) {
-  const auto batch = std::make_shared<const ag::EvaluatedFiles>(run_for(context, [&](const ag::Context& own) {
-    return with_spelt_errors(ag::evaluate(ag::checked(request), own), own.log);
-  }));
+  const auto batch =
+      std::make_shared<const ag::EvaluatedFiles>(run_for(request, context, [&](const ag::Context& own) {
+        return with_spelt_errors(ag::evaluate(ag::checked(request), own), own.log);
+      }));
   return {outcomes_of(batch->files), public_scores(batch->evaluation.overall()), batch->evaluation.volumes(),
           batch};
 }

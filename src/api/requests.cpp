@@ -16,14 +16,18 @@ void require_path(std::filesystem::path& path, std::string_view setting) {
   path = without_detours(path);
 }
 
+void tidy_optional_path(std::filesystem::path& path) {
+  if (!path.empty()) path = without_detours(path);
+}
+
 void check_device(const DeviceOptions& device) {
   if (device.threads < 0 || device.threads > kMostThreads)
     refuse("`threads` {}: expected 1 to {}, or 0 for every usable core", device.threads, kMostThreads);
 }
 
 void check_model_request(ModelRequest& request) {
-  require_path(request.model, "model");
-  if (request.files.empty()) refuse("`files` needs a file, a folder or a glob");
+  if (!request.model.held) require_path(request.model.path, "model");
+  if (request.files.empty() == request.samples.empty()) refuse("give either `files` or `samples`");
   if (request.tile && !is_within_limits(*request.tile)) {
     refuse("`tile` {}: expected lengths from 1 to {}, and at most {} voxels", describe(*request.tile),
            kLongestAxis, kMostVoxels);
@@ -58,17 +62,18 @@ storage::Compression parse_compression(const std::string& text) {
 }  // namespace
 
 anisogrid::TrainRequest checked(anisogrid::TrainRequest request) {
-  require_path(request.config, "config");
-  require_path(request.folder, "folder");
+  if (request.config_text && !request.config.empty()) refuse("give either `config` or `config_text`");
+  if (!request.config_text) require_path(request.config, "config");
+  if (request.resume && request.folder.empty()) refuse("`resume` needs a `folder`");
+  tidy_optional_path(request.folder);
   check_device(request.device);
   return request;
 }
 
 anisogrid::EvaluateRequest checked(anisogrid::EvaluateRequest request) {
   check_model_request(request);
-  for (std::filesystem::path* output : {&request.table, &request.report}) {
-    if (!output->empty()) *output = without_detours(*output);
-  }
+  tidy_optional_path(request.table);
+  tidy_optional_path(request.report);
   return request;
 }
 
@@ -77,7 +82,10 @@ PredictRequest checked(anisogrid::PredictRequest request) {
                       .compression = parse_compression(request.compression)};
   if (request.dtype) format.number = parse_number(*request.dtype);
   check_model_request(request);
-  require_path(request.folder, "folder");
+  if (!request.samples.empty() && !request.folder.empty())
+    refuse("the predictions of `samples` are returned in memory; leave out `folder`");
+  tidy_optional_path(request.folder);
+  if (request.folder.empty()) format.compression.level = 0;
   return {std::move(request), format};
 }
 

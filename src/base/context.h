@@ -9,6 +9,8 @@ namespace ag {
 
 using anisogrid::Interrupted;
 
+class Samples;
+
 // Watches the caller's stop token.
 class Stop {
  public:
@@ -45,13 +47,16 @@ struct Context {
   Stop stop;
   Ranks ranks;
   MachineShare machine;
-  Profiler* profiler = nullptr;  // null unless a profile is being made
+  Profiler* profiler = nullptr;      // null unless a profile is being made
+  anisogrid::Isolation isolate;      // may be empty
+  const Samples* samples = nullptr;  // the caller's arrays in memory; may be null
 };
 
 // All ranks must call this together.
 inline Context make_context(const anisogrid::Context& caller) {
   const Ranks ranks(caller.communicator);
-  return {Log(caller, !ranks.leads()), Stop(caller), ranks, find_machine_share(ranks), caller.profiler};
+  return {Log(caller, !ranks.leads()), Stop(caller),    ranks,
+          find_machine_share(ranks),   caller.profiler, caller.isolate};
 }
 
 }  // namespace ag

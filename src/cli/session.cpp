@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "cli/isolation.h"
 #include "cli/terminal.h"
 
 namespace ag::cli {
@@ -36,7 +37,8 @@ Session open_session(anisogrid::Communicator& job) {
       .stop = &stop_on_signal,
       .on_unsaved_work = handle_signals,
       .communicator = &job,
-      .setting_names = setting_flags()};
+      .setting_names = setting_flags(),
+      .isolate = run_isolated};
   return {caller, make_context(caller)};
 }
 

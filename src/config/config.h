@@ -33,10 +33,14 @@ inline constexpr Spacing kUnitCubes{1, 1, 1};
 
 // A path or glob as it was typed, and the folder that it is relative to.
 struct PathSpec {
+  // The text where a run has arrays in place of files.
+  static constexpr const char* kInMemory = "<arrays in memory>";
+
   std::filesystem::path base;
   std::string text;
 
   std::filesystem::path path() const { return base / text; }
+  bool is_in_memory() const { return text == kInMemory; }
 };
 
 // A patch of this size covers any volume.

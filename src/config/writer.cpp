@@ -43,6 +43,7 @@ struct Encoder {
   std::string operator()(const std::string& value) const { return value.empty() ? "" : toml_string(value); }
 
   std::string operator()(const PathSpec& spec) const {
+    if (spec.is_in_memory()) return toml_string(spec.text);
     const std::string text = is_pattern(spec) ? pattern_from(folder, spec) : path_from(folder, spec.path());
     return toml_string(text.starts_with("~/") ? "./" + text : text);
   }

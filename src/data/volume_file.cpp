@@ -8,23 +8,36 @@
 #include "data/dataset_lookup.h"
 #include "data/formats.h"
 #include "data/labels.h"
+#include "data/samples.h"
 
 namespace ag {
+namespace {
+
+std::shared_ptr<const storage::Container> open_sample_or_file(const std::filesystem::path& path,
+                                                              const Samples* samples) {
+  if (auto sample = samples ? samples->find(path) : nullptr) return sample;
+  return open_container(path);
+}
+
+}  // namespace
 
 VolumeFile::VolumeFile(const std::filesystem::path& path, const Reading& reading)
-    : VolumeFile(*open_container(path), reading) {}
+    : VolumeFile(*open_sample_or_file(path, reading.samples), reading) {}
 
 VolumeFile::VolumeFile(const storage::Container& container, const Reading& reading)
     : path_(container.path()), data_(reading.config.data), head_(reading.config.head()) {
   const auto field = [&](const std::string& spec, const std::string& key) {
     return open(find_dataset(container, spec, key, data_), key, reading);
   };
-  for (const std::string& spec : data_.input) inputs_.push_back(field(spec, "data.input"));
+  for (const std::string& spec : container.names_for("data.input", data_.input))
+    inputs_.push_back(field(spec, "data.input"));
   if (reading.with_target) {
-    for (const std::string& spec : data_.target) targets_.push_back(field(spec, "data.target"));
+    for (const std::string& spec : container.names_for("data.target", data_.target))
+      targets_.push_back(field(spec, "data.target"));
   }
   for (const Field& target : targets_) target_place_ += (target_place_.empty() ? "" : " + ") + target.place();
-  if (!data_.mask.empty()) mask_.emplace(field(data_.mask, "data.mask"));
+  if (!data_.mask.empty())
+    mask_.emplace(field(container.names_for("data.mask", {data_.mask}).front(), "data.mask"));
   if (const int most = std::max(input_channels(), channels_of(targets_)); most > kMostChannels) {
     refuse("{}: its datasets stack up to {} channels, and the limit is {}", path_.string(), most,
            kMostChannels);

@@ -13,6 +13,8 @@ enum class Orientation {
   model,   // time runs forward, and z, y and x run as data.direction says
 };
 
+class Samples;
+
 // How a command reads its files. It must outlive them.
 struct Reading {
   const Config& config;
@@ -20,6 +22,7 @@ struct Reading {
   bool with_target;
   int inputs = 0;  // how many channels there must be, if that is known
   Orientation orientation = Orientation::file;
+  const Samples* samples = nullptr;  // whose names are opened as if they were files
 };
 
 // The datasets of one file, opened and checked against one another. read_block() gives their values. Any

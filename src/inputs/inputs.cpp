@@ -3,12 +3,11 @@
 #include <fmt/ranges.h>
 
 #include "base/error.h"
-#include "base/isolation.h"
-#include "base/limits.h"
 #include "base/profiler.h"
 #include "base/text.h"
 #include "data/files.h"
 #include "data/forecast_time.h"
+#include "data/samples.h"
 #include "model/private_names.h"
 
 namespace ag {
@@ -78,18 +77,22 @@ std::vector<BatchFile> check_files(std::span<const std::string> arguments, const
                                    const Reading& reading, const Context& context) {
   const Ranks& ranks = context.ranks;
   const Log& log = context.log;
-  require_file_names(model.config.data, reading.with_target);
   const ProfileScope scope(context.profiler, Phase::reading);
   std::vector<std::filesystem::path> paths;
-  if (ranks.leads()) paths = find_arguments(arguments, model.config.data);
+  if (reading.samples) paths = reading.samples->names_for("files");
+  if (paths.empty()) {
+    require_file_names(model.config.data, reading.with_target);
+    if (ranks.leads()) paths = find_arguments(arguments, model.config.data);
+  }
   paths = ranks.all_gather(paths).front();
   std::vector<BatchFile> files(paths.size());
   std::vector<size_t> own;
   for (size_t i = ranks.rank(); i < files.size(); i += ranks.size()) own.push_back(i);
   // Some damage makes the HDF5 library crash, or loop for ever, as it reads a file's attributes.
-  const auto outcomes = run_isolated(own.size(), kMostSecondsToOpen, [&](size_t i) {
-    return pack(check_file(paths[own[i]], model, reading));
-  });
+  const auto check = [&](size_t i) { return pack(check_file(paths[own[i]], model, reading)); };
+  std::vector<std::optional<std::string>> outcomes;
+  if (context.isolate) outcomes = context.isolate(own.size(), check);
+  while (outcomes.size() < own.size()) outcomes.emplace_back(check(outcomes.size()));
   for (size_t i = 0; i < own.size(); ++i) {
     const std::filesystem::path& path = paths[own[i]];
     BatchFile& file = files[own[i]];

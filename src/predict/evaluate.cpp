@@ -135,7 +135,8 @@ EvaluatedFiles evaluate(const EvaluateRequest& request, const Context& context) 
   std::vector<Model> models = open_models(request);
   const Model& model = models.front();
   storage::BlockCache cache(0);
-  const Reading reading = model.reading(cache, true);
+  Reading reading = model.reading(cache, true);
+  reading.samples = context.samples;
   std::vector<BatchFile> files = check_files(request.files, model, reading, context);
   require_free_outputs(request, files);
   const Device device = open_device(request.device, context);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "data/labels.h"
 #include "kernels/math/random.h"
+#include "model/held_model.h"
 #include "predict/batch.h"
 #include "render/html.h"
 #include "report/report_sections.h"
@@ -168,7 +169,7 @@ void write_evaluation_report(const EvaluateRequest& request, const EvaluatedFile
   body += weights_section(model.network(), model.parameters, enclosing(extents)) +
           config_section(model.config, request.report);
   write_text(request.report,
-             html_page("Evaluation of " + request.model.string(), describe_request(request, model), body));
+             html_page("Evaluation of " + model_name(request.model), describe_request(request, model), body));
 }
 
 }  // namespace ag

@@ -23,8 +23,8 @@ fs::path common_folder(const fs::path& first, const fs::path& second) {
 
 FilesInUse inputs_of(const ModelRequest& request, std::span<const BatchFile> files) {
   FilesInUse in_use;
-  in_use.add_input(request.model, request.model);
-  for (const fs::path& model : request.ensemble) in_use.add_input(model, model);
+  in_use.add_input(request.model.path, request.model.path);
+  for (const anisogrid::Model& model : request.ensemble) in_use.add_input(model.path, model.path);
   for (const BatchFile& file : files) {
     in_use.add_input(file.path, file.path);
     for (const fs::path& companion : file.companions) in_use.add_input(companion, file.path);

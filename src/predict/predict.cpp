@@ -5,7 +5,9 @@
 #include "base/text.h"
 #include "config/writer.h"
 #include "data/files.h"
+#include "data/formats.h"
 #include "kernels/math/random.h"
+#include "model/held_model.h"
 #include "predict/batch.h"
 #include "predict/disk_space.h"
 #include "predict/output_names.h"
@@ -132,20 +134,27 @@ void settle_existing(PredictedFiles& batch, const PredictRequest& request,
   if (skipped > 0) context.log.note(fmt::format("skipping {}, already predicted", count_of(skipped, "file")));
 }
 
+SinkMaker sink_maker(PredictedFiles& batch, size_t index, const PredictRequest& request) {
+  return [&batch, index, &request](const storage::Geometry& geometry) {
+    if (request.folder.empty()) return storage::create_memory_sink(batch.arrays[index]);
+    const fs::path& output = batch.outputs[index];
+    make_output_folder(output.parent_path());
+    std::unique_ptr<storage::ArraySink> sink = create_sink(output, geometry);
+    // Another process may have written it since the batch began.
+    if (!request.overwrite) require_absent(output);
+    return sink;
+  };
+}
+
 class WriteFile final : public FileTask {
  public:
-  // Without `output`, it only compresses.
-  WriteFile(const fs::path* output, const Model& model, const PredictRequest& request, Provenance made)
-      : output_(output), model_(model), request_(request), made_(std::move(made)) {}
+  // Without `make_sink`, it only compresses.
+  WriteFile(SinkMaker make_sink, const Model& model, const PredictRequest& request, Provenance made)
+      : make_sink_(std::move(make_sink)), model_(model), request_(request), made_(std::move(made)) {}
 
   std::unique_ptr<VolumeTask> start(const Volume& volume, const Partition& tiles) override {
     if (!encoder_) encoder_.emplace(*volume.open(), model_, request_.format, tiles.size);
-    if (output_ && !file_) {
-      make_output_folder(output_->parent_path());
-      file_.emplace(*output_, *volume.open(), model_, *encoder_);
-      // Another process may have written it since the batch began.
-      if (!request_.overwrite) require_absent(*output_);
-    }
+    if (make_sink_ && !file_) file_.emplace(make_sink_, *volume.open(), model_, *encoder_);
     made_.input_digest = with_volume(made_.input_digest, volume, model_.config.data);
     return std::make_unique<WriteVolume>(*this, volume.open()->stored_frame(volume.frame));
   }
@@ -167,7 +176,7 @@ class WriteFile final : public FileTask {
     int frame;
   };
 
-  const fs::path* output_;
+  SinkMaker make_sink_;
   const Model& model_;
   const PredictRequest& request_;
   Provenance made_;
@@ -183,34 +192,44 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
   const Head head = model.config.head();
   check_format(request.format, model);
   storage::BlockCache cache(0);
-  const Reading reading = model.reading(cache, false);
+  Reading reading = model.reading(cache, false);
+  reading.samples = context.samples;
   PredictedFiles batch{.files = check_files(request.files, model, reading, context)};
-  batch.outputs = name_outputs(request, batch.files, request.folder);
+  const bool to_files = !request.folder.empty();
+  if (to_files) batch.outputs = name_outputs(request, batch.files, request.folder);
+  batch.arrays.resize(to_files ? 0 : batch.files.size());
   const Device device = open_device(request.device, context);
   const ThreadScope threads(device.threads());
   // It takes the models' parameters, so it is put off until it is needed.
   const auto provenance = [&] {
     for (Model& member : models) member.load_parameters();
-    return Provenance{fs::absolute(request.model).lexically_normal(), digest_of(models, request)};
+    const fs::path& path = request.model.path;
+    return Provenance{
+        path.empty() ? model_name(request.model) : fs::absolute(path).lexically_normal().string(),
+        digest_of(models, request)};
   };
   cache.set_capacity(device.host_memory() / 16);
-  settle_existing(batch, request, provenance, reading, context);
+  if (to_files) settle_existing(batch, request, provenance, reading, context);
   if (std::ranges::none_of(batch.files, &BatchFile::is_pending)) return batch;
-  check_disk_space(batch, model, request, context);
+  if (to_files) check_disk_space(batch, model, request, context);
 
   TileNeeds needs{.planes = !request.format.labels_only || head == Head::sigmoid,
                   .labels = head == Head::softmax};
   // A tile's chunks are copied once on their way to the file, and may not compress.
-  for (const OutputDataset& dataset : output_datasets(model, request.format))
+  for (const OutputDataset& dataset : output_datasets(model, request.format)) {
     needs.voxel_bytes += 2 * dataset.voxel_bytes();
+    for (size_t i = 0; i < batch.arrays.size(); ++i)
+      needs.reserved_bytes += static_cast<size_t>(batch.files[i].pending_voxels()) * dataset.voxel_bytes();
+  }
   Predictor predictor(models, request, device, batch.files, needs, context);
   Provenance made = provenance();
-  make_output_folder(request.folder);
+  if (to_files) make_output_folder(request.folder);
   run_batch(
       batch.files, reading, predictor,
       [&](size_t index, bool is_home) {
         made.input = fs::absolute(batch.files[index].path).lexically_normal();
-        return std::make_unique<WriteFile>(is_home ? &batch.outputs[index] : nullptr, model, request, made);
+        return std::make_unique<WriteFile>(is_home ? sink_maker(batch, index, request) : nullptr, model,
+                                           request, made);
       },
       context);
   return batch;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "predict/prediction_file.h"
+#include "storage/memory_sink.h"
 
 namespace ag {
 
@@ -10,7 +11,8 @@ struct PredictRequest : anisogrid::PredictRequest {
 
 struct PredictedFiles {
   std::vector<BatchFile> files;
-  std::vector<std::filesystem::path> outputs;  // one for each
+  std::vector<std::filesystem::path> outputs;  // one for each, if the request has a folder
+  std::vector<storage::NamedArrays> arrays;    // one for each, if it has none
 };
 
 PredictedFiles predict(const PredictRequest& request, const Context& context);

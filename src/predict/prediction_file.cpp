@@ -65,9 +65,9 @@ bool has_input_of(const std::filesystem::path& path, const Provenance& provenanc
   return open_container(path)->text_attribute("input_digest") == as_hex(provenance.input_digest);
 }
 
-PredictionFile::PredictionFile(const std::filesystem::path& path, const VolumeFile& input, const Model& model,
+PredictionFile::PredictionFile(const SinkMaker& make_sink, const VolumeFile& input, const Model& model,
                                const ChunkEncoder& encoder)
-    : sink_(create_sink(path, prediction_geometry(input, model))) {
+    : sink_(make_sink(prediction_geometry(input, model))) {
   sink_->set_attribute("input_axes", input.first_input().axes().letters);
   if (model.config.data.lead > 0) sink_->set_attribute("lead", model.config.data.lead);
   for (const OutputDataset& dataset : encoder.datasets()) {

@@ -18,9 +18,11 @@ struct Provenance {
 bool has_model_of(const std::filesystem::path& path, const Provenance& provenance);
 bool has_input_of(const std::filesystem::path& path, const Provenance& provenance);
 
+using SinkMaker = std::function<std::unique_ptr<storage::ArraySink>(const storage::Geometry&)>;
+
 class PredictionFile {
  public:
-  PredictionFile(const std::filesystem::path& path, const VolumeFile& input, const Model& model,
+  PredictionFile(const SinkMaker& make_sink, const VolumeFile& input, const Model& model,
                  const ChunkEncoder& encoder);
 
   // Any thread may call this.

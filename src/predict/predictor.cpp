@@ -5,8 +5,10 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/profiler.h"
+#include "data/samples.h"
 #include "device/feeder.h"
 #include "kernels/math/crop.h"
+#include "model/held_model.h"
 
 namespace ag {
 namespace {
@@ -57,17 +59,22 @@ void label_likeliest(TileResult& result) {
 }  // namespace
 
 std::vector<Model> open_models(const ModelRequest& request) {
-  std::vector<Model> models{open_model(request.model, request.overrides)};
+  const auto open = [&](const anisogrid::Model& given) {
+    Model model = open_given_model(given, request.overrides);
+    enable_masks(model.config.data, request.samples);
+    return model;
+  };
+  std::vector<Model> models{open(request.model)};
   const auto purpose = [](const Model& model) {
     const DataConfig& data = model.config.data;
     return std::tuple(model.inputs, model.outputs, model.config.head(), data.input, data.mask, data.axes,
                       data.classes, data.lead, data.target_transform);
   };
-  for (const std::filesystem::path& path : request.ensemble) {
-    models.push_back(open_model(path, request.overrides));
+  for (const anisogrid::Model& member : request.ensemble) {
+    models.push_back(open(member));
     if (purpose(models.back()) != purpose(models.front())) {
-      refuse("`ensemble` {}: its input datasets, task or classes are not those of {}", path.string(),
-             request.model.string());
+      refuse("`ensemble` {}: its input datasets, task or classes are not those of {}", model_name(member),
+             model_name(request.model));
     }
     // Classes say what each output means. Without them, only the target does.
     const Config& first = models.front().config;
@@ -75,7 +82,7 @@ std::vector<Model> open_models(const ModelRequest& request) {
       refuse(
           "`ensemble` {}: its data.target is not that of {}; if they are the same thing, pass `overrides` "
           "data.target=NAME",
-          path.string(), request.model.string());
+          model_name(member), model_name(request.model));
     }
   }
   return models;

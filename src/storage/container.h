@@ -26,6 +26,13 @@ class Container {
   // The array outlives the container. `key` is the config key that asked for it, if any, for messages.
   virtual std::shared_ptr<const ArraySource> open(const std::string& name, const std::string& key) const = 0;
 
+  // The arrays that serve a config key, such as data.input. They are those that the config names, unless they
+  // were handed over for that purpose.
+  virtual std::vector<std::string> names_for(const std::string& /*key*/,
+                                             std::vector<std::string> configured) const {
+    return configured;
+  }
+
   // Whether an array only serves others, as coordinates do, and so is no volume.
   virtual bool is_auxiliary(const std::string& /*name*/) const { return false; }
 

@@ -90,6 +90,11 @@ void MemoryContainer::add(const std::string& name, MemoryArray array) {
   const std::string place = fmt::format("{}:/{}", path_.string(), without_leading_slash(name));
   const size_t rank = array.shape.size();
   if (has(name)) refuse("{}: it is given twice", place);
+  // In floating point, since the count of such an array would overflow.
+  double values = 1;
+  for (const int64_t length : array.shape)
+    values *= length < 0 ? INFINITY : static_cast<double>(std::max<int64_t>(length, 1));
+  if (values > 0x1p58) refuse("{}: it is {}, which no array can be", place, describe(array.shape));
   if (array.strides.empty())
     array.strides = dense_strides(array.shape, static_cast<int64_t>(array.type.bytes()));
   if (array.strides.size() != rank)

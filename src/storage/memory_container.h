@@ -22,7 +22,7 @@ struct MemoryArray {
   std::shared_ptr<const void> owner;             // is held for as long as the values may be read
 };
 
-class MemoryContainer final : public Container {
+class MemoryContainer : public Container {
  public:
   // `name` stands where a file's path would, in messages and reports.
   explicit MemoryContainer(std::filesystem::path name) : path_(std::move(name)) {}

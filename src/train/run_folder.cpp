@@ -103,6 +103,7 @@ void RunFolder::require_no_input_replaced(const Model& model) const {
   const Reading reading{config, cache, true, model.inputs};
   for (const std::vector<PathSpec>* files : {&config.data.train, &config.data.validation}) {
     for (const PathSpec& file : *files) {
+      if (file.is_in_memory()) continue;
       for (const storage::FileStamp& source : VolumeFile(file.path(), reading).stamps())
         in_use.add_input(source.path(), "the data of " + file.path().string());
     }

@@ -8,7 +8,7 @@
 #include "base/profiler.h"
 #include "base/text.h"
 #include "config/names.h"
-#include "config/reader.h"
+#include "train/given_config.h"
 #include "train/trainer.h"
 
 namespace ag {
@@ -94,9 +94,9 @@ TrainSummary train(const TrainRequest& request, const Context& context, FinalSco
   };
   if (request.resume && request.overwrite)
     refuse("`resume` goes on with a run and `overwrite` replaces it; choose one");
-  Config config = read_config(request.config, request.overrides, ConfigUse::train, log);
+  Config config = given_config(request, log);
   std::optional<RunFolder> folder;
-  if (context.ranks.leads()) {
+  if (context.ranks.leads() && !request.folder.empty()) {
     folder.emplace(request.folder,
                    request.resume      ? RunFolder::Use::resume
                    : request.overwrite ? RunFolder::Use::overwrite
@@ -148,6 +148,7 @@ TrainSummary train(const TrainRequest& request, const Context& context, FinalSco
                                  page ? &*page : nullptr, clock, context)
                              .run();
   summary.seconds = clock.seconds();
+  summary.trained = hold_trained(set.model);
   if (final_scores == FinalScores::on_all && !set.whole_validation.empty()) {
     plan.runtime().write(plan.training().model_weights(), set.model.parameters);
     summary.validation = plan.validate(set.whole_validation);

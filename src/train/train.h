@@ -2,6 +2,7 @@
 
 #include "device/device.h"
 #include "metrics/metrics.h"
+#include "model/held_model.h"
 
 namespace ag {
 
@@ -21,6 +22,7 @@ struct TrainSummary {
   double seconds = 0;
   double voxels_per_second = 0;
   std::optional<Scores> validation;  // of the saved model
+  std::shared_ptr<const HeldModel> trained;
 };
 
 TrainSummary train(const TrainRequest& request, const Context& context,

@@ -99,12 +99,13 @@ void Trainer::finish_run(int stop_code) {
         fmt::format("stopped by train.max_seconds, after {} of {} steps", state_.steps, *config_.steps));
   }
   recorder_.close(stop_code == 0);
-  if (stop_code != 0) {
+  if (stop_code == 0) return;
+  if (!selection_.path().empty()) {
     context_.log.note(
         fmt::format("stopped after step {}; {} has the weights of step {}, and `resume` goes on from here",
                     state_.steps, selection_.path().string(), selection_.saved_step()));
-    throw Interrupted(stop_code);
   }
+  throw Interrupted(stop_code);
 }
 
 // The current weights, for saving. They are tried first, since no loss has yet shown whether the last step's

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "data/files.h"
 #include "data/forecast_time.h"
+#include "data/samples.h"
 
 namespace ag {
 namespace {
@@ -32,11 +33,14 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
                                         std::vector<std::string>& problems,
                                         std::vector<std::string>& remarks) {
   std::vector<std::filesystem::path> paths;
-  problems.push_back(input_error_of([&] { paths = find_files(specs, model_.config.data, key); }));
-  specs.clear();
+  if (reading_.samples) paths = reading_.samples->names_for(key);
+  if (paths.empty()) {
+    problems.push_back(input_error_of([&] { paths = find_files(specs, model_.config.data, key); }));
+    specs.clear();
+    for (const std::filesystem::path& path : paths) specs.push_back({.text = path.string()});
+  }
   std::vector<Volume> volumes;
   for (const std::filesystem::path& path : paths) {
-    specs.push_back({.text = path.string()});
     problems.push_back(input_error_of([&] {
       const auto file = std::make_shared<const VolumeFile>(path, reading_);
       if (files_++ == 0) {

@@ -11,14 +11,15 @@ class TrainingFiles {
  public:
   // The first file that is opened sets the model's channels, axes and units, and later files must agree with
   // it.
-  explicit TrainingFiles(Model& model) : model_(model) {}
+  TrainingFiles(Model& model, const Samples* samples) : model_(model) { reading_.samples = samples; }
 
   // Call this before `open`. It sizes the cache and the number of open files for a machine with this much
   // memory.
   void configure(size_t host_memory, Orientation orientation);
 
   // Replaces `specs`, which the config has under `key`, by the files that they match, and returns the volumes
-  // in those. What is wrong with a file is added to `problems`, and warnings to `remarks`.
+  // in those, or in the samples that were given in their place. What is wrong with a file is added to
+  // `problems`, and warnings to `remarks`.
   std::vector<Volume> open(std::vector<PathSpec>& specs, std::string_view key,
                            std::vector<std::string>& problems, std::vector<std::string>& remarks);
 

@@ -57,7 +57,7 @@ struct TrainingSet {
 
   Context context_;
   std::optional<Model> start_;  // that of train.start_from, until its weights have been copied
-  TrainingFiles files_{model};
+  TrainingFiles files_{model, context_.samples};
 };
 
 }  // namespace ag

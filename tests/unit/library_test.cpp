@@ -41,7 +41,7 @@ class Project {
             .device = {.device = "cpu", .threads = 2}};
   }
 
-  anisogrid::ModelRequest test_of(const fs::path& model) const {
+  anisogrid::ModelRequest test_of(const anisogrid::Model& model) const {
     return {.model = model, .files = {folder_ / "test.h5"}, .device = {.device = "cpu", .threads = 2}};
   }
 
@@ -66,7 +66,7 @@ RunRecord record_run(
     record.lines.emplace_back(line);
     if (is_validation(line)) at_validation();
   };
-  Model model = open_model(anisogrid::train(request, {.log = log, .stop = stop}).model, {});
+  Model model = open_model(anisogrid::train(request, {.log = log, .stop = stop}).model.path, {});
   model.load_parameters();
   record.weights = model.parameters;
   return record;

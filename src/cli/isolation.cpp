@@ -1,4 +1,4 @@
-#include "base/isolation.h"
+#include "cli/isolation.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -13,9 +13,10 @@
 #include <memory>
 #include <system_error>
 
+#include "base/limits.h"
 #include "base/parallel.h"
 
-namespace ag {
+namespace ag::cli {
 namespace {
 
 using Stream = std::unique_ptr<FILE, int (*)(FILE*)>;
@@ -25,8 +26,8 @@ using Stream = std::unique_ptr<FILE, int (*)(FILE*)>;
 }
 
 // Sends each result behind its length.
-[[noreturn]] void serve(FILE* parent, size_t first, size_t count, int most_seconds,
-                        const std::function<std::string(size_t)>& body) {
+[[noreturn]] void serve(FILE* parent, size_t first, size_t count,
+                        const std::function<std::string(size_t)>& task) {
   // The parent reports a crash in its own words.
   const ThreadScope alone(1);
   for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGVTALRM}) std::signal(number, SIG_DFL);
@@ -34,9 +35,9 @@ using Stream = std::unique_ptr<FILE, int (*)(FILE*)>;
   setrlimit(RLIMIT_CORE, &no_core);
   try {
     for (size_t i = first; i < count; ++i) {
-      const itimerval limit{.it_value = {.tv_sec = most_seconds}};
+      const itimerval limit{.it_value = {.tv_sec = kMostSecondsToOpen}};
       setitimer(ITIMER_VIRTUAL, &limit, nullptr);
-      const std::string result = body(i);
+      const std::string result = task(i);
       const size_t size = result.size();
       std::fwrite(&size, sizeof size, 1, parent);
       std::fwrite(result.data(), 1, size, parent);
@@ -64,12 +65,10 @@ bool has_other_threads() {
 
 }  // namespace
 
-std::vector<std::optional<std::string>> run_isolated(size_t count, int most_seconds,
-                                                     const std::function<std::string(size_t)>& body) {
+std::vector<std::optional<std::string>> run_isolated(size_t count,
+                                                     const std::function<std::string(size_t)>& task) {
   std::vector<std::optional<std::string>> results;
-  if (has_other_threads()) {
-    while (results.size() < count) results.emplace_back(body(results.size()));
-  }
+  if (has_other_threads()) return results;
   while (results.size() < count) {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_to_start();
@@ -78,7 +77,7 @@ std::vector<std::optional<std::string>> run_isolated(size_t count, int most_seco
     const pid_t child = from_child && to_parent ? fork() : -1;
     if (child < 0) fail_to_start();
     (child == 0 ? from_child : to_parent).reset();
-    if (child == 0) serve(to_parent.get(), results.size(), count, most_seconds, body);
+    if (child == 0) serve(to_parent.get(), results.size(), count, task);
     do {
       results.push_back(receive(from_child.get()));
     } while (results.back() && results.size() < count);
@@ -87,4 +86,4 @@ std::vector<std::optional<std::string>> run_isolated(size_t count, int most_seco
   return results;
 }
 
-}  // namespace ag
+}  // namespace ag::cli

@@ -1,0 +1,69 @@
+#include "storage/memory_sink.h"
+
+#include <cstring>
+
+namespace ag::storage {
+namespace {
+
+// Copies `counts` values along each dimension. Strides are in bytes, and the last is that of one value.
+void copy_rows(const std::byte* from, std::span<const int64_t> from_strides, std::byte* to,
+               std::span<const int64_t> to_strides, std::span<const int64_t> counts) {
+  if (counts.size() == 1) {
+    std::memcpy(to, from, counts[0] * to_strides[0]);
+    return;
+  }
+  for (int64_t i = 0; i < counts[0]; ++i) {
+    copy_rows(from + i * from_strides[0], from_strides.subspan(1), to + i * to_strides[0],
+              to_strides.subspan(1), counts.subspan(1));
+  }
+}
+
+class MemorySink final : public ArraySink {
+ public:
+  explicit MemorySink(NamedArrays& result) : result_(result) {}
+
+  void add_chunked(const std::string& name, const ChunkedLayout& layout,
+                   const ArrayMeaning& meaning) override {
+    if (layout.compression.level != 0) throw std::logic_error("an array in memory takes no compression");
+    chunked_.emplace_back(layout, allocate(name, layout.shape, layout.number, meaning.axes));
+  }
+
+  void write_chunk(size_t array, const Shape& origin, Bytes encoded) override {
+    const auto& [layout, values] = chunked_.at(array);
+    const auto value_bytes = static_cast<int64_t>(size_of(layout.number));
+    const Shape strides = dense_strides(layout.shape, value_bytes);
+    Shape counts = layout.chunk;
+    for (size_t d = 0; d < counts.size(); ++d) counts[d] = std::min(counts[d], layout.shape[d] - origin[d]);
+    copy_rows(encoded.data(), dense_strides(layout.chunk, value_bytes),
+              values + std::inner_product(origin.begin(), origin.end(), strides.begin(), int64_t{0}), strides,
+              counts);
+  }
+
+  void add_whole(const std::string& name, const Shape& shape, Number number, const void* values) override {
+    std::memcpy(allocate(name, shape, number, ""), values, value_count(shape) * size_of(number));
+  }
+
+  void set_attribute(const std::string& /*name*/, const std::string& /*text*/) override {}
+  void set_attribute(const std::string& /*name*/, int64_t /*number*/) override {}
+  void commit() override { result_ = std::move(arrays_); }
+
+ private:
+  std::byte* allocate(const std::string& name, const Shape& shape, Number number, const std::string& axes) {
+    const std::shared_ptr<std::byte[]> values =
+        std::make_unique_for_overwrite<std::byte[]>(value_count(shape) * size_of(number));
+    arrays_[name] = {values, kNumberNames.at(static_cast<size_t>(number)), shape, axes};
+    return values.get();
+  }
+
+  NamedArrays& result_;
+  NamedArrays arrays_;
+  std::vector<std::pair<ChunkedLayout, std::byte*>> chunked_;
+};
+
+}  // namespace
+
+std::unique_ptr<ArraySink> create_memory_sink(NamedArrays& result) {
+  return std::make_unique<MemorySink>(result);
+}
+
+}  // namespace ag::storage

@@ -96,4 +96,11 @@ Box bounding_box(std::span<const uint8_t> mask, const Extent& extent) {
   return box;
 }
 
+Extent contiguous_part(const Extent& extent, int64_t most_voxels) {
+  Extent part{};
+  for (int axis = 2; axis >= 0; most_voxels /= extent[axis--])
+    part[axis] = static_cast<int>(std::clamp<int64_t>(most_voxels, 1, extent[axis]));
+  return part;
+}
+
 }  // namespace ag

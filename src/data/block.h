@@ -89,6 +89,9 @@ Box hull(const Box& a, const Box& b);
 // The least box that holds the voxels that exist: all of them if the mask is empty.
 Box bounding_box(std::span<const uint8_t> mask, const Extent& extent);
 
+// The size of parts, of at most so many voxels, each of which is one stretch of an array of this extent.
+Extent contiguous_part(const Extent& extent, int64_t most_voxels);
+
 // Copies the box of a (voxel, pitch) array to `origin` in another.
 template <class T>
 void copy_box(const T* from, const Extent& from_extent, const Box& box, T* to, const Extent& to_extent,

@@ -61,14 +61,19 @@ void read_channels(Channels& channels, std::span<const Field> fields, Precision 
                          [](double value) { return static_cast<float>(value); });
 }
 
+// Nothing but the mask has to be read for such a block.
+bool is_outside_mask(const Block& block) {
+  return !block.mask.empty() && std::ranges::none_of(block.mask, std::identity());
+}
+
 class BlockReader {
  public:
   explicit BlockReader(const VolumeFile& file) : file_(file), data_(file.data()) {}
 
   void read(int frame, const Box& box, Parts parts, Block& block, Precision precision) const;
+  std::vector<uint8_t> read_mask(int frame, const Box& box) const;
 
  private:
-  std::vector<uint8_t> read_mask(int frame, const Box& box) const;
   void read_input(int frame, const Box& box, Block& block, Precision precision) const;
 
   template <class T>
@@ -97,7 +102,7 @@ void BlockReader::read_input(int frame, const Box& box, Block& block, Precision 
   block.input.reshape(block.voxels(), file_.input_channels());
   block.mask = read_mask(frame, box);
   read_channels(block.input, file_.inputs(), precision, [&](auto& values) {
-    read_stacked(file_.inputs(), frame, box, values.data(), block.input.pitch);
+    if (!is_outside_mask(block)) read_stacked(file_.inputs(), frame, box, values.data(), block.input.pitch);
     mask_missing_inputs(std::span(values), block);
   });
 }
@@ -109,10 +114,11 @@ void BlockReader::read_target(int frame, int lead, const Box& box, const Block& 
                               std::vector<T>& values) const {
   const int channels = file_.target_channels();
   const auto pitch = static_cast<int>(std::ssize(values) / block.voxels());
+  const bool reads = !is_outside_mask(block);
   if constexpr (std::is_same_v<T, double>) {
-    if (file_.is_one_hot()) read_one_hot(frame + lead, box, values);
+    if (reads && file_.is_one_hot()) read_one_hot(frame + lead, box, values);
   }
-  if (!file_.is_one_hot()) read_stacked(file_.targets(), frame + lead, box, values.data(), pitch);
+  if (reads && !file_.is_one_hot()) read_stacked(file_.targets(), frame + lead, box, values.data(), pitch);
   for (T& value : values) value = is_value(value) ? value : NAN;
   const std::vector<uint8_t> later_mask = lead > 0 ? read_mask(frame + lead, box) : std::vector<uint8_t>();
   for (const std::vector<uint8_t>* mask : {&block.mask, &later_mask}) {
@@ -209,6 +215,10 @@ void BlockReader::read(int frame, const Box& box, Parts parts, Block& block, Pre
 void read_block(const VolumeFile& file, int frame, const Box& box, Parts parts, Block& block,
                 Precision precision) {
   BlockReader(file).read(frame, box, parts, block, precision);
+}
+
+Box part_within_mask(const VolumeFile& file, int frame, const Box& box) {
+  return moved(bounding_box(BlockReader(file).read_mask(frame, box), box.extent), box.origin);
 }
 
 }  // namespace ag

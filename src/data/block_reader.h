@@ -15,4 +15,7 @@ enum class Precision { float32, full };
 void read_block(const VolumeFile& file, int frame, const Box& box, Parts parts, Block& block,
                 Precision precision);
 
+// The least part of the box that holds all of its voxels that lie within data.mask. It may be empty.
+Box part_within_mask(const VolumeFile& file, int frame, const Box& box);
+
 }  // namespace ag

@@ -26,6 +26,20 @@ Moments moments_of_values(std::span<const T> values) {
   return {count, origin + sum / count, std::max(0.0, squares - sum * sum / count), low, high};
 }
 
+// How many voxels of a box come before the voxel of the piece that has this index.
+int64_t voxels_before(int64_t index, const Extent& piece, const Box& box) {
+  if (index >= voxel_count(piece)) return voxel_count(box.extent);
+  const Extent at = within(Partition{piece, {1, 1, 1}}.at(index), box).origin;
+  int64_t before = 0;
+  int64_t stride = voxel_count(box.extent);
+  for (int axis = 0; axis < 3; ++axis) {
+    stride /= box.extent[axis];
+    before += stride * std::clamp(at[axis], 0, box.extent[axis]);
+    if (at[axis] < 0 || at[axis] >= box.extent[axis]) break;
+  }
+  return before;
+}
+
 }  // namespace
 
 Moments& Moments::operator+=(const Moments& other) {
@@ -42,20 +56,24 @@ Moments& Moments::operator+=(const Moments& other) {
 
 Moments moments_of(std::span<const double> values) { return moments_of_values(values); }
 
-std::vector<Extremes> extremes_of(const Block& block, const Channels& channels, const Extent& origin) {
+std::vector<Extremes> extremes_of(const Block& block, const Channels& channels,
+                                  std::span<const Moments> moments, const Extent& origin) {
   std::vector<Extremes> extremes(channels.count);
-  for (int64_t v = 0; v < block.voxels(); ++v) {
-    for (int c = 0; c < channels.count && block.exists(v); ++c) {
-      const double value = channels.value(v, c);
-      if (!(value < extremes[c].low.value || value > extremes[c].high.value)) continue;
-      const Extremes::Voxel voxel{value, moved(Partition{block.extent, {1, 1, 1}}.at(v), origin).origin};
-      extremes[c] += {voxel, voxel};
+  channels.visit([&](const auto& values) {
+    for (int c = 0; c < channels.count; ++c) {
+      const auto first_with = [&](double value) {
+        int64_t v = 0;
+        while (values[v * channels.pitch + c] != value || !block.exists(v)) ++v;
+        return Extremes::Voxel{value, moved(Partition{block.extent, {1, 1, 1}}.at(v), origin).origin};
+      };
+      if (moments[c].count > 0) extremes[c] = {first_with(moments[c].low), first_with(moments[c].high)};
     }
-  }
+  });
   return extremes;
 }
 
-std::vector<Moments> moments_of(const Block& block, const Channels& channels) {
+std::vector<Moments> moments_of(const Block& block, const Channels& channels, const Extent& origin,
+                                const Extent& piece) {
   return channels.visit([&]<class T>(const std::vector<T>& values) -> std::vector<Moments> {
     // An input has no NaN, so its one channel needs no sifting.
     if (&channels == &block.input && channels.count == 1 && block.mask.empty()) {
@@ -64,12 +82,19 @@ std::vector<Moments> moments_of(const Block& block, const Channels& channels) {
     constexpr int64_t kRun = 2048;
     std::vector<Moments> moments(channels.count);
     std::array<T, kRun> sifted{};
-    for (int64_t first = 0; first < block.voxels(); first += kRun) {
+    std::array<int64_t, kRun> existing{};  // where the values of a run's voxels start
+    for (int64_t first = 0, v = 0; first < voxel_count(piece); first += kRun) {
+      size_t voxels = 0;
+      for (const int64_t end = voxels_before(first + kRun, piece, {origin, block.extent}); v < end; ++v) {
+        existing[voxels] = v * channels.pitch;
+        voxels += block.exists(v) ? 1 : 0;
+      }
       for (int c = 0; c < channels.count; ++c) {
         size_t count = 0;
-        for (int64_t v = first, end = std::min(first + kRun, block.voxels()); v < end; ++v) {
-          sifted[count] = values[v * channels.pitch + c];
-          count += block.exists(v) && !std::isnan(sifted[count]) ? 1 : 0;
+        for (size_t i = 0; i < voxels; ++i) {
+          const T value = values[existing[i] + c];
+          sifted[count] = value;
+          count += std::isnan(value) ? 0 : 1;
         }
         moments[c] += moments_of_values<T>(std::span(sifted).first(count));
       }

@@ -19,8 +19,10 @@ struct Moments {
 
 Moments moments_of(std::span<const double> values);
 
-// For each channel, over the values that are in the block's mask and not NaN.
-std::vector<Moments> moments_of(const Block& block, const Channels& channels);
+// For each channel, over the values that are in the block's mask and not NaN. The block is the part of a
+// piece that starts at `origin`. No voxel of the rest exists, and leaving it out changes no bit.
+std::vector<Moments> moments_of(const Block& block, const Channels& channels, const Extent& origin,
+                                const Extent& piece);
 
 // Where a channel has its lowest and its highest value.
 struct Extremes {
@@ -39,8 +41,9 @@ struct Extremes {
   Voxel high{-INFINITY};
 };
 
-// For each channel of a block that lies at `origin`, over the same values.
-std::vector<Extremes> extremes_of(const Block& block, const Channels& channels, const Extent& origin);
+// For each channel of a block that lies at `origin` and has these moments.
+std::vector<Extremes> extremes_of(const Block& block, const Channels& channels,
+                                  std::span<const Moments> moments, const Extent& origin);
 
 // Adds element by element, to sums that may still be empty.
 template <class T>

@@ -66,7 +66,7 @@ std::vector<Range> coherent_ranges(const Volume& volume, Channels Block::*channe
   std::vector<std::vector<OutlierTally>> groups(pieces.groups(),
                                                 std::vector<OutlierTally>(distributions.size()));
   parallel_for(pieces.groups(), [&](int64_t group) {
-    pieces.read(group, parts, [&](const Box& box, const Block& block) {
+    pieces.read_existing(group, parts, [&](const Box& /*piece*/, const Box& box, const Block& block) {
       // With a margin, so that it does not matter where pieces meet. Most pieces never need it.
       const Box outer = grown(box, 1, volume.extent);
       std::optional<Block> wider;

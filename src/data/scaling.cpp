@@ -1,7 +1,5 @@
 #include "data/scaling.h"
 
-#include <cfloat>
-
 namespace ag {
 namespace {
 
@@ -11,21 +9,20 @@ class ScalingRun {
   ScalingRun(const Channels& channels, const Scaling& scaling)
       : length_(round_up(256, channels.pitch)),
         offsets_(length_),
-        factors_(length_, 1),
-        lows_(length_, -FLT_MAX),
-        highs_(length_, FLT_MAX) {
-    for (int i = 0; i < length_ && !scaling.scale.empty(); ++i) {
+        factors_(length_),
+        lows_(length_),
+        highs_(length_) {
+    for (int i = 0; i < length_; ++i) {
       const int c = i % channels.pitch;
-      if (c >= channels.count) continue;
-      offsets_[i] = scaling.offset[c];
-      factors_[i] = 1 / scaling.scale[c];
-      if (scaling.bounds.empty()) continue;
-      lows_[i] = std::max(lows_[i], static_cast<float>(scaling.bounds[c][0]));
-      highs_[i] = std::min(highs_[i], static_cast<float>(scaling.bounds[c][1]));
+      const ChannelScaling one = c < channels.count ? scaling.of_channel(c) : ChannelScaling();
+      offsets_[i] = one.offset;
+      factors_[i] = one.factor;
+      lows_[i] = one.low;
+      highs_[i] = one.high;
     }
   }
 
-  // NaN stays NaN. `from` may be `to` itself.
+  // `from` may be `to` itself.
   template <class T>
   void apply(const std::vector<T>& from, std::vector<float>& to) const {
     for (size_t first = 0; first < to.size(); first += length_) {
@@ -33,17 +30,16 @@ class ScalingRun {
       float* out = &to[first];
       const size_t count = std::min<size_t>(length_, to.size() - first);
 #pragma omp simd
-      for (size_t i = 0; i < count; ++i) {
-        const auto scaled = static_cast<float>((values[i] - offsets_[i]) * factors_[i]);
-        const float low = lows_[i];
-        const float high = highs_[i];
-        const float raised = scaled < low ? low : scaled;
-        out[i] = raised > high ? high : raised;
-      }
+      for (size_t i = 0; i < count; ++i) out[i] = scale(values[i], i);
     }
   }
 
  private:
+  // Inside the vectorised loop itself, the compiler would keep the struct in memory.
+  float scale(double value, size_t i) const {
+    return ChannelScaling{offsets_[i], factors_[i], lows_[i], highs_[i]}(value);
+  }
+
   int length_;
   std::vector<double> offsets_;
   std::vector<double> factors_;
@@ -60,6 +56,15 @@ void replace(std::vector<T>& values, int pitch, const Scaling::Replacement& repl
 }
 
 }  // namespace
+
+ChannelScaling Scaling::of_channel(int channel) const {
+  if (scale.empty()) return {};
+  ChannelScaling one{offset[channel], 1 / scale[channel]};
+  if (bounds.empty()) return one;
+  one.low = std::max(one.low, static_cast<float>(bounds[channel][0]));
+  one.high = std::min(one.high, static_cast<float>(bounds[channel][1]));
+  return one;
+}
 
 bool Scaling::needs_float64(int channel) const {
   // Up to this ratio, float32 rounds by under a ten-thousandth of the spread.

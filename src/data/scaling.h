@@ -1,11 +1,26 @@
 // From the values in a file to those that a network sees, and back.
 #pragma once
 
+#include <cfloat>
 #include <tuple>
 
 #include "data/block.h"
 
 namespace ag {
+
+// What a Scaling does to one channel, but for its replacements. NaN stays NaN.
+struct ChannelScaling {
+  float operator()(double value) const {
+    const auto scaled = static_cast<float>((value - offset) * factor);
+    const float raised = scaled < low ? low : scaled;
+    return raised > high ? high : raised;
+  }
+
+  double offset = 0;
+  double factor = 1;
+  float low = -FLT_MAX;
+  float high = FLT_MAX;
+};
 
 // The model sees (value - offset) / scale in each channel, clipped to the bounds. Empty for no change.
 struct Scaling {
@@ -25,6 +40,8 @@ struct Scaling {
   }
 
   double scale_of(int channel) const { return scale.empty() ? 1 : scale[channel]; }
+
+  ChannelScaling of_channel(int channel) const;
 
   // Neither clips.
   double apply(int channel, double value) const {

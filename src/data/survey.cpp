@@ -12,6 +12,9 @@
 namespace ag {
 namespace {
 
+uint32_t column_factor(uint64_t key, int channel, int x) { return math::derive_key(key + channel, x) | 1U; }
+uint64_t row_factor(uint64_t key, int z, int y) { return math::derive_key(math::derive_key(key, z), y) | 1U; }
+
 // A sum of each value's code times factors for its row and for its place in that, so the sums of any pieces
 // add up to the same. Checkpoints store these, so they must never change.
 template <class T, class Code>
@@ -22,7 +25,7 @@ uint64_t digest_of(const std::vector<T>& values, int channels, const Box& box, u
   std::vector<uint32_t> factors(box.extent[2] * pitch);
   for (int64_t x = 0; x < box.extent[2]; ++x) {
     for (int c = 0; c < channels; ++c)
-      factors[x * pitch + c] = math::derive_key(key + c, box.origin[2] + x) | 1U;
+      factors[x * pitch + c] = column_factor(key, c, box.origin[2] + static_cast<int>(x));
   }
   uint64_t digest = 0;
   const T* row = values.data();
@@ -30,25 +33,44 @@ uint64_t digest_of(const std::vector<T>& values, int channels, const Box& box, u
     for (int y = box.origin[1]; y < box.origin[1] + box.extent[1]; ++y, row += factors.size()) {
       uint64_t sum = 0;
       for (size_t i = 0; i < factors.size(); ++i) sum += uint64_t{factors[i]} * code(row[i]);
-      digest += sum * (math::derive_key(math::derive_key(key, z), y) | 1U);
+      digest += sum * row_factor(key, z, y);
     }
   }
   return digest;
 }
 
-uint64_t input_digest_of(const Box& box, const Block& block) {
+// What digest_of() would give for the rest of a piece, if each value there had the code 1.
+uint64_t digest_around(const Box& part, const Box& piece, int channels, uint64_t key) {
+  if (part.extent == piece.extent) return 0;
+  const auto of_ones = [&](const Box& box) {
+    uint64_t columns = 0;
+    for (int x = box.origin[2]; x < box.origin[2] + box.extent[2]; ++x) {
+      for (int c = 0; c < channels; ++c) columns += column_factor(key, c, x);
+    }
+    uint64_t rows = 0;
+    for (int z = box.origin[0]; z < box.origin[0] + box.extent[0]; ++z) {
+      for (int y = box.origin[1]; y < box.origin[1] + box.extent[1]; ++y) rows += row_factor(key, z, y);
+    }
+    return rows * columns;
+  };
+  return of_ones(piece) - of_ones(part);
+}
+
+uint64_t input_digest_of(const Box& piece, const Box& box, const Block& block) {
   constexpr uint64_t kMaskKey = uint64_t{1} << 32U;
   return digest_of(block.input.values, block.input.count, box, 0,
                    [](float value) { return std::bit_cast<uint32_t>(value); }) +
-         digest_of(block.mask, 1, box, kMaskKey, [](uint8_t exists) { return exists != 0 ? 0U : 1U; });
+         digest_of(block.mask, 1, box, kMaskKey, [](uint8_t exists) { return exists != 0 ? 0U : 1U; }) +
+         digest_around(box, piece, 1, kMaskKey);
 }
 
-uint64_t target_digest_of(const Box& box, const Block& block) {
-  return digest_of(block.target.values, block.target.count, box, 0, [&](float value) {
-    if (std::isnan(value)) return UINT32_MAX;
-    return block.labels.empty() ? std::bit_cast<uint32_t>(value)
-                                : static_cast<uint32_t>(block.labels[static_cast<int>(value)]);
-  });
+uint64_t target_digest_of(const Box& piece, const Box& box, const Block& block) {
+  const uint64_t outside_mask = UINT32_MAX * digest_around(box, piece, block.target.count, 0);
+  return outside_mask + digest_of(block.target.values, block.target.count, box, 0, [&](float value) {
+           if (std::isnan(value)) return UINT32_MAX;
+           return block.labels.empty() ? std::bit_cast<uint32_t>(value)
+                                       : static_cast<uint32_t>(block.labels[static_cast<int>(value)]);
+         });
 }
 
 uint64_t rounding_digest_of(const Box& box, const Channels& channels) {
@@ -77,12 +99,14 @@ class Surveyor {
   Surveyor(const Volume& volume, const SurveyPlan& plan, const Survey& earlier, int64_t stride)
       : volume_(volume), plan_(plan), earlier_(earlier), stride_(stride) {}
 
-  Survey survey(const Box& box, const Block& block) const {
-    Survey found{.input = moments_of(block, block.input),
+  // The block is a box of the piece, outside which no voxel exists.
+  Survey survey(const Box& piece, const Box& box, const Block& block) const {
+    const Extent origin = within(box, piece).origin;
+    Survey found{.input = moments_of(block, block.input, origin, piece.extent),
                  .peak = plan_.with_peak ? peak_of(block.input) : 0,
                  .missing = block.missing,
                  .existing = moved(bounding_box(block.mask, box.extent), box.origin),
-                 .input_digest = input_digest_of(box, block),
+                 .input_digest = input_digest_of(piece, box, block),
                  .input_rounding = rounding_digest_of(box, block.input),
                  .counted_voxels = earlier_.counted_voxels.branch()};
     found.input_digest += found.input_rounding;
@@ -90,15 +114,15 @@ class Surveyor {
       found.sample =
           ValueSample(volume_.extent, axes_against(volume_.directions, plan_.direction), stride_, box, block);
     if (!plan_.with_target) return found;
-    if (plan_.head == Head::linear) found.target = moments_of(block, block.target);
+    if (plan_.head == Head::linear) found.target = moments_of(block, block.target, origin, piece.extent);
     if (plan_.head == Head::linear && plan_.with_distributions) {
-      found.input_extremes = extremes_of(block, block.input, box.origin);
-      found.target_extremes = extremes_of(block, block.target, box.origin);
+      found.input_extremes = extremes_of(block, block.input, found.input, box.origin);
+      found.target_extremes = extremes_of(block, block.target, found.target, box.origin);
     }
     found.flag_values = block.flag_values;
     found.persistence = block.persistence;
     found.target_rounding = rounding_digest_of(box, block.target);
-    found.target_digest = target_digest_of(box, block) + found.target_rounding;
+    found.target_digest = target_digest_of(piece, box, block) + found.target_rounding;
     count_targets(box, block, found);
     return found;
   }
@@ -183,10 +207,12 @@ Survey one_pass(const Volume& volume, const SurveyPlan& plan, int64_t stride) {
     parallel_for(std::ssize(parts), [&](int64_t i) {
       if (i % ranks != rank) return;
       parts[i].second = input_error_of([&] {
-        pieces.read(first + i, plan.with_target ? Parts::persistence : Parts::input,
-                    [&](const Box& box, const Block& block) {
-                      merge(parts[i].first, surveyor.survey(box, block), volume.target_place);
-                    });
+        pieces.read_existing(first + i, plan.with_target ? Parts::persistence : Parts::input,
+                             [&](const Box& piece, const Box& part, const Block& block) {
+                               merge(parts[i].first, surveyor.survey(piece, part, block),
+                                     volume.target_place);
+                               if (plan.watch) plan.watch(piece, part, block);
+                             });
       });
     });
     plan.ranks.complete(parts);
@@ -251,6 +277,11 @@ std::vector<double> Survey::persistence_errors() const {
 }
 
 Survey survey_of(const Volume& volume, const SurveyPlan& plan) {
+  if (volume.held && volume.open) {
+    Volume in_file = volume;
+    in_file.held.reset();
+    return survey_of(in_file, plan);
+  }
   if (!plan.with_distributions) return one_pass(volume, plan, 0);
   // A few thousand values give a deviation to about 1%. The most bounds the memory, for any number of
   // channels.
@@ -261,7 +292,9 @@ Survey survey_of(const Volume& volume, const SurveyPlan& plan) {
   Survey survey = one_pass(volume, plan, stride);
   if (find_distributions(survey, plan) || dense_stride == stride) return survey;
   // Nearly all of the volume is padding, or outside the mask.
-  survey = one_pass(volume, plan, dense_stride);
+  SurveyPlan unwatched = plan;
+  unwatched.watch = {};
+  survey = one_pass(volume, unwatched, dense_stride);
   find_distributions(survey, plan);
   return survey;
 }

@@ -1,6 +1,7 @@
 // What one pass over a volume finds out. It is the same whatever the memory and the threads.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "base/ranks.h"
@@ -48,6 +49,9 @@ struct SurveyPlan {
   Ranks ranks;  // that share the survey, each of which reads a part
   bool with_distributions = false;
   std::optional<Directions> direction;  // in which to sample for those, if the volume is not read that way
+
+  // Is shown what is read of each piece, as by Pieces::read_existing, and from any thread.
+  std::function<void(const Box& piece, const Box& part, const Block&)> watch;
 };
 
 struct Survey {
@@ -89,7 +93,8 @@ struct Survey {
 
 struct Volume;
 
-// Refuses a volume that cannot be read, or whose labels are none.
+// Reads the file, if there is one, even of a volume that is held. Refuses a volume that cannot be read, or
+// whose labels are none.
 Survey survey_of(const Volume& volume, const SurveyPlan& plan);
 
 }  // namespace ag

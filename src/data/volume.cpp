@@ -22,13 +22,15 @@ Volume opened(const Volume& volume) {
 
 int64_t piece_voxels_of(const Volume& volume) {
   constexpr int64_t kPieceValues = 1 << 18;
-  if (volume.held) return kPieceValues;
+  constexpr int64_t kLeastVoxels = 1 << 11;
+  if (volume.held) return std::max(kPieceValues / volume.held->most_channels(), kLeastVoxels);
   return std::max<int64_t>(
-      kPieceValues / std::max(volume.open()->input_channels(), volume.open()->target_channels()), 1 << 11);
+      kPieceValues / std::max(volume.open()->input_channels(), volume.open()->target_channels()),
+      kLeastVoxels);
 }
 
 Extent group_extent(const Volume& volume, int64_t piece_voxels) {
-  if (volume.held) return volume.extent;
+  if (volume.held) return contiguous_part(volume.extent, piece_voxels);
   const Extent whole = volume.open()->extent();
   Extent group = volume.open()->first_input().grain();
   for (int axis = 2; axis >= 0; --axis) {
@@ -41,8 +43,14 @@ Extent group_extent(const Volume& volume, int64_t piece_voxels) {
 }  // namespace
 
 void Volume::read(const Box& box, Parts parts, Block& block, Precision precision) const {
-  if (held) return block.crop(*held, box);
+  if (held) return held->read(moved(box, origin), parts, block, precision);
   read_block(*open(), frame, moved(box, origin), parts, block, precision);
+}
+
+Box Volume::existing_part(const Box& box) const {
+  const Box in_file = moved(box, origin);
+  return within(held ? held->existing_part(in_file) : part_within_mask(*open(), frame, in_file),
+                {.origin = origin});
 }
 
 Grid Volume::grid_of(const Box& box, const AxisFlags& periodic) const {
@@ -89,15 +97,30 @@ Pieces::Pieces(const Volume& volume, const Box& box, Precision precision)
       groups_({as_shape(moved(box, volume.origin).origin), as_shape(box.extent)},
               as_shape(group_extent(volume_, piece_voxels_))) {}
 
-void Pieces::read(int64_t group, Parts parts, const std::function<void(const Box&, Block&)>& body) const {
+std::vector<Box> Pieces::boxes_of(int64_t group) const {
   const storage::Region region = groups_.part(groups_.origin(group));
   const Box part = within({as_extent(region.start), as_extent(region.count)}, {.origin = volume_.origin});
   const Partition pieces{part.extent, patch_within({&part.extent, 1}, piece_voxels_)};
+  std::vector<Box> boxes(pieces.count());
+  for (int64_t i = 0; i < pieces.count(); ++i) boxes[i] = moved(pieces.at(i), part.origin);
+  return boxes;
+}
+
+void Pieces::read(int64_t group, Parts parts, const std::function<void(const Box&, Block&)>& body) const {
   Block block;
-  for (int64_t i = 0; i < pieces.count(); ++i) {
-    const Box box = moved(pieces.at(i), part.origin);
+  for (const Box& box : boxes_of(group)) {
     volume_.read(box, parts, block, precision_);
     body(box, block);
+  }
+}
+
+void Pieces::read_existing(int64_t group, Parts parts, const PartBody& body) const {
+  Block block;
+  for (const Box& piece : boxes_of(group)) {
+    Box part = volume_.existing_part(piece);
+    if (voxel_count(part.extent) == 0) part = {piece.origin, {1, 1, 1}};
+    volume_.read(part, parts, block, precision_);
+    body(piece, part, block);
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "data/block_reader.h"
-#include "data/scaling.h"
+#include "data/held_volume.h"
 #include "data/survey.h"
 
 namespace ag {
@@ -12,6 +11,9 @@ struct Volume {
 
   // The held values if there are any, else the file's.
   void read(const Box& box, Parts parts, Block& block, Precision precision = Precision::float32) const;
+
+  // A part of the box outside which no voxel exists. It takes far less time than reading, and may be empty.
+  Box existing_part(const Box& box) const;
 
   // A periodic axis wraps only if the box spans it.
   Grid grid_of(const Box& box, const AxisFlags& periodic) const;
@@ -41,7 +43,7 @@ struct Volume {
   Survey survey;
   Scaling scaling;  // of its input
   Values values;
-  std::optional<Block> held;  // as the model sees it
+  std::shared_ptr<const HeldVolume> held;  // its boxes count from the origin of the file's volume
 };
 
 // One of the file's volumes, which keeps the file open.
@@ -61,7 +63,13 @@ class Pieces {
   int64_t groups() const { return groups_.size(); }
   void read(int64_t group, Parts parts, const std::function<void(const Box&, Block&)>& body) const;
 
+  // The same, but reads only each piece's existing_part(), or one voxel if that is empty.
+  using PartBody = std::function<void(const Box& piece, const Box& part, Block&)>;
+  void read_existing(int64_t group, Parts parts, const PartBody& body) const;
+
  private:
+  std::vector<Box> boxes_of(int64_t group) const;
+
   Volume volume_;
   Precision precision_;
   int64_t piece_voxels_;

@@ -60,17 +60,14 @@ void read_in_pieces(const Model& model, const Volume& volume, const Scaling& sca
 
 void Model::read(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts,
                  Block& block) const {
-  if (volume.held) return volume.read(box, parts, block);
-  if (normalization.precision_for(volume.survey, scaling) == Precision::full)
-    return read_in_pieces(*this, volume, scaling, box, parts, block);
+  const Precision precision = normalization.precision_for(volume.survey, scaling);
+  if (volume.held && scaling.replacements.empty()) {
+    return volume.held->read(moved(box, volume.origin), parts, block,
+                             {scaling, normalization.target, config.data.classes, precision});
+  }
+  if (precision == Precision::full) return read_in_pieces(*this, volume, scaling, box, parts, block);
   volume.read(box, parts, block);
   prepare(*this, volume, scaling, block);
-}
-
-Block Model::read_whole(const Volume& volume) const {
-  Block whole;
-  read_in_pieces(*this, volume, volume.scaling, {.extent = volume.extent}, Parts::target, whole);
-  return whole;
 }
 
 void Model::require_known_labels(const Volume& volume) const {

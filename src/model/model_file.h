@@ -29,8 +29,6 @@ struct Model {
   // A box of the volume as the network sees it, given the scaling of the volume's input.
   void read(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts, Block& block) const;
 
-  Block read_whole(const Volume& volume) const;
-
   // Completes a model from open_model(), and does nothing to any other.
   void load_parameters();
 

@@ -72,12 +72,15 @@ BenchResult bench(const BenchRequest& request, const Context& context) {
 
   const Device device = open_device(request.device, context);
   const ThreadScope threads(device.threads());
-  const size_t bytes = voxel_count(request.shape) * model.voxel_bytes();
+  // The block, and the held volume that is made of it.
+  const size_t bytes = 2 * voxel_count(request.shape) * model.voxel_bytes();
   device.require_host_memory(bytes, "`shape` " + describe(request.shape));
   TrainingSet set(model, request.shape);
   const TrainingPlan::Reserve reserve{0, sizeof(float) * model.network().parameter_count()};
   TrainingPlan::require_fit(set, set.model, device, reserve);
-  const Block& block = set.train.front().held.emplace(random_block(request, model.config.head()));
+  const Block block = random_block(request, model.config.head());
+  Volume& volume = set.train.front();
+  volume.held = std::make_shared<const HeldVolume>(block);
   std::optional<ProfileScope> planning_scope(std::in_place, context.profiler, Phase::planning);
   const Stopwatch planning;
   TrainingPlan plan(set, device, reserve, context);
@@ -95,7 +98,9 @@ BenchResult bench(const BenchRequest& request, const Context& context) {
   const Tile whole = tiling_of(runtime.network()).around({.extent = request.shape}, request.shape);
   result.forward = measure(device.backend(), request.seconds, [&] {
     const ProfileScope scope(context.profiler, Phase::computing);
-    runtime.set_sample(plan.feeder().sample(block, {}, whole));
+    Feeder& feeder = plan.feeder();
+    runtime.set_sample(feeder.is_resident(volume) ? feeder.sample(volume, {}, whole)
+                                                  : feeder.sample(block, {}, whole));
     forward();
   });
   result.step = measure(device.backend(), request.seconds, [&] { plan.step(train.learning_rate); });

@@ -7,16 +7,6 @@
 
 namespace ag {
 
-namespace {
-
-std::vector<const Block*> held_blocks(std::span<const Volume> volumes) {
-  std::vector<const Block*> blocks;
-  for (const Volume& volume : volumes) blocks.push_back(&*volume.held);
-  return blocks;
-}
-
-}  // namespace
-
 TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve& reserve,
                            const Context& context)
     : ranks_(context.ranks),
@@ -25,39 +15,63 @@ TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve
       config_(set.model.config.train),
       sampler_(set.train, set.model.config, set.model.network().cell()),
       sizes_(fit(set, set.model, sampler_, device, reserve)),
+      read_ahead_(device.is_gpu() ? device.threads() : 1),
+      is_held_(keep_held(set, device, reserve.host_bytes)),
       runtime_(device.backend(), set.model.network(),
                device.admit(set.model.config, set.model.inputs, set.model.outputs), profiler_),
       training_(runtime_, sizes_.patch, set.model.config),
-      feeder_(runtime_, sizes_.largest_box, set.model.target_channels()),
-      read_ahead_(device.is_gpu() ? device.threads() : 1) {
+      feeder_(runtime_, sizes_.largest_box, set.model.target_channels()) {
   set.start_weights();
   training_.start(set.model.parameters);
-  place_data(device, reserve.host_bytes);
+  place_data(device);
   if (set.validation.empty()) return;
   const Tensor& weights = training_.model_weights();
   scoring_.emplace(runtime_, sizes_.validation.cut(), sizes_.validation.capacity(), weights,
                    set.model.config.head(), weights);
 }
 
-void TrainingPlan::place_data(const Device& device, size_t reserved_host_bytes) {
-  const size_t taken = device.is_gpu() ? feeder_.staging_bytes() + reserved_host_bytes +
-                                             sizes_.validation.host_bytes(runtime_.element())
+bool TrainingPlan::keep_held(TrainingSet& set, const Device& device, size_t reserved_host_bytes) {
+  const Model& model = set.model;
+  const size_t staging =
+      Feeder(device.backend(), model.inputs, sizes_.largest_box, model.target_channels()).staging_bytes();
+  const size_t taken = device.is_gpu() ? staging + reserved_host_bytes +
+                                             sizes_.validation.host_bytes(device.precision_for(model.config))
                                        : device.host_memory() - sizes_.spare_memory;
   const size_t host = device.host_memory() - std::min(taken, device.host_memory());
-  // Labels are read as doubles, and a validation window may be put together from parts.
-  const size_t reading = 3 * set_.model.voxel_bytes() *
+  // A validation window may be put together from parts, and labels are read from files as doubles.
+  const size_t windows = 2 * model.voxel_bytes() * sizes_.largest_box;
+  const size_t reading = 3 * model.voxel_bytes() *
                              ((read_ahead_ + 1) * sampler_.most_source_voxels() +
                               sizes_.validation.capacity().largest_window()) +
-                         (read_ahead_ + 1) * set_.decoding_bytes();
-  if (!set_.hold(host, reading)) {
+                         (read_ahead_ + 1) * set.decoding_bytes();
+  const size_t left = host - std::min(windows, host);
+  if (!set.hold(left, reading - windows)) {
     device.require_host_memory(taken + reading, "the plan and the patches that are being read");
+    return false;
+  }
+  if (!device.is_gpu()) sizes_.spare_memory = left - std::min(set.bytes(), left);
+  return true;
+}
+
+void TrainingPlan::place_data(const Device& device) {
+  if (!is_held_) {
     stream_.emplace(set_.model, set_.train, sampler_, profiler_);
     placement_ = ", streamed from their files";
     return;
   }
-  if (!feeder_.make_resident(held_blocks(set_.train), sizes_.spare_memory))
-    placement_ = ", streamed from the host";
-  feeder_.make_resident(held_blocks(set_.validation), sizes_.spare_memory);
+  // On a CPU, being resident saves only the conversion of each patch, which is not worth much memory.
+  constexpr size_t kMostResidentOnCpu = size_t{64} << 20U;
+  size_t memory = device.is_gpu() ? sizes_.spare_memory : std::min(sizes_.spare_memory, kMostResidentOnCpu);
+  const auto make_resident = [&](std::span<const Volume> volumes) {
+    size_t bytes = 0;
+    for (const Volume& volume : volumes) bytes += feeder_.resident_bytes(volume);
+    if (bytes > memory) return false;
+    memory -= bytes;
+    for (const Volume& volume : volumes) feeder_.make_resident(volume, reader_of(volume, Parts::target));
+    return true;
+  };
+  if (!make_resident(set_.train) && device.is_gpu()) placement_ = ", streamed from the host";
+  make_resident(set_.validation);
 }
 
 TrainingPlan::Sizes TrainingPlan::fit(const TrainingSet& set, const Model& model, const Sampler& sampler,
@@ -108,9 +122,12 @@ std::vector<int64_t> TrainingPlan::own_draws(int within_batch) const {
 int64_t TrainingPlan::add_sample(int within_batch) {
   const std::vector<int64_t> numbers = own_draws(within_batch);
   const Sampler::Draw draw = sampler_.draw(numbers.front());
-  Sample sample = stream_
-                      ? feeder_.sample(stream_->source_of(numbers), {}, draw.patch)
-                      : feeder_.sample(*set_.train[draw.volume].held, draw.patch.source.origin, draw.patch);
+  const Volume& volume = set_.train[draw.volume];
+  const bool is_resident = feeder_.is_resident(volume);
+  if (is_held_ && !is_resident) reader_of(volume, Parts::target)(draw.patch.source, window_);
+  Sample sample = is_resident
+                      ? feeder_.sample(volume, draw.patch.source.origin, draw.patch)
+                      : feeder_.sample(is_held_ ? window_ : stream_->source_of(numbers), {}, draw.patch);
   sample.random_key = draw.random_key;
   sample.opens_batch = within_batch == ranks_.rank();
   training_.add_sample(sample);
@@ -139,20 +156,21 @@ bool TrainingPlan::weights_work() {
   return std::ranges::min(ranks_.all_gather(training_.loss_is_finite() ? 1 : 0)) == 1;
 }
 
-std::function<void(const Box&, Block&)> TrainingPlan::reader_of(const Volume& volume, Parts parts) const {
-  return [this, &volume, parts](const Box& box, Block& block) {
+std::function<void(const Box&, Block&)> TrainingPlan::reader_of(const Volume& volume, Parts parts,
+                                                                const Extent& origin) const {
+  return [this, &volume, parts, origin](const Box& box, Block& block) {
     const ProfileScope scope(profiler_, Phase::reading);
-    set_.model.read(volume, volume.scaling, box, parts, block);
+    set_.model.read(volume, volume.scaling, moved(box, origin), parts, block);
   };
 }
 
 Tallies TrainingPlan::tally(const Volume& volume, const Tile& tile, const CellArray& coarse) {
   Scoring& scoring = scoring_->last_for(tile, coarse);
-  if (volume.held && tile.gap == Extent{})
-    return scoring.run(feeder_.sample(*volume.held, tile.window.origin, tile));
-  Block window;
-  read_window(tile, volume.extent, {}, window, reader_of(volume, Parts::target));
-  return scoring.run(feeder_.sample(window, {}, tile));
+  const Box covered = sizes_.validation.box_of(volume);
+  if (feeder_.is_resident(volume) && tile.gap == Extent{})
+    return scoring.run(feeder_.sample(volume, moved(tile.window, covered.origin).origin, tile));
+  read_window(tile, covered.extent, {}, window_, reader_of(volume, Parts::target, covered.origin));
+  return scoring.run(feeder_.sample(window_, {}, tile));
 }
 
 Scores TrainingPlan::validate(std::span<const Volume> volumes) {
@@ -161,8 +179,9 @@ Scores TrainingPlan::validate(std::span<const Volume> volumes) {
   std::vector<TallySums> own(volumes.size());
   int64_t tiles = 0;
   for (size_t i = 0; i < own.size(); ++i) {
-    const CellArray coarse = sizes_.validation.coarse_result(volumes[i], reader_of(volumes[i], Parts::input),
-                                                             *scoring_, feeder_, runtime_.element(), ranks_);
+    const auto read_input = reader_of(volumes[i], Parts::input, sizes_.validation.box_of(volumes[i]).origin);
+    const CellArray coarse = sizes_.validation.coarse_result(volumes[i], read_input, *scoring_, feeder_,
+                                                             runtime_.element(), ranks_);
     for (const Tile& tile : sizes_.validation.tiles_of(volumes[i])) {
       if (ranks_.is_mine(tiles++)) own[i] += TallySums(tally(volumes[i], tile, coarse), model.config.head());
     }

@@ -60,10 +60,14 @@ class TrainingPlan {
 
   static Sizes fit(const TrainingSet& set, const Model& model, const Sampler& sampler, const Device& device,
                    const Reserve& reserve);
-  void place_data(const Device& device, size_t reserved_host_bytes);
+  bool keep_held(TrainingSet& set, const Device& device, size_t reserved_host_bytes);
+  void place_data(const Device& device);
   std::vector<int64_t> own_draws(int within_batch) const;
   int64_t add_sample(int within_batch);
-  std::function<void(const Box&, Block&)> reader_of(const Volume& volume, Parts parts) const;
+
+  // Its boxes count from `origin` in the volume.
+  std::function<void(const Box&, Block&)> reader_of(const Volume& volume, Parts parts,
+                                                    const Extent& origin = {}) const;
   Tallies tally(const Volume& volume, const Tile& tile, const CellArray& coarse);
 
   Ranks ranks_;
@@ -72,11 +76,13 @@ class TrainingPlan {
   const TrainConfig& config_;
   Sampler sampler_;
   Sizes sizes_;
+  int read_ahead_;  // patches
+  bool is_held_;    // settled before the runtime takes memory that the volumes may have to give up
   Runtime runtime_;
   Training training_;
   Feeder feeder_;
   std::optional<TilePrograms<Scoring>> scoring_;
-  int read_ahead_;  // patches
+  Block window_;  // the last box that was read for a sample
   std::optional<PatchStream> stream_;
   std::string placement_;
 };

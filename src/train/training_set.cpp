@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/profiler.h"
 #include "data/hold_out.h"
 #include "data/trusted_target.h"
 #include "inputs/inputs.h"
@@ -62,7 +61,16 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, Context con
   const Extent patch = resolve_shapes(model, train, start);
   if (validation_voxels == 0) validation_voxels = validation_voxel_limit(model.config, patch);
   if (before_survey) before_survey(*this);
-  survey_volumes(volumes(), train.size(), model.config, context_, problems);
+  // One of several ranks reads only the chunks of its own patches, so it holds no volume.
+  size_t holding_bytes = 0;
+  if (context_.ranks.size() == 1) {
+    const size_t cache =
+        std::min({survey_cache_bytes(volumes()), device.host_memory() / 2, size_t{1} << 30U});
+    files_.set_cache_capacity(cache);
+    // Reading takes some memory of its own.
+    holding_bytes = device.host_memory() - cache - std::min(device.host_memory() / 4, size_t{256} << 20U);
+  }
+  survey_volumes(volumes(), train.size(), model.config, context_, holding_bytes, problems);
   if (std::ranges::all_of(problems, &std::string::empty)) require_target(train, "train on", data);
   if (config.head() == Head::softmax) {
     // If some files have failed, a problem with the classes may be only a consequence, so theirs are shown.
@@ -99,27 +107,22 @@ void TrainingSet::start_weights() {
 }
 
 size_t TrainingSet::bytes() const {
-  size_t voxels = 0;
-  for (const std::vector<Volume>* volumes : {&train, &validation}) {
-    for (const Volume& volume : *volumes) voxels += volume.voxels();
+  size_t total = 0;
+  for (const std::vector<Volume>* volumes : {&train, &all_validation()}) {
+    for (const Volume& volume : *volumes) total += volume.held ? volume.held->bytes() : 0;
   }
-  return voxels * model.voxel_bytes();
+  return total;
 }
 
 bool TrainingSet::hold(size_t memory, size_t streaming_bytes) {
-  const ProfileScope scope(context_.profiler, Phase::reading);
-  if (train.front().held) return true;
-  // Reading takes some memory of its own.
-  const size_t needed = bytes() + std::min(bytes() / 4, size_t{256} << 20U);
-  // One of several ranks reads only the chunks of its own patches.
-  const bool holds = needed <= memory && context_.ranks.size() == 1;
-  files_.set_cache_capacity(memory - (holds ? needed : std::min(streaming_bytes, memory)));
-  if (!holds) return false;
-  const std::vector<Volume*> all = volumes();
-  share_out(context_.ranks, all.size(),
-            [&](size_t i) { return all[i]->held.emplace(model.read_whole(*all[i])).voxels(); });
-  files_.set_cache_capacity(0);
-  return true;
+  const bool holds = train.front().held && (bytes() <= memory || !train.front().open);
+  for (std::vector<Volume>* volumes : {&train, &validation, &whole_validation}) {
+    for (Volume& volume : *volumes) {
+      if (!holds) volume.held.reset();
+    }
+  }
+  files_.set_cache_capacity(holds ? 0 : memory - std::min(streaming_bytes, memory));
+  return holds;
 }
 
 }  // namespace ag

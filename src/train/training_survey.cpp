@@ -1,5 +1,8 @@
 #include "train/training_survey.h"
 
+#include <atomic>
+#include <thread>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "config/writer.h"
@@ -10,6 +13,32 @@
 #include "train/share_out.h"
 
 namespace ag {
+namespace {
+
+// Any thread may count, but only the one that made this reports, since that is the caller's own.
+class ReadingProgress {
+ public:
+  // This rank reads one of so many equal shares of the volumes.
+  ReadingProgress(std::span<Volume* const> volumes, int shares, const Log& log) {
+    for (const Volume* volume : volumes) total_ += static_cast<double>(volume->voxels()) / shares;
+    // A few small volumes are read in no time.
+    if (volumes.size() > 16 || total_ > 0x1p20) reporter_.emplace(log);
+  }
+
+  void count(int64_t voxels) {
+    const auto before = static_cast<double>(read_.fetch_add(voxels));
+    if (reporter_ && std::this_thread::get_id() == caller_ && before < total_)
+      reporter_->report(before / total_, "reading", before);
+  }
+
+ private:
+  std::optional<ProgressReporter> reporter_;
+  std::thread::id caller_ = std::this_thread::get_id();
+  double total_ = 0;
+  std::atomic<int64_t> read_ = 0;
+};
+
+}  // namespace
 
 void require_same_on_all_ranks(const Config& config, std::span<Volume* const> volumes, const Ranks& ranks) {
   if (ranks.size() == 1) return;
@@ -22,18 +51,45 @@ void require_same_on_all_ranks(const Config& config, std::span<Volume* const> vo
   }
 }
 
+size_t survey_cache_bytes(std::span<Volume* const> volumes) {
+  constexpr size_t kLeast = size_t{16} << 20U;
+  const Volume* largest = std::ranges::max(volumes, {}, &Volume::voxels);
+  const std::shared_ptr<const VolumeFile> file = largest->open();
+  size_t bytes = 0;
+  for (const Field* field : file->fields()) {
+    int64_t voxels = 1;
+    for (int axis = 0; axis < 3; ++axis) voxels *= round_up(field->extent()[axis], field->grain()[axis]);
+    bytes += voxels * field->stored_voxel_bytes();
+  }
+  // Each thread has a volume in hand, and a forecast reads each time step again as a target.
+  return std::max(bytes * (host_threads() + file->data().lead + 1), kLeast);
+}
+
 void survey_volumes(std::span<Volume* const> volumes, size_t train_count, const Config& config,
-                    const Context& context, std::vector<std::string>& problems) {
+                    const Context& context, size_t holding_bytes, std::vector<std::string>& problems) {
   // With few volumes, all ranks work on each one together. With many, each rank takes whole volumes.
   const bool shares_volumes = context.ranks.size() > 1 && std::ssize(volumes) < 4 * context.ranks.size();
+  ReadingProgress progress(volumes, context.ranks.size(), context.log);
+  std::vector<std::shared_ptr<HeldVolume>> held(volumes.size());
+  std::atomic<size_t> held_bytes = 0;
   const auto survey_one = [&](size_t i) {
     SurveyPlan plan = i < train_count ? Sampler::survey_plan(*volumes[i], train_count, config)
                                       : with_focus({config.head(), true});
     plan.with_peak = config.data.normalize == Normalize::peak;
     plan.with_distributions = config.data.normalize == Normalize::robust;
     if (shares_volumes) plan.ranks = context.ranks;
+    plan.watch = [&](const Box& piece, const Box& part, const Block& block) {
+      if (held_bytes < holding_bytes)
+        held_bytes += held[i]->add(moved(part, volumes[i]->origin).origin, block);
+      progress.count(voxel_count(piece.extent));
+    };
     std::pair<Survey, std::string> outcome;
-    outcome.second = input_error_of([&] { outcome.first = survey_of(*volumes[i], plan); });
+    outcome.second = input_error_of([&] {
+      Volume opened = *volumes[i];
+      opened.open = [file = opened.open()] { return file; };
+      held[i] = std::make_shared<HeldVolume>(*opened.open());
+      outcome.first = survey_of(opened, plan);
+    });
     return outcome;
   };
   std::vector<std::pair<Survey, std::string>> outcomes;
@@ -42,6 +98,7 @@ void survey_volumes(std::span<Volume* const> volumes, size_t train_count, const 
   std::map<std::filesystem::path, int64_t> missing;
   for (size_t i = 0; i < volumes.size(); ++i) {
     volumes[i]->survey = std::move(outcomes[i].first);
+    if (held_bytes < holding_bytes) volumes[i]->held = std::move(held[i]);
     problems.push_back(outcomes[i].second);
     missing[volumes[i]->file] += volumes[i]->survey.missing;
   }

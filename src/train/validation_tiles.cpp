@@ -9,7 +9,7 @@ ValidationTiles::ValidationTiles(const Model& model, std::span<const Volume> par
     : network_(model.network()) {
   std::map<Extent, int> extents;
   for (const std::span<const Volume> volumes : {parts, wholes}) {
-    for (const Volume& volume : volumes) ++extents[volume.extent];
+    for (const Volume& volume : volumes) ++extents[box_of(volume).extent];
   }
   // A tile of under four times the reach on a side would be mostly halo.
   const double roomy = std::clamp(std::pow(4.0 * std::ranges::max(network_.reach()), 3), 0x1p20, 0x1p22);
@@ -17,12 +17,13 @@ ValidationTiles::ValidationTiles(const Model& model, std::span<const Volume> par
 
   for (const std::span<const Volume> volumes : {parts, wholes}) {
     for (const Volume& volume : volumes) {
-      const auto& [last, first] = sizes_.at(volume.extent);
+      const Extent extent = box_of(volume).extent;
+      const auto& [last, first] = sizes_.at(extent);
       const Tiling tiling = tiling_of(network_, volume);
       if (first) {
-        raise_to_fit(capacity_, *cut_, tiling.periodic, *first, {volume.extent, last});
+        raise_to_fit(capacity_, *cut_, tiling.periodic, *first, {extent, last});
       } else {
-        raise_to(capacity_.whole, tile_capacity(network_, tiling, {volume.extent, last}));
+        raise_to(capacity_.whole, tile_capacity(network_, tiling, {extent, last}));
       }
     }
   }
@@ -64,18 +65,36 @@ void ValidationTiles::choose(const std::map<Extent, int>& volumes, int64_t most_
   }
 }
 
+// No voxel exists outside the survey's box, which to a model is the same as an open boundary. So cutting
+// there changes no score, as long as the cells stay as they are.
+Box ValidationTiles::box_of(const Volume& volume) const {
+  const Tiling tiling = tiling_of(network_, volume);
+  const Box& existing = volume.survey.existing;
+  Box box{.extent = volume.extent};
+  for (int axis = 0; axis < 3 && voxel_count(existing.extent) > 0; ++axis) {
+    if (tiling.periodic[axis]) continue;
+    const int cell = tiling.cell[axis];
+    const int end = round_up(existing.origin[axis] + existing.extent[axis], cell);
+    box.origin[axis] = existing.origin[axis] / cell * cell;
+    box.extent[axis] = std::min(end, volume.extent[axis]) - box.origin[axis];
+  }
+  return box;
+}
+
 std::vector<Tile> ValidationTiles::tiles_of(const Volume& volume) const {
-  const auto& [last, first] = sizes_.at(volume.extent);
-  const Partition boxes{volume.extent, last};
+  const Extent extent = box_of(volume).extent;
+  const auto& [last, first] = sizes_.at(extent);
+  const Partition boxes{extent, last};
   const Tiling tiling = tiling_of(first ? cut_->up : network_, volume);
   std::vector<Tile> tiles;
-  for (int64_t i = 0; i < boxes.count(); ++i) tiles.push_back(tiling.around(boxes.at(i), volume.extent));
+  for (int64_t i = 0; i < boxes.count(); ++i) tiles.push_back(tiling.around(boxes.at(i), extent));
   return tiles;
 }
 
 double ValidationTiles::cost_of(const Volume& volume) const {
   // The way down is half of a V-cycle.
-  double voxels = sizes_.at(volume.extent).first ? 0.5 * static_cast<double>(volume.voxels()) : 0;
+  const Extent extent = box_of(volume).extent;
+  double voxels = sizes_.at(extent).first ? 0.5 * static_cast<double>(voxel_count(extent)) : 0;
   for (const Tile& tile : tiles_of(volume)) voxels += static_cast<double>(voxel_count(tile.window.extent));
   return voxels;
 }
@@ -92,10 +111,11 @@ CellArray ValidationTiles::coarse_result(const Volume& volume,
                                          const std::function<void(const Box&, Block&)>& read,
                                          TilePrograms<Scoring>& programs, Feeder& feeder, Element element,
                                          const Ranks& ranks) const {
-  const std::optional<CoarseTiles>& first = sizes_.at(volume.extent).first;
+  const Extent extent = box_of(volume).extent;
+  const std::optional<CoarseTiles>& first = sizes_.at(extent).first;
   if (!first) return {};
   const CoarseJob job{.element = element,
-                      .volume = volume.extent,
+                      .volume = extent,
                       .periodic = tiling_of(network_, volume).periodic,
                       .mirrored = {},
                       .tiles = *first,

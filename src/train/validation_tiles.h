@@ -6,13 +6,17 @@
 
 namespace ag {
 
-// Tiles set the order of summation, so they follow the config and the volumes' extents alone, and never the
-// memory at hand.
+// Tiles set the order of summation, so they follow the config and the volumes' masks and extents alone, and
+// never the memory at hand.
 class ValidationTiles {
  public:
   // Later calls may be given any volume of the two lists.
   ValidationTiles(const Model& model, std::span<const Volume> parts, std::span<const Volume> wholes,
                   int64_t patch_voxels);
+
+  // The part of the volume that is scored. Its tiles, and the boxes that are read for it, count from its
+  // origin.
+  Box box_of(const Volume& volume) const;
 
   // If the volume goes through the cut network, these are the tiles of its last pass.
   std::vector<Tile> tiles_of(const Volume& volume) const;
@@ -42,7 +46,7 @@ class ValidationTiles {
 
   Network network_;
   std::optional<CutNetwork> cut_;
-  std::map<Extent, Sizes> sizes_;  // by the volume's extent
+  std::map<Extent, Sizes> sizes_;  // by the extent of a volume's box
   TileCapacity capacity_;
 };
 

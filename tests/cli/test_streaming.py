@@ -111,7 +111,7 @@ def test_training_from_files_gives_the_weights_of_training_in_memory(desk, data,
         {"steps": 12, "batch": 2, "patch": [12, 16, 16], "validate_every": 4},
     )
     assert "streamed" not in desk.run("train", config, "-o", "held").stderr
-    assert "streamed from their files" in desk.run("train", config, "-o", "read", "--memory", "14M").stderr
+    assert "streamed from their files" in desk.run("train", config, "-o", "read", "--memory", "11M").stderr
     for name in ("model.h5", "metrics.csv"):
         assert (desk / "read" / name).read_bytes() == (desk / "held" / name).read_bytes()
 

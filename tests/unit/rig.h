@@ -13,8 +13,6 @@ struct Rig {
         runtime(backend, Network(tried.config.model, tried.inputs, tried.outputs), Element::fp32),
         feeder(runtime, voxel_count(largest), data.front().target.count),
         training(runtime, capacity_for(tried, largest), tried.config) {
-    size_t memory = SIZE_MAX;
-    for (const Block& block : data) feeder.make_resident(std::array{&block}, memory);
     training.start(runtime.network().initial_parameters(5));
   }
 

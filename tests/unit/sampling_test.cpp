@@ -21,7 +21,10 @@ Block coordinates(const Extent& extent) {
 }
 
 Volume surveyed(const Block& block, const Config& config, std::optional<Spacing> spacing = {}) {
-  Volume volume{.extent = block.extent, .spacing = spacing, .values = {0, 40, 5}, .held = block};
+  Volume volume{.extent = block.extent,
+                .spacing = spacing,
+                .values = {0, 40, 5},
+                .held = std::make_shared<HeldVolume>(block)};
   volume.survey = survey_of(volume, Sampler::survey_plan(volume, 1, config));
   return volume;
 }

@@ -24,6 +24,6 @@ if [[ ${1:-} == --sanitize-threads ]]; then
   tests=cpu
 fi
 need_packages doctest-dev libboost-context-dev python3-h5py python3-pytest python3-pytest-xdist python3-nibabel python3-tifffile \
-  python3-netcdf4 python3-xarray netcdf-bin
+  python3-netcdf4 python3-scipy python3-xarray netcdf-bin
 build $folder $targets "${options[@]}"
 ctest --test-dir $folder --output-on-failure --parallel 2 --tests-regex "$tests"

@@ -9,7 +9,8 @@ namespace ag {
 
 inline constexpr int kMostChannels = 4096;
 inline constexpr int kMostClasses = 1024;
-// More labels than this are usually instance ids or intensities, so they have to be asked for.
+// More labels than this are usually instance ids or intensities, so they must be listed or
+// shown to be classes.
 inline constexpr size_t kMostUnlistedClasses = 20;
 inline constexpr int kMostThreads = 1024;
 inline constexpr int kMostLayers = 1024;

@@ -21,8 +21,11 @@ Json with_figures(Json json, double voxels, const Figures& figures) {
 Json json_of(const Scores& scores, Json json = {}) {
   json = with_figures(std::move(json), scores.voxels, scores.figures);
   const bool regress = scores.head == Head::linear;
-  if (!regress)
+  if (!regress) {
     json["hd95_unit"] = scores.length_unit == LengthUnit::none ? Json() : Json(unit_name(scores.length_unit));
+    json["unlabelled"] = scores.coverage.unlabelled_share();
+    json["sparse_labels"] = scores.coverage.is_sparse();
+  }
   for (const PartScores& part : scores.parts) {
     json[regress ? "channels" : "classes"].push_back(
         with_figures({{regress ? "channel" : "label", part.label}}, part.voxels, part.figures));
@@ -122,7 +125,11 @@ std::string as_json(const Ranking& ranking) {
              {"min", setting.low},
              {"max", setting.high}};
     for (size_t i = 0; i < ranking.keys.size(); ++i) {
-      row["values"][ranking.keys[i]] = setting.values[i].empty() ? Json() : Json::parse(setting.values[i]);
+      // Every value in TOML is JSON too, except a table, which stays text.
+      const std::string& value = setting.values[i];
+      row["values"][ranking.keys[i]] = value.empty()            ? Json()
+                                       : value.starts_with('{') ? Json(value)
+                                                                : Json::parse(value);
     }
     for (const auto& [run, outcome, score] : setting.runs) {
       row["runs"].push_back({{"folder", (ranking.folder / run.folder).string()},

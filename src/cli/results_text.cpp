@@ -87,7 +87,8 @@ std::string as_text(const EvaluatedFiles& batch) {
   }
   rows.push_back(with_values({overall.name}, overall.figures));
   return format_table(rows) + (overall.parts.size() > 1 ? "\n" + part_table(overall) : "") +
-         (overall.head == Head::softmax ? "\n" + confusion_table(overall) : "");
+         (overall.head == Head::softmax ? "\n" + confusion_table(overall) : "") +
+         (overall.coverage.is_sparse() ? "\n" + sparse_caveat(overall.coverage) + "\n" : "");
 }
 
 std::string as_text(const PredictedFiles& batch) {

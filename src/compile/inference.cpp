@@ -9,6 +9,14 @@ Plan::Output add_network(Plan& plan, const Tensor& input, const Tensor& coarse) 
   return plan.forward(coarse ? std::vector{input, coarse} : std::vector{input}).front();
 }
 
+std::span<const float> on_host(Backend& backend, const float* values, int64_t count,
+                               std::vector<float>& copy) {
+  if (backend.shares_host_memory()) return {values, values + count};
+  copy.resize(count);
+  backend.download(copy.data(), values, sizeof(float) * count);
+  return copy;
+}
+
 }  // namespace
 
 Prediction::Prediction(Runtime& runtime, const Capacity& capacity, const Form& form, const Tensor& coarse)
@@ -32,10 +40,7 @@ Box Prediction::run(const Sample& sample) {
 }
 
 std::span<const float> Prediction::fetch(const float* values) {
-  if (runtime_.backend().shares_host_memory()) return {values, values + voxels_};
-  downloaded_.resize(voxels_);
-  runtime_.backend().download(downloaded_.data(), values, sizeof(float) * voxels_);
-  return downloaded_;
+  return on_host(runtime_.backend(), values, voxels_, downloaded_);
 }
 
 int64_t tally_count(Head head, int outputs) {
@@ -51,11 +56,11 @@ Scoring::Scoring(Runtime& runtime, const Capacity& capacity, Head head, const Te
   const auto [input, target] = add_crop(plan, target_channels(head, outputs));
   const Tensor output = add_network(plan, input, coarse).values;
   if (head == Head::softmax) {
-    const Tensor labels = plan.tensor(1);
+    labels_ = plan.tensor(1);
     confusion_ = runtime.workspace().keep<uint64_t>(count_);
-    plan.add(Decode{.grid = plan.grid(), .output = output, .labels = labels});
+    plan.add(Decode{.grid = plan.grid(), .output = output, .labels = labels_});
     plan.add(Tally{
-        .grid = plan.grid(), .classes = outputs, .labels = labels, .target = target, .counts = confusion_});
+        .grid = plan.grid(), .classes = outputs, .labels = labels_, .target = target, .counts = confusion_});
   } else if (head == Head::sigmoid) {
     sums_ = runtime.workspace().keep<double>(count_);
     plan.add(TallyLabels{plan.grid(), output, target, sums_});
@@ -63,15 +68,20 @@ Scoring::Scoring(Runtime& runtime, const Capacity& capacity, Head head, const Te
     sums_ = runtime.workspace().keep<double>(count_);
     plan.add(SumErrors{plan.grid(), output, target, sums_});
   }
-  program_ = plan.compile();
+  program_ = plan.compile({&labels_});
 }
 
 Tallies Scoring::run(const Sample& sample) {
   runtime_.set_sample(sample);
   program_();
+  voxels_ = sample.grid().voxels();
   if (sums_) return runtime_.download(sums_, count_);
   const std::vector<uint64_t> counts = runtime_.download(confusion_, count_);
   return {counts.begin(), counts.end()};
+}
+
+std::span<const float> Scoring::labels() {
+  return on_host(runtime_.backend(), labels_.floats(), voxels_, downloaded_);
 }
 
 }  // namespace ag

@@ -54,12 +54,18 @@ class Scoring {
 
   Tallies run(const Sample& sample);
 
+  // With a softmax head: the likeliest class of each voxel of the last sample, until another program runs.
+  std::span<const float> labels();
+
  private:
   Runtime& runtime_;
   int64_t count_;
   uint64_t* confusion_ = nullptr;
   double* sums_ = nullptr;
+  Tensor labels_;
   Program program_;
+  int64_t voxels_ = 0;
+  std::vector<float> downloaded_;
 };
 
 }  // namespace ag

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -61,6 +62,7 @@ struct DataConfig {
   double validation_fraction = 0;
   std::vector<std::string> input{"raw"};
   std::vector<std::string> target{"label"};
+  std::vector<std::string> validation_target;  // empty if that is `target` too
   std::string mask;
   std::string axes;
   int lead = 0;
@@ -158,11 +160,26 @@ struct SweepConfig {
   std::string metric;  // else the task's usual one
 };
 
+// Which components of predicted labels are dropped: those with under these shares of the largest one's
+// voxels.
+struct CleanUp {
+  bool drops_any() const {
+    return foreground > 0 || other_classes > 0 ||
+           std::ranges::any_of(classes, [](const auto& entry) { return entry.second > 0; });
+  }
+
+  bool automatic = false;  // until training has chosen
+  double foreground = 0;   // for all classes together
+  std::map<int64_t, double> classes;
+  double other_classes = 0;
+};
+
 struct Config {
   DataConfig data;
   ModelConfig model;
   TrainConfig train;
-  std::optional<Extent> tile;  // of predictions; else it is estimated
+  std::optional<CleanUp> clean_up;  // unless it is given, a multigrid run chooses one for its model
+  std::optional<Extent> tile;       // of predictions; else it is estimated
 
   Head head() const { return head_of(train.loss); }
 };

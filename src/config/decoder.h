@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <sstream>
@@ -88,6 +89,23 @@ class Decoder {
     if (weights.balanced) return;
     if (!node.is_array()) expected("\"balanced\", or a list with a weight for each class", node);
     read(node, weights.values);
+  }
+
+  void read(const toml::node& node, CleanUp& rule) const {
+    const std::string word = node.value_or(std::string());
+    rule.automatic = word == "auto";
+    if (rule.automatic || word == "none") return;
+    if (!node.is_table()) expected(R"("auto", "none" or a table such as { foreground = 0.5, 2 = 1 })", node);
+    for (const auto& [key, share] : *node.as_table()) {
+      const std::string_view name = key.str();
+      int64_t label = 0;
+      const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), label);
+      const bool is_label = error == std::errc() && end == name.data() + name.size();
+      if (!is_label && name != "foreground" && name != "classes")
+        document_.blame(key_,
+                        fmt::format("has the key {:.80}, but takes foreground, classes or a label", name));
+      read(share, is_label ? rule.classes[label] : name == "classes" ? rule.other_classes : rule.foreground);
+    }
   }
 
   // One value stands for a list of one.

@@ -4,6 +4,21 @@
 #include "config/rules.h"
 
 namespace ag {
+namespace {
+
+// An override of a trained model's key also sets aside the keys that went with the stored value.
+void drop_outdated_keys(Config& config, const Document& document) {
+  const auto is_overridden = [&](const char* key) {
+    return document.find(key) && document.find(key)->overridden;
+  };
+  if (is_overridden("data.target") && !is_overridden("data.validation_target"))
+    config.data.validation_target.clear();
+  if (is_overridden("data.background") && !config.data.numbers_objects() &&
+      !is_overridden("predict.clean_up"))
+    config.clean_up.reset();
+}
+
+}  // namespace
 
 Config parse_config(std::string_view text, const std::filesystem::path& file,
                     std::span<const std::string> overrides, ConfigUse use, const Log& log) {
@@ -12,6 +27,7 @@ Config parse_config(std::string_view text, const std::filesystem::path& file,
     log.note(
         "[sweep] is left out: this uses the config's own values, and `anisogrid sweep` tries the others");
   Config config = decode_config(document);
+  if (use == ConfigUse::apply) drop_outdated_keys(config, document);
   apply_rules(config, document, use);
   return config;
 }

@@ -36,11 +36,21 @@ bool all_differ(const Range& values) {
 }
 
 void check_overrides_of_model(const Document& document) {
-  const std::vector<std::string> changeable{"data.input",      "data.target",       "data.mask",
-                                            "data.axes",       "data.direction",    "data.spacing",
-                                            "data.background", "data.ignore_label", "data.target_transform",
-                                            "model.boundary",  "train.precision",   "tune.order",
-                                            "tune.tile"};
+  const std::vector<std::string> changeable{"data.input",
+                                            "data.target",
+                                            "data.mask",
+                                            "data.axes",
+                                            "data.direction",
+                                            "data.spacing",
+                                            "data.background",
+                                            "data.ignore_label",
+                                            "data.target_transform",
+                                            "model.boundary",
+                                            "train.precision",
+                                            "tune.order",
+                                            "tune.tile",
+                                            "data.validation_target",
+                                            "predict.clean_up"};
   for (const auto& [key, entry] : document.entries()) {
     if (entry.overridden && std::ranges::find(changeable, key) == changeable.end()) {
       document.blame(key, fmt::format("cannot be changed in a trained model; these keys can: {}",
@@ -62,6 +72,8 @@ void check_labels(const DataConfig& data, Head head, const Rules& rules) {
   rules.require(
       data.target.size() == 1 || is_one_hot, "data.target",
       R"(must be one dataset of labels, unless data.target_transform is "one_hot" or train.loss is "bce")");
+  rules.require(data.validation_target.size() <= 1 || is_one_hot, "data.validation_target",
+                "must be one dataset of labels, as data.target is");
   rules.require(!data.background || data.background != data.ignored_class(), "data.background",
                 "cannot be data.ignore_label");
   if (data.classes.empty()) return;
@@ -177,6 +189,8 @@ void check_dataset_keys(const DataConfig& data, const Document& document) {
   };
   rules.require(named(data.input), "data.input", "must name a dataset");
   rules.require(named(data.target), "data.target", "must name a dataset");
+  rules.require(data.validation_target.empty() || named(data.validation_target), "data.validation_target",
+                "must name a dataset");
   rules.require(
       data.axes.find_first_not_of("tczyx") == std::string::npos && all_differ(data.axes), "data.axes",
       "must be made of the letters t (time or samples), c, z, y and x, each at most once, such as \"zyxc\"");
@@ -193,6 +207,12 @@ void apply_rules(const Config& config, const Document& document, ConfigUse use) 
   check_data(config, rules);
   check_model(config.model, rules);
   check_train(config, rules);
+  if (!config.clean_up) return;
+  const bool chooses = config.clean_up->automatic;
+  rules.no_effect((chooses || config.clean_up->drops_any()) && config.head() != Head::softmax,
+                  "predict.clean_up", "unless each voxel has one of several classes");
+  rules.require(!chooses || use != ConfigUse::apply || !document.find("predict.clean_up")->overridden,
+                "predict.clean_up", R"(is "auto", but only training can choose one)");
 }
 
 }  // namespace ag

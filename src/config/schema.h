@@ -31,6 +31,7 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("data.validation_fraction", data.validation_fraction, kFraction);
   key("data.input", data.input, kAny);
   key("data.target", data.target, kAny);
+  key("data.validation_target", data.validation_target, kAny);
   key("data.mask", data.mask, kAny);
   key("data.axes", data.axes, kAny);
   key("data.direction", data.direction, kAny);
@@ -82,6 +83,8 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("train.seed", train.seed, kNotNegative);
   key("train.start_from", train.start_from, kAny);
   key("train.precision", train.precision, kAny);
+
+  key("predict.clean_up", config.clean_up, Bounds{0, 1});
 
   key("tune.order", model.order, kAny);
   key("tune.tile", config.tile, kLength);

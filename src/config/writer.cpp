@@ -56,6 +56,16 @@ struct Encoder {
     return weights.balanced ? "\"balanced\"" : (*this)(weights.values);
   }
 
+  std::string operator()(const CleanUp& rule) const {
+    if (!rule.drops_any()) return rule.automatic ? "\"auto\"" : "\"none\"";
+    std::vector<std::string> items;
+    if (rule.foreground > 0) items.push_back("foreground = " + toml_float(rule.foreground));
+    for (const auto& [label, share] : rule.classes)
+      items.push_back(fmt::format("{} = {}", label, toml_float(share)));
+    if (rule.other_classes > 0) items.push_back("classes = " + toml_float(rule.other_classes));
+    return fmt::format("{{ {} }}", fmt::join(items, ", "));
+  }
+
   template <class Enum>
   requires std::is_enum_v<Enum> std::string operator()(Enum value) const { return (*this)(name_of(value)); }
 

@@ -27,7 +27,9 @@ bool is_left_to_default(const std::string& key, const DataConfig& data) {
 void drop_mask_and_targets(std::vector<std::string>& names, const DataConfig& data) {
   std::erase_if(names, [&](const std::string& name) {
     const auto is_this = [&](const std::string& other) { return other == name || other == "/" + name; };
-    return is_this(data.mask) || (data.lead == 0 && std::ranges::any_of(data.target, is_this));
+    const bool is_a_target =
+        std::ranges::any_of(data.target, is_this) || std::ranges::any_of(data.validation_target, is_this);
+    return is_this(data.mask) || (data.lead == 0 && is_a_target);
   });
 }
 

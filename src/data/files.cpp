@@ -59,6 +59,7 @@ bool looks_like_own_output(const fs::path& file) {
 void drop_companions(std::vector<fs::path>& files, const DataConfig& data) {
   std::vector<std::string> specs = data.input;
   specs.insert(specs.end(), data.target.begin(), data.target.end());
+  specs.insert(specs.end(), data.validation_target.begin(), data.validation_target.end());
   specs.push_back(data.mask);
   std::set<fs::path> companions;
   for (const fs::path& file : files) {

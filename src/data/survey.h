@@ -57,10 +57,10 @@ struct SurveyPlan {
 struct Survey {
   static auto fields(auto& self) {
     return std::tie(self.input, self.peak, self.missing, self.existing, self.input_digest,
-                    self.input_rounding, self.counted, self.target, self.label_counts, self.flag_values,
-                    self.persistence, self.target_digest, self.target_rounding, self.counted_voxels,
-                    self.labelled_voxels, self.input_distributions, self.target_distributions,
-                    self.input_extremes, self.target_extremes, self.sample);
+                    self.input_rounding, self.counted, self.unlabelled, self.target, self.label_counts,
+                    self.flag_values, self.persistence, self.target_digest, self.target_rounding,
+                    self.counted_voxels, self.labelled_voxels, self.input_distributions,
+                    self.target_distributions, self.input_extremes, self.target_extremes, self.sample);
   }
 
   // For each channel; where the earlier target has no value, the error is taken to be the mean of the rest.
@@ -74,6 +74,7 @@ struct Survey {
   uint64_t input_rounding = 0;  // the part of that digest for what float32 drops; 0 if it drops nothing
 
   int64_t counted = 0;                     // voxels with a target
+  double unlabelled = 0;                   // voxels of the file that exist and have none
   std::vector<Moments> target;             // to regress
   std::map<int64_t, double> label_counts;  // by label value or, for several labels at once, by channel
   std::vector<double> flag_values;

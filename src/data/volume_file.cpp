@@ -13,6 +13,8 @@
 namespace ag {
 namespace {
 
+bool is_target(const std::string& key) { return key.ends_with("target"); }
+
 std::shared_ptr<const storage::Container> open_sample_or_file(const std::filesystem::path& path,
                                                               const Samples* samples) {
   if (auto sample = samples ? samples->find(path) : nullptr) return sample;
@@ -32,8 +34,10 @@ VolumeFile::VolumeFile(const storage::Container& container, const Reading& readi
   for (const std::string& spec : container.names_for("data.input", data_.input))
     inputs_.push_back(field(spec, "data.input"));
   if (reading.with_target) {
-    for (const std::string& spec : container.names_for("data.target", data_.target))
-      targets_.push_back(field(spec, "data.target"));
+    const bool is_other = reading.validates && !data_.validation_target.empty();
+    for (const std::string& spec :
+         container.names_for("data.target", is_other ? data_.validation_target : data_.target))
+      targets_.push_back(field(spec, is_other ? "data.validation_target" : "data.target"));
   }
   for (const Field& target : targets_) target_place_ += (target_place_.empty() ? "" : " + ") + target.place();
   if (!data_.mask.empty())
@@ -88,7 +92,7 @@ Field VolumeFile::open(const std::shared_ptr<const storage::ArraySource>& datase
   // While the classes are still being found it counts as a label, so that it cannot vanish unseen.
   const bool finds_classes =
       head_ == Head::softmax && data_.classes.empty() && !data_.numbers_objects() && !is_one_hot();
-  if (key == "data.target") reader.keep_as_values(finds_classes ? std::vector<int64_t>{255} : data_.classes);
+  if (is_target(key)) reader.keep_as_values(finds_classes ? std::vector<int64_t>{255} : data_.classes);
   const auto fits = [&](const Axes& axes) {
     const auto spatial = [&](int axis) {
       const size_t dimension = axes.letters.find("zyx"[axis]);
@@ -118,7 +122,7 @@ void VolumeFile::check(const Field& field, const std::string& key) const {
            count_of(field.frames(), "time step"), path_.string(), frames_);
   }
   if (field.channels() > 1 &&
-      (key == "data.mask" || (key == "data.target" && head_ == Head::softmax && !is_one_hot()))) {
+      (key == "data.mask" || (is_target(key) && head_ == Head::softmax && !is_one_hot()))) {
     refuse("{} has {}, but {} must be one number for each voxel{}", field.place(), field.describe(), key,
            key == "data.mask"
                ? ""
@@ -128,7 +132,7 @@ void VolumeFile::check(const Field& field, const std::string& key) const {
   if (data_.lead > 0 && field.axes().t_is_ensemble) {
     refuse("{}: its volumes are the members of an ensemble, and data.lead needs time steps", field.place());
   }
-  if (key != "data.target") return;
+  if (!is_target(key)) return;
   if (data_.lead > 0 && field.frames() <= data_.lead) {
     refuse("{} has {}, too few for data.lead = {}; data.axes says which axis is t", field.place(),
            count_of(field.frames(), "time step"), data_.lead);

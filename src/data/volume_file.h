@@ -22,6 +22,7 @@ struct Reading {
   bool with_target;
   int inputs = 0;  // how many channels there must be, if that is known
   Orientation orientation = Orientation::file;
+  bool validates = false;            // whether the target is data.validation_target, if that is given
   const Samples* samples = nullptr;  // whose names are opened as if they were files
 };
 

@@ -74,8 +74,12 @@ class SurveyedFiles {
   }
 
   void read(Sources& sources, std::vector<std::string>& problems) {
-    train_ = read_all(files_.train, sources, problems);
-    validation_ = read_all(files_.validation, sources, problems);
+    train_ = read_all(files_.train, reading_, sources, problems);
+    validation_reading_.inputs = reading_.inputs;
+    validation_ = read_all(files_.validation, validation_reading_, sources, problems);
+    if (!validation_.empty() || config_.data.validation_target.empty()) return;
+    // Folds and held-out data are scored against that target.
+    train_ = read_all(files_.train, validation_reading_, sources, problems);
   }
 
   uint64_t contents() const { return contents_; }
@@ -110,8 +114,8 @@ class SurveyedFiles {
   void survey(Volume& volume) const { volume.survey = survey_of(volume, {config_.head(), true}); }
 
   // A file is opened again if it is read later, since a process may have only so many open.
-  FileRead read_file(const fs::path& path) const {
-    const auto open = [this, path] { return std::make_shared<const VolumeFile>(path, reading_); };
+  FileRead read_file(const fs::path& path, const Reading& reading) const {
+    const auto open = [&reading, path] { return std::make_shared<const VolumeFile>(path, reading); };
     const auto file = open();
     if (reading_.inputs > 0) file->require_channels(reading_.inputs, targets_, files_.train.front().string());
     FileRead read{std::vector<Volume>(file->volumes()), file->stamps()};
@@ -131,11 +135,11 @@ class SurveyedFiles {
     return read;
   }
 
-  std::vector<Volume> read_all(std::span<const fs::path> paths, Sources& sources,
+  std::vector<Volume> read_all(std::span<const fs::path> paths, const Reading& reading, Sources& sources,
                                std::vector<std::string>& problems) {
     std::vector<FileRead> files(paths.size());
     for_each_index(std::ssize(paths), [&](int64_t i) {
-      files[i].problem = input_error_of([&] { files[i] = read_file(paths[i]); });
+      files[i].problem = input_error_of([&] { files[i] = read_file(paths[i], reading); });
     });
     std::vector<Volume> volumes;
     for (FileRead& file : files) {
@@ -174,6 +178,7 @@ class SurveyedFiles {
   const SweepFiles& files_;
   storage::BlockCache cache_;
   Reading reading_{config_, cache_, true};
+  Reading validation_reading_{.config = config_, .cache = cache_, .with_target = true, .validates = true};
   int targets_ = 0;
   uint64_t contents_ = 0;
   std::vector<Volume> train_;

@@ -54,7 +54,8 @@ class SweepFileFinder {
   explicit SweepFileFinder(const SweepPlan& plan) : plan_(plan) {}
 
   std::shared_ptr<const SweepFiles> files_of(const DataConfig& data) {
-    std::vector<std::vector<std::string>> question{data.input, data.target, {data.mask}};
+    std::vector<std::vector<std::string>> question{
+        data.input, data.target, data.validation_target, {data.mask}};
     for (const std::vector<PathSpec>* specs : {&data.train, &data.validation}) {
       question.emplace_back();
       for (const PathSpec& spec : *specs)

@@ -103,6 +103,7 @@ void score_classes(Scores& scores, const VolumeSums& sums, const Config& config,
   }
   scores.counts = sums.tallies.counts;
   scores.length_unit = sums.length_unit;
+  scores.coverage = sums.coverage;
 }
 
 void score_channels(Scores& scores, const VolumeSums& sums, const DataConfig& data) {
@@ -161,6 +162,22 @@ std::string format_figure(const Figure& figure) {
   return is_length ? format_length(figure.value, figure.unit) : format_score(figure.value);
 }
 
+LabelCoverage label_coverage(const Survey& survey) {
+  if (survey.input.empty()) return {};
+  const double present = survey.input.front().count;
+  return {present - static_cast<double>(survey.counted), present};
+}
+
+std::string describe_sparse(const LabelCoverage& coverage) {
+  return fmt::format("sparse labels, on {:.2g}% of the voxels", 100 * (1 - coverage.unlabelled_share()));
+}
+
+std::string sparse_caveat(const LabelCoverage& coverage) {
+  if (!coverage.is_sparse()) return {};
+  return fmt::format("These scores are over {}, and do not measure the whole segmentation.",
+                     describe_sparse(coverage));
+}
+
 bool is_foreground(int64_t label, const Config& config) {
   return config.head() == Head::sigmoid ||
          (label != config.data.background_class() && label != config.data.ignored_class());
@@ -198,7 +215,8 @@ VolumeSums::VolumeSums(const Volume& volume)
     : file(volume.file),
       name(volume.name),
       targets(volume.survey.target),
-      persistence(volume.survey.persistence_errors()) {}
+      persistence(volume.survey.persistence_errors()),
+      coverage(label_coverage(volume.survey)) {}
 
 Evaluation::Evaluation(std::vector<VolumeSums> volumes, const Config& config, int outputs)
     : volumes_(std::move(volumes)), config_(config), outputs_(outputs) {
@@ -210,6 +228,8 @@ Evaluation::Evaluation(std::vector<VolumeSums> volumes, const Config& config, in
     add_each(pooled.tallies.errors, sums.tallies.errors);
     add_each(pooled.persistence, sums.persistence);
     add_each(pooled.targets, sums.targets);
+    pooled.coverage.unlabelled += sums.coverage.unlabelled;
+    pooled.coverage.present += sums.coverage.present;
   }
   pooled.tallies.counts = SparseCounts(counts);
   overall_ = scores_of(pooled);

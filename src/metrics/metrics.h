@@ -32,6 +32,23 @@ struct PartScores {
   Figures figures;
 };
 
+// How much of the data has a class label. A regression counts nothing here.
+struct LabelCoverage {
+  double unlabelled_share() const { return present > 0 ? unlabelled / present : 0; }
+
+  // As scribbles are. A score over such labels is no measure of the whole segmentation.
+  bool is_sparse() const { return unlabelled_share() > 0.5; }
+
+  double unlabelled = 0;
+  double present = 0;  // the voxels that are within the mask and have an input
+};
+
+LabelCoverage label_coverage(const Survey& survey);
+
+// For people: "sparse labels, on 2.1% of the voxels". The second is a sentence, or empty for dense labels.
+std::string describe_sparse(const LabelCoverage& coverage);
+std::string sparse_caveat(const LabelCoverage& coverage);
+
 struct Scores {
   std::filesystem::path file;
   std::string name;
@@ -41,6 +58,7 @@ struct Scores {
   std::vector<PartScores> parts;
   SparseCounts counts;                        // as in VolumeSums
   LengthUnit length_unit = LengthUnit::none;  // of hd95
+  LabelCoverage coverage;
 
   // True classes by predicted ones. Empty unless each voxel has one of several classes.
   std::vector<double> confusion() const;
@@ -71,7 +89,7 @@ struct VolumeSums {
 
   static auto fields(auto& self) {
     return std::tie(self.file, self.name, self.tallies, self.targets, self.persistence, self.distances,
-                    self.length_unit);
+                    self.length_unit, self.coverage);
   }
 
   // Starts from a surveyed volume.
@@ -85,6 +103,7 @@ struct VolumeSums {
   std::vector<double> persistence;
   std::vector<Distance> distances;            // for the classes that the volume truly has
   LengthUnit length_unit = LengthUnit::none;  // none if they were not measured
+  LabelCoverage coverage;
 };
 
 // The scores of some volumes. Each volume's own are worked out when they are asked for, since they take far

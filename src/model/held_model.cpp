@@ -16,6 +16,7 @@ std::shared_ptr<const HeldModel> hold_trained(Model model) {
   model.config = without_file_names(model.config);
   DataConfig& data = model.config.data;
   std::tie(data.input, data.target, data.mask) = std::tie(trained.input, trained.target, trained.mask);
+  data.validation_target = trained.validation_target;
   return std::make_shared<const HeldModel>(HeldModel{.model = std::move(model)});
 }
 

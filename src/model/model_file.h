@@ -22,8 +22,12 @@ struct Model {
 
   // How `predict` and `evaluate` read files for it. They stay on the file's own grid.
   Reading reading(storage::BlockCache& cache, bool with_target) const {
-    return {config, cache, with_target, inputs,
-            config.data.direction ? Orientation::file : Orientation::stored};
+    return {config,
+            cache,
+            with_target,
+            inputs,
+            config.data.direction ? Orientation::file : Orientation::stored,
+            /*validates=*/true};
   }
 
   // A box of the volume as the network sees it, given the scaling of the volume's input.

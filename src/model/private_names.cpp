@@ -21,7 +21,7 @@ bool lacks_file(const std::string& spec) { return spec.starts_with(kWithheldFile
 
 bool lacks_files(const DataConfig& data) {
   return std::ranges::any_of(data.input, lacks_file) || std::ranges::any_of(data.target, lacks_file) ||
-         lacks_file(data.mask);
+         std::ranges::any_of(data.validation_target, lacks_file) || lacks_file(data.mask);
 }
 
 // The folder's resolved config, if it is the one that `stored` was made from.
@@ -30,6 +30,7 @@ std::optional<Config> config_of_run(const Config& stored, const std::filesystem:
     Config run;
     const std::string problem =
         input_error_of([&] { run = read_config(folder / name, {}, ConfigUse::train); });
+    run.clean_up = stored.clean_up;  // which the run may have chosen
     if (problem.empty() && format_config(without_file_names(run), ".") == format_config(stored, "."))
       return run;
   }
@@ -48,7 +49,7 @@ Config without_file_names(Config config) {
     config.train.validate_every.reset();
     config.train.patience.reset();
   }
-  for (std::vector<std::string>* specs : {&data.input, &data.target})
+  for (std::vector<std::string>* specs : {&data.input, &data.target, &data.validation_target})
     std::ranges::transform(*specs, specs->begin(), without_file_name);
   data.mask = without_file_name(data.mask);
   return config;
@@ -61,6 +62,8 @@ void recall_file_names(Config& config, const Config& stored, const std::filesyst
   const Config& run = *found;
   if (config.data.input == stored.data.input) config.data.input = run.data.input;
   if (config.data.target == stored.data.target) config.data.target = run.data.target;
+  if (config.data.validation_target == stored.data.validation_target)
+    config.data.validation_target = run.data.validation_target;
   if (config.data.mask == stored.data.mask) config.data.mask = run.data.mask;
 }
 
@@ -76,6 +79,8 @@ void require_file_names(const DataConfig& data, bool with_target) {
   for (const std::string& spec : data.input) require("data.input", spec);
   require("data.mask", data.mask);
   if (!with_target) return;
+  for (const std::string& spec : data.validation_target) require("data.validation_target", spec);
+  if (!data.validation_target.empty()) return;
   for (const std::string& spec : data.target) require("data.target", spec);
 }
 

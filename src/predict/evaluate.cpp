@@ -143,20 +143,19 @@ EvaluatedFiles evaluate(const EvaluateRequest& request, const Context& context) 
   const ThreadScope threads(device.threads());
   const TileNeeds needs =
       VolumeScorer::needs(model, files, forced_tile(request, model), device.host_memory());
-  Predictor predictor(models, request, device, files, needs, context);
+  const Cleaner cleaner(models, needs, files, device.host_memory());
+  Predictor predictor(models, request, device, files, cleaner.needs(), context);
   for (const std::filesystem::path& output : {request.table, request.report}) {
     if (!output.empty()) make_output_folder(std::filesystem::absolute(output).parent_path());
   }
 
   Scored own;
   const bool wants_pairs = !request.report.empty() && model.config.head() == Head::linear;
-  run_batch(
-      files, reading, predictor,
-      [&](size_t index, bool /*is_home*/) {
-        return std::make_unique<ScoreFile>(model.config, needs, wants_pairs, index, files[index].volumes, own,
-                                           context.log.unmuted());
-      },
-      context);
+  const auto make_task = [&](size_t index, bool /*is_home*/) {
+    return std::make_unique<ScoreFile>(model.config, needs, wants_pairs, index, files[index].volumes, own,
+                                       context.log.unmuted());
+  };
+  run_batch(files, reading, predictor, cleaner.before(make_task, predictor.layout().workers), context);
   Scored all;
   context.ranks.gather(pack(std::pair(std::exchange(own.files, {}), own.pairs)), [&](std::string_view bytes) {
     Scored of_rank;
@@ -177,7 +176,7 @@ EvaluatedFiles evaluate(const EvaluateRequest& request, const Context& context) 
     write_text(request.table, [&](std::ostream& stream) { write_csv(evaluation, stream); });
   EvaluatedFiles batch{std::move(files), std::move(evaluation)};
   if (!request.report.empty())
-    write_evaluation_report(request, batch, frames, all.pairs, reading, predictor, context);
+    write_evaluation_report(request, batch, frames, all.pairs, reading, predictor, cleaner, context);
   return batch;
 }
 

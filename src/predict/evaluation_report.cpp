@@ -82,7 +82,7 @@ void fill_from_piece(Slices& slices, const Box& piece, const Block& block, const
 }
 
 Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predictor& predictor,
-                 const Stop& stop) {
+                 const Cleaner& cleaner, const Stop& stop) {
   const Model& model = predictor.models().front();
   const Head head = model.config.head();
   Volume volume = volume_of(reopen(file.path, file.stamps, reading), frame, model.config.data);
@@ -93,10 +93,25 @@ Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predi
   Slices slices(model, volume, box_around(focus, drawn_extent(volume.extent), volume.extent), focus);
   const Partition tiles = predictor.tiles_of(file);
   TileResult result;
-  for (int64_t i = 0; i < tiles.count(); ++i) {
-    if (!slices.crosses(tiles.at(i))) continue;
+  const auto predict = [&](int64_t i) {
     stop.throw_if_requested();
     predictor.predict(volume, scalings, tiles.at(i), result);
+  };
+  std::vector<PackedRuns> cleaned;
+  if (cleaner.is_on()) {
+    for (int64_t i = 0; i < tiles.count(); ++i) {
+      predict(i);
+      cleaned.push_back(cleaner.pack(tiles.at(i), result));
+    }
+    cleaner.clean(volume, cleaned);
+  }
+  for (int64_t i = 0; i < tiles.count(); ++i) {
+    if (!slices.crosses(tiles.at(i))) continue;
+    if (cleaner.is_on()) {
+      cleaner.unpack(cleaned, tiles, i, result);
+    } else {
+      predict(i);
+    }
     read_tile(volume, tiles.at(i), [&](const Box& piece, Block& block) {
       if (head == Head::softmax) use_classes(block, model.config.data.classes, volume.target_place);
       fill_from_piece(slices, piece, block, result, head);
@@ -132,7 +147,8 @@ std::vector<PairSample> sample_pairs(const TileResult& result, const Volume& vol
 
 void write_evaluation_report(const EvaluateRequest& request, const EvaluatedFiles& batch,
                              std::span<const int> frames, std::span<const PairSample> pairs,
-                             const Reading& reading, Predictor& predictor, const Context& context) {
+                             const Reading& reading, Predictor& predictor, const Cleaner& cleaner,
+                             const Context& context) {
   const Model& model = predictor.models().front();
   const Evaluation& evaluation = batch.evaluation;
   const std::vector<size_t> order = worst_first(evaluation);
@@ -152,7 +168,7 @@ void write_evaluation_report(const EvaluateRequest& request, const EvaluatedFile
     // A file that has gone since is no reason to lose the figures.
     const std::string problem = input_error_of([&] {
       const Slices slices = slices_of(*std::ranges::find(batch.files, scores.file, &BatchFile::path),
-                                      frames[order[rank]], reading, predictor, context.stop);
+                                      frames[order[rank]], reading, predictor, cleaner, context.stop);
       const bool is_regression = scores.head == Head::linear;
       body += html_section(
           heading,

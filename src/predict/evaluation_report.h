@@ -1,6 +1,7 @@
 // The page that shows an evaluation.
 #pragma once
 
+#include "predict/cleaner.h"
 #include "predict/evaluate.h"
 #include "report/pair_sample.h"
 
@@ -13,6 +14,7 @@ std::vector<PairSample> sample_pairs(const TileResult& result, const Volume& vol
 // `frames` has the time step of each of the evaluation's volumes.
 void write_evaluation_report(const EvaluateRequest& request, const EvaluatedFiles& batch,
                              std::span<const int> frames, std::span<const PairSample> pairs,
-                             const Reading& reading, Predictor& predictor, const Context& context);
+                             const Reading& reading, Predictor& predictor, const Cleaner& cleaner,
+                             const Context& context);
 
 }  // namespace ag

@@ -9,6 +9,7 @@
 #include "kernels/math/random.h"
 #include "model/held_model.h"
 #include "predict/batch.h"
+#include "predict/cleaner.h"
 #include "predict/disk_space.h"
 #include "predict/output_names.h"
 #include "storage/digest.h"
@@ -221,17 +222,16 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
     for (size_t i = 0; i < batch.arrays.size(); ++i)
       needs.reserved_bytes += static_cast<size_t>(batch.files[i].pending_voxels()) * dataset.voxel_bytes();
   }
-  Predictor predictor(models, request, device, batch.files, needs, context);
+  const Cleaner cleaner(models, needs, batch.files, device.host_memory());
+  Predictor predictor(models, request, device, batch.files, cleaner.needs(), context);
   Provenance made = provenance();
   if (to_files) make_output_folder(request.folder);
-  run_batch(
-      batch.files, reading, predictor,
-      [&](size_t index, bool is_home) {
-        made.input = fs::absolute(batch.files[index].path).lexically_normal();
-        return std::make_unique<WriteFile>(is_home ? sink_maker(batch, index, request) : nullptr, model,
-                                           request, made);
-      },
-      context);
+  const auto make_task = [&](size_t index, bool is_home) {
+    made.input = fs::absolute(batch.files[index].path).lexically_normal();
+    return std::make_unique<WriteFile>(is_home ? sink_maker(batch, index, request) : nullptr, model, request,
+                                       made);
+  };
+  run_batch(batch.files, reading, predictor, cleaner.before(make_task, predictor.layout().workers), context);
   return batch;
 }
 

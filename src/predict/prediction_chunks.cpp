@@ -143,6 +143,7 @@ std::vector<EncodedChunk> ChunkEncoder::encode(int frame, const TileResult& tile
   }
   std::vector<std::pair<size_t, int>> planes;
   for (size_t i = 0; i < datasets_.size(); ++i) {
+    if (datasets_[i].channels == 0 ? tile.labels.empty() : tile.planes.empty()) continue;
     for (int c = 0; c < std::max(datasets_[i].channels, 1); ++c) planes.emplace_back(i, c);
   }
   const Partition boxes{tile.box.extent, chunk_};

@@ -50,7 +50,7 @@ class ChunkEncoder {
   storage::Shape dimensions(const OutputDataset& dataset, int frame, int channel,
                             const Extent& position) const;
 
-  // Any thread may call this.
+  // Of the tile's planes and of its labels, as far as it has them. Any thread may call this.
   std::vector<EncodedChunk> encode(int frame, const TileResult& tile) const;
 
  private:

@@ -71,6 +71,7 @@ std::string scores_section(const Scores& scores, std::span<const PairSample> sam
   for (size_t c = 0; c < samples.size(); ++c)
     html += predicted_against_true(samples[c], c, target.baseline(static_cast<int>(c)));
   if (!samples.empty()) remark += " Brighter is denser, and a perfect model lies on the dashed line.";
+  if (scores.coverage.is_sparse()) remark += " " + sparse_caveat(scores.coverage);
   return html_section("Scores by " + kind, remark, html_row(html));
 }
 

@@ -39,6 +39,7 @@ std::vector<std::string> changed_keys(const Config& before, Config now) {
   now.data.train = before.data.train;
   now.data.validation = before.data.validation;
   now.tile = before.tile;
+  now.clean_up = before.clean_up;
   const TrainConfig& old = before.train;
   TrainConfig& train = now.train;
   std::tie(train.steps, train.max_seconds, train.patience, train.checkpoint_every) =

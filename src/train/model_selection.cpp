@@ -1,6 +1,9 @@
 #include "train/model_selection.h"
 
+#include <utility>
+
 #include "base/profiler.h"
+#include "train/clean_up_choice.h"
 
 namespace ag {
 
@@ -21,8 +24,26 @@ void ModelSelection::restore_best() {
   Training& training = plan_.training();
   const std::vector<float> current = runtime.read(training.model_weights());
   runtime.write(training.model_weights(), best_weights_);
-  best_scores_ = plan_.validate();
+  best_scores_ = validate();
+  best_labels_ = std::exchange(latest_labels_, {});
   runtime.write(training.model_weights(), current);
+  save(best_weights_, state_.best_step);
+}
+
+Scores ModelSelection::validate() {
+  const TrainingSet& set = plan_.set();
+  return plan_.validate(set.validation, scores_clean_up(set) ? &latest_labels_ : nullptr);
+}
+
+void ModelSelection::add_clean_up() {
+  if (!has_best()) return;
+  std::optional<Scores> cleaned;
+  {
+    const ProfileScope scope(context_.profiler, Phase::planning);
+    cleaned = settle_clean_up(model_, plan_.set(), std::exchange(best_labels_, {}), context_);
+  }
+  if (!cleaned) return;
+  best_scores_ = cleaned;
   save(best_weights_, state_.best_step);
 }
 
@@ -39,6 +60,7 @@ void ModelSelection::consider(const Scores& scores, const std::function<std::vec
     save(best_weights_ = read_weights(), state_.steps);
     state_.best_step = state_.steps;
     best_scores_ = scores;
+    best_labels_ = std::exchange(latest_labels_, {});
   }
   context_.log.note(fmt::format("step {}: validation {}{}", state_.steps, describe_headline(scores),
                                 best ? " (saved)" : ""));

@@ -17,9 +17,15 @@ class ModelSelection {
   // For a resumed run: validates and saves the best weights of the checkpoint, if it has any.
   void restore_best();
 
-  // Takes the validation scores of the current step. If they are the best so far, it saves the weights that
+  // Scores the current weights, and keeps the labels that they predict if a clean-up will need them.
+  Scores validate();
+
+  // Takes the scores that validate() has just given. If they are the best so far, it saves the weights that
   // `read_weights` returns.
   void consider(const Scores& scores, const std::function<std::vector<float>()>& read_weights);
+
+  // At the end of a run: gives the saved model its clean-up, and makes best_scores() those with it.
+  void add_clean_up();
 
   // Makes these weights the model's, and writes its file.
   void save(std::vector<float> parameters, int64_t step);
@@ -43,6 +49,8 @@ class ModelSelection {
   std::filesystem::path path_;  // of the model file; empty if this rank does not write it
   int64_t saved_step_ = -1;
   std::optional<Scores> best_scores_;
+  PredictedLabels latest_labels_;
+  PredictedLabels best_labels_;
 };
 
 }  // namespace ag

@@ -6,11 +6,13 @@
 
 namespace ag {
 
-Pace::Pace(const TrainConfig& config, const Stopwatch& clock, const RunState& resumed, double closing_steps)
+Pace::Pace(const TrainConfig& config, const Stopwatch& clock, const RunState& resumed, double closing_steps,
+           double closing_seconds)
     : config_(config),
       clock_(clock),
       resumed_(resumed),
       closing_steps_(closing_steps),
+      closing_seconds_(closing_seconds),
       start_(clock.seconds()) {}
 
 void Pace::caught_up() {
@@ -37,8 +39,8 @@ double Pace::done() const {
                     : resumed_.done;
   if (!config_.max_seconds || steps_ == 0) return by_steps;
   const double spent = projected_seconds();
-  const double allowed =
-      *config_.max_seconds - resumed_.seconds - start_ - spent / steps * (1 + closing_steps_);
+  const double allowed = *config_.max_seconds - resumed_.seconds - start_ - closing_seconds_ -
+                         spent / steps * (1 + closing_steps_);
   if (spent >= allowed) return 1;
   return config_.steps ? by_steps : std::lerp(resumed_.done, 1.0, spent / allowed);
 }

@@ -9,8 +9,10 @@ namespace ag {
 // is known only up to the last wait for it, and is projected from there.
 class Pace {
  public:
-  // `closing_steps` is the work that follows the last step, in steps' worth of time.
-  Pace(const TrainConfig& config, const Stopwatch& clock, const RunState& resumed, double closing_steps);
+  // `closing_steps` is the work that follows the last step, in steps' worth of time, and `closing_seconds`
+  // is more of it, whose time does not depend on the model.
+  Pace(const TrainConfig& config, const Stopwatch& clock, const RunState& resumed, double closing_steps,
+       double closing_seconds = 0);
 
   void count_step() { ++steps_; }
 
@@ -37,6 +39,7 @@ class Pace {
   const Stopwatch& clock_;
   RunState resumed_;
   double closing_steps_;
+  double closing_seconds_;
   double start_;
   int64_t steps_ = 0;  // of this process
   int64_t known_steps_ = 0;

@@ -100,12 +100,19 @@ void RunFolder::require_no_input_replaced(const Model& model) const {
   if (use_ == Use::overwrite && config.train.start_from)
     in_use.add_input(config.train.start_from->path(), "train.start_from");
   storage::BlockCache cache(0);
-  const Reading reading{config, cache, true, model.inputs};
+  Reading reading{config, cache, true, model.inputs};
   for (const std::vector<PathSpec>* files : {&config.data.train, &config.data.validation}) {
     for (const PathSpec& file : *files) {
       if (file.is_in_memory()) continue;
-      for (const storage::FileStamp& source : VolumeFile(file.path(), reading).stamps())
-        in_use.add_input(source.path(), "the data of " + file.path().string());
+      const auto add_sources = [&](bool validates) {
+        reading.validates = validates;
+        for (const storage::FileStamp& source : VolumeFile(file.path(), reading).stamps())
+          in_use.add_input(source.path(), "the data of " + file.path().string());
+      };
+      add_sources(files == &config.data.validation);
+      // Only the files that are held out need have a validation target.
+      if (config.data.validation_fraction > 0 && !config.data.validation_target.empty())
+        static_cast<void>(input_error_of([&] { add_sources(true); }));
     }
   }
   for (const fs::path& name : names()) in_use.require_free(folder_ / name);
@@ -211,7 +218,8 @@ std::string describe_headline(const Scores& scores) {
   for (const char* key : headline_keys(scores.head)) {
     parts.push_back(fmt::format("{} {}", key, format_score(figure(scores.figures, key))));
   }
-  return list_some(parts);
+  return list_some(parts) +
+         (scores.coverage.is_sparse() ? " (" + describe_sparse(scores.coverage) + ")" : "");
 }
 
 }  // namespace ag

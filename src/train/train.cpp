@@ -120,6 +120,7 @@ TrainSummary train(const TrainRequest& request, const Context& context, FinalSco
     return TrainingSet(config, device, context, resumption ? &*resumption : nullptr,
                        [&](const TrainingSet& opened) { require_fit_before_survey(opened, device); });
   });
+  component_rule_of(set.model.config);  // which refuses a wrong label, before anything is written
   if (resumed) require_same_run(*resumed, set, checkpoint_path);
   TrainingPlan plan = during(
       Phase::planning, [&] { return TrainingPlan(set, device, reserve_for(set.model, device), context); });
@@ -151,7 +152,12 @@ TrainSummary train(const TrainRequest& request, const Context& context, FinalSco
   summary.trained = hold_trained(set.model);
   if (final_scores == FinalScores::on_all && !set.whole_validation.empty()) {
     plan.runtime().write(plan.training().model_weights(), set.model.parameters);
-    summary.validation = plan.validate(set.whole_validation);
+    const ComponentRule rule = component_rule_of(set.model.config);
+    PredictedLabels labels;
+    summary.validation = plan.validate(set.whole_validation, rule.drops_any() ? &labels : nullptr);
+    if (rule.drops_any())
+      summary.validation =
+          ValidationLabels(set.model, set.whole_validation, std::move(labels)).score(rule).overall();
     log.note("the saved model on all validation data: " + describe_headline(*summary.validation));
   }
   return summary;

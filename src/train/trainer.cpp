@@ -6,6 +6,7 @@
 #include "base/profiler.h"
 #include "base/text.h"
 #include "render/table.h"
+#include "train/clean_up_choice.h"
 
 namespace ag {
 namespace {
@@ -22,7 +23,8 @@ Trainer::Trainer(TrainingPlan& plan, Model& model, Checkpoint checkpoint, RunFol
       config_(model.config.train),
       checkpoint_(std::move(checkpoint)),
       state_(checkpoint_.state),
-      pace_(config_, clock, state_, kClosingSteps + 1.5 * plan.validation_cost()),
+      pace_(config_, clock, state_, kClosingSteps + 1.5 * plan.validation_cost(),
+            clean_up_seconds(plan.set())),
       selection_(plan, model, checkpoint_, folder, context),
       recorder_(plan, selection_, pace_, folder, report, context) {}
 
@@ -73,7 +75,7 @@ void Trainer::finish_steps(bool validates) {
       std::ranges::find_if(losses, [](double loss) { return std::isnan(loss); }) - losses.begin();
   const bool diverged = finite < std::ssize(losses);
   const std::optional<Scores> scores =
-      validates && !diverged ? std::optional(plan_.validate()) : std::nullopt;
+      validates && !diverged ? std::optional(selection_.validate()) : std::nullopt;
   const int64_t first = state_.steps - std::ssize(losses) + 1;
   recorder_.record_steps(first, rates_, std::span(losses).first(finite), scores ? &*scores : nullptr);
   if (diverged) fail_as_diverged(first + finite);
@@ -87,6 +89,7 @@ void Trainer::finish_steps(bool validates) {
 void Trainer::finish_run(int stop_code) {
   finish_steps(config_.validate_every && !selection_.has_best() && stop_code == 0);
   save_progress();
+  if (stop_code == 0) selection_.add_clean_up();
   recorder_.write_report(fmt::format("{}, with the weights of step {}.",
                                      stop_code != 0 ? context_.log.spell("Stopped by `stop`") : "Finished",
                                      selection_.saved_step()),

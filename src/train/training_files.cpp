@@ -39,10 +39,11 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
     specs.clear();
     for (const std::filesystem::path& path : paths) specs.push_back({.text = path.string()});
   }
+  const Reading* reading = key == "data.validation" ? &validation_reading() : &reading_;
   std::vector<Volume> volumes;
   for (const std::filesystem::path& path : paths) {
     problems.push_back(input_error_of([&] {
-      const auto file = std::make_shared<const VolumeFile>(path, reading_);
+      const auto file = std::make_shared<const VolumeFile>(path, *reading);
       if (files_++ == 0) {
         first_file_ = path.string();
         reading_.inputs = model_.inputs = file->input_channels();
@@ -56,20 +57,51 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
         model_.lead_seconds.reset();
       }
       file->require_channels(model_.inputs, model_.target_channels(), first_file_);
-      for (const Field* field : file->fields()) {
-        // A chunk is in memory three times: as stored, unshuffled and decoded.
-        decoding_bytes_ =
-            std::max(decoding_bytes_, 3 * voxel_count(field->grain()) * field->stored_voxel_bytes());
-      }
+      note_chunks(*file);
       const auto stamps = std::make_shared<const std::vector<storage::FileStamp>>(file->stamps());
       for (int frame = 0; frame < file->volumes(); ++frame) {
         Volume& volume = volumes.emplace_back(volume_of(file, frame, model_.config.data));
         if (files_ > most_kept_open_)
-          volume.open = [this, path, stamps] { return reopen(path, *stamps, reading_); };
+          volume.open = [reading, path, stamps] { return reopen(path, *stamps, *reading); };
       }
     }));
   }
   return volumes;
+}
+
+void TrainingFiles::hold_out_targets(std::span<Volume> volumes, std::vector<std::string>& problems) {
+  if (model_.config.data.validation_target.empty()) return;
+  const Reading* reading = &validation_reading();
+  for (size_t first = 0, end = 0; first < volumes.size(); first = end) {
+    const std::filesystem::path path = volumes[first].file;
+    while (end < volumes.size() && volumes[end].file == path) ++end;
+    problems.push_back(input_error_of([&] {
+      const auto file = std::make_shared<const VolumeFile>(path, *reading);
+      file->require_channels(model_.inputs, model_.target_channels(), first_file_);
+      note_chunks(*file);
+      const auto stamps = std::make_shared<const std::vector<storage::FileStamp>>(file->stamps());
+      const bool stays_open = ++files_ <= most_kept_open_;
+      for (Volume& volume : volumes.subspan(first, end - first)) {
+        volume.target_place = file->target_place();
+        volume.open = [reading, path, stamps] { return reopen(path, *stamps, *reading); };
+        if (stays_open) volume.open = [file] { return file; };
+      }
+    }));
+  }
+}
+
+// It is made once the first training file has settled the number of inputs.
+const Reading& TrainingFiles::validation_reading() {
+  if (!validation_reading_) validation_reading_.emplace(reading_).validates = true;
+  return *validation_reading_;
+}
+
+void TrainingFiles::note_chunks(const VolumeFile& file) {
+  for (const Field* field : file.fields()) {
+    // A chunk is in memory three times: as stored, unshuffled and decoded.
+    decoding_bytes_ =
+        std::max(decoding_bytes_, 3 * voxel_count(field->grain()) * field->stored_voxel_bytes());
+  }
 }
 
 }  // namespace ag

@@ -23,15 +23,23 @@ class TrainingFiles {
   std::vector<Volume> open(std::vector<PathSpec>& specs, std::string_view key,
                            std::vector<std::string>& problems, std::vector<std::string>& remarks);
 
+  // For volumes that were opened to train on, and are held out. They get data.validation_target, if that is
+  // given.
+  void hold_out_targets(std::span<Volume> volumes, std::vector<std::string>& problems);
+
   // The memory that one thread needs to decompress the largest chunk of any file opened so far.
   size_t decoding_bytes() const { return decoding_bytes_; }
 
   void set_cache_capacity(size_t bytes) { cache_.set_capacity(bytes); }
 
  private:
+  const Reading& validation_reading();
+  void note_chunks(const VolumeFile& file);
+
   Model& model_;
   storage::BlockCache cache_{0};
   Reading reading_{model_.config, cache_, true};
+  std::optional<Reading> validation_reading_;
   std::string first_file_;
   size_t files_ = 0;
   size_t most_kept_open_ = 0;

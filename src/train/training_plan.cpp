@@ -164,28 +164,39 @@ std::function<void(const Box&, Block&)> TrainingPlan::reader_of(const Volume& vo
   };
 }
 
-Tallies TrainingPlan::tally(const Volume& volume, const Tile& tile, const CellArray& coarse) {
+Tallies TrainingPlan::tally(const Volume& volume, const Tile& tile, const CellArray& coarse,
+                            std::vector<PackedRuns>* labels) {
   Scoring& scoring = scoring_->last_for(tile, coarse);
   const Box covered = sizes_.validation.box_of(volume);
-  if (feeder_.is_resident(volume) && tile.gap == Extent{})
-    return scoring.run(feeder_.sample(volume, moved(tile.window, covered.origin).origin, tile));
-  read_window(tile, covered.extent, {}, window_, reader_of(volume, Parts::target, covered.origin));
-  return scoring.run(feeder_.sample(window_, {}, tile));
+  const bool is_resident = feeder_.is_resident(volume) && tile.gap == Extent{};
+  if (!is_resident)
+    read_window(tile, covered.extent, {}, window_, reader_of(volume, Parts::target, covered.origin));
+  Tallies tallies =
+      scoring.run(is_resident ? feeder_.sample(volume, moved(tile.window, covered.origin).origin, tile)
+                              : feeder_.sample(window_, {}, tile));
+  if (labels)
+    labels->push_back(
+        kept_labels(scoring.labels(), tile, covered.origin, set_.model.config.data.background_index()));
+  return tallies;
 }
 
-Scores TrainingPlan::validate(std::span<const Volume> volumes) {
+Scores TrainingPlan::validate(std::span<const Volume> volumes, PredictedLabels* labels) {
   const ProfileScope scope(profiler_, Phase::computing);
   const Model& model = set_.model;
   std::vector<TallySums> own(volumes.size());
+  PredictedLabels own_labels(volumes.size());
   int64_t tiles = 0;
   for (size_t i = 0; i < own.size(); ++i) {
     const auto read_input = reader_of(volumes[i], Parts::input, sizes_.validation.box_of(volumes[i]).origin);
     const CellArray coarse = sizes_.validation.coarse_result(volumes[i], read_input, *scoring_, feeder_,
                                                              runtime_.element(), ranks_);
     for (const Tile& tile : sizes_.validation.tiles_of(volumes[i])) {
-      if (ranks_.is_mine(tiles++)) own[i] += TallySums(tally(volumes[i], tile, coarse), model.config.head());
+      if (!ranks_.is_mine(tiles++)) continue;
+      own[i] +=
+          TallySums(tally(volumes[i], tile, coarse, labels ? &own_labels[i] : nullptr), model.config.head());
     }
   }
+  if (labels) *labels = gather_labels(own_labels, ranks_);
   const std::vector<std::vector<TallySums>> of_ranks = ranks_.all_gather(own);
   const std::vector<double>& units = model.normalization.target.scale;
   std::vector<VolumeSums> sums;

@@ -5,6 +5,7 @@
 #include "device/feeder.h"
 #include "train/patch_stream.h"
 #include "train/training_set.h"
+#include "train/validation_labels.h"
 #include "train/validation_tiles.h"
 
 namespace ag {
@@ -40,10 +41,8 @@ class TrainingPlan {
   // Whether the weights as they stand give a finite loss on the next sample. Training is not affected.
   bool weights_work();
 
-  Scores validate() { return validate(set_.validation); }
-
-  // On the set's validation, or its whole_validation.
-  Scores validate(std::span<const Volume> volumes);
+  // On the set's validation, or its whole_validation. Given `labels`, it leaves there what it has predicted.
+  Scores validate(std::span<const Volume> volumes, PredictedLabels* labels = nullptr);
 
   const TrainingSet& set() const { return set_; }
 
@@ -68,7 +67,8 @@ class TrainingPlan {
   // Its boxes count from `origin` in the volume.
   std::function<void(const Box&, Block&)> reader_of(const Volume& volume, Parts parts,
                                                     const Extent& origin = {}) const;
-  Tallies tally(const Volume& volume, const Tile& tile, const CellArray& coarse);
+  Tallies tally(const Volume& volume, const Tile& tile, const CellArray& coarse,
+                std::vector<PackedRuns>* labels);
 
   Ranks ranks_;
   Profiler* profiler_;

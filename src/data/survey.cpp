@@ -1,5 +1,6 @@
 #include "data/survey.h"
 
+#include <numeric>
 #include <utility>
 
 #include "base/error.h"
@@ -128,6 +129,20 @@ class Surveyor {
   }
 
  private:
+  int64_t end_of_run(const Block& block, int64_t first, int64_t end) const {
+    int64_t v = first + 1;
+    if (block.target.count > 1) return v;
+    const float* values = block.target.values.data();
+    if (std::isnan(values[first])) {
+      while (v < end && std::isnan(values[v])) ++v;
+    } else if (plan_.head == Head::linear) {
+      while (v < end && !std::isnan(values[v])) ++v;
+    } else {
+      while (v < end && values[v] == values[first]) ++v;
+    }
+    return v;
+  }
+
   void count_targets(const Box& box, const Block& block, Survey& found) const {
     std::vector<int64_t> labels = block.labels;
     for (int c = 0; plan_.head == Head::sigmoid && c < block.target.count; ++c) labels.push_back(c);
@@ -141,18 +156,31 @@ class Surveyor {
     for (int64_t row = 0, v = 0; row < int64_t{box.extent[0]} * box.extent[1]; ++row) {
       int64_t index = math::flat_index(volume_.extent, box.origin[0] + static_cast<int>(row / box.extent[1]),
                                        box.origin[1] + static_cast<int>(row % box.extent[1]), box.origin[2]);
-      for (const int64_t end = v + box.extent[2]; v < end; ++v, ++index) {
-        if (!block.is_counted(v)) continue;
-        ++found.counted;
-        const uint64_t hash = plan_.sampled_voxels > 0 ? math::derive_key(plan_.seed, index) : UINT64_MAX;
-        found.counted_voxels.offer(hash, index);
-        const auto has_label = [&](size_t label) {
-          ++counts[label];
-          if (plan_.samples_labels) samples[label].offer(hash, index);
+      for (const int64_t end = v + box.extent[2]; v < end;) {
+        // Voxels come in runs that have the same labels, or that are all counted or all not.
+        const int64_t first = v;
+        const bool is_counted = block.is_counted(first);
+        v = end_of_run(block, first, end);
+        const int64_t first_index = std::exchange(index, index + v - first);
+        if (!is_counted) continue;
+        found.counted += v - first;
+        const auto offer_to = [&](auto&... takers) {
+          for (int64_t i = first_index, last = index; i < last && plan_.sampled_voxels > 0; ++i) {
+            const uint64_t hash = math::derive_key(plan_.seed, i);
+            (takers.offer(hash, i), ...);
+          }
         };
-        if (plan_.head == Head::softmax) has_label(static_cast<size_t>(*block.target.at(v)));
+        const float* target = block.target.at(first);
+        if (plan_.head == Head::softmax && plan_.samples_labels) {
+          offer_to(found.counted_voxels, samples[static_cast<size_t>(*target)]);
+        } else {
+          offer_to(found.counted_voxels);
+        }
+        if (plan_.head == Head::softmax) counts[static_cast<size_t>(*target)] += v - first;
         for (int c = 0; plan_.head == Head::sigmoid && c < block.target.count; ++c) {
-          if (block.target.at(v)[c] == 1) has_label(c);
+          if (target[c] != 1) continue;
+          counts[c] += v - first;
+          if (plan_.samples_labels) offer_to(samples[c]);
         }
       }
     }
@@ -195,13 +223,15 @@ void merge(Survey& total, const Survey& part, const std::string& target_place) {
 }
 
 Survey one_pass(const Volume& volume, const SurveyPlan& plan, int64_t stride) {
-  // Groups are surveyed side by side in waves, and merged in order.
+  // Groups are surveyed side by side in waves, and merged in order. Each starts from the samples of the waves
+  // before, which turn most of its voxels away, so waves start small.
   const int rank = plan.ranks.rank();
   const int ranks = plan.ranks.size();
-  const int64_t wave = int64_t{128} * ranks;
+  const int64_t longest_wave = ranks == 1 && host_threads() == 1 ? 1 : int64_t{128} * ranks;
   const Pieces pieces(volume);
   Survey total{.counted_voxels = VoxelSample(plan.sampled_voxels)};
-  for (int64_t first = 0; first < pieces.groups(); first += wave) {
+  for (int64_t first = 0, wave = 0; first < pieces.groups(); first += wave) {
+    wave = std::min(std::max(first, int64_t{16} * ranks), longest_wave);
     std::vector<std::pair<Survey, std::string>> parts(std::min(wave, pieces.groups() - first));
     const Surveyor surveyor(volume, plan, total, stride);
     parallel_for(std::ssize(parts), [&](int64_t i) {
@@ -254,14 +284,36 @@ VoxelSample VoxelSample::branch() const {
 }
 
 void VoxelSample::trim() {
+  // Hashes are uniform, so this threshold nearly always leaves enough, and it takes no selection to find.
+  const uint64_t guess = threshold_ / 16 * 9;
+  const auto is_below = [&](const std::pair<uint64_t, int64_t>& entry) { return entry.first < guess; };
+  if (const auto below = static_cast<size_t>(std::ranges::count_if(kept_, is_below));
+      below >= size_ && below < 2 * size_) {
+    size_t count = 0;
+    for (const auto& entry : kept_) {
+      const bool stays = is_below(entry);
+      kept_[count] = entry;
+      count += stays ? 1 : 0;
+    }
+    threshold_ = guess;
+    return kept_.resize(count);
+  }
   std::ranges::nth_element(kept_, kept_.begin() + static_cast<ptrdiff_t>(size_));
   threshold_ = kept_[size_].first;
   kept_.resize(size_);
 }
 
 std::vector<int64_t> VoxelSample::voxels() const {
-  auto sorted = kept_;
-  std::ranges::sort(sorted);
+  if (kept_.empty()) return {};
+  // A bucket sort, which takes linear time since hashes are uniform.
+  const uint64_t width = std::ranges::max(kept_).first / (kept_.size() + 1) + 1;
+  std::vector<size_t> ends(kept_.size() + 2);
+  for (const auto& [hash, voxel] : kept_) ++ends[hash / width + 1];
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  std::vector<std::pair<uint64_t, int64_t>> sorted(kept_.size());
+  for (const auto& entry : kept_) sorted[ends[entry.first / width]++] = entry;
+  for (size_t first = 0; const size_t end : ends)
+    std::ranges::sort(std::span(sorted).first(end).subspan(std::exchange(first, end)));
   std::vector<int64_t> indices(std::min(size_, sorted.size()));
   for (size_t i = 0; i < indices.size(); ++i) indices[i] = sorted[i].second;
   return indices;

@@ -31,7 +31,7 @@ std::pair<Model, Extent> model_of_config(const ExplainRequest& request, const Co
   const Config config = read_config(request.source, request.overrides, ConfigUse::train, context.log);
   const Device device = open_device({.device = "cpu"}, context);
   const ThreadScope threads(device.threads());
-  const TrainingSet set(config, device, context);
+  const TrainingSet set(config, device, context, nullptr, {}, /*holds=*/false);
   std::vector<Extent> samples = extents_of(set.train);
   for (Extent& sample : samples) sample = clipped(*set.model.config.train.patch, sample);
   return {set.model,

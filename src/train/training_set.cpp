@@ -32,7 +32,7 @@ TrainingSet::TrainingSet(Model untrained, const Extent& extent) : model(std::mov
 
 TrainingSet::TrainingSet(const Config& config, const Device& device, Context context,
                          const Resumption* resumed,
-                         const std::function<void(const TrainingSet&)>& before_survey)
+                         const std::function<void(const TrainingSet&)>& before_survey, bool holds)
     : model{.config = config},
       validation_voxels(resumed ? resumed->validation_voxels : 0),
       context_(std::move(context)) {
@@ -63,7 +63,7 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, Context con
   if (before_survey) before_survey(*this);
   // One of several ranks reads only the chunks of its own patches, so it holds no volume.
   size_t holding_bytes = 0;
-  if (context_.ranks.size() == 1) {
+  if (holds && context_.ranks.size() == 1) {
     const size_t cache =
         std::min({survey_cache_bytes(volumes()), device.host_memory() / 2, size_t{1} << 30U});
     files_.set_cache_capacity(cache);

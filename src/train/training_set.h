@@ -18,10 +18,10 @@ struct Resumption {
 struct TrainingSet {
   // Everything that the config leaves to the data is filled in, in model.config. All files are checked, and
   // their problems are refused together. `before_survey` may refuse once the shapes are known, and before any
-  // voxel is read.
+  // voxel is read. With `holds`, volumes that fit in memory are held as they are surveyed.
   TrainingSet(const Config& config, const Device& device, Context context,
               const Resumption* resumed = nullptr,
-              const std::function<void(const TrainingSet&)>& before_survey = {});
+              const std::function<void(const TrainingSet&)>& before_survey = {}, bool holds = true);
 
   // For benchmarks: one volume without a file. The caller puts its voxels, already normalised, in `held`.
   TrainingSet(Model untrained, const Extent& extent);
@@ -33,13 +33,13 @@ struct TrainingSet {
     return whole_validation.empty() ? validation : whole_validation;
   }
 
-  // What all volumes take in memory.
+  // What the held volumes take in memory.
   size_t bytes() const;
 
   // The memory that one thread needs to decompress the largest chunk.
   size_t decoding_bytes() const { return files_.decoding_bytes(); }
 
-  // Reads all volumes into memory and returns true if they fit in `memory`. Otherwise they are streamed, and
+  // Returns true if the volumes are held and fit in `memory`. Otherwise they are let go and streamed, and
   // what `streaming_bytes` leaves of the memory becomes a cache of chunks.
   bool hold(size_t memory, size_t streaming_bytes);
 

@@ -22,7 +22,7 @@ void add_init(Command& program) {
                                         "init scans -o config.toml");
   command.words("FILE", options->request.files,
                 "HDF5 files, folders or globs, or a folder with train/ and val/ in it");
-  command.path("-o,--output", options->request.config, "The config to write");
+  command.path("-o,--output", options->request.output, "The config to write");
   const auto add_key = [&](const std::string& name, const std::string& form, const std::string& help) {
     command.text(
         "--" + name, form,
@@ -49,7 +49,7 @@ void add_init(Command& program) {
     print(session, init(request, session.context), options->json);
     std::fflush(stdout);
     session.context.log.note(
-        fmt::format("\nwrote {}; check it, then pass it to `anisogrid train`", request.config.string()));
+        fmt::format("\nwrote {}; check it, then pass it to `anisogrid train`", request.output.string()));
   });
 }
 

@@ -43,14 +43,17 @@ Session open_session(anisogrid::Communicator& job) {
 }
 
 std::map<std::string, std::string> setting_flags() {
-  return {{"compression", "--compression"},
+  return {{"axes", "--axes"},
+          {"compression", "--compression"},
           {"device", "--device"},
           {"dtype", "--dtype"},
           {"ensemble", "--ensemble"},
           {"folder", "-o"},
+          {"input", "--input"},
           {"inputs", "--inputs"},
           {"labels_only", "--labels-only"},
           {"memory", "--memory"},
+          {"output", "-o"},
           {"outputs", "--outputs"},
           {"overrides", "--set"},
           {"overwrite", "--overwrite"},
@@ -61,6 +64,8 @@ std::map<std::string, std::string> setting_flags() {
           {"skip_existing", "--skip-existing"},
           {"stop", "a signal"},
           {"table", "--csv"},
+          {"target", "--target"},
+          {"task", "--task"},
           {"threads", "--threads"}};
 }
 

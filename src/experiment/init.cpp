@@ -13,38 +13,38 @@ namespace {
 void require_place_for_config(const std::filesystem::path& path, bool overwrite) {
   std::error_code ignored;
   if (path.filename().empty() || std::filesystem::is_directory(path, ignored)) {
-    refuse("-o {}: that is a folder; name the config file, such as config.toml", path.string());
+    refuse("`output` {}: that is a folder; name the config file, such as config.toml", path.string());
   }
-  require_place_for_text("-o", path);
+  require_place_for_text("`output`", path);
   if (!overwrite && std::filesystem::exists(path, ignored))
-    refuse("{} already exists; choose another name with -o, or pass --overwrite", path.string());
+    refuse("{} already exists; choose another name with `output`, or pass `overwrite`", path.string());
 }
 
 // The readers' messages speak of config keys, which the user has no config for yet.
-Findings examine_with_advice(const DataLayout& layout) {
+Findings examine_with_advice(const DataLayout& layout, const Log& log) {
   try {
-    return examine(layout);
+    return examine(layout, log);
   } catch (const InputError& error) {
     const std::string_view message = error.what();
     if (message.find("data.axes") == std::string_view::npos) throw;
-    refuse("{}\ninit takes data.axes as --axes, such as --axes zyxc or --axes tzyx", message);
+    refuse("{}\ninit takes data.axes as `axes`, such as `axes` zyxc or `axes` tzyx", message);
   }
 }
 
 }  // namespace
 
 InitResult init(const InitRequest& request, const Context& context) {
-  require_place_for_config(request.config, request.overwrite);
+  require_place_for_config(request.output, request.overwrite);
   const ThreadScope threads(threads_of(request.device, context.machine));
   const DataLayout layout = guess_layout(request.files, parse_overrides(request.overrides));
-  const Findings found = examine_with_advice(layout);
-  const std::filesystem::path folder = std::filesystem::absolute(request.config).parent_path();
+  const Findings found = examine_with_advice(layout, context.log);
+  const std::filesystem::path folder = std::filesystem::absolute(request.output).parent_path();
   const std::string text = format_findings(layout, found, folder);
   // The user's keys may contradict one another, or what was found.
-  const Config config = parse_config(text, request.config, request.overrides, ConfigUse::train, context.log);
+  const Config config = parse_config(text, request.output, request.overrides, ConfigUse::train, context.log);
   make_output_folder(folder);
-  write_text(request.config, text);
-  return {request.config,
+  write_text(request.output, text);
+  return {request.output,
           text,
           config,
           config.data.spacing ? config.data.spacing : found.spacing,

@@ -6,7 +6,7 @@ namespace ag {
 
 struct InitRequest {
   std::vector<std::string> files;
-  std::filesystem::path config;
+  std::filesystem::path output;        // the config to write
   std::vector<std::string> overrides;  // are taken as they are, and written too
   DeviceOptions device;
   bool overwrite = false;

@@ -18,7 +18,8 @@ namespace {
 
 class Examiner {
  public:
-  explicit Examiner(const DataLayout& layout) : layout_(layout), found_{layout.settings.config} {}
+  Examiner(const DataLayout& layout, const Log& log)
+      : layout_(layout), log_(log), found_{layout.settings.config} {}
 
   Findings examine() {
     // Any target can be read as a quantity.
@@ -126,7 +127,8 @@ class Examiner {
             found_.inputs,
             targets_,
             stores_integers_,
-            found_.sample.is_complete};
+            found_.sample.is_complete,
+            log_};
   }
 
   // A stack of patients has the same length in the input and the target, and by default it is read as
@@ -190,6 +192,7 @@ class Examiner {
   }
 
   const DataLayout& layout_;
+  const Log& log_;
   Findings found_;
   Config& config_ = found_.config;
   DataConfig& data_ = config_.data;
@@ -204,6 +207,6 @@ class Examiner {
 
 }  // namespace
 
-Findings examine(const DataLayout& layout) { return Examiner(layout).examine(); }
+Findings examine(const DataLayout& layout, const Log& log) { return Examiner(layout, log).examine(); }
 
 }  // namespace ag

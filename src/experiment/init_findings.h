@@ -22,6 +22,6 @@ struct Findings {
 };
 
 // Refuses files that cannot be trained on, and a target that could mean several things.
-Findings examine(const DataLayout& layout);
+Findings examine(const DataLayout& layout, const Log& log);
 
 }  // namespace ag

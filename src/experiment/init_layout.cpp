@@ -136,14 +136,14 @@ class DatasetChooser {
     if (!given("data.target") && data_.lead == 0) data_.target = take({target()});
     if (!given("data.mask")) data_.mask = take({dataset_named(all_, kMaskNames)}).front();
     if (data_.input.front().empty()) {
-      if (left_.size() != 1) ask("the input; name it with --input NAME, once for each dataset to stack");
+      if (left_.size() != 1) ask("the input; name it with `input` NAME, once for each dataset to stack");
       data_.input = take({left_.front()});
     }
     if (!given("data.target") && data_.lead > 0) data_.target = data_.input;
     if (data_.target.front().empty()) {
-      ask("the target; name it with --target NAME, or with --target '{stem}_labels.h5' if it is in a file "
+      ask("the target; name it with `target` NAME, or with `target` '{stem}_labels.h5' if it is in a file "
           "beside. To "
-          "predict a later time step, pass --set data.lead=1");
+          "predict a later time step, pass `overrides` data.lead=1");
     }
   }
 
@@ -192,9 +192,9 @@ DataLayout guess_layout(std::span<const std::string> arguments, PartialConfig se
   DataConfig& data = layout.settings.config.data;
   const std::set<std::string>& given = layout.settings.given;
   if (given.contains("data.train"))
-    refuse("--set data.train: init takes the training files as its FILE arguments");
+    refuse("`overrides` data.train: init takes the training files as its FILE arguments");
   if (data.input.empty() || data.target.empty())
-    refuse("--set: data.input and data.target must name a dataset");
+    refuse("`overrides`: data.input and data.target must name a dataset");
   sort_arguments(arguments, data,
                  !given.contains("data.validation") && !given.contains("data.validation_fraction"));
 

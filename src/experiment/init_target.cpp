@@ -17,16 +17,17 @@ struct Answer {
   std::string_view when;
 };
 
-[[noreturn]] void ask(const std::string& place, std::string_view finding, std::span<const Answer> answers) {
+[[noreturn]] void ask(const Log& log, const std::string& place, std::string_view finding,
+                      std::span<const Answer> answers) {
   size_t width = 0;
-  for (const Answer& answer : answers) width = std::max(width, answer.options.size());
+  for (const Answer& answer : answers) width = std::max(width, log.spell(answer.options).size());
   std::string lines;
   for (const Answer& answer : answers)
-    lines += fmt::format("\n  {:{}}  {}", answer.options, width, answer.when);
+    lines += fmt::format("\n  {:{}}  {}", log.spell(answer.options), width, answer.when);
   refuse("{}: {}, which could mean several things. Pass one of:{}", place, finding, lines);
 }
 
-Answer as_quantity() { return {"--task regress", "if they are a quantity"}; }
+Answer as_quantity() { return {"`task` regress", "if they are a quantity"}; }
 
 bool are_flags(const Census& census) {
   return std::ranges::none_of(census.flag_values, [](double value) { return std::isnan(value); });
@@ -132,14 +133,14 @@ class TargetReader {
 
   bool are_labels() const {
     if (evidence_.channels > 1) return are_channels_labels();
-    const Answer rounded{"--set data.target_transform=round",
+    const Answer rounded{"`overrides` data.target_transform=round",
                          "if they are labels, to take the nearest whole number"};
     if (census_.between > 0) {
       const auto& files = evidence_.census.files;
       const auto clean =
           std::ranges::count_if(files, [](const auto& file) { return are_few_labels(file.second); });
       if (2 * clean < std::ssize(files) && !has_plateaus(census_)) return false;
-      ask(place_of_inexact(),
+      ask(evidence_.log, place_of_inexact(),
           fmt::format("it holds fractions such as {:.7g}, where {}", census_.inexact,
                       clean > 0 ? "other files hold only labels" : "many of its values are whole"),
           std::array{rounded, as_quantity()});
@@ -149,12 +150,12 @@ class TargetReader {
       // Labels are mostly consecutive, where the few values of a quantity, one for each material, are not.
       const std::vector<double> wholes = labels();
       if (wholes.back() - wholes.front() < 2 * static_cast<double>(wholes.size())) return true;
-      ask(place_of_inexact(),
+      ask(evidence_.log, place_of_inexact(),
           fmt::format("its values, such as {:.7g}, are all nearly whole", census_.inexact),
           std::array{rounded, as_quantity()});
     }
     if (!evidence_.stores_integers && !evidence_.is_complete && census_.wholes.size() < 2) {
-      refuse("{}: the part of it that was read is constant; pass --task classify or --task regress",
+      refuse("{}: the part of it that was read is constant; pass `task` classify or `task` regress",
              evidence_.census.files.front().first);
     }
     // A float holds only whole numbers once it is large enough.
@@ -165,11 +166,11 @@ class TargetReader {
     if (are_flags(census_)) return true;
     if (!are_few_labels(census_)) return false;
     std::vector<Answer> answers{
-        {"--axes tzyx", "if the channels are samples, each a map of classes; give the input's order"},
+        {"`axes` tzyx", "if the channels are samples, each a map of classes; give the input's order"},
         as_quantity()};
     const std::optional<Marker> marker = marker_by_value(census_);
     if (marker) answers.push_back(as_unlabelled(marker->label));
-    ask(place_with_most([](const Census& file) { return file.wholes.size(); }),
+    ask(evidence_.log, place_with_most([](const Census& file) { return file.wholes.size(); }),
         fmt::format("its {} channels hold the whole numbers {}", evidence_.channels,
                     fmt::join(labels(), ", ")),
         answers);
@@ -184,24 +185,24 @@ class TargetReader {
       }
       // Unset voxels are simply the background, unless a channel is larger and so may be that itself.
       if (are_flags(census_) && census_.overlapping == 0 && census_.unset < std::ranges::max(census_.hot)) {
-        ask(place_with_most([](const Census& file) { return file.unset; }),
+        ask(evidence_.log, place_with_most([](const Census& file) { return file.unset; }),
             "no voxel has two of its channels set, but some have none",
-            std::array{Answer{"--set data.target_transform=one_hot --set data.ignore_label=-1",
+            std::array{Answer{"`overrides` data.target_transform=one_hot `overrides` data.ignore_label=-1",
                               "if those are unlabelled"},
-                       Answer{"--set data.target_transform=one_hot",
+                       Answer{"`overrides` data.target_transform=one_hot",
                               "if those are the background, which gets the label -1"},
-                       Answer{"--set train.loss=bce", "if the channels' labels may overlap"}});
+                       Answer{"`overrides` train.loss=bce", "if the channels' labels may overlap"}});
       }
     }
     if (!given("train.loss")) config_.train.loss = LossKind::bce;
   }
 
   static Answer as_unlabelled(double label) {
-    return {fmt::format("--set data.ignore_label={:.0f}", label), "if it marks unlabelled voxels"};
+    return {fmt::format("`overrides` data.ignore_label={:.0f}", label), "if it marks unlabelled voxels"};
   }
 
   static Answer as_background(double label) {
-    return {fmt::format("--set data.background={:.0f}", label), "if it is the background"};
+    return {fmt::format("`overrides` data.background={:.0f}", label), "if it is the background"};
   }
 
   // Where there is no 0, the commonest id is the background, provided that it lies outside the objects' ids.
@@ -221,15 +222,17 @@ class TargetReader {
     if (marker && marker->label < -1) marker.reset();
     if (!marker && needs_background) marker = marker_by_share(census_);
     if (marker && marker->label != background && !given("data.ignore_label")) {
-      ask(place_of(marker->label), fmt::format("the id {:.0f} {}", marker->label, marker->sign),
+      ask(evidence_.log, place_of(marker->label),
+          fmt::format("the id {:.0f} {}", marker->label, marker->sign),
           std::array{as_unlabelled(marker->label), as_background(marker->label),
-                     Answer{fmt::format("--set data.background={:.0f}", background.value_or(0)),
+                     Answer{fmt::format("`overrides` data.background={:.0f}", background.value_or(0)),
                             "if it is an object"}});
     }
     if (!needs_background || background == 0) return;
     if (!background) {
       refuse(
-          "{}: it has no id 0; name the background with --set data.background=ID. The commonest id is {:.0f}",
+          "{}: it has no id 0; name the background with `overrides` data.background=ID. The commonest id is "
+          "{:.0f}",
           place_of(census_.commonest()), census_.commonest());
     }
     if (std::abs(*background) <= 0x1p53) data_.background = static_cast<int64_t>(*background);
@@ -239,20 +242,22 @@ class TargetReader {
     if (!marker || given("data.ignore_label") ||
         (data_.background && static_cast<double>(*data_.background) == marker->label))
       return;
-    ask(place_of(marker->label), fmt::format("the label {:.0f} {}", marker->label, marker->sign),
+    ask(evidence_.log, place_of(marker->label),
+        fmt::format("the label {:.0f} {}", marker->label, marker->sign),
         std::array{as_unlabelled(marker->label), as_background(marker->label),
-                   Answer{fmt::format("--set 'data.classes=[{:.0f}]'", fmt::join(labels(), ",")),
+                   Answer{fmt::format("`overrides` 'data.classes=[{:.0f}]'", fmt::join(labels(), ",")),
                           "if it is a class like the others"}});
   }
 
   void question_objects(std::string_view finding) const {
     if (given("data.task")) return;
     std::vector<Answer> answers{
-        {"--set data.target_transform=foreground", "if they number objects, to find the objects"},
-        {"--set data.target_transform=boundaries", "if they number objects, to find their boundaries"}};
+        {"`overrides` data.target_transform=foreground", "if they number objects, to find the objects"},
+        {"`overrides` data.target_transform=boundaries", "if they number objects, to find their boundaries"}};
     if (!must_classify()) answers.push_back(as_quantity());
-    if (census_.wholes.size() <= kMostClasses) answers.push_back({"--task classify", "if each is a class"});
-    ask(place_with_most([](const Census& file) { return file.wholes.size(); }), finding, answers);
+    if (census_.wholes.size() <= kMostClasses) answers.push_back({"`task` classify", "if each is a class"});
+    ask(evidence_.log, place_with_most([](const Census& file) { return file.wholes.size(); }), finding,
+        answers);
   }
 
   std::vector<const Volume*> volumes() const {
@@ -313,10 +318,10 @@ std::optional<std::string> axes_of_samples(const TargetEvidence& evidence, const
   constexpr int kMostComponents = 4;
   if (census.between > 0 && evidence.channels <= kMostComponents && evidence.census.files.size() > 1)
     return {};
-  ask(evidence.census.files.front().first,
+  ask(evidence.log, evidence.census.files.front().first,
       fmt::format("both it and the input have a nameless axis of length {}", evidence.channels),
-      std::array{Answer{"--axes " + samples, "if that holds samples, such as patients or time steps"},
-                 Answer{"--axes " + axes, "if that holds channels"}});
+      std::array{Answer{"`axes` " + samples, "if that holds samples, such as patients or time steps"},
+                 Answer{"`axes` " + axes, "if that holds channels"}});
 }
 
 void settle_target(Config& config, const TargetEvidence& evidence) {

@@ -15,6 +15,7 @@ struct TargetEvidence {
   int channels = 0;
   bool stores_integers = false;
   bool is_complete = true;  // else the census is of a sample
+  Log log;                  // has the caller's words for the options, whose lengths a question lines up
 };
 
 // For an input and a target with a nameless axis of the same length, which would be read as channels. Returns

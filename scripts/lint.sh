@@ -14,6 +14,11 @@ build/lint/bin/ruff format --check .
 build/lint/bin/ruff check .
 build/lint/bin/mypy scripts
 build/lint/bin/python scripts/check_includes.py
+# The library names no flag in a text, prints nothing, and leaves processes and signals to the command line.
+if git grep --untracked -nE '^[^/]*"(([^"]* )?(--[a-z][a-z-]*|-o)[ ",])|\b(std(err|out)|c(err|out|log))\b|\b(f?printf|print|puts|fork|signal|sigaction)\(' \
+  -- include kernels src ':!src/cli' ':!src/cluster'; then
+  fail "only src/cli may do that; a message names a setting in backquotes"
+fi
 # clang-tidy cannot parse CUDA's own headers, so it sees the .cu files through their build for the stand-in.
 # The CPU kernels are one source for every instruction set, so it reads them for one.
 # Its log repeats the command for every file, so only the findings are shown.

@@ -213,7 +213,7 @@ void require_comparable(const SweepPlan& plan, std::span<const Benchmark> benchm
     }
     refuse(
         "{}: runs with {} and runs with {} cannot be ranked together, since they would be scored {}.\n"
-        "To try both, do a sweep for each: --set KEY=VALUE fixes a swept key",
+        "To try both, do a sweep for each: `overrides` KEY=VALUE fixes a swept key",
         plan.config.string(), describe_values(plan.keys, first), describe_values(plan.keys, other),
         difference);
   }

@@ -92,6 +92,7 @@ CellArray run_coarse_passes(const CutNetwork& cut, const CoarseJob& job, const R
     job.compute([&](CoarsePrograms& programs, Feeder& feeder) {
       programs.run_down(feeder.sample(window, {}, tile), origin, input);
     });
+    if (job.on_tile) job.on_tile(box);
   });
   for (CellArray* array : {&input, &mask}) share_boxes({cells, cut.cells_in(job.tiles.down)}, ranks, *array);
 

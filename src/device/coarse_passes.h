@@ -29,6 +29,7 @@ struct CoarseJob {
   int threads;
   std::function<void(const Box&, Block&)> read;  // a box of the input, not mirrored
   std::function<void(const Task&)> compute;      // runs the task once a back end is free for it
+  std::function<void(const Box&)> on_tile;       // optional: is told of each finished tile of the first pass
 };
 
 // The tensor that the last pass takes beside the input. The ranks share the tiles, so all must call this

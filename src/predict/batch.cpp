@@ -18,6 +18,9 @@ namespace {
 // save.
 constexpr int64_t kLargeVolume = 1 << 21;
 
+// Of the time that a volume takes through a cut network, for reports of progress.
+constexpr double kFirstPassShare = 1.0 / 3;
+
 // The volumes of a shared file whose tiles rank 0 still waits for, by frame.
 using Awaited = std::map<int, std::shared_ptr<OpenVolume>>;
 
@@ -92,10 +95,12 @@ class Batch {
     for (int frame = 0; sound && frame < record.volumes; ++frame) {
       std::shared_ptr<OpenVolume> volume;
       sound = attempt(*file, [&] { volume = survey(file, source, frame, sharers); });
+      std::shared_ptr<const CoarseResults> coarse;
+      if (sound) sound = attempt(*file, [&] { coarse = coarse_results(*volume, index, sharers); });
       if (sound && file->is_shared && ranks.leads()) awaited[frame] = volume;
       for (int64_t tile = 0; sound && tile < volume->tiles.count(); ++tile) {
         if (ranks.is_mine(jobs++)) {
-          queue_.push({volume, tile});
+          queue_.push({volume, tile, coarse});
           progress_.report(index);
         }
         if (jobs % ranks.size() == 0) sound = attempt(*file, [&] { collect_shared_tiles(*file, awaited); });
@@ -134,22 +139,37 @@ class Batch {
     return open;
   }
 
+  // There is memory for those of one volume, so the tiles of the one before must be finished.
+  std::shared_ptr<const CoarseResults> coarse_results(const OpenVolume& open, size_t index,
+                                                      const Context& sharers) {
+    const BatchFile& record = open.file->record;
+    const int views = predictor_.cut_views(record);
+    if (views > 0) queue_.wait_until_done();
+    const auto count = [&, caller = std::this_thread::get_id()](const Box& tile) {
+      progress_.count(tile, kFirstPassShare / views);
+      if (std::this_thread::get_id() == caller) progress_.report(index);
+    };
+    return std::make_shared<CoarseResults>(
+        predictor_.coarse_results(record, open.volume, open.scalings, sharers, count));
+  }
+
   // A worker's loop.
   void work() {
     const ThreadScope threads(workers_.threads);
     TileResult result;
-    while (const std::optional<TileJob> job = queue_.pop()) {
+    while (std::optional<TileJob> job = queue_.pop()) {
       OpenVolume& open = *job->volume;
       const Box tile = open.tiles.at(job->tile);
       errors_.guard(*open.file, [&] {
         if (open.file->failed) return;
-        predictor_.predict(open.volume, open.scalings, tile, result);
+        predictor_.predict(open.volume, open.scalings, *job->coarse, tile, result);
         const ProfileScope scope(context_.profiler, Phase::writing);
         std::string encoded = open.task->encode(tile, result);
         if (!open.file->is_shared) return collect(open, job->tile, encoded);
         outbox_.add(open.volume.frame, job->tile, std::move(encoded));
       });
-      progress_.count(tile);
+      progress_.count(tile, predictor_.cut_views(open.file->record) > 0 ? 1 - kFirstPassShare : 1);
+      job->coarse.reset();
       queue_.mark_done();
     }
   }

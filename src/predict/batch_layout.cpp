@@ -16,18 +16,31 @@ struct Memory {
 };
 
 struct Attempt {
+  // Of two that do not fit, the better is the one that needs less.
+  bool is_better_than(const Attempt& other) const {
+    if (fits != other.fits) return fits;
+    return fits ? nanoseconds < other.nanoseconds
+                : needed.host + needed.device < other.needed.host + other.needed.device;
+  }
+
   BatchLayout layout;
   double nanoseconds = 0;
   Memory needed;
   bool fits = false;
 };
 
+size_t with_longest_reach(std::span<const Model> models) {
+  const auto reach = [](const Model& model) { return std::ranges::max(model.network().reach()); };
+  return std::ranges::max_element(models, {}, reach) - models.begin();
+}
+
 class Planner {
  public:
   Planner(const LayoutRequest& request, const Device& device, const Ranks& ranks)
       : request_(request),
         device_(device),
-        network_(request.models.front().network()),
+        costliest_(with_longest_reach(request.models)),
+        network_(request.models[costliest_].network()),
         limit_{static_cast<double>(device.host_memory()), static_cast<double>(device.plan_memory(0))},
         cores_(std::ranges::min(ranks.all_gather(device.threads()))),
         ranks_(ranks.size()) {
@@ -42,19 +55,25 @@ class Planner {
     }
   }
 
-  // The estimate of a voxel's bytes is raised until the plans that are really built fit.
+  // The best of plain tiles and of a cut at each level.
   Attempt fit(const Workers& workers) const {
     static constexpr Extent kCube{128, 128, 128};
     BatchLayout sample{.workers = workers, .form = form(false)};
     for (const Model& model : request_.models) {
-      sample.capacities.push_back(model.network().capacity({&kCube, 1}));
+      sample.models.push_back({{model.network().capacity({&kCube, 1})}});
     }
     const Memory bytes = tile_memory(sample, voxel_count(kCube));
-    for (double scale = 0.7 / voxel_count(kCube);;) {
-      Attempt attempt = choose(workers, {bytes.host * scale, bytes.device * scale});
-      if (attempt.fits || request_.tile || std::isinf(attempt.nanoseconds)) return attempt;
-      scale *= std::max({attempt.needed.host / limit_.host, attempt.needed.device / limit_.device, 1.02});
+    const Memory voxel_bytes{bytes.host / voxel_count(kCube), bytes.device / voxel_count(kCube)};
+    Attempt best = fit(workers, voxel_bytes, 0);
+    // Many volumes, each in one pass, have no halos and reuse their memory. A cut could only add work.
+    constexpr int kManyVolumes = 8;
+    if (best.fits && volumes_ >= kManyVolumes && static_cast<double>(best.layout.tiles) == volumes_)
+      return best;
+    for (int level = 1; level < std::ssize(network_.graph().cells); ++level) {
+      if (Attempt attempt = fit(workers, voxel_bytes, level); attempt.is_better_than(best))
+        best = std::move(attempt);
     }
+    return best;
   }
 
   Attempt least() const { return fit({1, 1, cores_}); }
@@ -71,6 +90,15 @@ class Planner {
   }
 
  private:
+  // The estimate of a voxel's bytes is raised until the plans that are really built fit.
+  Attempt fit(const Workers& workers, const Memory& voxel_bytes, int cut_level) const {
+    for (double scale = 0.7;;) {
+      Attempt attempt = choose(workers, {voxel_bytes.host * scale, voxel_bytes.device * scale}, cut_level);
+      if (attempt.fits || request_.tile || std::isinf(attempt.nanoseconds)) return attempt;
+      scale *= std::max({attempt.needed.host / limit_.host, attempt.needed.device / limit_.device, 1.02});
+    }
+  }
+
   Prediction::Form form(bool trimmed) const {
     // Averaged labels come from the averaged probabilities.
     const bool averages = request_.views() > 1;
@@ -101,16 +129,23 @@ class Planner {
   Memory tile_memory(const BatchLayout& layout, int64_t tile_voxels) const {
     Memory memory;
     int64_t window_voxels = 0;
+    int64_t down_voxels = 0;
     for (size_t i = 0; i < request_.models.size(); ++i) {
-      const Capacity& capacity = layout.capacities[i];
+      const ModelLayout& own = layout.models[i];
       const Model& model = request_.models[i];
+      const int64_t voxels = own.capacity.largest_window();
       const auto staging =
-          static_cast<double>(Feeder(device_.backend(), model.inputs, capacity.finest(), 0).staging_bytes());
-      const size_t plan = memory_needed(model.network(), request_.precisions[i],
-                                        [&](Runtime& trial) { Prediction(trial, capacity, layout.form); });
+          static_cast<double>(Feeder(device_.backend(), model.inputs, voxels, 0).staging_bytes());
+      const size_t plan = memory_needed(model.network(), request_.precisions[i], [&](Runtime& trial) {
+        TilePrograms<Prediction>(trial, own.cut, own.capacity, trial.weights(), layout.form);
+      });
       memory.device += (static_cast<double>(plan) + staging) * layout.workers.executors;
-      memory.host += staging + (staging > 0 ? sizeof(float) * capacity.finest() : 0);
-      window_voxels = std::max(window_voxels, capacity.finest());
+      memory.host += staging + (staging > 0 ? sizeof(float) * voxels : 0);
+      if (own.cut && staging > 0)
+        memory.host += staged_cell_bytes(*own.cut, request_.precisions[i], own.capacity);
+      memory.host += held_at_cut(own, request_.precisions[i]);
+      window_voxels = std::max(window_voxels, voxels);
+      down_voxels = std::max(down_voxels, own.capacity.down.finest());
     }
     const Config& config = request_.models.front().config;
     const bool assembles = mirrored_ != AxisFlags{} || config.model.periodic() != AxisFlags{};
@@ -118,39 +153,87 @@ class Planner {
                           (config.data.mask.empty() ? 0 : sizeof(float) + 1);
     const size_t tile = (layout.form.planes ? sizeof(float) * network_.outputs() : 0) + sizeof(int16_t) + 1 +
                         request_.needs.voxel_bytes;
-    memory.host +=
-        static_cast<double>(window * window_voxels + tile * tile_voxels + request_.needs.worker_bytes) *
-        layout.workers.count;
+    memory.host += static_cast<double>(window * (window_voxels + down_voxels) + tile * tile_voxels +
+                                       request_.needs.worker_bytes) *
+                   layout.workers.count;
     if (!device_.is_gpu()) memory.host += memory.device;
     return memory;
   }
 
-  Attempt choose(const Workers& workers, const Memory& voxel_bytes) const {
+  // The coarse results of one volume are held at a time, one for each mirroring.
+  double held_at_cut(const ModelLayout& model, Element element) const {
+    const int mirrorings = request_.views() / static_cast<int>(request_.models.size());
+    double most = 0;
+    for (const auto& [shape, tiles] : model.coarse_tiles)
+      most = std::max(most, coarse_bytes(*model.cut, element, shape.extent, mirrorings));
+    return most;
+  }
+
+  // A model with fewer levels is cut at its last. Level 0 stands for no cut.
+  std::vector<ModelLayout> models_cut_at(int level) const {
+    std::vector<ModelLayout> models;
+    for (const Model& model : request_.models) {
+      const Network network = model.network();
+      models.push_back(
+          {.cut = cut_at(network, std::min(level, static_cast<int>(network.graph().cells.size()) - 1))});
+    }
+    return models;
+  }
+
+  // Makes room in each model's plans for volumes of this shape.
+  void add_shape(BatchLayout& layout, const FileShape& shape, bool is_cut,
+                 const TileChooser::Terms& terms) const {
+    const Partition partition{shape.extent, layout.tile_sizes.at(shape)};
+    for (size_t i = 0; i < request_.models.size(); ++i) {
+      const Network network = request_.models[i].network();
+      const Tiling tiling = tiling_of(network);
+      ModelLayout& model = layout.models[i];
+      if (is_cut && model.cut) {
+        const CoarseTiles& first = model.coarse_tiles[shape] =
+            choose_cut_tiles(*model.cut, request_.precisions[i], terms, shape, partition.size).first;
+        raise_to_fit(model.capacity, *model.cut, tiling.periodic, first, partition, request_.needs.overlap,
+                     mirrored_);
+      } else {
+        raise_to(model.capacity.whole,
+                 tile_capacity(network, tiling, partition, request_.needs.overlap, mirrored_));
+      }
+    }
+  }
+
+  Attempt choose(const Workers& workers, const Memory& voxel_bytes, int cut_level) const {
     const double fixed = fixed_bytes();
-    const TileChooser chooser(
-        network_,
-        {workers, cores_, ranks_, device_.is_gpu() ? kGpuSpeed : cores_, request_.views(), volumes_,
-         voxel_bytes.host, limit_.host - fixed,
-         static_cast<int64_t>(std::min<double>(limit_.device / voxel_bytes.device, 0.5 * kMostGridVoxels))});
-    Attempt attempt{
-        .layout = {.workers = workers, .capacities = std::vector<Capacity>(request_.models.size())}};
+    const TileChooser::Terms terms{
+        workers,
+        cores_,
+        ranks_,
+        device_.is_gpu() ? kGpuSpeed : cores_,
+        request_.views(),
+        volumes_,
+        voxel_bytes.host,
+        limit_.host - fixed,
+        static_cast<int64_t>(std::min<double>(limit_.device / voxel_bytes.device, 0.5 * kMostGridVoxels))};
+    const TileChooser chooser(network_, terms);
+    Attempt attempt{.layout = {.workers = workers, .models = models_cut_at(cut_level)}};
     BatchLayout& layout = attempt.layout;
     int64_t tile_voxels = 0;
     double wanted_cache = 0;
     for (const auto& [shape, volumes] : shapes_) {
-      const TileChoice choice =
+      TileChoice choice =
           request_.tile ? chooser.assess(shape, clipped(*request_.tile, shape.extent)) : chooser.best(shape);
+      bool is_cut = false;
+      if (const std::optional<CutNetwork>& cut = layout.models[costliest_].cut) {
+        const TileChoice other =
+            choose_cut_tiles(*cut, request_.precisions[costliest_], terms, shape, request_.tile).last;
+        is_cut = other.nanoseconds <= choice.nanoseconds;
+        if (is_cut) choice = other;
+      }
       const Partition partition{shape.extent, layout.tile_sizes[shape] = choice.size};
       attempt.nanoseconds += choice.nanoseconds * static_cast<double>(volumes);
       layout.tiles += partition.count() * volumes;
       layout.cache_bytes = std::max(layout.cache_bytes, choice.cache_bytes);
-      wanted_cache = std::max(wanted_cache, cache_for_rereading(shape, partition, workers));
+      wanted_cache = std::max(wanted_cache, cache_for_rereading(shape, partition, workers, is_cut));
       tile_voxels = std::max(tile_voxels, voxel_count(choice.size));
-      for (size_t i = 0; i < request_.models.size(); ++i) {
-        const Network network = request_.models[i].network();
-        raise_to(layout.capacities[i],
-                 tile_capacity(network, tiling_of(network), partition, request_.needs.overlap, mirrored_));
-      }
+      add_shape(layout, shape, is_cut, terms);
     }
     layout.form = form(static_cast<double>(layout.tiles) > volumes_);
     layout.workers.count = static_cast<int>(std::min<int64_t>(workers.count, layout.tiles));
@@ -166,9 +249,10 @@ class Planner {
   }
 
   // A volume is surveyed before its tiles are read. It is decompressed once if those in hand are all kept.
-  double cache_for_rereading(const FileShape& shape, const Partition& partition,
-                             const Workers& workers) const {
-    constexpr double kMostWorthKeeping = 1 << 28;
+  // A cut network reads it a third time, which is worth any memory that is spare.
+  double cache_for_rereading(const FileShape& shape, const Partition& partition, const Workers& workers,
+                             bool is_cut) const {
+    const double most_worth_keeping = std::max(0x1p28, is_cut ? limit_.host / 2 : 0);
     double bytes = 0;
     for (const auto& [grain, voxel_bytes] : shape.stores) {
       bytes += 1.25 *
@@ -176,11 +260,12 @@ class Planner {
     }
     const double in_hand =
         std::min(volumes_, 2 + 2.0 * workers.count / static_cast<double>(partition.count()));
-    return bytes * in_hand <= kMostWorthKeeping ? bytes * in_hand : 0;
+    return bytes * in_hand <= most_worth_keeping ? bytes * in_hand : 0;
   }
 
   const LayoutRequest& request_;
   const Device& device_;
+  size_t costliest_;  // the model that tiles are chosen for
   Network network_;
   Memory limit_;
   int cores_;  // the least of any rank, since all must cut a shared volume alike
@@ -225,7 +310,7 @@ BatchLayout lay_out(const LayoutRequest& request, const Device& device, const Co
   for (int lanes = 1; lanes <= cores && least.layout.tiles > 0; ++lanes) {
     if (cores % lanes != 0) continue;
     const Attempt attempt = planner.fit({lanes + 1, device.is_gpu() ? 1 : lanes, cores / lanes});
-    if (attempt.fits && attempt.nanoseconds < best.nanoseconds) best = attempt;
+    if (attempt.is_better_than(best)) best = attempt;
   }
   return best.layout;
 }

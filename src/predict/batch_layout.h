@@ -5,7 +5,7 @@
 
 #include "compile/inference.h"
 #include "device/device.h"
-#include "planner/tile_cost.h"
+#include "planner/cut_cost.h"
 
 namespace ag {
 
@@ -30,10 +30,16 @@ struct LayoutRequest {
   int views() const { return static_cast<int>(models.size()) << std::ranges::count(flips, true); }
 };
 
+struct ModelLayout {
+  TileCapacity capacity;
+  std::optional<CutNetwork> cut;
+  std::map<FileShape, CoarseTiles> coarse_tiles;  // of the shapes that go through the cut network
+};
+
 struct BatchLayout {
   Workers workers{};
   std::map<FileShape, Extent> tile_sizes;
-  std::vector<Capacity> capacities;  // of each model
+  std::vector<ModelLayout> models;
   Prediction::Form form{};
   size_t cache_bytes = 0;
   int64_t tiles = 0;

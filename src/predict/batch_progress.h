@@ -24,8 +24,10 @@ class BatchProgress {
         all_voxels_(pending_voxels_of(files)),
         reporter_(context.log) {}
 
-  // Any thread may call this.
-  void count(const Box& tile) { done_voxels_ += voxel_count(tile.extent); }
+  // Any thread may call this. `share` is the part of the work on these voxels that has been done.
+  void count(const Box& tile, double share) {
+    done_voxels_ += static_cast<int64_t>(share * static_cast<double>(voxel_count(tile.extent)));
+  }
 
   // `file` is the index of the file that is being read.
   void report(size_t file) const {

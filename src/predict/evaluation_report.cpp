@@ -92,10 +92,11 @@ Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predi
   const Extent focus = focus_of(volume, model.config);
   Slices slices(model, volume, box_around(focus, drawn_extent(volume.extent), volume.extent), focus);
   const Partition tiles = predictor.tiles_of(file);
+  const CoarseResults coarse = predictor.coarse_results(file, volume, scalings, {.stop = stop});
   TileResult result;
   const auto predict = [&](int64_t i) {
     stop.throw_if_requested();
-    predictor.predict(volume, scalings, tiles.at(i), result);
+    predictor.predict(volume, scalings, coarse, tiles.at(i), result);
   };
   std::vector<PackedRuns> cleaned;
   if (cleaner.is_on()) {

@@ -89,16 +89,16 @@ std::vector<Model> open_models(const ModelRequest& request) {
 }
 
 struct Predictor::Member {
-  Member(Backend& backend, const Model& model, Element precision, const Capacity& capacity,
+  Member(Backend& backend, const Model& model, Element precision, const ModelLayout& layout,
          const Prediction::Form& form, Profiler* profiler)
       : runtime(backend, model.network(), precision, profiler),
-        prediction(runtime, capacity, form),
-        feeder(runtime, capacity.finest(), 0) {
+        programs(runtime, layout.cut, layout.capacity, runtime.weights(), form),
+        feeder(runtime, layout.capacity.largest_window(), 0) {
     runtime.write(runtime.weights(), model.parameters);
   }
 
   Runtime runtime;
-  Prediction prediction;
+  TilePrograms<Prediction> programs;
   Feeder feeder;
 };
 
@@ -114,16 +114,20 @@ Predictor::Predictor(std::span<Model> models, const ModelRequest& request, const
       needs_(needs),
       profiler_(context.profiler) {
   const ProfileScope scope(profiler_, Phase::planning);
-  std::vector<Element> precisions;
   for (const Model& model : models) {
-    precisions.push_back(device.precision_for(model.config));
+    precisions_.push_back(device.precision_for(model.config));
     tilings_.push_back(tiling_of(model.network()));
   }
-  layout_ = lay_out({models, precisions, files, needs, request.flips, forced_tile(request, models.front())},
+  layout_ = lay_out({models, precisions_, files, needs, request.flips, forced_tile(request, models.front())},
                     device, context);
   for (Model& model : models) {
     model.load_parameters();
     device.admit(model.config, model.inputs, model.outputs);
+  }
+  if (const auto cut = std::ranges::find_if(
+          layout_.models, [](const ModelLayout& model) { return !model.coarse_tiles.empty(); });
+      cut != layout_.models.end()) {
+    context.log.note(fmt::format("tiles: in three passes, with the model cut at level {}", cut->cut->level));
   }
   if (profiler_) profiler_->set_lanes(device.is_gpu() ? 1 : device.threads() / layout_.workers.threads);
   for (int i = 0; i < layout_.workers.executors; ++i) {
@@ -131,7 +135,7 @@ Predictor::Predictor(std::span<Model> models, const ModelRequest& request, const
     if (!device.is_gpu()) executor.own_backend = device.open_cpu(layout_.workers.threads);
     for (size_t m = 0; m < models.size(); ++m) {
       executor.members.emplace_back(device.is_gpu() ? device.backend() : *executor.own_backend, models[m],
-                                    precisions[m], layout_.capacities[m], layout_.form, profiler_);
+                                    precisions_[m], layout_.models[m], layout_.form, profiler_);
     }
   }
 }
@@ -157,16 +161,65 @@ std::shared_ptr<Predictor::Executor> Predictor::take_executor() {
           }};
 }
 
-void Predictor::add_view(size_t model, const Tile& tile, const AxisFlags& mirrored, bool is_first,
-                         TileResult& result) {
+AxisFlags Predictor::mirrored_axes(size_t model, const Volume& volume, const AxisFlags& flips) const {
+  const AxisFlags against = axes_against(volume.directions, models_[model].config.data.direction);
+  return {flips[0] != against[0], flips[1] != against[1], flips[2] != against[2]};
+}
+
+std::function<void(const Box&, Block&)> Predictor::reader_of(size_t model, const Volume& volume,
+                                                             const Scaling& scaling) const {
+  return [this, model, &volume, &scaling](const Box& box, Block& block) {
+    const ProfileScope scope(profiler_, Phase::reading);
+    models_[model].read(volume, scaling, box, Parts::input, block);
+  };
+}
+
+int Predictor::cut_views(const BatchFile& file) const {
+  const auto is_cut = [&](const ModelLayout& model) { return model.coarse_tiles.contains(file.shape); };
+  return static_cast<int>(std::ranges::count_if(layout_.models, is_cut) * std::ssize(mirrorings_));
+}
+
+CoarseResults Predictor::coarse_results(const BatchFile& file, const Volume& volume,
+                                        std::span<const Scaling> scalings, const Context& sharers,
+                                        const std::function<void(const Box&)>& on_tile) {
+  CoarseResults results(models_.size() * mirrorings_.size());
+  for (size_t view = 0; view < results.size(); ++view) {
+    const size_t m = view / mirrorings_.size();
+    const ModelLayout& model = layout_.models[m];
+    if (!model.coarse_tiles.contains(file.shape)) continue;
+    const auto compute = [&](const CoarseJob::Task& task) {
+      const std::shared_ptr<Executor> executor = take_executor();
+      const ProfileScope scope(profiler_, Phase::computing);
+      Member& member = executor->members[m];
+      member.runtime.backend().adopt_thread();
+      task(member.programs.coarse(), member.feeder);
+    };
+    const CoarseJob job{.element = precisions_[m],
+                        .volume = volume.extent,
+                        .periodic = tilings_[m].periodic,
+                        .mirrored = mirrored_axes(m, volume, mirrorings_[view % mirrorings_.size()]),
+                        .tiles = model.coarse_tiles.at(file.shape),
+                        .workers = layout_.workers.count,
+                        .threads = layout_.workers.threads,
+                        .read = reader_of(m, volume, scalings[m]),
+                        .compute = compute,
+                        .on_tile = on_tile};
+    results[view] = run_coarse_passes(*model.cut, job, sharers.ranks, sharers.stop);
+  }
+  return results;
+}
+
+void Predictor::add_view(size_t model, const Tile& tile, const CellArray& coarse, const AxisFlags& mirrored,
+                         bool is_first, TileResult& result) {
   const std::shared_ptr<Executor> executor = take_executor();
   const ProfileScope scope(profiler_, Phase::computing);
   Member& member = executor->members[model];
   member.runtime.backend().adopt_thread();
-  const Box computed = member.prediction.run(member.feeder.sample(result.block, {}, tile));
+  Prediction& prediction = member.programs.last_for(tile, coarse);
+  const Box computed = prediction.run(member.feeder.sample(result.block, {}, tile));
   const Box kept = within(tile.kept, computed);
   if (layout_.form.labels) {
-    paste(member.prediction.labels().data(), computed.extent, kept, mirrored, result.labels.data(),
+    paste(prediction.labels().data(), computed.extent, kept, mirrored, result.labels.data(),
           [](float index, int16_t& label) { label = static_cast<int16_t>(index); });
   }
   const Scaling& units = models_[model].normalization.target;
@@ -175,7 +228,7 @@ void Predictor::add_view(size_t model, const Tile& tile, const AxisFlags& mirror
     const double scale = share * units.scale_of(c) / result.units.scale_of(c);
     const double offset = share * result.units.apply(c, units.undo(c, 0));
     const auto paste_plane = [&](const auto& combine) {
-      paste(member.prediction.plane(c).data(), computed.extent, kept, mirrored,
+      paste(prediction.plane(c).data(), computed.extent, kept, mirrored,
             result.planes.data() + c * voxel_count(kept.extent), combine);
     };
     if (scale == 1 && offset == 0 && is_first) {
@@ -188,8 +241,8 @@ void Predictor::add_view(size_t model, const Tile& tile, const AxisFlags& mirror
   }
 }
 
-void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings, const Box& tile,
-                        TileResult& result) {
+void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings, const CoarseResults& coarse,
+                        const Box& tile, TileResult& result) {
   result.box = grown(tile, needs_.overlap, volume.extent);
   const Scaling& target = models_.front().normalization.target;
   result.units = target.needs_float64() ? target : Scaling();
@@ -197,22 +250,21 @@ void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings,
   resize_afresh(result.planes, layout_.form.planes ? voxels * models_.front().outputs : 0);
   resize_afresh(result.labels, needs_.labels ? voxels : 0);
   std::vector<uint8_t> mask;
+  auto next_coarse = coarse.begin();
   for (size_t m = 0; m < models_.size(); ++m) {
-    const AxisFlags against = axes_against(volume.directions, models_[m].config.data.direction);
     for (const AxisFlags& flips : mirrorings_) {
-      const AxisFlags axes{flips[0] != against[0], flips[1] != against[1], flips[2] != against[2]};
-      const Tile view = tilings_[m].around(mirrored_box(result.box, volume.extent, axes), volume.extent);
-      read_window(view, volume.extent, axes, result.block, [&](const Box& box, Block& block) {
-        const ProfileScope scope(profiler_, Phase::reading);
-        models_[m].read(volume, scalings[m], box, Parts::input, block);
-      });
+      const AxisFlags axes = mirrored_axes(m, volume, flips);
+      const CellArray& cells = *next_coarse++;
+      const Tiling tiling = cells.bytes.empty() ? tilings_[m] : tiling_of(layout_.models[m].cut->up);
+      const Tile view = tiling.around(mirrored_box(result.box, volume.extent, axes), volume.extent);
+      read_window(view, volume.extent, axes, result.block, reader_of(m, volume, scalings[m]));
       const bool is_first = m == 0 && flips == AxisFlags{};
       if (is_first && !result.block.mask.empty()) {
         mask.resize(voxels);
         copy_box(result.block.mask.data(), view.window.extent, view.kept, mask.data(), view.kept.extent, {},
                  1, axes);
       }
-      add_view(m, view, axes, is_first, result);
+      add_view(m, view, cells, axes, is_first, result);
     }
   }
   if (needs_.labels && !layout_.form.labels) label_likeliest(result);

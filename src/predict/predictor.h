@@ -34,6 +34,10 @@ struct TileResult {
   Block block;                  // free for other use between tiles
 };
 
+// What a volume's tiles need of the coarse levels, for each model and each mirroring in turn. An array is
+// empty where the volume goes through the whole network.
+using CoarseResults = std::vector<CellArray>;
+
 // Applies models to boxes of volumes, and averages over the models and the flips.
 // A model sees each volume run as its training data did, and its results are turned back onto the file's
 // grid.
@@ -54,17 +58,32 @@ class Predictor {
   // Of a surveyed volume's input, one for each model.
   std::vector<Scaling> scalings_of(const Volume& volume) const;
 
+  // How many of the models and mirrorings take the file's volumes through a cut network, which makes two
+  // passes before their tiles.
+  int cut_views(const BatchFile& file) const;
+
+  // Runs those passes, if any, on all cores. The ranks of `sharers` must call this together. Its threads
+  // call `on_tile`, if given, for each tile of each first pass.
+  CoarseResults coarse_results(const BatchFile& file, const Volume& volume, std::span<const Scaling> scalings,
+                               const Context& sharers, const std::function<void(const Box&)>& on_tile = {});
+
   // Any thread may call this.
-  void predict(const Volume& volume, std::span<const Scaling> scalings, const Box& tile, TileResult& result);
+  void predict(const Volume& volume, std::span<const Scaling> scalings, const CoarseResults& coarse,
+               const Box& tile, TileResult& result);
 
  private:
   struct Member;
   struct Executor;
 
   std::shared_ptr<Executor> take_executor();
-  void add_view(size_t model, const Tile& tile, const AxisFlags& mirrored, bool is_first, TileResult& result);
+  AxisFlags mirrored_axes(size_t model, const Volume& volume, const AxisFlags& flips) const;
+  std::function<void(const Box&, Block&)> reader_of(size_t model, const Volume& volume,
+                                                    const Scaling& scaling) const;
+  void add_view(size_t model, const Tile& tile, const CellArray& coarse, const AxisFlags& mirrored,
+                bool is_first, TileResult& result);
 
   std::span<const Model> models_;
+  std::vector<Element> precisions_;
   std::vector<Tiling> tilings_;
   std::vector<AxisFlags> mirrorings_;
   TileNeeds needs_;

@@ -12,6 +12,7 @@ namespace ag {
 struct TileJob {
   std::shared_ptr<OpenVolume> volume;
   int64_t tile;
+  std::shared_ptr<const CoarseResults> coarse;  // freed after the volume's last tile
 };
 
 // Once the queue has been aborted, every call that would wait throws the exception that aborted it.

@@ -4,7 +4,6 @@
 
 #include <mutex>
 
-#include "base/error.h"
 #include "base/parallel.h"
 
 namespace ag {
@@ -29,10 +28,16 @@ ComponentRule component_rule_of(const Config& config) {
   return rule;
 }
 
-void refuse_too_many_components() {
-  refuse(
-      "its predicted labels have too many components to clean up; raise `memory`, or pass `overrides` "
-      "predict.clean_up=none");
+TooManyComponents::TooManyComponents()
+    : InputError("the predicted labels have too many components to clean up") {}
+
+std::vector<int16_t> as_labels(std::span<const float> indices, int16_t unlabelled) {
+  std::vector<int16_t> labels(indices.size());
+  const float none = unlabelled;
+  std::ranges::transform(indices, labels.begin(), [none](float index) {
+    return static_cast<int16_t>(std::isnan(index) ? none : index);
+  });
+  return labels;
 }
 
 ClassComponents::ClassComponents(std::span<const PackedRuns> tiles, const Grid& volume, size_t most_bytes) {
@@ -52,7 +57,7 @@ ClassComponents::ClassComponents(std::span<const PackedRuns> tiles, const Grid& 
     const std::scoped_lock lock(mutex);
     classes.add(std::move(of_classes));
     foreground.add(std::move(of_foreground));
-    if (classes.bytes() + foreground.bytes() > most_bytes) refuse_too_many_components();
+    if (classes.bytes() + foreground.bytes() > most_bytes) throw TooManyComponents();
   });
   of_classes_ = std::move(classes).finish();
   const Components wholes = std::move(foreground).finish();

@@ -1,6 +1,7 @@
 // Drops the components of a label map that are small beside the largest. docs/training.md has the rule.
 #pragma once
 
+#include "base/error.h"
 #include "config/config.h"
 #include "data/components.h"
 #include "data/packed_runs.h"
@@ -19,11 +20,16 @@ struct ComponentRule {
 // What predict.clean_up comes to. Refuses a label that is no foreground class.
 ComponentRule component_rule_of(const Config& config);
 
+class TooManyComponents : public InputError {
+ public:
+  TooManyComponents();
+};
+
 // The components of a volume's classes, and of its foreground as a whole. Corners connect.
 class ClassComponents {
  public:
   // The tiles hold the runs of class indices but the background's. A negative label is no class, and no
-  // foreground. Refuses if the components outgrow `most_bytes`.
+  // foreground. Throws TooManyComponents if they outgrow `most_bytes`.
   ClassComponents(std::span<const PackedRuns> tiles, const Grid& volume, size_t most_bytes);
 
   // Of the classes.
@@ -44,6 +50,7 @@ class ClassComponents {
 void apply_clean_up(const ComponentRule& rule, std::span<PackedRuns> tiles, const Grid& volume,
                     size_t most_bytes);
 
-[[noreturn]] void refuse_too_many_components();
+// Class indices as kernels and blocks have them, with `unlabelled` in place of NaN.
+std::vector<int16_t> as_labels(std::span<const float> indices, int16_t unlabelled);
 
 }  // namespace ag

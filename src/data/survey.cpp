@@ -251,6 +251,7 @@ Survey one_pass(const Volume& volume, const SurveyPlan& plan, int64_t stride) {
       merge(total, part, volume.target_place);
     }
   }
+  if (plan.with_target) total.unlabelled = total.input.front().count - static_cast<double>(total.counted);
   return total;
 }
 

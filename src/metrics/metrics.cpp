@@ -164,8 +164,7 @@ std::string format_figure(const Figure& figure) {
 
 LabelCoverage label_coverage(const Survey& survey) {
   if (survey.input.empty()) return {};
-  const double present = survey.input.front().count;
-  return {present - static_cast<double>(survey.counted), present};
+  return {survey.unlabelled, survey.input.front().count};
 }
 
 std::string describe_sparse(const LabelCoverage& coverage) {

@@ -6,6 +6,16 @@
 #include "base/parallel.h"
 
 namespace ag {
+namespace {
+
+[[noreturn]] void refuse_to_clean(const Volume& volume) {
+  refuse(
+      "{}: its predicted labels have too many components to clean up; raise `memory`, or pass `overrides` "
+      "predict.clean_up=none",
+      volume.name);
+}
+
+}  // namespace
 
 class Cleaner::CleanedVolume final : public VolumeTask {
  public:
@@ -28,7 +38,7 @@ class Cleaner::CleanedVolume final : public VolumeTask {
   void collect(int64_t index, std::string_view bytes) override {
     Encoded encoded = ag::unpack<Encoded>(bytes);
     if (cleaner_.needs_.planes) task_->collect(index, encoded.second);
-    if ((held_bytes_ += encoded.first.bytes()) > cleaner_.reserved_bytes_) refuse_too_many_components();
+    if ((held_bytes_ += encoded.first.bytes()) > cleaner_.reserved_bytes_) refuse_to_clean(volume_);
     tiles_[index] = std::move(encoded.first);
   }
 
@@ -117,7 +127,11 @@ PackedRuns Cleaner::pack(const Box& tile, const TileResult& result) const {
 void Cleaner::clean(const Volume& volume, std::span<PackedRuns> tiles) const {
   size_t spare = reserved_bytes_;
   for (const PackedRuns& tile : tiles) spare -= std::min(spare, tile.bytes());
-  apply_clean_up(rule_, tiles, volume.grid_of({.extent = volume.extent}, config_.model.periodic()), spare);
+  try {
+    apply_clean_up(rule_, tiles, volume.grid_of({.extent = volume.extent}, config_.model.periodic()), spare);
+  } catch (const TooManyComponents&) {
+    refuse_to_clean(volume);
+  }
 }
 
 void Cleaner::unpack(std::span<const PackedRuns> tiles, const Partition& partition, int64_t index,

@@ -60,7 +60,7 @@ std::vector<PackedRuns> true_labels_of(const Volume& volume, const DataConfig& d
     pieces.read(group, Parts::target, [&](const Box& box, Block& block) {
       if (block.labels != data.classes) use_classes(block, data.classes, volume.target_place);
       const auto background = static_cast<int16_t>(data.background_index());
-      PackedRuns tile(find_runs(class_indices(block, background), box, background), box);
+      PackedRuns tile(find_runs(as_labels(block.target.values, background), box, background), box);
       const std::scoped_lock lock(mutex);
       tiles.push_back(std::move(tile));
     });
@@ -195,10 +195,11 @@ class CleanUpChooser {
     const std::vector<const Volume*> volumes = witnesses_in(set_);
     witnesses_ = volumes.size();
     const std::vector<std::vector<int>> sparing = share_out(ranks_, volumes.size(), [&](size_t i) {
-      // Labels with too many components to hold allow nothing.
-      std::vector<int> own(classes_ + 1);
-      static_cast<void>(input_error_of([&] { own = shares_that_spare(*volumes[i], set_.model); }));
-      return own;
+      try {
+        return shares_that_spare(*volumes[i], set_.model);
+      } catch (const TooManyComponents&) {
+        return std::vector<int>(classes_ + 1);  // such labels allow no rule
+      }
     });
     for (int part = 0; part <= classes_; ++part) {
       int& count = allowed_.emplace_back(kTriedShares.size());
@@ -250,8 +251,13 @@ std::optional<Scores> settle_clean_up(Model& model, const TrainingSet& set, Pred
   const auto say = [&](const std::string& words) { context.log.note("clean-up: " + words); };
   const bool chooses = chooses_clean_up(model.config);
   std::optional<ValidationLabels> validation;
-  if (!input_error_of([&] { validation.emplace(model, set.validation, std::move(predicted)); }).empty()) {
-    say(fmt::format("{}, since the components of the validation predictions could not all be found",
+  try {
+    validation.emplace(model, set.validation, std::move(predicted));
+  } catch (const TooManyComponents&) {
+    validation.reset();
+  }
+  if (std::ranges::min(context.ranks.all_gather(validation ? 1 : 0)) == 0) {
+    say(fmt::format("{}, since the validation predictions have too many components",
                     chooses ? "none" : "not in the validation scores"));
     return {};
   }

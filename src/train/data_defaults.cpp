@@ -55,8 +55,7 @@ void resolve_labels(Model& model, std::span<const Volume> train, std::span<const
     if (!doubt.empty()) {
       refuse(
           "{}: the training labels have {} different values, from {} to {}, and {}. If they are all classes, "
-          "list "
-          "them in data.classes; if they number objects, set data.target_transform to \"foreground\" or "
+          "list them in data.classes; if they number objects, set data.target_transform to \"foreground\" or "
           "\"boundaries\"",
           place, found.size(), found.front(), found.back(), doubt);
     }

@@ -57,6 +57,7 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, Context con
   if (data.validation_fraction > 0) {
     problems.push_back(input_error_of(
         [&] { remarks.push_back("validation: " + hold_out(train, validation, model.config)); }));
+    files_.hold_out_targets(validation, problems);
   }
   const Extent patch = resolve_shapes(model, train, start);
   if (validation_voxels == 0) validation_voxels = validation_voxel_limit(model.config, patch);

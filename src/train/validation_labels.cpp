@@ -21,14 +21,12 @@ void for_each_overlap(const LabelRuns& a, const LabelRuns& b, const Body& body) 
 
 PackedRuns kept_labels(std::span<const float> indices, const Tile& tile, const Extent& origin,
                        int background) {
-  std::vector<int16_t> window(indices.size());
-  std::ranges::transform(indices, window.begin(), [](float index) { return static_cast<int16_t>(index); });
   // Where the window must lie for its kept part to fall into place.
   Box placed = moved(tile.window, origin);
   for (int axis = 0; axis < 3; ++axis) {
     if (tile.kept.origin[axis] >= tile.split[axis]) placed.origin[axis] += tile.gap[axis];
   }
-  return {find_runs(window, placed, background), moved(tile.kept, placed.origin)};
+  return {find_runs(as_labels(indices, kNoClass), placed, background), moved(tile.kept, placed.origin)};
 }
 
 PredictedLabels gather_labels(const PredictedLabels& own, const Ranks& ranks) {
@@ -37,15 +35,6 @@ PredictedLabels gather_labels(const PredictedLabels& own, const Ranks& ranks) {
     for (size_t i = 0; i < all.size(); ++i) std::ranges::move(of_rank[i], std::back_inserter(all[i]));
   }
   return all;
-}
-
-std::vector<int16_t> class_indices(const Block& block, int16_t unlabelled) {
-  std::vector<int16_t> indices(block.voxels());
-  const float none = unlabelled;
-  std::ranges::transform(block.target.values, indices.begin(), [none](float index) {
-    return static_cast<int16_t>(std::isnan(index) ? none : index);
-  });
-  return indices;
 }
 
 ValidationLabels::Compared::Compared(const Model& model, const Volume& volume, std::vector<PackedRuns> tiles)
@@ -58,7 +47,7 @@ ValidationLabels::Compared::Compared(const Model& model, const Volume& volume, s
   for (PackedRuns& tile : tiles) {
     const Box box = tile.box();
     model.read(volume, volume.scaling, box, Parts::target, block);
-    const LabelRuns truth = find_runs(class_indices(block, kNoClass), box, kNoClass);
+    const LabelRuns truth = find_runs(as_labels(block.target.values, kNoClass), box, kNoClass);
     for (const LabelRun& run : truth) true_voxels[run.label] += run.length();
     truths.emplace_back(truth, box);
     if (block.mask.empty()) continue;

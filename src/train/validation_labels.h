@@ -23,12 +23,9 @@ PackedRuns kept_labels(std::span<const float> indices, const Tile& tile, const E
 // Those of all ranks, which must call this together.
 PredictedLabels gather_labels(const PredictedLabels& own, const Ranks& ranks);
 
-// Those of a block's target, with `unlabelled` where it has none.
-std::vector<int16_t> class_indices(const Block& block, int16_t unlabelled);
-
 class ValidationLabels {
  public:
-  // Reads the volumes' targets. Refuses a volume with too many components.
+  // Reads the volumes' targets. Throws TooManyComponents past kMostComponentBytes.
   ValidationLabels(const Model& model, std::span<const Volume> volumes, PredictedLabels predicted);
 
   Evaluation score(const ComponentRule& rule) const;

@@ -165,3 +165,16 @@ def test_there_is_none_without_validation_or_for_a_gcn(desk, sections):
     model = {"architecture": "multigrid", "channels": [4]} | sections.get("model", {})
     assert "clean-up" not in desk.run("train", desk.config(data, model, {"steps": 40}), "-o", "run").stderr
     assert "clean_up" not in stored_config(desk)
+
+
+def test_components_that_outgrow_the_memory_fail_their_file(blotches):
+    raw = np.zeros((2, 60, 90, 90), "f4")
+    raw[0] = -1
+    raw[0, ::3, ::3, ::3] = 100
+    blotches.write(
+        "specks.h5", raw=raw + blotches.random.normal(size=raw.shape) * 0.1, mask=np.ones(raw.shape[1:])
+    )
+    words = ("predict", "run/model.h5", "specks.h5", "-o", "out", "--set", GIVEN, "--memory")
+    assert "specks.h5: its predicted labels have too many" in blotches.run(*words, "20M", status=2).stderr
+    assert not (blotches / "out/specks_predictions.h5").exists()
+    blotches.run(*words, "500M")

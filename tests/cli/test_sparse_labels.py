@@ -30,6 +30,16 @@ def test_validation_and_evaluate_use_the_validation_target(desk):
     assert desk.json("evaluate", "run/model.h5", "both.h5", "--set", "data.target=scribble")["voxels"] == 60
 
 
+@pytest.mark.parametrize("files", [1, 4])
+def test_held_out_data_has_the_validation_target(desk, files):
+    for file in range(files):
+        write_scribbled(desk, f"scans/{file}.h5")
+    data = SCRIBBLES | {"train": "scans", "validation_fraction": 0.25, "validation_target": "label"}
+    trained = desk.train(data=data)["validation"]
+    assert trained["unlabelled"] == 0
+    assert trained["voxels"] >= (600 if files > 1 else 120)
+
+
 def test_a_validation_target_may_lie_in_a_file_beside(desk):
     write_scribbled(desk, "a.h5", ["scribble"])
     desk.write("val/v_dense.h5", label=desk.labelled("val/v.h5", SHAPE)["label"])

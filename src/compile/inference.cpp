@@ -19,9 +19,10 @@ std::span<const float> on_host(Backend& backend, const float* values, int64_t co
 
 }  // namespace
 
-Prediction::Prediction(Runtime& runtime, const Capacity& capacity, const Form& form, const Tensor& coarse)
+Prediction::Prediction(Runtime& runtime, const Capacity& capacity, const Form& form, const Tensor& coarse,
+                       const Tensor& weights)
     : runtime_(runtime) {
-  Plan plan(runtime, capacity, runtime.weights(),
+  Plan plan(runtime, capacity, weights ? weights : runtime.weights(),
             form.trimmed ? Purpose::trimmed_inference : Purpose::inference);
   const auto [output, grid] = add_network(plan, add_crop(plan, 0).input, coarse);
   last_grid_ = grid;

@@ -14,8 +14,10 @@ class Prediction {
     bool trimmed = false;  // worth it where the counted box is less than the grid
   };
 
-  // The last part of a cut network takes `coarse` as its second input.
-  Prediction(Runtime& runtime, const Capacity& capacity, const Form& form, const Tensor& coarse = {});
+  // The last part of a cut network takes `coarse` as its second input. The weights are the runtime's, unless
+  // others are given.
+  Prediction(Runtime& runtime, const Capacity& capacity, const Form& form, const Tensor& coarse = {},
+             const Tensor& weights = {});
 
   // Returns the part of the sample's grid that the results cover. It includes the counted box.
   Box run(const Sample& sample);

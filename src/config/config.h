@@ -32,6 +32,9 @@ using Directions = std::array<Direction, 3>;
 // What stands in for a spacing that is not known.
 inline constexpr Spacing kUnitCubes{1, 1, 1};
 
+// As model.spacing, it leaves each volume on its file's grid.
+inline constexpr Spacing kNativeSpacing{};
+
 // A path or glob as it was typed, and the folder that it is relative to.
 struct PathSpec {
   // The text where a run has arrays in place of files.
@@ -99,6 +102,7 @@ struct ModelConfig {
   Architecture architecture = Architecture::gcn;
   std::vector<int> channels{16, 16};
   int depth = 2;
+  std::optional<Spacing> spacing;  // resolved, except in a gcn and in models stored without it
   std::vector<Extent> coarsening;  // from each level to the next; resolved
   Weights weights = Weights::axis;
   SelfTerm self = SelfTerm::none;
@@ -110,6 +114,8 @@ struct ModelConfig {
   bool bias = true;
   double dropout = 0;
   std::vector<Order> order;  // of all layers that narrow, or of each; empty to estimate
+
+  bool resamples() const { return spacing && spacing != kNativeSpacing; }
 
   std::array<bool, 3> periodic() const {
     return {boundary[0] == Boundary::periodic, boundary[1] == Boundary::periodic,

@@ -126,6 +126,13 @@ class Decoder {
         return;
       }
     }
+    if constexpr (std::is_same_v<T, double>) {
+      if (node.is_string() && key_.ends_with("model.spacing")) {
+        if (node.ref<std::string>() != "native") expected("\"native\" or [z, y, x]", node);
+        values = kNativeSpacing;
+        return;
+      }
+    }
     const toml::array* list = node.as_array();
     if (list && list->size() != 3) expected("one value, or three for z, y and x", node);
     for (size_t axis = 0; axis < 3; ++axis) read(list ? (*list)[axis] : node, values[axis]);

@@ -48,6 +48,7 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("model.architecture", model.architecture, kAny);
   key("model.channels", model.channels, Bounds{1, kMostChannels});
   key("model.depth", model.depth, Bounds{1, 32});
+  key("model.spacing", model.spacing, kPositive);
   key("model.coarsening", model.coarsening, Bounds{1, 2});
   key("model.weights", model.weights, kAny);
   key("model.self", model.self, kAny);

@@ -52,6 +52,10 @@ struct Encoder {
     return patch == kWholeVolume ? "\"whole\"" : list(patch);
   }
 
+  std::string operator()(const Spacing& spacing) const {
+    return spacing == kNativeSpacing ? "\"native\"" : list(spacing);
+  }
+
   std::string operator()(const ClassWeights& weights) const {
     return weights.balanced ? "\"balanced\"" : (*this)(weights.values);
   }

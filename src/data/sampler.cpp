@@ -27,7 +27,7 @@ Sampler::Sampler(std::span<const Volume> volumes, const Config& config, const Ex
     const Survey& survey = volumes[i].survey;
     if (survey.counted > 0) usable_.push_back(i);
     Anchors& anchors = anchors_.emplace_back();
-    if (survey.counted < volumes[i].voxels()) anchors.counted = survey.counted_voxels.voxels();
+    if (survey.counted < volumes[i].file_voxels()) anchors.counted = survey.counted_voxels.voxels();
     for (const auto& [label, sample] : survey.labelled_voxels) {
       if (label != config.data.background_class()) anchors.foreground.push_back(sample.voxels());
     }

@@ -31,6 +31,11 @@ class VoxelSample {
 
   std::vector<int64_t> voxels() const;
 
+  // Replaces each voxel's index.
+  void renumber(const auto& new_index) {
+    for (auto& [hash, voxel] : kept_) voxel = new_index(voxel);
+  }
+
  private:
   void trim();
 

@@ -15,7 +15,8 @@ Extent as_extent(const storage::Shape& shape) {
 
 // All that reading needs, with the file open.
 Volume opened(const Volume& volume) {
-  Volume bare{.frame = volume.frame, .origin = volume.origin, .extent = volume.extent, .held = volume.held};
+  Volume bare{
+      .frame = volume.frame, .origin = volume.origin, .extent = volume.file_extent(), .held = volume.held};
   if (!bare.held) bare.open = [file = volume.open()] { return file; };
   return bare;
 }
@@ -61,7 +62,14 @@ Grid Volume::grid_of(const Box& box, const AxisFlags& periodic) const {
   return grid;
 }
 
+Grid Volume::file_grid(const AxisFlags& periodic) const {
+  Grid grid = grid_of({.extent = extent}, periodic);
+  grid.extent = file_extent();
+  return grid;
+}
+
 Volume Volume::cropped(const Box& box) const {
+  if (resampling) throw std::logic_error("a volume is cropped after it has been resampled");
   Volume part = *this;
   part.origin = moved(box, origin).origin;
   part.extent = box.extent;

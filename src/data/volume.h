@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/held_volume.h"
+#include "data/resampler.h"
 #include "data/survey.h"
 
 namespace ag {
@@ -9,7 +10,10 @@ namespace ag {
 struct Volume {
   int64_t voxels() const { return voxel_count(extent); }
 
-  // The held values if there are any, else the file's.
+  const Extent& file_extent() const { return resampling ? resampling->from : extent; }
+  int64_t file_voxels() const { return voxel_count(file_extent()); }
+
+  // The held values if there are any, else the file's. They are never resampled.
   void read(const Box& box, Parts parts, Block& block, Precision precision = Precision::float32) const;
 
   // A part of the box outside which no voxel exists. It takes far less time than reading, and may be empty.
@@ -17,6 +21,9 @@ struct Volume {
 
   // A periodic axis wraps only if the box spans it.
   Grid grid_of(const Box& box, const AxisFlags& periodic) const;
+
+  // The same for all of it, before any resampling.
+  Grid file_grid(const AxisFlags& periodic) const;
 
   // Of a volume that has not been surveyed yet.
   Volume cropped(const Box& box) const;
@@ -40,6 +47,10 @@ struct Volume {
   FileDirections directions;              // the file's
   std::function<std::shared_ptr<const VolumeFile>()> open;
 
+  // If it has one, `extent`, `spacing` and the survey's places are those of the model's grid, and
+  // Model::read() takes boxes of that. `origin`, and all other reading, stay on the file's.
+  std::optional<Resampling> resampling;
+
   Survey survey;
   Scaling scaling;  // of its input
   Values values;
@@ -55,7 +66,7 @@ std::vector<Extent> extents_of(std::span<const Volume> volumes);
 class Pieces {
  public:
   explicit Pieces(const Volume& volume, Precision precision = Precision::full)
-      : Pieces(volume, {.extent = volume.extent}, precision) {}
+      : Pieces(volume, {.extent = volume.file_extent()}, precision) {}
 
   // Of a box of the volume. The pieces' own boxes count from the volume's origin all the same.
   Pieces(const Volume& volume, const Box& box, Precision precision);

@@ -34,6 +34,7 @@ std::pair<BatchFile, std::string> check_file(const std::filesystem::path& path, 
     checked.shape.extent = file.extent();
     for (const Field* field : file.fields())
       checked.shape.stores.emplace_back(field->grain(), field->stored_voxel_bytes());
+    checked.spacing = file.first_input().spacing();
     checked.directions = file.directions();
     checked.stamps = file.stamps();
     for (const storage::FileStamp& stamp : checked.stamps) {

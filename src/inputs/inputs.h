@@ -12,25 +12,27 @@ struct FileShape {
   // Of one dataset: the extent of its chunks, and their bytes for each voxel.
   using Store = std::pair<Extent, size_t>;
 
-  static auto fields(auto& self) { return std::tie(self.extent, self.stores); }
+  static auto fields(auto& self) { return std::tie(self.extent, self.stores, self.model_extents); }
   auto operator<=>(const FileShape&) const =
       default;  // NOLINT(modernize-use-nullptr): it means the 0 in `<=> 0`
 
   Extent extent{};
   std::vector<Store> stores;
+  std::vector<Extent> model_extents;  // on the grid of each model, once a Predictor has found those
 };
 
 // A file that has been opened and checked against a model. Nothing large has been read yet.
 struct BatchFile {
   static auto fields(auto& self) {
-    return std::tie(self.path, self.companions, self.stamps, self.shape, self.directions, self.volumes,
-                    self.error, self.skipped);
+    return std::tie(self.path, self.companions, self.stamps, self.shape, self.spacing, self.directions,
+                    self.volumes, self.error, self.skipped);
   }
 
   std::filesystem::path path;
   std::vector<std::filesystem::path> companions;  // other files that hold datasets of it
   std::vector<storage::FileStamp> stamps;         // of it and of those, when it was checked
   FileShape shape;
+  std::optional<Spacing> spacing;  // as it is stored
   FileDirections directions;
   int volumes = 0;
   std::string error;  // why it has failed, at that or any later time

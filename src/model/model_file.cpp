@@ -10,6 +10,7 @@
 #include "base/limits.h"
 #include "base/parallel.h"
 #include "data/labels.h"
+#include "data/resampling.h"
 #include "model/private_names.h"
 #include "model/stored_arrays.h"
 #include "model/stored_normalization.h"
@@ -58,8 +59,18 @@ void read_in_pieces(const Model& model, const Volume& volume, const Scaling& sca
 
 }  // namespace
 
+// Scaling comes first, since it tells padding by its exact value and clips hot voxels, and both would be
+// smeared.
 void Model::read(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts,
                  Block& block) const {
+  if (!volume.resampling) return read_on_file_grid(volume, scaling, box, parts, block);
+  read_resampled(*volume.resampling, config.head(), box, block, [&](const Box& part, Block& source) {
+    read_on_file_grid(volume, scaling, part, parts, source);
+  });
+}
+
+void Model::read_on_file_grid(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts,
+                              Block& block) const {
   const Precision precision = normalization.precision_for(volume.survey, scaling);
   if (volume.held && scaling.replacements.empty()) {
     return volume.held->read(moved(box, volume.origin), parts, block,
@@ -83,8 +94,9 @@ bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling, con
     if (!objection.empty()) log.note(fmt::format("warning: {}: {}", volume.name, objection));
   };
   if (spacing && config.data.spacing && config.data.spacing != spacing) {
-    warn(spacing_objection(*config.data.spacing, *spacing, true));
-  } else if (spacing && volume.stored_spacing) {
+    if (!config.model.resamples()) warn(spacing_objection(*config.data.spacing, *spacing, true));
+  } else if (spacing && volume.stored_spacing && (config.data.spacing || !config.model.resamples())) {
+    // The file's own spacing is not what decides its grid.
     warn(
         spacing_objection(*volume.stored_spacing, file_spacing.value_or(*spacing), file_spacing.has_value()));
   }

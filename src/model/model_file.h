@@ -33,6 +33,10 @@ struct Model {
   // A box of the volume as the network sees it, given the scaling of the volume's input.
   void read(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts, Block& block) const;
 
+  // The same before any resampling, so the box is one of the file's grid.
+  void read_on_file_grid(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts,
+                         Block& block) const;
+
   // Completes a model from open_model(), and does nothing to any other.
   void load_parameters();
 

@@ -47,12 +47,14 @@ CutChoice choose_cut_tiles(const CutNetwork& cut, Element element, TileChooser::
 }
 
 void raise_to_fit(TileCapacity& capacity, const CutNetwork& cut, const AxisFlags& periodic,
-                  const CoarseTiles& first, const Partition& last, int overlap, const AxisFlags& flips) {
+                  const CoarseTiles& first, const Partition& last, int overlap, const AxisFlags& flips,
+                  const std::optional<Extent>& seen) {
+  const Extent volume = seen.value_or(last.volume);
   const auto tiling = [&](const Network& part) { return Tiling{part.reach(), part.cell(), periodic}; };
-  raise_to(capacity.down, tile_capacity(cut.down, tiling(cut.down), {last.volume, first.down}));
+  raise_to(capacity.down, tile_capacity(cut.down, tiling(cut.down), {volume, first.down}));
   raise_to(capacity.coarse,
-           tile_capacity(cut.coarse, tiling(cut.coarse), {cut.cells_in(last.volume), first.coarse}));
-  raise_to(capacity.up, tile_capacity(cut.up, tiling(cut.up), last, overlap, flips));
+           tile_capacity(cut.coarse, tiling(cut.coarse), {cut.cells_in(volume), first.coarse}));
+  raise_to(capacity.up, tile_capacity(cut.up, tiling(cut.up), last, overlap, flips, seen));
 }
 
 }  // namespace ag

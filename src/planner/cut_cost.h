@@ -18,6 +18,6 @@ CutChoice choose_cut_tiles(const CutNetwork& cut, Element element, TileChooser::
 // Makes room for a volume's three passes. The other arguments are those of tile_capacity, for the last.
 void raise_to_fit(TileCapacity& capacity, const CutNetwork& cut, const AxisFlags& periodic,
                   const CoarseTiles& first, const Partition& last, int overlap = 0,
-                  const AxisFlags& flips = {});
+                  const AxisFlags& flips = {}, const std::optional<Extent>& seen = {});
 
 }  // namespace ag

@@ -1,5 +1,6 @@
 #include "planner/tile_cost.h"
 
+#include "data/resampling.h"
 #include "graph/nodes/copy.h"
 
 namespace ag {
@@ -40,21 +41,24 @@ Tiling tiling_of(const Network& network, const Volume& volume) {
 }
 
 Capacity tile_capacity(const Network& network, const Tiling& tiling, const Partition& partition, int overlap,
-                       const AxisFlags& flips) {
+                       const AxisFlags& flips, const std::optional<Extent>& seen) {
+  const Extent volume = seen.value_or(partition.volume);
+  const Resampling to_model{partition.volume, volume, tiling.periodic};
   // Axes do not affect one another, so a walk down the diagonal meets every length.
   const Extent counts = partition.counts();
   PerGrid<Extent> longest;
   for (int i = 0; i < std::ranges::max(counts); ++i) {
     const Box box =
         partition.at({std::min(i, counts[0] - 1), std::min(i, counts[1] - 1), std::min(i, counts[2] - 1)});
-    for (const AxisFlags& axes : {AxisFlags{}, flips}) {
-      const Extent& volume = partition.volume;
-      const Tile tile = tiling.around(mirrored_box(grown(box, overlap, volume), volume, axes), volume);
-      const auto grids = network.grids({tile.window.extent, tile.periodic}, tile.kept);
-      std::ranges::transform(longest.all, grids.all, longest.all.begin(),
-                             [](const Extent& most, const Grid& grid) {
-                               return enclosing(std::array{most, grid.extent});
-                             });
+    for (const Box& kept : OutputsOnFile::boxes_for(to_model, grown(box, overlap, partition.volume))) {
+      for (const AxisFlags& axes : {AxisFlags{}, flips}) {
+        const Tile tile = tiling.around(mirrored_box(kept, volume, axes), volume);
+        const auto grids = network.grids({tile.window.extent, tile.periodic}, tile.kept);
+        std::ranges::transform(longest.all, grids.all, longest.all.begin(),
+                               [](const Extent& most, const Grid& grid) {
+                                 return enclosing(std::array{most, grid.extent});
+                               });
+      }
     }
   }
   Capacity capacity{};

@@ -14,8 +14,9 @@ Tiling tiling_of(const Network& network);
 Tiling tiling_of(const Network& network, const Volume& volume);
 
 // The voxels of each grid, at most, when the volume is cut so, with tiles that overlap and may be mirrored.
+// The partition is one of the file's grid. `seen` is the volume's extent on the model's, if that differs.
 Capacity tile_capacity(const Network& network, const Tiling& tiling, const Partition& partition,
-                       int overlap = 0, const AxisFlags& flips = {});
+                       int overlap = 0, const AxisFlags& flips = {}, const std::optional<Extent>& seen = {});
 
 // Each worker thread reads a tile, computes it on an executor, and writes it. An executor is a back end with
 // its compiled programs, and serves one worker at a time.

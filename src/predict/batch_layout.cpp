@@ -3,7 +3,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "compile/dry_run.h"
+#include "data/resampling.h"
 #include "device/feeder.h"
+#include "predict/batch_grids.h"
 
 namespace ag {
 namespace {
@@ -48,6 +50,7 @@ class Planner {
       if (!file.is_pending()) continue;
       shapes_[file.shape] += file.volumes;
       volumes_ += file.volumes;
+      resamples_ |= is_resampled(file.shape);
       for (const Model& model : request.models) {
         const AxisFlags against = axes_against(file.directions, model.config.data.direction);
         std::ranges::transform(mirrored_, against, mirrored_.begin(), std::logical_or());
@@ -100,8 +103,8 @@ class Planner {
   }
 
   Prediction::Form form(bool trimmed) const {
-    // Averaged labels come from the averaged probabilities.
-    const bool averages = request_.views() > 1;
+    // Averaged or resampled labels come from the averaged or resampled probabilities.
+    const bool averages = request_.views() > 1 || resamples_;
     return {request_.models.front().config.head(), request_.needs.planes || averages,
             request_.needs.labels && !averages, trimmed};
   }
@@ -126,6 +129,30 @@ class Planner {
     return most + std::min(limit_.host / 16, 0x1p27) + static_cast<double>(request_.needs.reserved_bytes);
   }
 
+  // What a worker takes for each voxel of its tile.
+  size_t tile_voxel_bytes() const {
+    const size_t planes = form(false).planes ? sizeof(float) * network_.outputs() : 0;
+    // Resampling takes two floats to keep to the mask, and each further model's outputs before they are
+    // added.
+    const size_t resampling = 2 * sizeof(float) + (request_.models.size() > 1 ? planes : 0);
+    return planes + sizeof(int16_t) + 1 + request_.needs.voxel_bytes + (resamples_ ? resampling : 0);
+  }
+
+  // Tiles are chosen on the model's grid, by choose(a forced size or none), but they divide the file's.
+  template <class Choose>
+  TileChoice choose_on_file_grid(const FileShape& shape, const TileChooser::Terms& terms,
+                                 const Choose& choose) const {
+    const Resampling to_model{shape.extent, shape.model_extents[costliest_]};
+    if (!to_model.changes()) return choose(request_.tile);
+    const double most_voxels =
+        terms.host_memory / 2 / static_cast<double>(terms.workers.count * tile_voxel_bytes());
+    const Extent size = request_.tile ? clipped(*request_.tile, shape.extent)
+                                      : file_tile_for(to_model, choose(std::nullopt).size, most_voxels);
+    TileChoice choice = choose(to_model.size_of(size));
+    choice.size = size;
+    return choice;
+  }
+
   Memory tile_memory(const BatchLayout& layout, int64_t tile_voxels) const {
     Memory memory;
     int64_t window_voxels = 0;
@@ -143,16 +170,19 @@ class Planner {
       memory.host += staging + (staging > 0 ? sizeof(float) * voxels : 0);
       if (own.cut && staging > 0)
         memory.host += staged_cell_bytes(*own.cut, request_.precisions[i], own.capacity);
-      memory.host += held_at_cut(own, request_.precisions[i]);
+      memory.host += held_at_cut(own, i);
       window_voxels = std::max(window_voxels, voxels);
       down_voxels = std::max(down_voxels, own.capacity.down.finest());
     }
     const Config& config = request_.models.front().config;
     const bool assembles = mirrored_ != AxisFlags{} || config.model.periodic() != AxisFlags{};
-    const size_t window = (assembles ? 2 : 1) * (sizeof(float) * pitch_of(network_.inputs()) + 1) +
-                          (config.data.mask.empty() ? 0 : sizeof(float) + 1);
-    const size_t tile = (layout.form.planes ? sizeof(float) * network_.outputs() : 0) + sizeof(int16_t) + 1 +
-                        request_.needs.voxel_bytes;
+    size_t window = (assembles ? 2 : 1) * (sizeof(float) * pitch_of(network_.inputs()) + 1) +
+                    (config.data.mask.empty() ? 0 : sizeof(float) + 1);
+    // The outputs wait on the model's grid, and are put together there at the seam of a periodic axis.
+    if (resamples_)
+      window +=
+          resampling_bytes(network_.inputs(), 0) + (assembles ? 2 : 1) * sizeof(float) * network_.outputs();
+    const size_t tile = tile_voxel_bytes();
     memory.host += static_cast<double>(window * (window_voxels + down_voxels) + tile * tile_voxels +
                                        request_.needs.worker_bytes) *
                    layout.workers.count;
@@ -161,11 +191,12 @@ class Planner {
   }
 
   // The coarse results of one volume are held at a time, one for each mirroring.
-  double held_at_cut(const ModelLayout& model, Element element) const {
+  double held_at_cut(const ModelLayout& model, size_t index) const {
     const int mirrorings = request_.views() / static_cast<int>(request_.models.size());
     double most = 0;
     for (const auto& [shape, tiles] : model.coarse_tiles)
-      most = std::max(most, coarse_bytes(*model.cut, element, shape.extent, mirrorings));
+      most = std::max(
+          most, coarse_bytes(*model.cut, request_.precisions[index], shape.model_extents[index], mirrorings));
     return most;
   }
 
@@ -188,14 +219,17 @@ class Planner {
       const Network network = request_.models[i].network();
       const Tiling tiling = tiling_of(network);
       ModelLayout& model = layout.models[i];
+      const FileShape seen = seen_by_model(shape, i);
       if (is_cut && model.cut) {
         const CoarseTiles& first = model.coarse_tiles[shape] =
-            choose_cut_tiles(*model.cut, request_.precisions[i], terms, shape, partition.size).first;
+            choose_cut_tiles(*model.cut, request_.precisions[i], terms, seen,
+                             Resampling{shape.extent, seen.extent}.size_of(partition.size))
+                .first;
         raise_to_fit(model.capacity, *model.cut, tiling.periodic, first, partition, request_.needs.overlap,
-                     mirrored_);
+                     mirrored_, seen.extent);
       } else {
         raise_to(model.capacity.whole,
-                 tile_capacity(network, tiling, partition, request_.needs.overlap, mirrored_));
+                 tile_capacity(network, tiling, partition, request_.needs.overlap, mirrored_, seen.extent));
       }
     }
   }
@@ -218,12 +252,15 @@ class Planner {
     int64_t tile_voxels = 0;
     double wanted_cache = 0;
     for (const auto& [shape, volumes] : shapes_) {
-      TileChoice choice =
-          request_.tile ? chooser.assess(shape, clipped(*request_.tile, shape.extent)) : chooser.best(shape);
+      const FileShape seen = seen_by_model(shape, costliest_);
+      TileChoice choice = choose_on_file_grid(shape, terms, [&](const std::optional<Extent>& forced) {
+        return forced ? chooser.assess(seen, clipped(*forced, seen.extent)) : chooser.best(seen);
+      });
       bool is_cut = false;
       if (const std::optional<CutNetwork>& cut = layout.models[costliest_].cut) {
-        const TileChoice other =
-            choose_cut_tiles(*cut, request_.precisions[costliest_], terms, shape, request_.tile).last;
+        const TileChoice other = choose_on_file_grid(shape, terms, [&](const std::optional<Extent>& forced) {
+          return choose_cut_tiles(*cut, request_.precisions[costliest_], terms, seen, forced).last;
+        });
         is_cut = other.nanoseconds <= choice.nanoseconds;
         if (is_cut) choice = other;
       }
@@ -272,6 +309,7 @@ class Planner {
   int ranks_;
   std::map<FileShape, int64_t> shapes_;  // and how many volumes have each
   double volumes_ = 0;
+  bool resamples_ = false;               // whether any model sees any file on another grid
   AxisFlags mirrored_ = request_.flips;  // the axes along which any tile is mirrored
 };
 

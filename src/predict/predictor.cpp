@@ -5,10 +5,13 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/profiler.h"
+#include "data/resampling.h"
 #include "data/samples.h"
 #include "device/feeder.h"
 #include "kernels/math/crop.h"
 #include "model/held_model.h"
+#include "model/model_grid.h"
+#include "predict/batch_grids.h"
 
 namespace ag {
 namespace {
@@ -45,14 +48,28 @@ void paste(const From* from, const Extent& extent, const Box& box, const AxisFla
   });
 }
 
-void label_likeliest(TileResult& result) {
-  const size_t voxels = result.labels.size();
-  for (size_t v = 0; v < voxels; ++v) {
-    size_t best = v;
-    for (size_t i = v + voxels; i < result.planes.size(); i += voxels) {
-      best = result.planes[i] > result.planes[best] ? i : best;
-    }
-    result.labels[v] = static_cast<int16_t>(best / voxels);
+// Of a box of the file's grid; empty if every voxel exists.
+std::vector<uint8_t> mask_on_file_grid(const Model& model, const Volume& volume, const Scaling& scaling,
+                                       const Box& box) {
+  if (volume.survey.input.front().count == static_cast<double>(volume.voxels())) return {};
+  std::vector<uint8_t> mask(voxel_count(box.extent), 1);
+  const Pieces pieces(volume, box, model.normalization.precision_for(volume.survey, scaling));
+  parallel_for(pieces.groups(), [&](int64_t group) {
+    pieces.read(group, Parts::input, [&](const Box& piece, const Block& block) {
+      if (block.mask.empty()) return;
+      copy_box(block.mask.data(), piece.extent, {.extent = piece.extent}, mask.data(), box.extent,
+               within(piece, box).origin, 1);
+    });
+  });
+  return mask;
+}
+
+// `values` has one or more planes of the mask's voxels.
+template <class T>
+void blank_outside(std::span<const uint8_t> mask, std::vector<T>& values, T nothing) {
+  for (size_t first = 0; !mask.empty() && first < values.size(); first += mask.size()) {
+    std::ranges::transform(mask, std::span(values).subspan(first), values.begin() + first,
+                           [&](uint8_t exists, T value) { return exists != 0 ? value : nothing; });
   }
 }
 
@@ -118,6 +135,7 @@ Predictor::Predictor(std::span<Model> models, const ModelRequest& request, const
     precisions_.push_back(device.precision_for(model.config));
     tilings_.push_back(tiling_of(model.network()));
   }
+  find_model_grids(models, files, context.log);
   layout_ = lay_out({models, precisions_, files, needs, request.flips, forced_tile(request, models.front())},
                     device, context);
   for (Model& model : models) {
@@ -194,16 +212,20 @@ CoarseResults Predictor::coarse_results(const BatchFile& file, const Volume& vol
       member.runtime.backend().adopt_thread();
       task(member.programs.coarse(), member.feeder);
     };
+    const Volume seen = on_model_grid(models_[m], volume);
+    const auto count_file_voxels = [&](const Box& tile) {
+      if (on_tile) on_tile({.extent = Resampling{seen.extent, volume.extent}.size_of(tile.extent)});
+    };
     const CoarseJob job{.element = precisions_[m],
-                        .volume = volume.extent,
+                        .volume = seen.extent,
                         .periodic = tilings_[m].periodic,
                         .mirrored = mirrored_axes(m, volume, mirrorings_[view % mirrorings_.size()]),
                         .tiles = model.coarse_tiles.at(file.shape),
                         .workers = layout_.workers.count,
                         .threads = layout_.workers.threads,
-                        .read = reader_of(m, volume, scalings[m]),
+                        .read = reader_of(m, seen, scalings[m]),
                         .compute = compute,
-                        .on_tile = on_tile};
+                        .on_tile = count_file_voxels};
     results[view] = run_coarse_passes(*model.cut, job, sharers.ranks, sharers.stop);
   }
   return results;
@@ -241,6 +263,57 @@ void Predictor::add_view(size_t model, const Tile& tile, const CellArray& coarse
   }
 }
 
+// Sets the result's box to the share that these models have in the average. They must all see the volume on
+// the grid that it has. Returns the box's mask.
+std::vector<uint8_t> Predictor::add_models(size_t first, size_t count, const Volume& volume,
+                                           std::span<const Scaling> scalings, const CoarseResults& coarse,
+                                           TileResult& result) {
+  std::vector<uint8_t> mask;
+  auto next_coarse = coarse.begin() + static_cast<ptrdiff_t>(first * mirrorings_.size());
+  for (size_t m = first; m < first + count; ++m) {
+    for (const AxisFlags& flips : mirrorings_) {
+      const AxisFlags axes = mirrored_axes(m, volume, flips);
+      const CellArray& cells = *next_coarse++;
+      const Tiling tiling = cells.bytes.empty() ? tilings_[m] : tiling_of(layout_.models[m].cut->up);
+      const Tile view = tiling.around(mirrored_box(result.box, volume.extent, axes), volume.extent);
+      read_window(view, volume.extent, axes, result.block, reader_of(m, volume, scalings[m]));
+      const bool is_first = m == first && flips == AxisFlags{};
+      if (is_first && !result.block.mask.empty()) {
+        mask.resize(voxel_count(result.box.extent));
+        copy_box(result.block.mask.data(), view.window.extent, view.kept, mask.data(), view.kept.extent, {},
+                 1, axes);
+      }
+      add_view(m, view, cells, axes, is_first, result);
+    }
+  }
+  return mask;
+}
+
+// The same for all models, each of which works on its own grid. The volume and the box are on the file's.
+std::vector<uint8_t> Predictor::add_resampled_models(const Volume& volume, std::span<const Scaling> scalings,
+                                                     const CoarseResults& coarse, TileResult& result) {
+  const int outputs = models_.front().outputs;
+  std::vector<float> more(models_.size() > 1 ? result.planes.size() : 0);
+  for (size_t m = 0; m < models_.size(); ++m) {
+    const Volume seen = on_model_grid(models_[m], volume);
+    const auto compute = [&](const Box& box) {
+      TileResult own{
+          .box = box, .planes = std::vector<float>(outputs * voxel_count(box.extent)), .units = result.units};
+      std::swap(own.block, result.block);
+      blank_outside(add_models(m, 1, seen, scalings, coarse, own), own.planes, NAN);
+      std::swap(own.block, result.block);
+      return std::move(own.planes);
+    };
+    const OutputsOnFile on_file(seen.resampling.value_or(Resampling{volume.extent, volume.extent}),
+                                result.box, outputs, compute);
+    const ProfileScope scope(profiler_, Phase::writing);
+    on_file.fill(result.box, m == 0 ? result.planes : more);
+    if (m > 0) std::ranges::transform(result.planes, more, result.planes.begin(), std::plus());
+  }
+  const ProfileScope scope(profiler_, Phase::reading);
+  return mask_on_file_grid(models_.front(), volume, scalings.front(), result.box);
+}
+
 void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings, const CoarseResults& coarse,
                         const Box& tile, TileResult& result) {
   result.box = grown(tile, needs_.overlap, volume.extent);
@@ -249,33 +322,14 @@ void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings,
   const int64_t voxels = voxel_count(result.box.extent);
   resize_afresh(result.planes, layout_.form.planes ? voxels * models_.front().outputs : 0);
   resize_afresh(result.labels, needs_.labels ? voxels : 0);
-  std::vector<uint8_t> mask;
-  auto next_coarse = coarse.begin();
-  for (size_t m = 0; m < models_.size(); ++m) {
-    for (const AxisFlags& flips : mirrorings_) {
-      const AxisFlags axes = mirrored_axes(m, volume, flips);
-      const CellArray& cells = *next_coarse++;
-      const Tiling tiling = cells.bytes.empty() ? tilings_[m] : tiling_of(layout_.models[m].cut->up);
-      const Tile view = tiling.around(mirrored_box(result.box, volume.extent, axes), volume.extent);
-      read_window(view, volume.extent, axes, result.block, reader_of(m, volume, scalings[m]));
-      const bool is_first = m == 0 && flips == AxisFlags{};
-      if (is_first && !result.block.mask.empty()) {
-        mask.resize(voxels);
-        copy_box(result.block.mask.data(), view.window.extent, view.kept, mask.data(), view.kept.extent, {},
-                 1, axes);
-      }
-      add_view(m, view, cells, axes, is_first, result);
-    }
-  }
-  if (needs_.labels && !layout_.form.labels) label_likeliest(result);
-  const auto blank = [&](auto& values, auto nothing) {
-    for (size_t first = 0; !mask.empty() && first < values.size(); first += mask.size()) {
-      std::ranges::transform(mask, std::span(values).subspan(first), values.begin() + first,
-                             [&](uint8_t exists, auto value) { return exists != 0 ? value : nothing; });
-    }
-  };
-  blank(result.planes, NAN);
-  blank(result.labels, kNoLabel);
+  const bool is_resampled = std::ranges::any_of(
+      models_, [&](const Model& model) { return resampling_for(model, file_grid_of(volume)).changes(); });
+  const std::vector<uint8_t> mask = is_resampled
+                                        ? add_resampled_models(volume, scalings, coarse, result)
+                                        : add_models(0, models_.size(), volume, scalings, coarse, result);
+  if (needs_.labels && !layout_.form.labels) label_likeliest(result.planes, result.labels);
+  blank_outside(mask, result.planes, NAN);
+  blank_outside(mask, result.labels, kNoLabel);
 }
 
 }  // namespace ag

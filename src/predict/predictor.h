@@ -39,12 +39,12 @@ struct TileResult {
 using CoarseResults = std::vector<CellArray>;
 
 // Applies models to boxes of volumes, and averages over the models and the flips.
-// A model sees each volume run as its training data did, and its results are turned back onto the file's
-// grid.
+// A model sees each volume at its own spacing, running as its training data did, and its results are brought
+// back onto the file's grid.
 class Predictor {
  public:
-  // Fails those of the files that are too large for the memory, unless all are.
-  // Then it loads the models' parameters.
+  // Fails those of the files that are too large for the memory or too far from a model's spacing, unless all
+  // are. Then it loads the models' parameters.
   Predictor(std::span<Model> models, const ModelRequest& request, const Device& device,
             std::span<BatchFile> files, const TileNeeds& needs, const Context& context);
   ~Predictor();
@@ -79,6 +79,11 @@ class Predictor {
   AxisFlags mirrored_axes(size_t model, const Volume& volume, const AxisFlags& flips) const;
   std::function<void(const Box&, Block&)> reader_of(size_t model, const Volume& volume,
                                                     const Scaling& scaling) const;
+  std::vector<uint8_t> add_models(size_t first, size_t count, const Volume& volume,
+                                  std::span<const Scaling> scalings, const CoarseResults& coarse,
+                                  TileResult& result);
+  std::vector<uint8_t> add_resampled_models(const Volume& volume, std::span<const Scaling> scalings,
+                                            const CoarseResults& coarse, TileResult& result);
   void add_view(size_t model, const Tile& tile, const CellArray& coarse, const AxisFlags& mirrored,
                 bool is_first, TileResult& result);
 

@@ -140,7 +140,8 @@ Slices::Slices(const Model& model, const Volume& volume, const Box& box, const E
     : model_(model),
       spacing_(volume.spacing),
       input_units_(volume.scaling),
-      origin_(volume.origin),
+      origin_(volume.resampling ? Extent{} : volume.origin),
+      is_resampled_(volume.resampling.has_value()),
       box_(box),
       is_whole_(box.extent == volume.extent && volume.cut == AxisFlags{}) {
   const int dimensions = dimensions_of(box.extent);
@@ -188,6 +189,7 @@ std::string Slices::describe() const {
   }
   std::string text = is_whole_ ? fmt::format("The whole volume, {}.", ag::describe(box_.extent))
                                : fmt::format("The box {}.", fmt::join(ranges, ", "));
+  if (is_resampled_) text += " It is shown as the model sees it, resampled to model.spacing.";
   if (dimensions_of(box_.extent) > 1) {
     text += spacing_ ? fmt::format(" In true proportions, with voxels of {:.4g}{}.",
                                    fmt::join(*spacing_, " × "), model_.config.data.spacing ? "" : " µm")

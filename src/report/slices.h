@@ -81,6 +81,7 @@ class Slices {
   std::optional<Spacing> spacing_;
   Scaling input_units_;
   Extent origin_;  // of the volume within its file
+  bool is_resampled_;
   Box box_;
   bool is_whole_;
   std::vector<Cut> cuts_;

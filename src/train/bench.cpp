@@ -58,7 +58,8 @@ Model untrained_model(const BenchRequest& request, const Log& log) {
               .inputs = request.inputs,
               .outputs = request.outputs};
   TrainConfig& train = model.config.train;
-  resolve_coarsening(model.config.model, request.shape, model.config.data.spacing);
+  ModelConfig& layers = model.config.model;
+  resolve_coarsening(layers, request.shape, layers.resamples() ? layers.spacing : model.config.data.spacing);
   train.class_weights = {};
   return model;
 }

@@ -29,7 +29,7 @@ bool chooses_clean_up(const Config& config) {
 
 int64_t voxels_in(std::span<const Volume> volumes) {
   int64_t voxels = 0;
-  for (const Volume& volume : volumes) voxels += volume.voxels();
+  for (const Volume& volume : volumes) voxels += volume.file_voxels();
   return voxels;
 }
 
@@ -45,8 +45,8 @@ std::vector<const Volume*> witnesses_in(const TrainingSet& set) {
   int64_t budget = std::max(int64_t{1} << 26U, 4 * voxels_in(set.validation));
   std::vector<const Volume*> chosen;
   for (const size_t i : Random{0}.permutation(dense.size())) {
-    if (dense[i]->voxels() > budget) continue;
-    budget -= dense[i]->voxels();
+    if (dense[i]->file_voxels() > budget) continue;
+    budget -= dense[i]->file_voxels();
     chosen.push_back(dense[i]);
   }
   return chosen;
@@ -79,8 +79,7 @@ std::vector<int> shares_that_spare(const Volume& volume, const Model& model) {
   constexpr double kSpecks = 0.01;
   const size_t classes = model.outputs;
   const ClassComponents components(true_labels_of(volume, model.config.data),
-                                   volume.grid_of({.extent = volume.extent}, model.config.model.periodic()),
-                                   kMostComponentBytes);
+                                   volume.file_grid(model.config.model.periodic()), kMostComponentBytes);
   const auto voxels_of = [&](const std::vector<bool>& chosen) {
     std::vector<double> voxels(classes);
     for (size_t i = 0; i < chosen.size(); ++i) {
@@ -241,7 +240,7 @@ double clean_up_seconds(const TrainingSet& set) {
   constexpr double kVoxelsPerSecond = 2e8;
   if (!scores_clean_up(set)) return 0;
   int64_t voxels = voxels_in(set.validation);
-  for (const Volume* volume : witnesses_in(set)) voxels += volume->voxels();
+  for (const Volume* volume : witnesses_in(set)) voxels += volume->file_voxels();
   return static_cast<double>(voxels) / kVoxelsPerSecond;
 }
 

@@ -20,13 +20,12 @@ namespace ag {
 
 Extent resolve_shapes(Model& model, std::span<const Volume> train, const Model* start) {
   Config& config = model.config;
-  model.spacing = median_spacing(train, &Volume::spacing);
-  model.file_spacing = median_spacing(train, &Volume::stored_spacing);
-  if (!config.train.patch) config.train.patch = default_patch(train, config.model, model.spacing);
+  const std::optional<Spacing> spacing = median_spacing(train, &Volume::spacing);
+  if (!config.train.patch) config.train.patch = default_patch(train, config.model, spacing);
   if (config.train.patch == kWholeVolume) config.train.foreground = 0;
   const Extent patch = clipped(*config.train.patch, enclosing(extents_of(train)));
   if (start) take_coarsening(config.model, *start);
-  resolve_coarsening(config.model, patch, model.spacing);
+  resolve_coarsening(config.model, patch, spacing);
   return patch;
 }
 

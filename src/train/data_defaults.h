@@ -6,7 +6,7 @@
 
 namespace ag {
 
-// Sets the spacing, the patch and the coarsening, which need no survey. Returns the patch, clipped to the
+// Sets the patch and the coarsening, from volumes on the model's grid. Returns the patch, clipped to the
 // volumes.
 Extent resolve_shapes(Model& model, std::span<const Volume> train, const Model* start);
 

@@ -27,7 +27,7 @@ TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve
   if (set.validation.empty()) return;
   const Tensor& weights = training_.model_weights();
   scoring_.emplace(runtime_, sizes_.validation.cut(), sizes_.validation.capacity(), weights,
-                   set.model.config.head(), weights);
+                   set.model.config.head(), weights, sizes_.validation.has_resampled());
 }
 
 bool TrainingPlan::keep_held(TrainingSet& set, const Device& device, size_t reserved_host_bytes) {
@@ -39,11 +39,15 @@ bool TrainingPlan::keep_held(TrainingSet& set, const Device& device, size_t rese
                                        : device.host_memory() - sizes_.spare_memory;
   const size_t host = device.host_memory() - std::min(taken, device.host_memory());
   // A validation window may be put together from parts, and labels are read from files as doubles.
-  const size_t windows = 2 * model.voxel_bytes() * sizes_.largest_box;
+  const bool resamples =
+      std::ranges::any_of(set.train, [](const Volume& volume) { return volume.resampling.has_value(); });
+  const size_t resampling =
+      resamples ? resampling_bytes(model.inputs, model.target_channels()) * sampler_.most_source_voxels() : 0;
+  const size_t windows = 2 * model.voxel_bytes() * sizes_.largest_box + resampling;
   const size_t reading = 3 * model.voxel_bytes() *
                              ((read_ahead_ + 1) * sampler_.most_source_voxels() +
                               sizes_.validation.capacity().largest_window()) +
-                         (read_ahead_ + 1) * set.decoding_bytes();
+                         (read_ahead_ + 1) * (set.decoding_bytes() + resampling);
   const size_t left = host - std::min(windows, host);
   if (!set.hold(left, reading - windows)) {
     device.require_host_memory(taken + reading, "the plan and the patches that are being read");
@@ -83,8 +87,8 @@ TrainingPlan::Sizes TrainingPlan::fit(const TrainingSet& set, const Model& model
   const int64_t largest_box = std::max(sampler.most_source_voxels(), validation.capacity().largest_window());
   const auto build = [&](Runtime& trial) {
     const Training training(trial, patch, config);
-    TilePrograms<Scoring>(trial, validation.cut(), validation.capacity(), trial.weights(), config.head(),
-                          trial.weights());
+    TilePrograms<ValidationProgram>(trial, validation.cut(), validation.capacity(), trial.weights(),
+                                    config.head(), trial.weights(), validation.has_resampled());
   };
   const size_t needed =
       Feeder(device.backend(), model.inputs, largest_box, model.target_channels()).staging_bytes() +
@@ -166,7 +170,7 @@ std::function<void(const Box&, Block&)> TrainingPlan::reader_of(const Volume& vo
 
 Tallies TrainingPlan::tally(const Volume& volume, const Tile& tile, const CellArray& coarse,
                             std::vector<PackedRuns>* labels) {
-  Scoring& scoring = scoring_->last_for(tile, coarse);
+  Scoring& scoring = scoring_->last_for(tile, coarse).scoring;
   const Box covered = sizes_.validation.box_of(volume);
   const bool is_resident = feeder_.is_resident(volume) && tile.gap == Extent{};
   if (!is_resident)
@@ -180,6 +184,17 @@ Tallies TrainingPlan::tally(const Volume& volume, const Tile& tile, const CellAr
   return tallies;
 }
 
+// The box is one of the file's grid.
+Tallies TrainingPlan::tally_resampled(const Volume& volume, const Box& box, const CellArray& coarse,
+                                      std::vector<PackedRuns>* labels) {
+  const auto compute = [&](const Box& seen) {
+    const Tile tile = sizes_.validation.tile_around(volume, seen);
+    read_window(tile, volume.extent, {}, window_, reader_of(volume, Parts::input));
+    return scoring_->last_for(tile, coarse).outputs_of(tile, window_, set_.model.outputs, feeder_);
+  };
+  return tally_on_file_grid(set_.model, volume, box, compute, labels);
+}
+
 Scores TrainingPlan::validate(std::span<const Volume> volumes, PredictedLabels* labels) {
   const ProfileScope scope(profiler_, Phase::computing);
   const Model& model = set_.model;
@@ -190,6 +205,16 @@ Scores TrainingPlan::validate(std::span<const Volume> volumes, PredictedLabels* 
     const auto read_input = reader_of(volumes[i], Parts::input, sizes_.validation.box_of(volumes[i]).origin);
     const CellArray coarse = sizes_.validation.coarse_result(volumes[i], read_input, *scoring_, feeder_,
                                                              runtime_.element(), ranks_);
+    if (volumes[i].resampling) {
+      const Partition boxes = sizes_.validation.file_tiles_of(volumes[i]);
+      for (int64_t box = 0; box < boxes.count(); ++box) {
+        if (ranks_.is_mine(tiles++))
+          own[i] +=
+              TallySums(tally_resampled(volumes[i], boxes.at(box), coarse, labels ? &own_labels[i] : nullptr),
+                        model.config.head());
+      }
+      continue;
+    }
     for (const Tile& tile : sizes_.validation.tiles_of(volumes[i])) {
       if (!ranks_.is_mine(tiles++)) continue;
       own[i] +=

@@ -67,6 +67,8 @@ class TrainingPlan {
   // Its boxes count from `origin` in the volume.
   std::function<void(const Box&, Block&)> reader_of(const Volume& volume, Parts parts,
                                                     const Extent& origin = {}) const;
+  Tallies tally_resampled(const Volume& volume, const Box& box, const CellArray& coarse,
+                          std::vector<PackedRuns>* labels);
   Tallies tally(const Volume& volume, const Tile& tile, const CellArray& coarse,
                 std::vector<PackedRuns>* labels);
 
@@ -81,7 +83,7 @@ class TrainingPlan {
   Runtime runtime_;
   Training training_;
   Feeder feeder_;
-  std::optional<TilePrograms<Scoring>> scoring_;
+  std::optional<TilePrograms<ValidationProgram>> scoring_;
   Block window_;  // the last box that was read for a sample
   std::optional<PatchStream> stream_;
   std::string placement_;

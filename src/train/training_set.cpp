@@ -10,6 +10,7 @@
 #include "train/fine_tuning.h"
 #include "train/fit_normalization.h"
 #include "train/share_out.h"
+#include "train/training_grid.h"
 #include "train/training_survey.h"
 #include "train/validation_set.h"
 
@@ -59,9 +60,17 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, Context con
         [&] { remarks.push_back("validation: " + hold_out(train, validation, model.config)); }));
     files_.hold_out_targets(validation, problems);
   }
-  const Extent patch = resolve_shapes(model, train, start);
+  resolve_spacing(model, train, start, resumed ? &resumed->outline : nullptr);
+  remark_on_spacing(model, volumes(), remarks);
+  const Extent patch = resolve_shapes(model, all_on_model_grid(model, train), start);
   if (validation_voxels == 0) validation_voxels = validation_voxel_limit(model.config, patch);
-  if (before_survey) before_survey(*this);
+  if (before_survey) {
+    // Volumes are surveyed on their files' grids, so they go back to those.
+    std::pair on_file_grids(train, validation);
+    move_to_model_grid();
+    before_survey(*this);
+    std::tie(train, validation) = std::move(on_file_grids);
+  }
   // One of several ranks reads only the chunks of its own patches, so it holds no volume.
   size_t holding_bytes = 0;
   if (holds && context_.ranks.size() == 1) {
@@ -71,7 +80,7 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, Context con
     // Reading takes some memory of its own.
     holding_bytes = device.host_memory() - cache - std::min(device.host_memory() / 4, size_t{256} << 20U);
   }
-  survey_volumes(volumes(), train.size(), model.config, context_, holding_bytes, problems);
+  survey_volumes(volumes(), train.size(), model, context_, holding_bytes, problems);
   if (std::ranges::all_of(problems, &std::string::empty)) require_target(train, "train on", data);
   if (config.head() == Head::softmax) {
     // If some files have failed, a problem with the classes may be only a consequence, so theirs are shown.
@@ -93,10 +102,18 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, Context con
   if (start_) remarks.push_back(check_start(model, *start_));
   scale_volumes(model, volumes(), context_.ranks, remarks);
   for (Volume& volume : train) volume.values = model.intensities.include(volume);
-  whole_validation = thin_validation(validation, validation_voxels, model.config, context_.ranks, remarks);
-  if (data.task != Task::classify) return;
-  resolve_class_weights(model, train, remarks);
-  unvalidated_share = find_unvalidated_share(train, validation, model.config, remarks);
+  whole_validation = thin_validation(validation, voxels_on_file_grid(model, validation, validation_voxels),
+                                     model.config, context_.ranks, remarks);
+  if (data.task == Task::classify) {
+    resolve_class_weights(model, train, remarks);
+    unvalidated_share = find_unvalidated_share(train, validation, model.config, remarks);
+  }
+  move_to_model_grid();
+}
+
+void TrainingSet::move_to_model_grid() {
+  for (std::vector<Volume>* list : {&train, &validation, &whole_validation})
+    *list = all_on_model_grid(model, *list);
 }
 
 void TrainingSet::start_weights() {

@@ -14,7 +14,7 @@ struct Resumption {
   int64_t validation_voxels;
 };
 
-// The volumes of a run, surveyed, and the untrained model that suits them.
+// The volumes of a run, surveyed and on the model's grid, and the untrained model that suits them.
 struct TrainingSet {
   // Everything that the config leaves to the data is filled in, in model.config. All files are checked, and
   // their problems are refused together. `before_survey` may refuse once the shapes are known, and before any
@@ -54,6 +54,8 @@ struct TrainingSet {
  private:
   // The training volumes, then those for validation.
   std::vector<Volume*> volumes();
+
+  void move_to_model_grid();
 
   Context context_;
   std::optional<Model> start_;  // that of train.start_from, until its weights have been copied

@@ -65,16 +65,18 @@ size_t survey_cache_bytes(std::span<Volume* const> volumes) {
   return std::max(bytes * (host_threads() + file->data().lead + 1), kLeast);
 }
 
-void survey_volumes(std::span<Volume* const> volumes, size_t train_count, const Config& config,
+void survey_volumes(std::span<Volume* const> volumes, size_t train_count, const Model& model,
                     const Context& context, size_t holding_bytes, std::vector<std::string>& problems) {
+  const Config& config = model.config;
   // With few volumes, all ranks work on each one together. With many, each rank takes whole volumes.
   const bool shares_volumes = context.ranks.size() > 1 && std::ssize(volumes) < 4 * context.ranks.size();
   ReadingProgress progress(volumes, context.ranks.size(), context.log);
   std::vector<std::shared_ptr<HeldVolume>> held(volumes.size());
   std::atomic<size_t> held_bytes = 0;
   const auto survey_one = [&](size_t i) {
-    SurveyPlan plan = i < train_count ? Sampler::survey_plan(*volumes[i], train_count, config)
-                                      : with_focus({config.head(), true});
+    SurveyPlan plan = i < train_count
+                          ? Sampler::survey_plan(on_model_grid(model, *volumes[i]), train_count, config)
+                          : with_focus({config.head(), true});
     plan.with_peak = config.data.normalize == Normalize::peak;
     plan.with_distributions = config.data.normalize == Normalize::robust;
     if (shares_volumes) plan.ranks = context.ranks;

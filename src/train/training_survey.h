@@ -4,6 +4,7 @@
 #include "base/context.h"
 #include "data/volume.h"
 #include "model/model_file.h"
+#include "model/model_grid.h"
 
 namespace ag {
 
@@ -16,7 +17,7 @@ size_t survey_cache_bytes(std::span<Volume* const> volumes);
 // Gives each volume its survey, and adds what is wrong with it to `problems`. The first `train_count` volumes
 // are for training, and the rest for validation. All ranks call this together. If all volumes fit in
 // `holding_bytes`, which must be 0 with several ranks, they are also held.
-void survey_volumes(std::span<Volume* const> volumes, size_t train_count, const Config& config,
+void survey_volumes(std::span<Volume* const> volumes, size_t train_count, const Model& model,
                     const Context& context, size_t holding_bytes, std::vector<std::string>& problems);
 
 // Refuses, with the reason, if no voxel of these surveyed volumes counts towards the loss. `purpose` is

@@ -46,7 +46,7 @@ ValidationLabels::Compared::Compared(const Model& model, const Volume& volume, s
   Block block;
   for (PackedRuns& tile : tiles) {
     const Box box = tile.box();
-    model.read(volume, volume.scaling, box, Parts::target, block);
+    model.read_on_file_grid(volume, volume.scaling, box, Parts::target, block);
     const LabelRuns truth = find_runs(as_labels(block.target.values, kNoClass), box, kNoClass);
     for (const LabelRun& run : truth) true_voxels[run.label] += run.length();
     truths.emplace_back(truth, box);
@@ -57,8 +57,7 @@ ValidationLabels::Compared::Compared(const Model& model, const Volume& volume, s
     for (int64_t v = 0; v < block.voxels(); ++v) labels[v] = block.mask[v] != 0 ? labels[v] : kNoClass;
     tile = PackedRuns(find_runs(labels, box, background), box);
   }
-  components.emplace(tiles, volume.grid_of({.extent = volume.extent}, model.config.model.periodic()),
-                     kMostComponentBytes);
+  components.emplace(tiles, volume.file_grid(model.config.model.periodic()), kMostComponentBytes);
   for (size_t t = 0; t < tiles.size(); ++t) {
     const Box& box = tiles[t].box();
     const LabelRuns runs = tiles[t].runs();

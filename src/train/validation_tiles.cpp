@@ -20,13 +20,16 @@ ValidationTiles::ValidationTiles(const Model& model, std::span<const Volume> par
       const Extent extent = box_of(volume).extent;
       const auto& [last, first] = sizes_.at(extent);
       const Tiling tiling = tiling_of(network_, volume);
+      has_resampled_ |= volume.resampling.has_value();
+      const Partition tiles = volume.resampling ? file_tiles_of(volume) : Partition{extent, last};
       if (first) {
-        raise_to_fit(capacity_, *cut_, tiling.periodic, *first, {extent, last});
+        raise_to_fit(capacity_, *cut_, tiling.periodic, *first, tiles, 0, {}, extent);
       } else {
-        raise_to(capacity_.whole, tile_capacity(network_, tiling, {extent, last}));
+        raise_to(capacity_.whole, tile_capacity(network_, tiling, tiles, 0, {}, extent));
       }
     }
   }
+  if (has_resampled_) resampling_bytes_ = file_grid_scoring_bytes(model, capacity_.largest_window());
 }
 
 // Takes how many volumes have each extent. One cut serves all those that gain by it.
@@ -71,6 +74,7 @@ Box ValidationTiles::box_of(const Volume& volume) const {
   const Tiling tiling = tiling_of(network_, volume);
   const Box& existing = volume.survey.existing;
   Box box{.extent = volume.extent};
+  if (volume.resampling) return box;  // all of it, since its tiles divide the file's grid
   for (int axis = 0; axis < 3 && voxel_count(existing.extent) > 0; ++axis) {
     if (tiling.periodic[axis]) continue;
     const int cell = tiling.cell[axis];
@@ -91,6 +95,14 @@ std::vector<Tile> ValidationTiles::tiles_of(const Volume& volume) const {
   return tiles;
 }
 
+Partition ValidationTiles::file_tiles_of(const Volume& volume) const {
+  return {volume.file_extent(), volume.resampling->inverse().size_of(sizes_.at(volume.extent).last)};
+}
+
+Tile ValidationTiles::tile_around(const Volume& volume, const Box& box) const {
+  return tiling_of(sizes_.at(volume.extent).first ? cut_->up : network_, volume).around(box, volume.extent);
+}
+
 double ValidationTiles::cost_of(const Volume& volume) const {
   // The way down is half of a V-cycle.
   const Extent extent = box_of(volume).extent;
@@ -104,13 +116,13 @@ size_t ValidationTiles::host_bytes(Element element) const {
   for (const auto& [extent, sizes] : sizes_) {
     if (sizes.first) most = std::max(most, coarse_bytes(*cut_, element, extent, 1));
   }
-  return static_cast<size_t>(most);
+  return static_cast<size_t>(most) + resampling_bytes_;
 }
 
 CellArray ValidationTiles::coarse_result(const Volume& volume,
                                          const std::function<void(const Box&, Block&)>& read,
-                                         TilePrograms<Scoring>& programs, Feeder& feeder, Element element,
-                                         const Ranks& ranks) const {
+                                         TilePrograms<ValidationProgram>& programs, Feeder& feeder,
+                                         Element element, const Ranks& ranks) const {
   const Extent extent = box_of(volume).extent;
   const std::optional<CoarseTiles>& first = sizes_.at(extent).first;
   if (!first) return {};

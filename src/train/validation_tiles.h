@@ -1,8 +1,8 @@
 // The tiles in which a run scores its validation volumes.
 #pragma once
 
-#include "compile/inference.h"
 #include "planner/cut_cost.h"
+#include "train/file_grid_scoring.h"
 
 namespace ag {
 
@@ -21,6 +21,12 @@ class ValidationTiles {
   // If the volume goes through the cut network, these are the tiles of its last pass.
   std::vector<Tile> tiles_of(const Volume& volume) const;
 
+  // A resampled volume is scored in these boxes of its file's grid instead. They ask for boxes of the
+  // model's, which tile_around() gives their halos.
+  Partition file_tiles_of(const Volume& volume) const;
+  Tile tile_around(const Volume& volume, const Box& box) const;
+  bool has_resampled() const { return has_resampled_; }
+
   // The voxels of a forward pass that takes about as long as scoring the volume.
   double cost_of(const Volume& volume) const;
 
@@ -30,10 +36,10 @@ class ValidationTiles {
   // What the volume's tiles need of the coarse levels; empty unless it goes through the cut network. `read`
   // gives boxes of its input. All ranks must call this together.
   CellArray coarse_result(const Volume& volume, const std::function<void(const Box&, Block&)>& read,
-                          TilePrograms<Scoring>& programs, Feeder& feeder, Element element,
+                          TilePrograms<ValidationProgram>& programs, Feeder& feeder, Element element,
                           const Ranks& ranks) const;
 
-  // What the tensors at the cut take of host memory, at most.
+  // What the tensors at the cut and the resampling take of host memory, at most.
   size_t host_bytes(Element element) const;
 
  private:
@@ -48,6 +54,8 @@ class ValidationTiles {
   std::optional<CutNetwork> cut_;
   std::map<Extent, Sizes> sizes_;  // by the extent of a volume's box
   TileCapacity capacity_;
+  bool has_resampled_ = false;
+  size_t resampling_bytes_ = 0;
 };
 
 }  // namespace ag

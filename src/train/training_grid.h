@@ -1,0 +1,22 @@
+// The grid that a run's network works on.
+#pragma once
+
+#include "model/model_grid.h"
+
+namespace ag {
+
+// Notes the spacing of the training volumes, and fills in model.spacing unless it is given. `start` is the
+// model of train.start_from and `resumed` that of the checkpoint; either may be null.
+void resolve_spacing(Model& model, std::span<const Volume> train, const Model* start, const Model* resumed);
+
+// Copies of the volumes, as the model sees them. Refuses if the spacing of one is too far from the model's.
+std::vector<Volume> all_on_model_grid(const Model& model, std::span<const Volume> volumes);
+
+// How many of these volumes' own voxels take as long to validate as so many of the model's grid.
+int64_t voxels_on_file_grid(const Model& model, std::span<const Volume> volumes, int64_t voxels);
+
+// Says which volumes are resampled, or that spacings differ if none is.
+void remark_on_spacing(const Model& model, std::span<Volume* const> volumes,
+                       std::vector<std::string>& remarks);
+
+}  // namespace ag

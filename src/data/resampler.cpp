@@ -6,18 +6,18 @@
 #include "base/parallel.h"
 #include "data/tiles.h"
 #include "kernels/math/crop.h"
-#include "kernels/math/random.h"
 
 namespace ag {
 namespace {
 
 // The voxel of an axis of length `to` that holds a point, given in half voxels of an axis of length `from`.
-// At whole ratios many points lie on a face. Always taking the same side would shift labels, so a hash
-// decides.
+// At whole ratios many points lie on a face, and always taking the same side would shift labels. The parity
+// of a point's bits takes both sides equally often, even over a short stretch.
 int voxel_holding(int64_t halves, int from, int to) {
   const int64_t voxel = halves * to / (int64_t{2} * from);
   const bool is_on_face = halves * to % (int64_t{2} * from) == 0;
-  return static_cast<int>(is_on_face && (math::derive_key(0, voxel) & 1U) != 0 ? voxel - 1 : voxel);
+  return static_cast<int>(is_on_face && std::popcount(static_cast<uint64_t>(halves)) % 2 != 0 ? voxel - 1
+                                                                                              : voxel);
 }
 
 // An array that holds a box of a grid.
@@ -213,13 +213,18 @@ struct Resampler::LabelPick {
     const int after = axis.nearest[voxel + 2];
     const int last = std::min(after, axis.source_length - 1);
     float label = label_at(centre);
+    int best_claim = 0;
     for (int begin = std::max(before, 0), end = 0; begin <= last; begin = end) {
       for (end = begin + 1; end <= last && is_same_label(label_at(end), label_at(begin));) ++end;
+      // A run that holds a neighbour's centre does not need this voxel.
       if (begin == before || end > after || std::isnan(label_at(begin))) continue;
-      // No other voxel has this run. If it holds the centre, it keeps this one.
-      if (begin <= centre && centre < end) return label_at(centre);
+      const bool holds_centre = begin <= centre && centre < end;
       const int64_t middle = int64_t{2} * axis.source_first + begin + end;
-      if (voxel_holding(middle, axis.from, axis.to) == axis.first + voxel) label = label_at(begin);
+      if (!holds_centre && voxel_holding(middle, axis.from, axis.to) != axis.first + voxel) continue;
+      // A run at the volume's edge may be short only because the volume ends there.
+      const bool is_at_edge = axis.source_first + begin == 0 || axis.source_first + end == axis.from;
+      const int claim = (is_at_edge ? 1 : 3) + (holds_centre ? 1 : 0);
+      if (claim > best_claim) std::tie(best_claim, label) = std::pair(claim, label_at(begin));
     }
     return label;
   }

@@ -125,9 +125,9 @@ TEST_CASE("balls of a label keep their volume and their centre, on average") {
       growth += voxels * std::pow(voxel / radius, 3) / (4 * std::numbers::pi / 3) / kBalls;
       shift += offsets / voxels / kBalls;
     }
-    CHECK(std::abs(growth - 1) < 0.05);
+    CHECK(std::abs(growth - 1) < 0.02);
     // Always taking the same side of a face would shift them by 0.5.
-    CHECK(std::abs(shift) < 0.2);
+    CHECK(std::abs(shift) < 0.1);
   }
 }
 

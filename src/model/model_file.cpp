@@ -123,6 +123,7 @@ void save_model(const Model& model, const std::filesystem::path& path) {
   file.add_text("/axes", model.axes);
   if (model.spacing) add_list<double>(file, "/spacing", *model.spacing);
   if (model.file_spacing) add_list<double>(file, "/file_spacing", *model.file_spacing);
+  if (!model.spacing_range.empty()) file.add<double>("/spacing_range", {3, 2}, model.spacing_range, kChecked);
   if (!model.target_units.empty())
     file.add_text("/target_units", fmt::format("{}\n", fmt::join(model.target_units, "\n")));
   if (model.lead_seconds) add_list<double>(file, "/lead_seconds", {&*model.lead_seconds, 1});
@@ -165,6 +166,7 @@ Model open_model(const std::filesystem::path& path, std::span<const std::string>
   model.axes = file.dataset("/axes").read_text();
   if (file.has("/spacing")) read_array<double>(file, "/spacing", {3}, model.spacing.emplace());
   if (file.has("/file_spacing")) read_array<double>(file, "/file_spacing", {3}, model.file_spacing.emplace());
+  if (file.has("/spacing_range")) model.spacing_range = read_array<double>(file, "/spacing_range", {3, 2});
   if (file.has("/target_units")) {
     std::istringstream lines(file.dataset("/target_units").read_text());
     model.target_units.resize(model.outputs);

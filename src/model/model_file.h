@@ -50,8 +50,10 @@ struct Model {
   int outputs = 0;
   std::string axes;  // of the first training file's input, as it was read
   Normalization normalization;
-  std::optional<Spacing> spacing;         // of the training data
-  std::optional<Spacing> file_spacing;    // as its files gave it, which data.spacing may have overruled
+  std::optional<Spacing> spacing;       // of the training data
+  std::optional<Spacing> file_spacing;  // as its files gave it, which data.spacing may have overruled
+  // For each axis, the least and the greatest spacing that it was trained at; empty unless it resamples.
+  std::vector<double> spacing_range;
   std::vector<std::string> target_units;  // of each regressed channel; empty if none has any
   std::optional<double> lead_seconds;     // what data.lead came to in the training files, if always the same
   IntensityRange intensities;

@@ -11,9 +11,13 @@
 namespace ag {
 namespace {
 
-// An axis whose spacing is within this factor of the model's is left as it is. Resampling blurs thin
-// structures and takes time, while a network takes such a difference for variety in size.
-constexpr double kSpacingTolerance = 1.25;
+// Training leaves an axis as it is if its spacing is within this factor of the model's. Resampling blurs thin
+// structures and takes time, while the network learns such a difference as variety in size.
+constexpr double kHarmlessSpacingRatio = 1.25;
+
+// It learns only the variety that it is shown. So any other volume is left as it is only within this factor
+// of the spacings that it was trained at.
+constexpr double kNegligibleSpacingRatio = 1.05;
 
 // Past these, a wrong unit is far likelier than such a scan. The second is for all axes together.
 constexpr double kMostSpacingRatio = 64;
@@ -29,6 +33,16 @@ double factor_between(double a, double b) { return std::max(a / b, b / a); }
 Spacing spacing_for(const Model& model, const FileGrid& grid) {
   if (model.config.data.spacing) return *model.config.data.spacing;
   return model.spacing ? grid.stored_spacing.value_or(*model.spacing) : kUnitCubes;
+}
+
+bool is_familiar(const Model& model, int axis, double size) {
+  const double usual = (*model.config.model.spacing)[axis];
+  const double nearest = model.spacing_range.empty() ? usual
+                                                     : std::min(std::max(size, model.spacing_range[2 * axis]),
+                                                                model.spacing_range[2 * axis + 1]);
+  return factor_between(size, usual) <= kNegligibleSpacingRatio ||
+         (factor_between(size, usual) <= kHarmlessSpacingRatio &&
+          factor_between(size, nearest) <= kNegligibleSpacingRatio);
 }
 
 std::string describe_spacing(const Model& model, const Spacing& spacing) {
@@ -61,6 +75,20 @@ FileGrid file_grid_of(const Volume& volume) {
   return {volume.name, volume.file_extent(), volume.stored_spacing, volume.cut};
 }
 
+std::vector<double> spacing_range_of(const Model& model, std::span<const Volume> train) {
+  std::vector<double> range;
+  for (int axis = 0; axis < 3 && model.config.model.resamples(); ++axis) {
+    const double usual = (*model.config.model.spacing)[axis];
+    std::vector<double> sizes;
+    for (const Volume& volume : train) {
+      const double size = spacing_for(model, file_grid_of(volume))[axis];
+      sizes.push_back(factor_between(size, usual) <= kHarmlessSpacingRatio ? size : usual);
+    }
+    range.insert(range.end(), {std::ranges::min(sizes), std::ranges::max(sizes)});
+  }
+  return range;
+}
+
 Resampling resampling_for(const Model& model, const FileGrid& grid) {
   const ModelConfig& config = model.config.model;
   Resampling resampling{grid.extent, grid.extent};
@@ -72,7 +100,7 @@ Resampling resampling_for(const Model& model, const FileGrid& grid) {
     resampling.periodic[axis] = config.periodic()[axis] && !grid.cut[axis];
     const double factor = factor_between(own[axis], (*config.spacing)[axis]);
     // An axis of length 1 is no direction in space: the volume is a picture.
-    if (grid.extent[axis] == 1 || factor <= kSpacingTolerance) continue;
+    if (grid.extent[axis] == 1 || is_familiar(model, axis, own[axis])) continue;
     const double ratio = own[axis] / (*config.spacing)[axis];
     growth *= ratio;
     is_plausible &= factor <= kMostSpacingRatio;

@@ -15,6 +15,9 @@ struct FileGrid {
 
 FileGrid file_grid_of(const Volume& volume);
 
+// Model::spacing_range, for a model whose spacing has been resolved.
+std::vector<double> spacing_range_of(const Model& model, std::span<const Volume> train);
+
 // From the file's grid to the model's, which may be the same. Refuses spacings that are so far apart that a
 // unit must be wrong.
 Resampling resampling_for(const Model& model, const FileGrid& grid);

@@ -19,20 +19,21 @@ bool suits(const Model& start, const Spacing& median) {
          });
 }
 
+std::optional<Spacing> default_spacing(const Model& model, const Model* start, const Model* resumed) {
+  if (resumed) return resumed->config.model.spacing;
+  if (start && model.spacing && suits(*start, *model.spacing)) return start->config.model.spacing;
+  return model.spacing.value_or(kNativeSpacing);
+}
+
 }  // namespace
 
 void resolve_spacing(Model& model, std::span<const Volume> train, const Model* start, const Model* resumed) {
   model.spacing = median_spacing(train, &Volume::spacing);
   model.file_spacing = median_spacing(train, &Volume::stored_spacing);
   ModelConfig& config = model.config.model;
-  if (config.spacing || config.architecture == Architecture::gcn) return;
-  if (resumed) {
-    config.spacing = resumed->config.model.spacing;
-  } else if (start && model.spacing && suits(*start, *model.spacing)) {
-    config.spacing = start->config.model.spacing;
-  } else {
-    config.spacing = model.spacing.value_or(kNativeSpacing);
-  }
+  if (!config.spacing && config.architecture != Architecture::gcn)
+    config.spacing = default_spacing(model, start, resumed);
+  model.spacing_range = spacing_range_of(model, train);
 }
 
 std::vector<Volume> all_on_model_grid(const Model& model, std::span<const Volume> volumes) {

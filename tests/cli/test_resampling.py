@@ -206,12 +206,22 @@ def test_members_of_an_ensemble_each_have_their_own_grid(desk):
 def test_a_small_difference_and_a_pictures_depth_are_left_alone(desk):
     raw = labelled(desk, "a.h5", 1)["raw"]
     desk.train(model=SMALL)
-    write(desk, "near.h5", [1.1, 0.92, 1.05], raw=raw)
+    write(desk, "near.h5", [1.04, 0.96, 1], raw=raw)
     assert (desk.predict("near.h5") == desk.predict("a.h5")).all()
-    write(desk, "one.h5", [1, 1.05, 2], raw=raw)
+    write(desk, "one.h5", [1, 1.04, 2], raw=raw)
     write(desk, "flat.h5", [1000, 1, 1], raw=raw[:, :1])
     said = desk.run("predict", "run/model.h5", "one.h5", "flat.h5", "near.h5", "-o", "p").stderr
     assert "resampling 1 of 3 files" in said and "one.h5 from 8x10x12 to 8x10x24" in said
+
+
+def test_only_the_variety_that_training_had_is_left_alone(desk):
+    for name, spacing in {"a": 1, "b": 1, "c": [1.2, 1, 1], "d": [1, 2, 1]}.items():
+        labelled(desk, f"set/{name}.h5", spacing)
+    said = desk.run("train", desk.config({"train": "set"}, SMALL), "-o", "run").stderr
+    assert "resampling 1 of 4 volumes" in said and "d.h5 from 8x10x12 to 8x20x12" in said
+    assert desk.read("run/model.h5", "spacing_range").tolist() == [[1, 1.2], [1, 1], [1, 1]]
+    labelled(desk, "new.h5", [1.15, 1.2, 0.83])
+    assert "from 8x10x12 to 8x12x10" in desk.run("evaluate", "run/model.h5", "new.h5").stderr
 
 
 @pytest.mark.parametrize("model", [{}, SMALL | {"spacing": "native"}], ids=["gcn", "native"])

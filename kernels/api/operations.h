@@ -161,6 +161,9 @@ struct Backpropagate {
 // To the coarser level: epilogue(sum over children u of share[u] * input[u]).
 // To the finer level: epilogue(share[v] * input[parent]).
 // With shares, these are restriction and its gradient. Without, they are prolongation's gradient and itself.
+//
+// One that folds neither sums nor repeats. A coarse voxel holds the channels of all its children side by
+// side, x fastest, with zeros for a child that is beyond the grid or has no share.
 template <class Epilogue>
 struct Transfer {
   const Grid* grid = nullptr;
@@ -170,6 +173,7 @@ struct Transfer {
   const float* share = nullptr;
   Tensor input;
   Epilogue epilogue;
+  bool folds = false;
 };
 
 // Copies a tensor into one that may have another element type.
@@ -208,6 +212,7 @@ struct Loss {
   Tensor target;
   const float* class_weights = nullptr;  // optional
   const double* dice_sums = nullptr;     // if the loss has a Dice term
+  const float* dice_prior = nullptr;     // optional: each class's voxels in a typical sample
   int background = 0;                    // the class that Dice leaves out
   float focal_gamma = 0;
   float huber_delta = 0;
@@ -257,7 +262,8 @@ struct Nesterov {
 };
 
 // result = (factor * left @ right + addend_factor * addend + diagonal * I) / trace(gram), or over that
-// trace's root. All are dense and row-major but `left`, which has steps of its own.
+// trace's root. All are dense and row-major but `left`, which has steps of its own. Without `right`, the
+// product is `left` itself, which serves to transpose it.
 struct MatrixProduct {
   float* result = nullptr;
   const float* left = nullptr;

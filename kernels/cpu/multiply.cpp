@@ -1,4 +1,4 @@
-// Batches of small matrix products, in register tiles of kRows rows by one vector.
+// Batches of small matrix products, in register tiles of kRows rows by two vectors.
 #include "kernels/cpu/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -13,27 +13,35 @@ HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int kRows = 8;
+constexpr int kRows = HWY_TARGET == HWY_AVX3 ? 8 : 4;
 
-void multiply_rows(const MatrixProduct job, int first_row, float* dots) {
+template <int kVectors>
+void multiply_tile(const MatrixProduct& job, int first_row, int column, float* dots) {
   const Floats tag;
-  const int rows = std::min(kRows, job.rows - first_row);
-  const int vectorised = rows == kRows ? job.columns / kLanes * kLanes : 0;
-  for (int column = 0; column < vectorised; column += kLanes) {
-    Vector sums[kRows];
-#pragma GCC unroll 8
-    for (Vector& sum : sums) sum = hn::Zero(tag);
-    for (ptrdiff_t k = 0; k < job.depth; ++k) {
-      const Vector right = hn::LoadU(tag, job.right + k * job.columns + column);
-      const float* left = job.left + first_row * job.row_step + k * job.depth_step;
-#pragma GCC unroll 8
-      for (ptrdiff_t r = 0; r < kRows; ++r) {
-        sums[r] = hn::MulAdd(hn::Set(tag, left[r * job.row_step]), right, sums[r]);
-      }
+  Vector sums[kRows * kVectors];
+#pragma GCC unroll 24
+  for (Vector& sum : sums) sum = hn::Zero(tag);
+  for (ptrdiff_t k = 0; k < job.depth; ++k) {
+    const float* right = job.right + k * job.columns + column;
+    const float* left = job.left + first_row * job.row_step + k * job.depth_step;
+#pragma GCC unroll 24
+    for (ptrdiff_t i = 0; i < ptrdiff_t{kRows} * kVectors; ++i) {
+      sums[i] = hn::MulAdd(hn::Set(tag, left[i / kVectors * job.row_step]),
+                           hn::LoadU(tag, right + i % kVectors * kLanes), sums[i]);
     }
-#pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) hn::StoreU(sums[r], tag, dots + r * job.columns + column);
   }
+#pragma GCC unroll 24
+  for (int i = 0; i < kRows * kVectors; ++i) {
+    hn::StoreU(sums[i], tag, dots + i / kVectors * job.columns + column + i % kVectors * kLanes);
+  }
+}
+
+void multiply_rows(const MatrixProduct job, int first_row, float* HWY_RESTRICT dots) {
+  const int rows = std::min(kRows, job.rows - first_row);
+  const int vectorised = rows == kRows && job.right ? job.columns / kLanes * kLanes : 0;
+  int done = 0;
+  for (; done + 2 * kLanes <= vectorised; done += 2 * kLanes) multiply_tile<2>(job, first_row, done, dots);
+  if (done < vectorised) multiply_tile<1>(job, first_row, done, dots);
   const float scale = math::product_scale(job);
   for (int r = 0; r < rows; ++r, dots += job.columns) {
     for (int column = vectorised; column < job.columns; ++column) {

@@ -54,6 +54,10 @@ AG_INLINE void apply(const SumDice& op, int64_t voxel, Io& io) {
 }
 
 // One class's part in the Dice loss, 1 - mean over foreground classes of (2 overlap + 1) / (sizes + 1).
+//
+// With a prior, the sums are pooled with those of typical samples that are predicted fairly well. A patch
+// that holds little or none of a class then has an ordinary gradient for it, and not a huge one. The weight
+// makes up for the sample's smaller part in the sums.
 struct DicePart {
   float loss;
   float slope;       // by the class's probability at any counted voxel
@@ -63,9 +67,13 @@ struct DicePart {
 AG_INLINE DicePart dice_part(const Loss& op, int c) {
   if (c == op.background) return {0, 0, 0};
   const double* sums = op.dice_sums + 1 + c * SumDice::kSums;
-  const float share = 1.0F / static_cast<float>(op.output.channels - 1);
-  const float inverse = 1 / (static_cast<float>(sums[SumDice::sizes]) + 1);
-  const float dice = (2 * static_cast<float>(sums[SumDice::overlap]) + 1) * inverse;
+  constexpr float kTypicalSamples = 2;
+  constexpr float kTypicalDice = 0.75F;
+  const float pooled = op.dice_prior ? 2 * kTypicalSamples * op.dice_prior[c] : 0;
+  const float weight = op.dice_prior ? 1 + kTypicalSamples : 1;
+  const float share = weight / static_cast<float>(op.output.channels - 1);
+  const float inverse = 1 / (static_cast<float>(sums[SumDice::sizes]) + pooled + 1);
+  const float dice = (2 * static_cast<float>(sums[SumDice::overlap]) + kTypicalDice * pooled + 1) * inverse;
   return {share * (1 - dice), share * dice * inverse, -2 * share * inverse};
 }
 

@@ -16,6 +16,7 @@ AG_INLINE float product_scale(const MatrixProduct& job) {
 }
 
 AG_INLINE float dot(const MatrixProduct& job, int row, int column) {
+  if (!job.right) return job.left ? job.left[row * job.row_step + column * job.depth_step] : 0;
   float sum = 0;
 #ifdef __CUDA_ARCH__
 #pragma unroll 32  // a thread has nothing else to do while it waits for these loads

@@ -33,15 +33,29 @@ struct PlaneGrids {
   Grid from;
 };
 
+// Where a coarse voxel's first child lies in the fine grid.
+AG_INLINE Extent first_child(const Grid& coarse, const Grid& fine, const Extent& factor,
+                             const Extent& parent) {
+  const auto child = [&](int axis) {
+    return (parent[axis] + coarse.origin[axis]) * factor[axis] - fine.origin[axis];
+  };
+  return {child(0), child(1), child(2)};
+}
+
+// The index in the coarse grid of a fine voxel's parent. A factor is 1 or 2, so the shift divides by it.
+AG_INLINE int64_t parent_of(const Grid& coarse, const Grid& fine, const Extent& factor, const Extent& child) {
+  const auto parent = [&](int axis) {
+    return ((child[axis] + fine.origin[axis]) >> (factor[axis] - 1)) - coarse.origin[axis];
+  };
+  return flat_index(coarse.extent, parent(0), parent(1), parent(2));
+}
+
 // Calls body(index in the fine grid) for each child of a coarse voxel.
 template <class Body>
 AG_INLINE void for_each_child(const Grid& coarse, const Grid& fine_grid, const Extent& factor,
                               const Extent& parent, const Body& body) {
   const Extent& fine = fine_grid.extent;
-  const auto child = [&](int axis) {
-    return (parent[axis] + coarse.origin[axis]) * factor[axis] - fine_grid.origin[axis];
-  };
-  const Extent first{child(0), child(1), child(2)};
+  const Extent first = first_child(coarse, fine_grid, factor, parent);
   const auto has_second = [&](int axis) { return factor[axis] == 2 && first[axis] + 1 < fine[axis]; };
   const int64_t corner = flat_index(fine, first[0], first[1], first[2]);
   for (int z = 0; z <= (has_second(0) ? 1 : 0); ++z) {
@@ -65,11 +79,37 @@ AG_INLINE void for_each_term(const Transfer<Epilogue>& op, const PlaneGrids& gri
                    [&](int64_t child) { term(op.share ? op.share[child] : 1.0F, child); });
     return;
   }
-  // A factor is 1 or 2, so the shift divides by it.
-  const auto parent = [&](int axis) {
-    return ((position[axis] + grid.origin[axis]) >> (op.factor[axis] - 1)) - from.origin[axis];
-  };
-  term(op.share ? op.share[voxel] : 1.0F, flat_index(from.extent, parent(0), parent(1), parent(2)));
+  term(op.share ? op.share[voxel] : 1.0F, parent_of(from, grid, op.factor, position));
+}
+
+// A transfer that folds moves a fine voxel's channels together, as one run.
+template <class Epilogue>
+AG_INLINE int run_length(const Transfer<Epilogue>& op) {
+  return op.to_coarse ? op.input.channels : result_of(op.epilogue).channels;
+}
+
+inline constexpr int64_t kZeros = -1;
+
+// The element of the input at which a run of the result's voxel starts, or kZeros. A fine voxel has one run.
+template <class Epilogue>
+AG_INLINE int64_t source_of_run(const Transfer<Epilogue>& op, const PlaneGrids& grids, const Extent& position,
+                                int64_t voxel, int run) {
+  const auto has_share = [&](int64_t child) { return !op.share || op.share[child] != 0; };
+  // Each axis that is halved has a bit in a child's number.
+  const Extent bits{op.factor[0] - 1, op.factor[1] - 1, op.factor[2] - 1};
+  if (!op.to_coarse) {
+    const auto bit = [&](int axis) { return (position[axis] + grids.grid.origin[axis]) & bits[axis]; };
+    const int child = (((bit(0) << bits[1]) + bit(1)) << bits[2]) + bit(2);
+    const int64_t parent = parent_of(grids.from, grids.grid, op.factor, position);
+    return has_share(voxel) ? parent * op.input.pitch + child * run_length(op) : kZeros;
+  }
+  const Extent first = first_child(grids.grid, grids.from, op.factor, position);
+  const Extent at{first[0] + (run >> (bits[1] + bits[2])), first[1] + ((run >> bits[2]) & bits[1]),
+                  first[2] + (run & bits[2])};
+  const Extent& fine = grids.from.extent;
+  if (at[0] >= fine[0] || at[1] >= fine[1] || at[2] >= fine[2]) return kZeros;
+  const int64_t child = flat_index(fine, at[0], at[1], at[2]);
+  return has_share(child) ? child * op.input.pitch : kZeros;
 }
 
 template <class Epilogue, class Term>

@@ -100,6 +100,8 @@ std::optional<CutNetwork> cut_at(const Network& network, int level) {
   NodeId first = *entries.begin();
   NodeId second = *exits.begin();
   if (graph[first].shape.level != level || graph[second].shape.level != level) return {};
+  // The parts hand their tensors on in the hidden precision, and a cut at the stem would save nothing.
+  if (graph.is_outer(second)) return {};
   narrow_ends(graph, first, second);
 
   const NodeId input = graph.inputs.front();

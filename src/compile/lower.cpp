@@ -17,9 +17,7 @@ GraphLowering::GraphLowering(PlacedGraph placed, OperationList& list, Geometry& 
       tensors_(graph_.nodes.size()) {}
 
 Element GraphLowering::element_of(NodeId id) const {
-  const bool is_outside =
-      std::ranges::count(graph_.outputs, id) + std::ranges::count(graph_.output_gradients, id) > 0;
-  return is_outside ? Element::fp32 : list_.runtime().element();
+  return graph_.is_outer(id) ? Element::fp32 : list_.runtime().element();
 }
 
 void GraphLowering::give(NodeId id, const Tensor& given) {

@@ -59,14 +59,28 @@ std::vector<MatrixProduct> newton_schulz(float* x, float* direction, int rows, i
   return products;
 }
 
+MatrixProduct transposition(const float* from, float* to, int rows, int columns) {
+  return {.result = to, .left = from, .rows = columns, .columns = rows, .row_step = 1, .depth_step = columns};
+}
+
+// A wide matrix is transposed for the iteration, whose cost grows with the square of the columns.
+std::vector<MatrixProduct> orthogonalisation(float* x, float* direction, int rows, int columns,
+                                             Workspace& workspace) {
+  if (rows >= columns) return newton_schulz(x, direction, rows, columns, workspace);
+  std::vector<MatrixProduct> products = newton_schulz(direction, x, columns, rows, workspace);
+  products.insert(products.begin(), transposition(x, direction, rows, columns));
+  products.push_back(transposition(x, direction, columns, rows));
+  return products;
+}
+
 // All but those that read an input or write an output.
 std::vector<Layer> hidden_layers(const Graph& graph) {
   std::vector<Layer> layers = graph.layers;
-  const auto is_input = [&](NodeId id) { return std::ranges::count(graph.inputs, id) > 0; };
+  const auto is_input = [&](NodeId id) { return std::ranges::count(graph.inputs, graph.origin_of(id)) > 0; };
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Layer* used = graph[id].kind->weights();
     if (!used) continue;
-    if (std::ranges::any_of(graph[id].inputs, is_input) || std::ranges::count(graph.outputs, id) > 0) {
+    if (std::ranges::any_of(graph[id].inputs, is_input) || graph.is_outer(id)) {
       std::erase_if(layers, [&](const Layer& layer) { return layer.weight_offset == used->weight_offset; });
     }
   }
@@ -87,10 +101,10 @@ Tensor add_muon(OperationList& list, const Update& update) {
 
   std::vector<std::vector<MatrixProduct>> rounds;
   for (const Layer& layer : layers) {
-    const std::vector<MatrixProduct> products = newton_schulz(
+    const std::vector<MatrixProduct> products = orthogonalisation(
         nesterov.momentum.floats() + layer.weight_offset, directions.floats() + layer.weight_offset,
         layer.matrices * layer.inputs, layer.outputs, runtime.workspace());
-    rounds.resize(products.size());
+    rounds.resize(std::max(rounds.size(), products.size()));
     for (size_t round = 0; round < products.size(); ++round) rounds[round].push_back(products[round]);
   }
   for (const std::vector<MatrixProduct>& round : rounds) {

@@ -17,6 +17,10 @@ Network::Network(ModelConfig model, Graph graph)
   if (parameter_count() > kMostParameters) {
     refuse("model.channels makes {} parameters, and the limit is {}", parameter_count(), kMostParameters);
   }
+  if (config_.has_stem() && std::max(inputs(), outputs()) * voxel_count(config_.stem) > kMostChannels) {
+    refuse("model.stem folds {} channels into more than the limit of {}", std::max(inputs(), outputs()),
+           kMostChannels);
+  }
   const Graph forward = simplify(graph_, false);
   reach_ = reach_of(forward);
   // A multigrid model's grids shrink at each change of level anyway.

@@ -77,6 +77,13 @@ OperationCost cost(const Transfer<Epilogue>& op) {
   const auto children = static_cast<double>(voxel_count(op.factor));
   const double sources = op.to_coarse ? children : 1 / children;
   const bool forward = std::is_same_v<Epilogue, ForwardEpilogue>;
+  const double bytes =
+      sources * bytes_of({op.input}) + epilogue_bytes(op.epilogue, result_of(op.epilogue).pitch, {});
+  if (op.folds) {
+    return {.kernel = std::string(op.to_coarse == forward ? "fold" : "unfold") + (forward ? "" : " backward"),
+            .channels = fmt::format("{}>{}", op.input.channels, result_of(op.epilogue).channels),
+            .bytes = bytes};
+  }
   const bool copies =
       children == 1 && !op.to_coarse && !op.share && (op.grid == op.from || !op.epilogue.skip);
   const std::string name = op.to_coarse == forward ? "restrict" : "prolong";
@@ -85,7 +92,7 @@ OperationCost cost(const Transfer<Epilogue>& op) {
                               : name + " backward",
           .channels = std::to_string(op.input.channels),
           .flops = copies ? 0 : 2 * std::max(sources, 1.0) * op.input.channels,
-          .bytes = sources * bytes_of({op.input}) + epilogue_bytes(op.epilogue, op.input.pitch, {})};
+          .bytes = bytes};
 }
 
 OperationCost moving(const char* kernel, double bytes) { return {.kernel = kernel, .bytes = bytes}; }

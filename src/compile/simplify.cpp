@@ -21,7 +21,8 @@ std::vector<bool> live_nodes(const Graph& graph) {
 void isolate_outputs(Graph& graph) {
   const std::vector<int> readers = graph.reader_counts();
   for (NodeId& output : graph.outputs) {
-    if (readers[output] > 1 || !graph[output].as<nodes::Convolve>())
+    const NodeId origin = graph.origin_of(output);
+    if (readers[output] > 1 || readers[origin] > 1 || !graph[origin].as<nodes::Convolve>())
       output = graph.add(nodes::Convert(), {output});
   }
 }

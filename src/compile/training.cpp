@@ -21,9 +21,12 @@ Loss add_loss(Plan& plan, const Config& config, const Tensor& output, const Tens
             .focal_gamma = static_cast<float>(train.focal_gamma),
             .huber_delta = static_cast<float>(train.huber_delta),
             .sums = workspace.keep<double>(Loss::kSums)};
-  if (const std::vector<double>& given = train.class_weights.values; !given.empty()) {
-    loss.class_weights = workspace.keep_copy<float>(std::vector<float>(given.begin(), given.end()));
-  }
+  const auto on_device = [&](const std::vector<double>& given) -> const float* {
+    return given.empty() ? nullptr
+                         : workspace.keep_copy<float>(std::vector<float>(given.begin(), given.end()));
+  };
+  loss.class_weights = on_device(train.class_weights.values);
+  loss.dice_prior = on_device(train.dice_prior);
   if (traits_of(train.loss).has_dice_term) {
     const SumDice dice{plan.grid(), output, target, loss.class_weights,
                        workspace.keep<double>(1 + output.channels * SumDice::kSums)};

@@ -20,6 +20,7 @@ enum class Architecture { gcn, multigrid };
 enum class Weights { shared, axis, direction };
 enum class SelfTerm { none, loop, root };
 enum class Norm { symmetric, mean, relation, none };
+enum class StageKind { residual, plain };
 enum class Boundary { open, periodic };
 enum class Order { gather, multiply };  // which comes first in a layer
 enum class Schedule { constant, cosine, polynomial };
@@ -103,7 +104,10 @@ struct ModelConfig {
   std::vector<int> channels{16, 16};
   int depth = 2;
   std::optional<Spacing> spacing;  // resolved, except in a gcn and in models stored without it
+  StageKind stage = StageKind::residual;
+  Extent stem{1, 1, 1};            // the voxels that are folded into one of the first level
   std::vector<Extent> coarsening;  // from each level to the next; resolved
+  std::vector<std::string> taps;   // of each level: the axes that have taps, such as "yx"; empty for all
   Weights weights = Weights::axis;
   SelfTerm self = SelfTerm::none;
   Norm norm = Norm::symmetric;
@@ -116,6 +120,7 @@ struct ModelConfig {
   std::vector<Order> order;  // of all layers that narrow, or of each; empty to estimate
 
   bool resamples() const { return spacing && spacing != kNativeSpacing; }
+  bool has_stem() const { return stem != Extent{1, 1, 1}; }
 
   std::array<bool, 3> periodic() const {
     return {boundary[0] == Boundary::periodic, boundary[1] == Boundary::periodic,
@@ -131,6 +136,7 @@ struct TrainConfig {
   std::optional<int> batch;  // resolved
   LossKind loss = LossKind::cross_entropy;
   ClassWeights class_weights;
+  std::vector<double> dice_prior;  // each class's voxels in a typical patch; empty for none
   double focal_gamma = 2;
   double huber_delta = 1;
   Optimizer optimizer = Optimizer::adamw;

@@ -24,6 +24,7 @@ constexpr auto names(Augment /*kind*/) {
 constexpr auto names(Weights /*kind*/) { return std::array{"shared", "axis", "direction"}; }
 constexpr auto names(SelfTerm /*kind*/) { return std::array{"none", "loop", "root"}; }
 constexpr auto names(Norm /*kind*/) { return std::array{"symmetric", "mean", "relation", "none"}; }
+constexpr auto names(StageKind /*kind*/) { return std::array{"residual", "plain"}; }
 constexpr auto names(Boundary /*kind*/) { return std::array{"open", "periodic"}; }
 constexpr auto names(Order /*kind*/) { return std::array{"gather", "multiply"}; }
 constexpr auto names(Schedule /*kind*/) { return std::array{"constant", "cosine", "polynomial"}; }

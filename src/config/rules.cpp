@@ -104,13 +104,21 @@ void check_data(const Config& config, const Rules& rules) {
 
 void check_multigrid(const ModelConfig& model, const Rules& rules) {
   const size_t levels = model.channels.size();
-  rules.require(levels >= 1 && levels <= kMostLevels, "model.channels",
-                fmt::format("must have a width for each of 1 to {} levels", kMostLevels));
+  const size_t most = kMostLevels - (model.has_stem() ? 1 : 0);
+  rules.require(levels >= 1 && levels <= most, "model.channels",
+                fmt::format("must have a width for each of 1 to {} levels", most));
+  const auto names_axes = [](const std::string& axes) {
+    return !axes.empty() && axes.find_first_not_of("zyx") == std::string::npos && all_differ(axes);
+  };
+  rules.require(
+      model.taps.empty() || (model.taps.size() == levels && std::ranges::all_of(model.taps, names_axes)),
+      "model.taps",
+      fmt::format(R"(must name axes, such as "yx" or "zyx", for each of {})", count_of(levels, "level")));
   rules.require(model.coarsening.empty() || model.coarsening.size() + 1 == levels, "model.coarsening",
                 fmt::format("must have a [z, y, x] for each level but the last, which makes {}", levels - 1));
-  const char* reason = "in a multigrid model, whose layers are residual and not dilated";
-  rules.no_effect(model.dilation != std::vector{1}, "model.dilation", reason);
-  rules.no_effect(model.residual, "model.residual", reason);
+  rules.no_effect(model.dilation != std::vector{1}, "model.dilation",
+                  "in a multigrid model, whose layers are not dilated");
+  rules.no_effect(model.residual, "model.residual", "in a multigrid model; see model.stage");
 }
 
 void check_model(const ModelConfig& model, const Rules& rules) {
@@ -119,7 +127,10 @@ void check_model(const ModelConfig& model, const Rules& rules) {
   if (model.architecture == Architecture::multigrid) return check_multigrid(model, rules);
   rules.no_effect(model.depth != ModelConfig().depth, "model.depth",
                   "in a gcn, whose layers model.channels lists");
+  rules.no_effect(model.stage != StageKind::residual, "model.stage", "in a gcn; see model.residual");
+  rules.no_effect(model.has_stem(), "model.stem", "in a gcn");
   rules.no_effect(!model.coarsening.empty(), "model.coarsening", "in a gcn");
+  rules.no_effect(!model.taps.empty(), "model.taps", "in a gcn");
   const size_t layers = model.channels.size() + 1;
   rules.require(layers <= kMostLayers, "model.channels",
                 fmt::format("makes more than {} layers", kMostLayers));
@@ -157,6 +168,9 @@ void check_loss(const Config& config, const Rules& rules) {
                   "train.class_weights", "unless train.loss is " + losses_where(is_weighted));
   rules.require(weights.empty() || std::ranges::max(weights) > 0, "train.class_weights",
                 "cannot all be zero");
+  const auto has_dice = [](const LossTraits& loss) { return loss.has_dice_term; };
+  rules.no_effect(!train.dice_prior.empty() && !has_dice(traits_of(train.loss)), "train.dice_prior",
+                  "unless train.loss is " + losses_where(has_dice));
   rules.no_effect(train.focal_gamma != TrainConfig().focal_gamma && train.loss != LossKind::focal,
                   "train.focal_gamma", "unless train.loss is focal");
   rules.no_effect(train.huber_delta != TrainConfig().huber_delta && train.loss != LossKind::huber,

@@ -49,7 +49,10 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("model.channels", model.channels, Bounds{1, kMostChannels});
   key("model.depth", model.depth, Bounds{1, 32});
   key("model.spacing", model.spacing, kPositive);
+  key("model.stage", model.stage, kAny);
+  key("model.stem", model.stem, Bounds{1, 2});
   key("model.coarsening", model.coarsening, Bounds{1, 2});
+  key("model.taps", model.taps, kAny);
   key("model.weights", model.weights, kAny);
   key("model.self", model.self, kAny);
   key("model.norm", model.norm, kAny);
@@ -68,6 +71,7 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("train.batch", train.batch, Bounds{1, 65536});
   key("train.loss", train.loss, kAny);
   key("train.class_weights", train.class_weights, kNotNegative);
+  key("train.dice_prior", train.dice_prior, Bounds{0, 1e12});
   key("train.focal_gamma", train.focal_gamma, Bounds{0, 10});
   key("train.huber_delta", train.huber_delta, kPositive);
   key("train.optimizer", train.optimizer, kAny);

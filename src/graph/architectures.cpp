@@ -9,6 +9,7 @@
 #include "graph/nodes/add.h"
 #include "graph/nodes/convolve.h"
 #include "graph/nodes/drop.h"
+#include "graph/nodes/fold.h"
 #include "graph/nodes/prolong.h"
 #include "graph/nodes/restrict.h"
 
@@ -35,6 +36,7 @@ class Blocks {
     int dilation = 1;
     Activation activation = Activation::none;
     bool residual = false;
+    double gain = 1;  // on the first weights
   };
 
   Blocks(const ModelConfig& model, Graph& graph) : model_(model), graph_(graph) {}
@@ -42,12 +44,17 @@ class Blocks {
   int width(NodeId x) const { return graph_[x].shape.channels; }
 
   NodeId stencil(NodeId x, int outputs, const Options& options) {
-    return convolution(x, Layer::stencil(model_, width(x), outputs), options);
+    const int level = graph_[x].shape.level - (model_.has_stem() ? 1 : 0);
+    const std::string axes = model_.taps.empty() ? "zyx" : model_.taps[level];
+    return convolution(x, Layer::stencil(model_, width(x), outputs, axes), options);
   }
 
-  NodeId pointwise(NodeId x, int outputs) {
-    return convolution(x, Layer::pointwise(model_, width(x), outputs), {});
+  NodeId pointwise(NodeId x, int outputs, const Options& options) {
+    return convolution(x, Layer::pointwise(model_, width(x), outputs), options);
   }
+
+  NodeId fold(NodeId x) { return model_.has_stem() ? graph_.add(nodes::Fold(model_.stem), {x}) : x; }
+  NodeId unfold(NodeId x) { return model_.has_stem() ? graph_.add(nodes::Unfold(model_.stem), {x}) : x; }
 
   NodeId restriction(NodeId x, const Extent& factor) {
     ++blocks_;
@@ -64,7 +71,7 @@ class Blocks {
     // He's rule, damped on residual branches so that a deep stack starts near the identity.
     const bool rectified = options.activation != Activation::none && options.activation != Activation::tanh;
     layer.initial_deviation =
-        (options.residual ? 0.4 : 1) * std::sqrt((rectified ? 2 : 1) / layer.smooth_gain());
+        (options.residual ? 0.4 : options.gain) * std::sqrt((rectified ? 2 : 1) / layer.smooth_gain());
     layer.level = graph_[x].shape.level;
 
     NodeId y = x;
@@ -98,10 +105,17 @@ NodeId gcn(Blocks& blocks, const ModelConfig& model, NodeId x, int outputs) {
 }
 
 NodeId stage(Blocks& blocks, const ModelConfig& model, NodeId x) {
+  const bool residual = model.stage == StageKind::residual;
   for (int i = 0; i < model.depth; ++i) {
-    x = blocks.stencil(x, blocks.width(x), {.activation = model.activation, .residual = true});
+    x = blocks.stencil(x, blocks.width(x), {.activation = model.activation, .residual = residual});
   }
   return x;
+}
+
+// Nothing normalises a plain V-cycle, so the layers that end a level start small. Otherwise each level would
+// add its variance to the next, and the first steps would be spent on undoing confident guesses.
+Blocks::Options damped(const ModelConfig& model, double gain) {
+  return {.gain = model.stage == StageKind::plain ? gain : 1};
 }
 
 // Widths change on the coarser of two levels, where that is cheap.
@@ -109,14 +123,22 @@ NodeId v_cycle(Blocks& blocks, const ModelConfig& model, NodeId x, size_t level)
   const NodeId fine = stage(blocks, model, x);
   if (level + 1 == model.channels.size()) return fine;
   const Extent& factor = model.coarsening[level];
-  NodeId coarse = blocks.pointwise(blocks.restriction(fine, factor), model.channels[level + 1]);
-  coarse = blocks.pointwise(v_cycle(blocks, model, coarse, level + 1), model.channels[level]);
+  NodeId coarse = blocks.pointwise(blocks.restriction(fine, factor), model.channels[level + 1], {});
+  coarse =
+      blocks.pointwise(v_cycle(blocks, model, coarse, level + 1), model.channels[level], damped(model, 0.5));
   return stage(blocks, model, blocks.prolongation(coarse, factor, fine));
 }
 
 NodeId multigrid(Blocks& blocks, const ModelConfig& model, NodeId x, int outputs) {
-  x = blocks.stencil(x, model.channels.front(), {.activation = model.activation});
-  return blocks.pointwise(v_cycle(blocks, model, x, 0), outputs);
+  x = blocks.fold(x);
+  // A stencil on many folded channels would cost more than all the layers after it.
+  const int width = model.channels.front();
+  x = model.has_stem() && blocks.width(x) > width
+          ? blocks.pointwise(x, width, {.activation = model.activation})
+          : blocks.stencil(x, width, {.activation = model.activation});
+  x = v_cycle(blocks, model, x, 0);
+  return blocks.unfold(
+      blocks.pointwise(x, outputs * static_cast<int>(voxel_count(model.stem)), damped(model, 0.2)));
 }
 
 }  // namespace
@@ -130,15 +152,19 @@ Graph graph_of(const ModelConfig& model, int inputs, int outputs) {
 }
 
 std::string describe(const ModelConfig& model, const Graph& graph) {
-  std::string text = fmt::format("{} {}", name_of(model.architecture), graph.layers.front().inputs);
+  std::string text =
+      fmt::format("{} {}", name_of(model.architecture), graph[graph.inputs.front()].shape.channels);
   for (const int width : model.channels) text += fmt::format("-{}", width);
-  text += fmt::format("-{}, weights {}, self {}, norm {}", graph.layers.back().outputs,
+  text += fmt::format("-{}, weights {}, self {}, norm {}", graph[graph.outputs.front()].shape.channels,
                       name_of(model.weights), name_of(model.self), name_of(model.norm));
   if (graph.layers.size() > 1) text += ", " + name_of(model.activation);
   if (model.architecture == Architecture::multigrid) text += fmt::format(", depth {}", model.depth);
+  if (model.stage == StageKind::plain) text += ", plain";
+  if (model.has_stem()) text += ", stem " + describe(model.stem);
   for (size_t i = 0; i < model.coarsening.size(); ++i) {
     text += (i == 0 ? ", coarsening " : "/") + describe(model.coarsening[i]);
   }
+  if (!model.taps.empty()) text += fmt::format(", taps {}", fmt::join(model.taps, "/"));
   if (model.residual) text += ", residual";
   if (model.dropout > 0) text += fmt::format(", dropout {}", model.dropout);
   if (std::ranges::max(model.dilation) > 1) {

@@ -1,5 +1,6 @@
 #include "graph/graph.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "graph/nodes/input.h"
@@ -33,6 +34,12 @@ NodeId Graph::add_node(std::shared_ptr<const NodeKind> kind, std::vector<NodeId>
   }
   nodes.push_back({std::move(kind), std::move(node_inputs), shape});
   return size() - 1;
+}
+
+bool Graph::is_outer(NodeId id) const {
+  return std::ranges::any_of(outputs,
+                             [&](NodeId output) { return id == output || id == origin_of(output); }) ||
+         std::ranges::count(output_gradients, origin_of(id)) > 0;
 }
 
 std::vector<int> Graph::reader_counts() const {

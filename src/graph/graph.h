@@ -25,6 +25,12 @@ struct Graph {
   // For each node, how often its tensor is read: by other nodes, or as a result of the graph.
   std::vector<int> reader_counts() const;
 
+  // The node that computes the values of this one, which may only have rearranged them.
+  NodeId origin_of(NodeId id) const { return nodes[id].kind->rearranges() ? nodes[id].inputs[0] : id; }
+
+  // Whether a tensor holds the values of an output or of its gradient. Those are in fp32 in any precision.
+  bool is_outer(NodeId id) const;
+
   // A copy in which each node is replaced by what replace(copy, node's id, its inputs in the copy) returns.
   template <class Replace>
   Graph rewritten(const Replace& replace) const {

@@ -10,7 +10,9 @@ namespace ag {
 namespace {
 
 unsigned degree_taps_of(const ModelConfig& model, const Layer& layer, int tap) {
-  const auto normalised = [&](int other) { return other != kSelfTap || model.self == SelfTerm::loop; };
+  const auto normalised = [&](int other) {
+    return other == kSelfTap ? model.self == SelfTerm::loop : layer.matrix[other] != kUnusedTap;
+  };
   if (model.norm == Norm::none || !normalised(tap)) return 0;
   unsigned taps = 0;
   for (int other = 0; other < kTaps; ++other) {
@@ -22,14 +24,17 @@ unsigned degree_taps_of(const ModelConfig& model, const Layer& layer, int tap) {
 
 }  // namespace
 
-Layer Layer::stencil(const ModelConfig& model, int inputs, int outputs) {
+Layer Layer::stencil(const ModelConfig& model, int inputs, int outputs, std::string_view axes) {
   const int taps_per_matrix = model.weights == Weights::shared ? 6 : model.weights == Weights::axis ? 2 : 1;
   Layer layer{.inputs = inputs,
               .outputs = outputs,
-              .matrices = kSelfTap / taps_per_matrix,
               .symmetric = model.norm == Norm::symmetric,
               .has_bias = model.bias};
-  for (int tap = 0; tap < kSelfTap; ++tap) layer.matrix[tap] = tap / taps_per_matrix;
+  for (int tap = 0, used = 0; tap < kSelfTap; ++tap) {
+    const bool is_used = axes.find("zyx"[math::axis_of(tap)]) != std::string_view::npos;
+    layer.matrix[tap] = is_used ? used++ / taps_per_matrix : kUnusedTap;
+    layer.matrices = std::max(layer.matrices, layer.matrix[tap] + 1);
+  }
   const bool self_shares = model.self == SelfTerm::loop && model.weights == Weights::shared;
   layer.matrix[kSelfTap] = model.self == SelfTerm::none ? kUnusedTap : self_shares ? 0 : layer.matrices++;
   for (int tap = 0; tap < kTaps; ++tap) layer.degree_taps[tap] = degree_taps_of(model, layer, tap);

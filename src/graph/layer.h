@@ -10,8 +10,8 @@
 namespace ag {
 
 struct Layer {
-  // With the weights, self term and norm that the config asks for.
-  static Layer stencil(const ModelConfig& model, int inputs, int outputs);
+  // With the weights, self term and norm that the config asks for, and with taps along these axes.
+  static Layer stencil(const ModelConfig& model, int inputs, int outputs, std::string_view axes = "zyx");
   // One matrix, which multiplies each voxel by itself.
   static Layer pointwise(const ModelConfig& model, int inputs, int outputs);
 

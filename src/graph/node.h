@@ -59,6 +59,9 @@ class NodeKind {
   // What it requires of its inputs, given what is required of it.
   virtual Halo reach(const Halo& required) const { return required; }
 
+  // Whether it only rearranges its input's values, so that both tensors must have one precision.
+  virtual bool rearranges() const { return false; }
+
   // The layer whose weights it learns, if any.
   virtual const Layer* weights() const { return nullptr; }
 

@@ -102,8 +102,21 @@ void add_order_cases(std::vector<Case>& cases, Random& random) {
   }
 }
 
+// What the planner adds to a V-cycle.
+void draw_planned_parts(Case& drawn, Random& random) {
+  ModelConfig& model = drawn.config.model;
+  drawn.inputs = random.pick({1, 2, 3, 4, 11, 17});
+  std::ranges::generate(model.stem, [&] { return random.pick({1, 2, 2}); });
+  model.stage = random.pick({StageKind::plain, StageKind::plain, StageKind::residual});
+  model.taps.resize(model.channels.size());
+  for (std::string& axes : model.taps) axes = random.pick({"zyx", "yx", "yx", "zx", "zy", "y"});
+  TrainConfig& train = drawn.config.train;
+  for (int c = 0; c < drawn.outputs && traits_of(train.loss).has_dice_term; ++c)
+    train.dice_prior.push_back(random.pick({0.0, 2.5, 40.0}));
+}
+
 // One for each loss.
-void add_multigrid_cases(std::vector<Case>& cases, Random& random) {
+void add_multigrid_cases(std::vector<Case>& cases, bool is_planned, Random& random) {
   for (size_t loss = 0; loss < names(LossKind{}).size(); ++loss) {
     Case& drawn = cases.emplace_back(draw_case(random));
     draw_loss(drawn, static_cast<LossKind>(loss), random);
@@ -121,6 +134,7 @@ void add_multigrid_cases(std::vector<Case>& cases, Random& random) {
     for (Extent& factor : model.coarsening) {
       std::ranges::generate(factor, [&] { return random.pick({1, 2, 2}); });
     }
+    if (is_planned) draw_planned_parts(drawn, random);
   }
 }
 
@@ -175,13 +189,14 @@ std::vector<Case> case_table(uint64_t seed, int rounds) {
         }
       }
     }
-    add_multigrid_cases(cases, random);
+    add_multigrid_cases(cases, false, random);
   }
   add_epilogue_cases(cases, random);
   cases.push_back(large_case(random, {5, 61, 37}, 3, {18}, 2));
   cases.push_back(large_case(random, {1, 1, 20011}, 1, {4, 4}, 3));
   cases.push_back(large_case(random, {3, 4, 9}, 70, {130, 64}, 100));
   add_order_cases(cases, random);
+  for (int round = 0; round < rounds; ++round) add_multigrid_cases(cases, true, random);
   return cases;
 }
 

@@ -23,9 +23,9 @@ std::pair<double, double> activate(Activation kind, double x) {
   }
 }
 
-size_t matrix_count(const ModelConfig& model) {
+size_t matrix_count(const ModelConfig& model, size_t axes) {
   if (model.weights == Weights::shared) return model.self == SelfTerm::root ? 2 : 1;
-  return (model.weights == Weights::axis ? 3 : 6) + (model.self == SelfTerm::none ? 0 : 1);
+  return (model.weights == Weights::axis ? axes : 2 * axes) + (model.self == SelfTerm::none ? 0 : 1);
 }
 
 class Solver {
@@ -56,39 +56,65 @@ class Solver {
   }
 
   Variable& multigrid(Variable& input) {
-    Variable& first = stencil(input, problem_.domain, 1, model_.channels[0], model_.activation);
-    return pointwise(cycle(first, problem_.domain, 0), problem_.domain, problem_.outputs);
+    const auto [cells, parents] = coarsened(problem_.domain, model_.stem);
+    const auto children = static_cast<size_t>(voxel_count(model_.stem));
+    // From each element of a voxel to its place in the voxel's cell.
+    const auto folding = [&, &parents = parents](size_t channels) {
+      std::vector<Edge> elements;
+      for (const Edge& edge : parents) {
+        const size_t place = edge.to * children + place_in_cell(problem_.domain, model_.stem, edge.from);
+        for (size_t c = 0; c < channels; ++c)
+          elements.push_back({edge.from * channels + c, place * channels + c});
+      }
+      return elements;
+    };
+    Variable& folded =
+        tape_.move(input, folding(input.channels), cells.exists.size(), children * input.channels);
+    const size_t width = model_.channels[0];
+    Variable& first = children > 1 && folded.channels > width
+                          ? pointwise(folded, cells, width, model_.activation)
+                          : stencil(folded, cells, 1, width, model_.activation, taps_of(0));
+    Variable& last = pointwise(cycle(first, cells, 0), cells, children * problem_.outputs);
+    std::vector<Edge> unfolding = folding(problem_.outputs);
+    for (Edge& element : unfolding) std::swap(element.from, element.to);
+    return tape_.move(last, unfolding, problem_.domain.exists.size(), problem_.outputs);
   }
 
+  std::string taps_of(size_t level) const { return model_.taps.empty() ? "zyx" : model_.taps[level]; }
+
   Variable& cycle(Variable& in, const Domain& domain, size_t level) {
-    Variable& fine = stage(in, domain);
+    Variable& fine = stage(in, domain, level);
     if (level + 1 == model_.channels.size()) return fine;
     auto [coarse, edges] = coarsened(domain, model_.coarsening[level]);
     Variable& widened =
         pointwise(tape_.carry(fine, edges, coarse.exists.size()), coarse, model_.channels[level + 1]);
     Variable& narrowed = pointwise(cycle(widened, coarse, level + 1), coarse, fine.channels);
     for (Edge& edge : edges) edge = {edge.to, edge.from, 0, 1};
-    return stage(tape_.add(fine, tape_.carry(narrowed, edges, domain.exists.size())), domain);
+    return stage(tape_.add(fine, tape_.carry(narrowed, edges, domain.exists.size())), domain, level);
   }
 
-  Variable& stage(Variable& in, const Domain& domain) {
+  Variable& stage(Variable& in, const Domain& domain, size_t level) {
     Variable* h = &in;
     for (int i = 0; i < model_.depth; ++i) {
-      h = &tape_.add(*h, stencil(*h, domain, 1, h->channels, model_.activation));
+      Variable& out = stencil(*h, domain, 1, h->channels, model_.activation, taps_of(level));
+      h = model_.stage == StageKind::residual ? &tape_.add(*h, out) : &out;
     }
     return *h;
   }
 
-  Variable& stencil(Variable& in, const Domain& domain, int dilation, size_t outputs, Activation activation) {
-    return layer(in, edges_of(model_, domain, dilation), matrix_count(model_), outputs, activation);
+  Variable& stencil(Variable& in, const Domain& domain, int dilation, size_t outputs, Activation activation,
+                    const std::string& axes = "zyx") {
+    return layer(in, edges_of(model_, domain, dilation, axes), matrix_count(model_, axes.size()), outputs,
+                 activation);
   }
 
-  Variable& pointwise(Variable& in, const Domain& domain, size_t outputs) {
+  Variable& pointwise(Variable& in, const Domain& domain, size_t outputs,
+                      Activation activation = Activation::none) {
     std::vector<Edge> loops;
     for (size_t voxel = 0; voxel < domain.exists.size(); ++voxel) {
       if (domain.exists[voxel]) loops.push_back({voxel, voxel, 0, 1});
     }
-    return layer(in, loops, 1, outputs, Activation::none);
+    return layer(in, loops, 1, outputs, activation);
   }
 
   // Takes the next weights, bias and dropout factors in turn.

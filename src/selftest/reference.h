@@ -22,11 +22,15 @@ struct Edge {
   double coefficient;
 };
 
-std::vector<Edge> edges_of(const ModelConfig& model, const Domain& domain, int dilation);
+std::vector<Edge> edges_of(const ModelConfig& model, const Domain& domain, int dilation,
+                           const std::string& axes = "zyx");
 
 // The next coarser domain, and the edges from each voxel that exists to its parent, with its share in their
 // mean.
 std::pair<Domain, std::vector<Edge>> coarsened(const Domain& fine, const Extent& factor);
+
+// Which of its cell's children a voxel is, with x fastest.
+size_t place_in_cell(const Domain& fine, const Extent& factor, size_t voxel);
 
 struct Problem {
   ModelConfig model;

@@ -6,8 +6,8 @@
 namespace ag::reference {
 namespace {
 
-int neighbour_matrices(Weights weights) {
-  return weights == Weights::shared ? 1 : weights == Weights::axis ? 3 : 6;
+int neighbour_matrices(Weights weights, int axes) {
+  return weights == Weights::shared ? 1 : weights == Weights::axis ? axes : 2 * axes;
 }
 
 std::optional<size_t> landing(const ModelConfig& model, const Domain& domain, size_t voxel, int axis,
@@ -41,15 +41,22 @@ void normalise(std::vector<Edge>& edges, Norm norm) {
 
 }  // namespace
 
-std::vector<Edge> edges_of(const ModelConfig& model, const Domain& domain, int dilation) {
-  const int own_matrix = neighbour_matrices(model.weights);
+std::vector<Edge> edges_of(const ModelConfig& model, const Domain& domain, int dilation,
+                           const std::string& axes) {
+  std::vector<int> taps;
+  for (int tap = 0; tap < 6; ++tap) {
+    if (axes.find("zyx"[tap / 2]) != std::string::npos) taps.push_back(tap);
+  }
+  const auto count = static_cast<int>(taps.size());
+  const int own_matrix = neighbour_matrices(model.weights, count / 2);
   std::vector<Edge> edges;
   std::vector<Edge> roots;
   for (size_t voxel = 0; voxel < domain.exists.size(); ++voxel) {
     if (!domain.exists[voxel]) continue;
-    for (int tap = 0; tap < 6; ++tap) {
+    for (int i = 0; i < count; ++i) {
+      const int tap = taps[i];
       if (const auto from = landing(model, domain, voxel, tap / 2, tap % 2 == 0 ? -dilation : dilation)) {
-        edges.push_back({*from, voxel, tap * own_matrix / 6, 1});
+        edges.push_back({*from, voxel, i * own_matrix / count, 1});
       }
     }
     if (model.self == SelfTerm::loop) {
@@ -79,6 +86,13 @@ std::pair<Domain, std::vector<Edge>> coarsened(const Domain& fine, const Extent&
   }
   normalise(edges, Norm::mean);
   return {coarse, edges};
+}
+
+size_t place_in_cell(const Domain& fine, const Extent& factor, size_t voxel) {
+  const size_t z = voxel / fine.extent[2] / fine.extent[1] % factor[0];
+  const size_t y = voxel / fine.extent[2] % fine.extent[1] % factor[1];
+  const size_t x = voxel % fine.extent[2] % factor[2];
+  return (z * factor[1] + y) * factor[2] + x;
 }
 
 }  // namespace ag::reference

@@ -61,13 +61,14 @@ double log_loss(const Problem& problem, const Values& chances, Values& slopes) {
 
 double dice_loss(const Problem& problem, const Values& chances, Values& slopes) {
   const size_t classes = problem.outputs;
-  const double share = 1 / static_cast<double>(classes - 1);
+  const std::vector<double>& prior = problem.train.dice_prior;
+  const double share = (prior.empty() ? 1 : 3) / static_cast<double>(classes - 1);
   double loss = 0;
   for (size_t c = 0; c < classes; ++c) {
     if (static_cast<int>(c) == problem.background) continue;
     const auto truth_at = [&](size_t v) { return problem.target[v] == static_cast<double>(c) ? 1.0 : 0.0; };
-    double above = 1;
-    double below = 1;
+    double above = 1 + (prior.empty() ? 0 : 3 * prior[c]);
+    double below = 1 + (prior.empty() ? 0 : 4 * prior[c]);
     for (size_t v = 0; v < problem.target.size(); ++v) {
       if (std::isnan(problem.target[v])) continue;
       above += 2 * truth_at(v) * chances[v * classes + c];

@@ -42,6 +42,15 @@ Variable& Tape::carry(Variable& in, const std::vector<Edge>& edges, size_t voxel
   return convolve(in, edges, voxels, constant(identity, 1), 0, channels * channels, channels);
 }
 
+Variable& Tape::move(Variable& in, const std::vector<Edge>& elements, size_t voxels, size_t channels) {
+  Variable& out = constant(Values(voxels * channels), channels);
+  for (const Edge& element : elements) out.value[element.to] = in.value[element.from];
+  backward_.emplace_back([&in, &out, elements] {
+    for (const Edge& element : elements) in.gradient[element.from] += out.gradient[element.to];
+  });
+  return out;
+}
+
 Variable& Tape::map(Variable& in, const std::function<std::pair<double, double>(double, size_t)>& function) {
   Variable& out = constant(in.value, in.channels);
   Values slopes(in.value.size());

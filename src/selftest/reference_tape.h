@@ -25,6 +25,9 @@ class Tape {
   // out[to] += coefficient * in[from], for an output of this many voxels.
   Variable& carry(Variable& in, const std::vector<Edge>& edges, size_t voxels);
 
+  // out[to] = in[from], for single elements. The others of the output are zero.
+  Variable& move(Variable& in, const std::vector<Edge>& elements, size_t voxels, size_t channels);
+
   // `function` returns an element's value and slope, given the element and its index.
   Variable& map(Variable& in, const std::function<std::pair<double, double>(double, size_t)>& function);
 

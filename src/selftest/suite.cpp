@@ -56,7 +56,8 @@ std::string spot_check(Backend& tested, Backend& trusted, Case model, Element pr
   layers.depth = 1;
   // Taps have to land inside the small grid to be tested.
   layers.dilation = {std::min(std::ranges::max(layers.dilation), 2)};
-  model.config.train = {.loss = model.config.train.loss, .class_weights = model.config.train.class_weights};
+  TrainConfig& train = model.config.train;
+  train = {.loss = train.loss, .class_weights = train.class_weights, .dice_prior = train.dice_prior};
   // Both sides round here, and users' widths are far larger than the table's. A false alarm would stop their
   // run.
   constexpr double kSlack = 4;

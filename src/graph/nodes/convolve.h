@@ -74,7 +74,8 @@ class Convolve final : public NodeKind {
 
   Halo reach(const Halo& required) const override {
     Halo halo = required;
-    for (int axis = 0; axis < 3 && !layer.is_pointwise(); ++axis) {
+    for (int axis = 0; axis < 3; ++axis) {
+      if (layer.matrix[2 * axis] == kUnusedTap) continue;
       halo.values[axis] += dilation;
       // The symmetric norm also counts the taps of the voxel that a tap lands on.
       halo.grid[axis] = std::max(halo.grid[axis], halo.values[axis] + (layer.symmetric ? dilation : 0));

@@ -27,15 +27,7 @@ class Prolong final : public NodeKind {
   std::string name() const override { return "prolong " + describe(factor_); }
   Role role() const override { return Role::kernel; }
   NodeShape shape(std::span<const NodeShape> inputs) const override { return finer(inputs[0], factor_); }
-
-  Halo reach(const Halo& required) const override {
-    Halo halo;
-    for (int axis = 0; axis < 3; ++axis) {
-      halo.values[axis] = ceil_div(required.values[axis], factor_[axis]);
-      halo.grid[axis] = ceil_div(required.grid[axis], factor_[axis]);
-    }
-    return halo;
-  }
+  Halo reach(const Halo& required) const override { return halo_of_parents(required, factor_); }
 
   void forward(Lowering& lowering) const override { emit_to_fine(lowering, factor_); }
 

@@ -27,15 +27,7 @@ class Restrict final : public NodeKind {
   std::string name() const override { return "restrict " + describe(factor_); }
   Role role() const override { return Role::kernel; }
   NodeShape shape(std::span<const NodeShape> inputs) const override { return coarser(inputs[0], factor_); }
-
-  Halo reach(const Halo& required) const override {
-    Halo halo = required;
-    for (int axis = 0; axis < 3; ++axis) {
-      halo.values[axis] *= factor_[axis];
-      halo.grid[axis] *= factor_[axis];
-    }
-    return halo;
-  }
+  Halo reach(const Halo& required) const override { return halo_of_children(required, factor_); }
 
   void forward(Lowering& lowering) const override { emit_to_coarse(lowering, factor_, lowering.shares()); }
 

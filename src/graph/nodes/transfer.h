@@ -23,11 +23,28 @@ inline NodeShape finer(NodeShape shape, const Extent& factor) {
   return shape;
 }
 
-inline void emit_transfer(Lowering& lowering, const Extent& factor, bool to_coarse, const float* shares) {
+inline Halo halo_of_children(Halo halo, const Extent& factor) {
+  for (int axis = 0; axis < 3; ++axis) {
+    halo.values[axis] *= factor[axis];
+    halo.grid[axis] *= factor[axis];
+  }
+  return halo;
+}
+
+inline Halo halo_of_parents(Halo halo, const Extent& factor) {
+  for (int axis = 0; axis < 3; ++axis) {
+    halo.values[axis] = ceil_div(halo.values[axis], factor[axis]);
+    halo.grid[axis] = ceil_div(halo.grid[axis], factor[axis]);
+  }
+  return halo;
+}
+
+inline void emit_transfer(Lowering& lowering, const Extent& factor, bool to_coarse, const float* shares,
+                          bool folds = false) {
   std::visit(
       [&]<class Epilogue>(const Epilogue& epilogue) {
         lowering.emit(Transfer<Epilogue>{lowering.grid(), lowering.input_grid(), factor, to_coarse, shares,
-                                         lowering.input(0), epilogue});
+                                         lowering.input(0), epilogue, folds});
       },
       lowering.epilogue());
 }

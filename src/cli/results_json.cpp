@@ -192,6 +192,9 @@ std::string as_json(const Explanation& explanation) {
   Json json{{"model", explanation.model}, {"pass", explanation.pass},   {"shape", explanation.shape},
             {"flops", explanation.flops}, {"bytes", explanation.bytes}, {"memory_bytes", explanation.memory},
             {"reach", explanation.reach}};
+  json["choices"] = Json::array();
+  for (const Choice& choice : explanation.choices)
+    json["choices"].push_back({{"key", choice.key}, {"value", choice.value}, {"reason", choice.reason}});
   for (const ExplainedNode& node : explanation.nodes) {
     json["nodes"].push_back({{"kind", node.kind},
                              {"inputs", node.inputs},

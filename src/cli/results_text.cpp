@@ -151,7 +151,10 @@ std::string as_text(const Explanation& explanation) {
                     row.order, millions(row.flops), millions(row.bytes)});
   }
   rows.push_back({"total", "", "", "", "", millions(explanation.flops), millions(explanation.bytes)});
-  return fmt::format("model: {}\nplan: a {} on {}\n\n{}\n{}\nmemory: {}\nreach: {} voxels along z, y and x\n",
+  std::string choices;
+  for (const Choice& choice : explanation.choices) choices += "plan: " + describe(choice) + "\n";
+  return choices +
+         fmt::format("model: {}\nplan: a {} on {}\n\n{}\n{}\nmemory: {}\nreach: {} voxels along z, y and x\n",
                      explanation.model, explanation.pass, describe(explanation.shape), format_table(graph),
                      format_table(rows), describe_bytes(explanation.memory),
                      fmt::join(explanation.reach, ", "));

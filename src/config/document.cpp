@@ -132,6 +132,12 @@ const Document::Entry* Document::find(const std::string& key) const {
   return found == entries_.end() ? nullptr : &found->second;
 }
 
+std::set<std::string> Document::keys() const {
+  std::set<std::string> all;
+  for (const auto& [key, entry] : entries_) all.insert(key);
+  return all;
+}
+
 bool Document::has_sweep() const {
   return std::ranges::any_of(entries_, [](const auto& entry) { return is_in_sweep(entry.first); });
 }

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 
@@ -29,6 +30,7 @@ class Document {
 
   const Entry* find(const std::string& key) const;
   const std::map<std::string, Entry>& entries() const { return entries_; }
+  std::set<std::string> keys() const;
   bool has_sweep() const;
 
   // The entry's value must outlive its use.

@@ -20,8 +20,8 @@ void drop_outdated_keys(Config& config, const Document& document) {
 
 }  // namespace
 
-Config parse_config(std::string_view text, const std::filesystem::path& file,
-                    std::span<const std::string> overrides, ConfigUse use, const Log& log) {
+ConfigRequest parse_request(std::string_view text, const std::filesystem::path& file,
+                            std::span<const std::string> overrides, ConfigUse use, const Log& log) {
   const Document document(text, file, overrides);
   if (document.has_sweep())
     log.note(
@@ -29,20 +29,24 @@ Config parse_config(std::string_view text, const std::filesystem::path& file,
   Config config = decode_config(document);
   if (use == ConfigUse::apply) drop_outdated_keys(config, document);
   apply_rules(config, document, use);
-  return config;
+  return {config, document.keys()};
 }
 
-Config read_config(const std::filesystem::path& file, std::span<const std::string> overrides, ConfigUse use,
-                   const Log& log) {
-  return parse_config(read_config_text(file), file, overrides, use, log);
+Config parse_config(std::string_view text, const std::filesystem::path& file,
+                    std::span<const std::string> overrides, ConfigUse use, const Log& log) {
+  return parse_request(text, file, overrides, use, log).config;
 }
 
-PartialConfig parse_overrides(std::span<const std::string> overrides) {
+ConfigRequest read_request(const std::filesystem::path& file, std::span<const std::string> overrides,
+                           ConfigUse use, const Log& log) {
+  return parse_request(read_config_text(file), file, overrides, use, log);
+}
+
+ConfigRequest parse_overrides(std::span<const std::string> overrides) {
   const Document document("", {}, overrides);
-  PartialConfig partial{decode_config(document)};
-  check_dataset_keys(partial.config.data, document);
-  for (const auto& [key, entry] : document.entries()) partial.given.insert(key);
-  return partial;
+  ConfigRequest request{decode_config(document), document.keys()};
+  check_dataset_keys(request.config.data, document);
+  return request;
 }
 
 }  // namespace ag

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <set>
 #include <span>
 
 #include "base/log.h"
-#include "config/config.h"
+#include "config/request.h"
 
 namespace ag {
 
@@ -15,17 +14,17 @@ enum class ConfigUse {
 };
 
 // `overrides` are the `key=value` words that replace keys. Any fault is an InputError with file, line and
-// key.
-Config read_config(const std::filesystem::path& file, std::span<const std::string> overrides, ConfigUse use,
-                   const Log& log = {});
+// key. Keys that are absent get their fixed defaults, which suits a config that has been resolved.
 Config parse_config(std::string_view text, const std::filesystem::path& file,
                     std::span<const std::string> overrides, ConfigUse use, const Log& log = {});
 
+// For a config that the planner is to complete.
+ConfigRequest read_request(const std::filesystem::path& file, std::span<const std::string> overrides,
+                           ConfigUse use, const Log& log = {});
+ConfigRequest parse_request(std::string_view text, const std::filesystem::path& file,
+                            std::span<const std::string> overrides, ConfigUse use, const Log& log = {});
+
 // Overrides over the defaults, unchecked against one another, since more keys are to come.
-struct PartialConfig {
-  Config config;
-  std::set<std::string> given;
-};
-PartialConfig parse_overrides(std::span<const std::string> overrides);
+ConfigRequest parse_overrides(std::span<const std::string> overrides);
 
 }  // namespace ag

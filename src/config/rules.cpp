@@ -103,9 +103,15 @@ void check_data(const Config& config, const Rules& rules) {
 }
 
 void check_multigrid(const ModelConfig& model, const Rules& rules) {
-  const size_t levels = model.channels.size();
+  // Without widths, the planner takes the number of levels from the other lists.
+  const size_t levels = rules.given("model.channels") ? model.channels.size()
+                        : !model.coarsening.empty()   ? model.coarsening.size() + 1
+                                                      : std::max<size_t>(model.taps.size(), 1);
   const size_t most = kMostLevels - (model.has_stem() ? 1 : 0);
-  rules.require(levels >= 1 && levels <= most, "model.channels",
+  rules.require(levels >= 1 && levels <= most,
+                rules.given("model.channels") ? "model.channels"
+                : model.taps.empty()          ? "model.coarsening"
+                                              : "model.taps",
                 fmt::format("must have a width for each of 1 to {} levels", most));
   const auto names_axes = [](const std::string& axes) {
     return !axes.empty() && axes.find_first_not_of("zyx") == std::string::npos && all_differ(axes);

@@ -183,6 +183,7 @@ Combination combine(Document document, const SweepConfig& sweep, std::span<const
   }
   try {
     combination.config = without_idle_keys(document, combination.dropped);
+    combination.given = document.keys();
   } catch (const InputError& error) {
     if (dimensions.empty()) throw;
     refuse("{}\n  in the runs with {}", error.what(), describe_values(keys, combination.values));

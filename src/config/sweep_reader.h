@@ -5,14 +5,15 @@
 #include <map>
 #include <span>
 
-#include "config/config.h"
+#include "config/request.h"
 
 namespace ag {
 
 inline constexpr int kMostSweepRuns = 10000;
 
 struct Combination {
-  Config config;                               // with folds, data.validation_fraction stands in for them
+  Config config;  // with folds, data.validation_fraction stands in for them
+  std::set<std::string> given;
   std::vector<std::string> values;             // of the swept keys, as TOML; empty for one that was dropped
   std::map<std::string, std::string> dropped;  // each key that has no effect here, and why
 };

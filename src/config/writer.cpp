@@ -138,6 +138,12 @@ std::string format_lines(std::span<const ConfigLine> lines) {
   return text;
 }
 
+std::string format_request(const ConfigRequest& request, const fs::path& folder) {
+  std::vector<ConfigLine> lines = lines_of(request.config, folder);
+  std::erase_if(lines, [&](const ConfigLine& line) { return request.leaves_open(line.key); });
+  return format_lines(lines);
+}
+
 std::string format_config(const Config& config, const fs::path& folder) {
   return format_lines(lines_of(config, folder));
 }

@@ -2,12 +2,15 @@
 
 #include <span>
 
-#include "config/config.h"
+#include "config/request.h"
 
 namespace ag {
 
 // TOML that reads back as the same config from a file in `folder`.
 std::string format_config(const Config& config, const std::filesystem::path& folder);
+
+// The same, without the keys that are left open.
+std::string format_request(const ConfigRequest& request, const std::filesystem::path& folder);
 
 struct ConfigLine {
   std::string key;

@@ -20,14 +20,19 @@ double factor_up_to(double most, Random& random) { return std::pow(most, random.
 
 Spacing spacing_of(const Volume& volume) { return volume.spacing.value_or(kUnitCubes); }
 
+// A blend of thick slices looks like no real slice, so a rotation or a zoom keeps each of them whole.
+bool is_thick(const Volume& volume, int axis) {
+  const Spacing spacing = spacing_of(volume);
+  return spacing[axis] > kThickSlices * std::ranges::min(spacing);
+}
+
 // Takes steps in the grid to steps in the box, and gives the grid its axes.
 Matrix draw_symmetry(const Volume& volume, const std::array<bool, 3>& periodic, const TrainConfig& config,
                      Grid& grid, Random& random) {
   Matrix matrix{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
   const Spacing spacing = spacing_of(volume);
   for (const auto [a, b] : kPlanes) {
-    const bool alike = std::abs(spacing[a] / spacing[b] - 1) < 0.01 && periodic[a] == periodic[b] &&
-                       volume.extent[a] > 1 && volume.extent[b] > 1;
+    const bool alike = can_turn(volume.extent, spacing, periodic, a, b);
     for (int turns = config.augments(Augment::turn) && alike ? random.below(4) : 0; turns > 0; --turns) {
       for (auto& row : matrix) row[a] = -std::exchange(row[b], row[a]);
       std::swap(grid.extent[a], grid.extent[b]);
@@ -48,7 +53,9 @@ Matrix draw_symmetry(const Volume& volume, const std::array<bool, 3>& periodic, 
 void rotate(Matrix& matrix, const Volume& volume, Random& random) {
   const Spacing spacing = spacing_of(volume);
   for (const auto [a, b] : kPlanes) {
-    if (std::min(volume.extent[a], volume.extent[b]) < kShortestRotated) continue;
+    if (std::min(volume.extent[a], volume.extent[b]) < kShortestRotated || is_thick(volume, a) ||
+        is_thick(volume, b))
+      continue;
     const double angle = random.uniform(-kMostAngle, kMostAngle);
     for (int along = 0; along < 3; ++along) {
       const double first = matrix[a][along] * spacing[a];
@@ -83,7 +90,7 @@ void draw_warp(Patch& patch, const Volume& volume, const std::array<bool, 3>& pe
     double shift = centre;
     double radius = bend;
     for (int along = 0; along < 3; ++along) {
-      const double step = matrix[axis][along] * zoom;
+      const double step = matrix[axis][along] * (is_thick(volume, axis) ? 1 : zoom);
       warp.matrix[axis][along] = static_cast<float>(step);
       shift -= step * (patch.grid.extent[along] - 1) / 2;
       radius += std::abs(step) * (patch.grid.extent[along] - 1) / 2;
@@ -116,6 +123,11 @@ Intensity draw_intensity(const Volume::Values& values, const TrainConfig& config
 }
 
 }  // namespace
+
+bool can_turn(const Extent& extent, const Spacing& spacing, const AxisFlags& periodic, int a, int b) {
+  return std::abs(spacing[a] / spacing[b] - 1) < 0.01 && periodic[a] == periodic[b] && extent[a] > 1 &&
+         extent[b] > 1;
+}
 
 Patch augmented(const Volume& volume, const Box& box, const Grid& grid, const std::array<bool, 3>& periodic,
                 const TrainConfig& config, Random& random) {

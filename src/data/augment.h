@@ -6,6 +6,10 @@
 
 namespace ag {
 
+// Slices that are over this many times thicker than the finest spacing have little in common with their
+// neighbours.
+inline constexpr double kThickSlices = 3;
+
 // What a training sample is made of.
 struct Patch {
   Box source;  // in the volume
@@ -23,5 +27,8 @@ std::vector<Extent> turned_grids(Extent box, const TrainConfig& config);
 
 // No patch made from a box of this extent has a larger source.
 Extent largest_source(const Volume& volume, const Extent& box, const TrainConfig& config);
+
+// Whether `turn` swaps these two axes of such a volume.
+bool can_turn(const Extent& extent, const Spacing& spacing, const AxisFlags& periodic, int a, int b);
 
 }  // namespace ag

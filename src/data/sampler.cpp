@@ -9,15 +9,21 @@ namespace {
 
 enum Stream : uint64_t { order = 1, position, anchor };
 
+constexpr size_t kFewAnchors = 256;
+
+// Where a volume has no room to shift by a coarsest cell, it still shifts over the finest levels' cells.
+constexpr int kSmallShift = 4;
+
 }  // namespace
 
-SurveyPlan Sampler::survey_plan(const Volume& volume, size_t volumes, const Config& config) {
+SurveyPlan Sampler::survey_plan(size_t volumes, const Config& config) {
   constexpr size_t kAllAnchors = size_t{1} << 21U;
-  const bool is_whole = clipped(*config.train.patch, volume.extent) == volume.extent;
+  // The planner reads the samples of labels too.
+  const bool plans = config.model.architecture == Architecture::multigrid;
   return {.head = config.head(),
           .with_target = true,
-          .sampled_voxels = std::clamp<size_t>(kAllAnchors / volumes, 256, is_whole ? 256 : 8192),
-          .samples_labels = config.train.foreground > 0 && !is_whole,
+          .sampled_voxels = std::clamp<size_t>(kAllAnchors / volumes, kFewAnchors, 8192),
+          .samples_labels = plans || config.train.foreground > 0,
           .seed = Random{static_cast<uint64_t>(config.train.seed), Stream::anchor}.bits()};
 }
 
@@ -28,6 +34,9 @@ Sampler::Sampler(std::span<const Volume> volumes, const Config& config, const Ex
     if (survey.counted > 0) usable_.push_back(i);
     Anchors& anchors = anchors_.emplace_back();
     if (survey.counted < volumes[i].file_voxels()) anchors.counted = survey.counted_voxels.voxels();
+    const bool is_whole = clipped(patch_, volumes[i].extent) == volumes[i].extent;
+    if (is_whole) anchors.counted.resize(std::min(anchors.counted.size(), kFewAnchors));
+    if (is_whole || config.train.foreground == 0) continue;
     for (const auto& [label, sample] : survey.labelled_voxels) {
       if (label != config.data.background_class()) anchors.foreground.push_back(sample.voxels());
     }
@@ -42,35 +51,49 @@ Extent Sampler::draw_centre(size_t volume, Random& random) const {
       foreground ? anchors.foreground[random.below(anchors.foreground.size())] : anchors.counted;
   const int64_t voxel =
       voxels.empty() ? random.below(voxel_count(extent)) : voxels[random.below(voxels.size())];
-  return {static_cast<int>(voxel / extent[2] / extent[1]), static_cast<int>(voxel / extent[2] % extent[1]),
-          static_cast<int>(voxel % extent[2])};
+  return volumes_[volume].position_of(voxel);
 }
+
+// Patches stay within the mask's box. It starts at a cell, or else early enough to be shifted.
+Box Sampler::region_of(const Volume& volume) const {
+  Box region = volume.region(config_.model.periodic());
+  for (int axis = 0; axis < 3; ++axis) {
+    const int before = config_.train.augments(Augment::shift) ? std::min(region.origin[axis], kSmallShift - 1)
+                                                              : region.origin[axis] % cell_[axis];
+    region.origin[axis] -= before;
+    region.extent[axis] += before;
+  }
+  return region;
+}
+
+Extent Sampler::patch_in(const Volume& volume) const { return clipped(patch_, region_of(volume).extent); }
 
 // Drawing the centre, rather than the origin, keeps the volume's edges from being rare.
 Box Sampler::box_around(const Extent& centre, const Volume& volume, Random& random) const {
-  Box box{.extent = clipped(patch_, volume.extent)};
+  const Box region = region_of(volume);
+  Box box{.extent = patch_in(volume)};
   for (int axis = 0; axis < 3; ++axis) {
-    const int length = volume.extent[axis];
+    const int length = region.extent[axis];
+    const int at = std::clamp(centre[axis] - region.origin[axis], 0, length - 1);
     const int cell = cell_[axis];
-    int& origin = box.origin[axis] =
-        std::clamp(centre[axis] - box.extent[axis] / 2, 0, length - box.extent[axis]);
+    int& origin = box.origin[axis] = std::clamp(at - box.extent[axis] / 2, 0, length - box.extent[axis]);
     if (config_.train.augments(Augment::shift)) {
+      const int most =
+          length == volume.extent[axis] && length >= 4 * cell ? cell : std::min(cell, kSmallShift);
       const bool may_shift =
-          origin == 0 && config_.model.boundary[axis] == Boundary::open && length >= 4 * cell;
-      if (may_shift) origin = std::min(random.below(cell), centre[axis]);
+          origin == 0 && config_.model.boundary[axis] == Boundary::open && length >= 4 * most;
+      if (may_shift) origin = std::min(random.below(most), at);
     } else if (box.extent[axis] >= cell) {
       // The nearest cell from which the patch still holds its centre.
-      const int earliest = round_up(std::max(centre[axis] - box.extent[axis] + 1, 0), cell);
-      origin = std::clamp(origin / cell * cell, earliest, centre[axis] / cell * cell);
+      const int earliest = round_up(std::max(at - box.extent[axis] + 1, 0), cell);
+      origin = std::clamp(origin / cell * cell, earliest, at / cell * cell);
     }
     box.extent[axis] = std::min(box.extent[axis], length - origin);
   }
-  return box;
+  return moved(box, region.origin);
 }
 
-int64_t Sampler::patch_voxels(const Volume& volume) const {
-  return voxel_count(clipped(patch_, volume.extent));
-}
+int64_t Sampler::patch_voxels(const Volume& volume) const { return voxel_count(patch_in(volume)); }
 
 // Ranks wait for a batch's largest patch, so each pool of batches trades volumes until a batch's are alike in
 // size. A pool is a small part of the epoch, which keeps any two volumes from always meeting.
@@ -112,7 +135,7 @@ Sampler::Draw Sampler::draw(int64_t number) {
 std::vector<Extent> Sampler::largest_grids() const {
   std::vector<Extent> grids;
   for (const Volume& volume : volumes_) {
-    std::ranges::copy(turned_grids(clipped(patch_, volume.extent), config_.train), std::back_inserter(grids));
+    std::ranges::copy(turned_grids(patch_in(volume), config_.train), std::back_inserter(grids));
   }
   return grids;
 }
@@ -120,7 +143,7 @@ std::vector<Extent> Sampler::largest_grids() const {
 int64_t Sampler::most_source_voxels() const {
   int64_t most = 0;
   for (const Volume& volume : volumes_) {
-    most = std::max(most, voxel_count(largest_source(volume, clipped(patch_, volume.extent), config_.train)));
+    most = std::max(most, voxel_count(largest_source(volume, patch_in(volume), config_.train)));
   }
   return most;
 }
@@ -129,28 +152,6 @@ int64_t Sampler::mean_voxels() const {
   int64_t total = 0;
   for (const Volume& volume : volumes_) total += patch_voxels(volume);
   return total / std::ssize(volumes_);
-}
-
-Extent default_patch(std::span<const Volume> volumes, const ModelConfig& model,
-                     const std::optional<Spacing>& spacing) {
-  const int64_t most_voxels = model.architecture == Architecture::gcn ? 1 << 20 : 48 * 48 * 48;
-  const std::vector<Extent> extents = extents_of(volumes);
-  Extent patch = enclosing(extents);
-  const auto too_large = [&](const Extent& volume) {
-    return voxel_count(clipped(patch, volume)) > most_voxels;
-  };
-  if (std::ranges::none_of(extents, too_large)) return kWholeVolume;
-  // Trims the axis that is longest in space, so that the patch sees about as far in every direction.
-  constexpr int kStep = 8;
-  const Spacing sizes = spacing.value_or(kUnitCubes);
-  for (const Extent& volume : extents) {
-    while (too_large(volume)) {
-      const int axis = std::ranges::max(
-          std::array{0, 1, 2}, {}, [&](int a) { return patch[a] > 2 * kStep ? patch[a] * sizes[a] : 0; });
-      patch[axis] = (patch[axis] - 1 - patch[axis] / 16) / kStep * kStep;
-    }
-  }
-  return patch;
 }
 
 }  // namespace ag

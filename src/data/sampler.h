@@ -14,7 +14,7 @@ class Sampler {
   };
 
   // How to survey one of so many volumes for sampling.
-  static SurveyPlan survey_plan(const Volume& volume, size_t volumes, const Config& config);
+  static SurveyPlan survey_plan(size_t volumes, const Config& config);
 
   // Patches start at multiples of `cell`, unless they are shifted or shorter. The config's patch and classes
   // must have been resolved.
@@ -35,6 +35,8 @@ class Sampler {
     std::vector<std::vector<int64_t>> foreground;  // for each class that is there
   };
 
+  Box region_of(const Volume& volume) const;
+  Extent patch_in(const Volume& volume) const;
   int64_t patch_voxels(const Volume& volume) const;
   void order_epoch(uint64_t epoch);
   Extent draw_centre(size_t volume, Random& random) const;
@@ -49,9 +51,5 @@ class Sampler {
   uint64_t epoch_ = UINT64_MAX;
   std::vector<size_t> order_;
 };
-
-// Whole volumes where they are small, else patches small enough to keep steps frequent.
-Extent default_patch(std::span<const Volume> volumes, const ModelConfig& model,
-                     const std::optional<Spacing>& spacing);
 
 }  // namespace ag

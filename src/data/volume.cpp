@@ -54,6 +54,16 @@ Box Volume::existing_part(const Box& box) const {
                 {.origin = origin});
 }
 
+Box Volume::region(const AxisFlags& periodic) const {
+  Box box = survey.existing;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!periodic[axis] && voxel_count(survey.existing.extent) > 0) continue;
+    box.origin[axis] = 0;
+    box.extent[axis] = extent[axis];
+  }
+  return box;
+}
+
 Grid Volume::grid_of(const Box& box, const AxisFlags& periodic) const {
   Grid grid{.extent = box.extent};
   for (int axis = 0; axis < 3; ++axis) {

@@ -19,6 +19,14 @@ struct Volume {
   // A part of the box outside which no voxel exists. It takes far less time than reading, and may be empty.
   Box existing_part(const Box& box) const;
 
+  // The box that holds its mask, once that has been surveyed. A periodic axis stays whole.
+  Box region(const AxisFlags& periodic) const;
+
+  Extent position_of(int64_t voxel) const {
+    return {static_cast<int>(voxel / extent[2] / extent[1]), static_cast<int>(voxel / extent[2] % extent[1]),
+            static_cast<int>(voxel % extent[2])};
+  }
+
   // A periodic axis wraps only if the box spans it.
   Grid grid_of(const Box& box, const AxisFlags& periodic) const;
 

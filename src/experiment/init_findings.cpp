@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "data/hold_out.h"
 #include "data/labels.h"
-#include "data/sampler.h"
 #include "data/spacing.h"
 #include "data/tiles.h"
 #include "experiment/init_target.h"
@@ -39,8 +38,6 @@ class Examiner {
     settle_validation();
     found_.spacing = median_spacing(train(), &Volume::stored_spacing);
     if (!data_.normalize) data_.normalize = Normalize::robust;
-    if (!config_.train.patch)
-      config_.train.patch = default_patch(train(), config_.model, median_spacing(train(), &Volume::spacing));
     return found_;
   }
 

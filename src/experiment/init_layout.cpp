@@ -117,7 +117,7 @@ void shorten(std::vector<PathSpec>& specs, std::vector<fs::path> files, const Da
 // Hands out the volumes of one file, each to one key.
 class DatasetChooser {
  public:
-  DatasetChooser(const fs::path& path, PartialConfig& settings)
+  DatasetChooser(const fs::path& path, ConfigRequest& settings)
       : file_(open_container(path)),
         settings_(settings),
         data_(settings.config.data),
@@ -179,7 +179,7 @@ class DatasetChooser {
   }
 
   std::unique_ptr<const storage::Container> file_;
-  const PartialConfig& settings_;
+  const ConfigRequest& settings_;
   DataConfig& data_;
   std::vector<std::string> all_;   // datasets that are not taken
   std::vector<std::string> left_;  // those of them that are likely volumes
@@ -187,7 +187,7 @@ class DatasetChooser {
 
 }  // namespace
 
-DataLayout guess_layout(std::span<const std::string> arguments, PartialConfig settings) {
+DataLayout guess_layout(std::span<const std::string> arguments, ConfigRequest settings) {
   DataLayout layout{std::move(settings)};
   DataConfig& data = layout.settings.config.data;
   const std::set<std::string>& given = layout.settings.given;

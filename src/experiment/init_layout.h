@@ -6,13 +6,13 @@
 namespace ag {
 
 struct DataLayout {
-  PartialConfig settings;  // the user's, with the files and datasets filled in
+  ConfigRequest settings;  // the user's, with the files and datasets filled in
   std::vector<std::filesystem::path> train;
   std::vector<std::filesystem::path> validation;
   std::vector<std::string> unused;  // the first file's other volumes
 };
 
 // Refuses, with the choices, where a guess would not be safe.
-DataLayout guess_layout(std::span<const std::string> arguments, PartialConfig settings);
+DataLayout guess_layout(std::span<const std::string> arguments, ConfigRequest settings);
 
 }  // namespace ag

@@ -135,11 +135,11 @@ void draft_training(ConfigDraft& draft, const Config& config) {
   draft.suggest("model.weights",
                 R"(A matrix for each "direction", for each "axis", or one that is "shared".)");
   if (!config.train.max_seconds) {
-    draft.show("train.steps", "More steps give a better model, up to a point.");
-    draft.suggest("train.max_seconds", "Or, in place of steps, train for this long:", "60");
+    draft.suggest("train.max_seconds",
+                  "train plans the model, the patches and the number of steps from the data, and says why.\n"
+                  "To have it plan for a time of your own:",
+                  "600");
   }
-  draft.show("train.patch",
-             "What a step sees: [z, y, x] or \"whole\". Smaller is quicker and takes less memory.");
   if (config.head() == Head::sigmoid)
     draft.show("train.loss", "Each channel of the target is a label of its own.");
 }

@@ -27,12 +27,12 @@ TrainSummary resume_or_restart(const TrainRequest& request, const Context& conte
   }
 }
 
-RunOutcome train_once(const Config& config, const std::filesystem::path& folder, const DeviceOptions& device,
-                      const Context& context) {
+RunOutcome train_once(const ConfigRequest& config, const std::filesystem::path& folder,
+                      const DeviceOptions& device, const Context& context) {
   const TrainRequest request{
       .config = folder / kGivenConfigName, .folder = folder, .device = device, .resume = true};
   try {
-    write_text(request.config, format_config(config, folder));
+    write_text(request.config, format_request(config, folder));
     const TrainSummary summary = resume_or_restart(request, context);
     RunOutcome outcome{.status = RunOutcome::Status::finished, .seconds = summary.seconds};
     for (const Figure& figure : summary.validation.value().figures) {
@@ -67,7 +67,7 @@ RunOutcome do_run(const SweepPlan& plan, const SweepRun& run, SweepData& data,
   std::filesystem::remove(own / kOutcomeName);
   RunOutcome outcome;
   try {
-    outcome = train_once(plan.config_of(run), own, device, context);
+    outcome = train_once(plan.request_of(run), own, device, context);
   } catch (const Interrupted&) {
     replacement.keep_old("the run has not finished");
     throw;

@@ -44,8 +44,8 @@ std::vector<PathSpec> as_specs(std::span<const std::filesystem::path> files) {
 }
 
 // Paths count from the config's folder, so that a project can be moved and go on.
-uint64_t digest_of_config(const Config& config, const SweepPlan& plan) {
-  return digest_of_text(format_config(config, std::filesystem::absolute(plan.config).parent_path()));
+uint64_t digest_of_config(const ConfigRequest& request, const SweepPlan& plan) {
+  return digest_of_text(format_request(request, std::filesystem::absolute(plan.config).parent_path()));
 }
 
 // Looks for each set of files once, however many settings use it.
@@ -75,7 +75,7 @@ class SweepFileFinder {
              plan_.config.string(), *plan_.folds, files.train.size());
     }
     files.digest = digest_of_config(
-        {.data = {.train = as_specs(files.train), .validation = as_specs(files.validation)}}, plan_);
+        {{.data = {.train = as_specs(files.train), .validation = as_specs(files.validation)}}}, plan_);
     return files;
   }
 
@@ -88,7 +88,7 @@ uint64_t identity_of(const SweepSetting& setting, const SweepPlan& plan) {
   Config config = setting.config;
   config.train.seed = 0;
   config.train.checkpoint_every.reset();
-  return math::derive_key(digest_of_config(config, plan), setting.files->digest);
+  return math::derive_key(digest_of_config({config, setting.given}, plan), setting.files->digest);
 }
 
 void add_settings(SweepPlan& plan, const SweepSpace& space) {
@@ -107,7 +107,7 @@ void add_settings(SweepPlan& plan, const SweepSpace& space) {
     const std::shared_ptr<const SweepFiles> files = finder.files_of(data);
     data.train.clear();
     data.validation.clear();
-    SweepSetting setting{combination.values, combination.config, files};
+    SweepSetting setting{combination.values, combination.config, combination.given, files};
     setting.identity = identity_of(setting, plan);
     const auto [place, is_new] =
         seen.try_emplace({setting.identity, setting.config.train.seed}, plan.settings.size());
@@ -134,7 +134,7 @@ std::string SweepRun::describe_repeat() const {
   return fmt::format("seed {}{}", seed, fold ? fmt::format(", fold {}", *fold) : "");
 }
 
-Config SweepPlan::config_of(const SweepRun& run) const {
+ConfigRequest SweepPlan::request_of(const SweepRun& run) const {
   const SweepFiles& files = *settings[run.setting].files;
   Config whole = settings[run.setting].config;
   whole.train.seed = run.seed;
@@ -146,7 +146,7 @@ Config SweepPlan::config_of(const SweepRun& run) const {
     const bool is_held = run.fold && static_cast<int>(order[i] % *folds) == *run.fold;
     (is_held ? whole.data.validation : whole.data.train).push_back({.text = files.train[i].string()});
   }
-  return whole;
+  return {whole, settings[run.setting].given};
 }
 
 std::string SweepPlan::describe(const SweepRun& run) const {

@@ -23,6 +23,7 @@ struct SweepFiles {
 struct SweepSetting {
   std::vector<std::string> values;  // as in Combination
   Config config;                    // without its files, which settings share
+  std::set<std::string> given;
   std::shared_ptr<const SweepFiles> files;
   uint64_t identity = 0;  // a digest of the config and the files' names, but not of the seed
 };
@@ -38,7 +39,7 @@ struct SweepRun {
 };
 
 struct SweepPlan {
-  Config config_of(const SweepRun& run) const;
+  ConfigRequest request_of(const SweepRun& run) const;
   std::string describe(const SweepRun& run) const;
 
   // `contents` has a digest of all that each setting's runs read. A run has the same folder in any sweep, and

@@ -137,6 +137,13 @@ Volume on_model_grid(const Model& model, Volume volume) {
   return volume;
 }
 
+std::vector<Volume> all_on_model_grid(const Model& model, std::span<const Volume> volumes) {
+  std::vector<Volume> seen;
+  seen.reserve(volumes.size());
+  for (const Volume& volume : volumes) seen.push_back(on_model_grid(model, volume));
+  return seen;
+}
+
 std::vector<std::string> remarks_on_resampling(const Model& model, std::span<const FileGrid> grids,
                                                std::string_view noun) {
   if (!model.config.model.resamples()) return {};

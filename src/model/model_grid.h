@@ -26,6 +26,9 @@ Resampling resampling_for(const Model& model, const FileGrid& grid);
 // that grid. Model::read() then takes boxes of that grid. The survey's counts stay those of the file.
 Volume on_model_grid(const Model& model, Volume volume);
 
+// Copies of the volumes, as the model sees them. Refuses if the spacing of one is too far from the model's.
+std::vector<Volume> all_on_model_grid(const Model& model, std::span<const Volume> volumes);
+
 // Lines for the user: which of these are resampled, and which have a doubtful spacing. `noun` is what one is.
 std::vector<std::string> remarks_on_resampling(const Model& model, std::span<const FileGrid> grids,
                                                std::string_view noun);

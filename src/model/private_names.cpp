@@ -29,7 +29,7 @@ std::optional<Config> config_of_run(const Config& stored, const std::filesystem:
   for (const char* name : {"config.resolved.toml", "config.toml"}) {
     Config run;
     const std::string problem =
-        input_error_of([&] { run = read_config(folder / name, {}, ConfigUse::train); });
+        input_error_of([&] { run = read_request(folder / name, {}, ConfigUse::train).config; });
     run.clean_up = stored.clean_up;  // which the run may have chosen
     if (problem.empty() && format_config(without_file_names(run), ".") == format_config(stored, "."))
       return run;

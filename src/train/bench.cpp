@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "compile/loading.h"
 #include "config/reader.h"
-#include "graph/coarsening.h"
 #include "train/training_plan.h"
 
 namespace ag {
@@ -54,21 +53,24 @@ Timing measure(Backend& backend, double seconds, const std::function<void()>& wo
 }  // namespace
 
 Model untrained_model(const BenchRequest& request, const Log& log) {
-  Model model{.config = read_config(request.config, request.overrides, ConfigUse::bench, log),
-              .inputs = request.inputs,
-              .outputs = request.outputs};
-  TrainConfig& train = model.config.train;
-  ModelConfig& layers = model.config.model;
-  resolve_coarsening(layers, request.shape, layers.resamples() ? layers.spacing : model.config.data.spacing);
+  ConfigRequest asked = read_request(request.config, request.overrides, ConfigUse::bench, log);
+  // Every step has the whole grid, so that times and voxels match. With a number of steps, the plan is the
+  // same on every device.
+  TrainConfig& train = asked.config.train;
+  train.patch = kWholeVolume;
+  train.steps = train.steps.value_or(1000);
   train.class_weights = {};
+  train.dice_prior.clear();
+  asked.given.insert({"train.patch", "train.steps", "train.batch", "train.augment", "train.precision"});
+  Model model{.config = asked.config, .inputs = request.inputs, .outputs = request.outputs};
+  const Volume volume{.extent = request.shape, .spacing = asked.config.data.spacing};
+  model.config = plan_run(asked, facts_of_shapes(model, {&volume, 1}), {1, 1}, 1).config;
   return model;
 }
 
 BenchResult bench(const BenchRequest& request, const Context& context) {
   Model model = untrained_model(request, context.log);
   TrainConfig& train = model.config.train;
-  // Every step has the whole grid, so that times and voxels match.
-  train.patch = kWholeVolume;
   std::erase(train.augment, Augment::shift);
 
   const Device device = open_device(request.device, context);

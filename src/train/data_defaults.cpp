@@ -8,26 +8,11 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "data/labels.h"
-#include "data/sampler.h"
-#include "data/spacing.h"
-#include "data/tiles.h"
-#include "graph/coarsening.h"
 #include "inputs/many_classes.h"
 #include "train/fine_tuning.h"
 #include "train/training_survey.h"
 
 namespace ag {
-
-Extent resolve_shapes(Model& model, std::span<const Volume> train, const Model* start) {
-  Config& config = model.config;
-  const std::optional<Spacing> spacing = median_spacing(train, &Volume::spacing);
-  if (!config.train.patch) config.train.patch = default_patch(train, config.model, spacing);
-  if (config.train.patch == kWholeVolume) config.train.foreground = 0;
-  const Extent patch = clipped(*config.train.patch, enclosing(extents_of(train)));
-  if (start) take_coarsening(config.model, *start);
-  resolve_coarsening(config.model, patch, spacing);
-  return patch;
-}
 
 void resolve_labels(Model& model, std::span<const Volume> train, std::span<const Volume> validation,
                     const Model* start) {
@@ -80,6 +65,10 @@ void resolve_class_weights(Model& model, std::span<const Volume> train, std::vec
   remarks.push_back(
       fmt::format("{}: {}", head == Head::softmax ? "classes" : "labels", fmt::join(shares, ", ")));
 
+  if (const size_t given = model.config.train.dice_prior.size(); given > 0 && given != counts.size()) {
+    refuse("train.dice_prior has {}, but the classes are {}", count_of(given, "number"),
+           fmt::join(model.config.data.classes, ", "));
+  }
   ClassWeights& weights = model.config.train.class_weights;
   if (!weights.values.empty() && weights.values.size() != counts.size()) {
     refuse("train.class_weights has {}, but the classes are {}", count_of(weights.values.size(), "weight"),

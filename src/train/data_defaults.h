@@ -6,10 +6,6 @@
 
 namespace ag {
 
-// Sets the patch and the coarsening, from volumes on the model's grid. Returns the patch, clipped to the
-// volumes.
-Extent resolve_shapes(Model& model, std::span<const Volume> train, const Model* start);
-
 // Sets the classes and the number of outputs from the labels that the surveys have found. The validation
 // volumes count only if they were held out of the training data.
 void resolve_labels(Model& model, std::span<const Volume> train, std::span<const Volume> validation,

@@ -15,7 +15,8 @@ namespace ag {
 namespace {
 
 // And the extent of the largest sample that it would train on.
-std::pair<Model, Extent> model_of_config(const ExplainRequest& request, const Context& context) {
+std::pair<Model, Extent> model_of_config(const ExplainRequest& request, const Context& context,
+                                         std::vector<Choice>& choices) {
   if (request.inputs > 0 || request.outputs > 0) {
     if (request.inputs == 0 || request.outputs == 0) refuse("`inputs` and `outputs` go together");
     const BenchRequest bench{.config = request.source,
@@ -25,13 +26,15 @@ std::pair<Model, Extent> model_of_config(const ExplainRequest& request, const Co
                              .outputs = request.outputs};
     return {untrained_model(bench, context.log), bench.shape};
   }
-  if (read_config(request.source, request.overrides, ConfigUse::bench, context.log).data.train.empty()) {
+  if (read_request(request.source, request.overrides, ConfigUse::bench, context.log)
+          .config.data.train.empty()) {
     refuse("{} has no data.train to tell the channels; give `inputs` and `outputs`", request.source.string());
   }
-  const Config config = read_config(request.source, request.overrides, ConfigUse::train, context.log);
+  const ConfigRequest config = read_request(request.source, request.overrides, ConfigUse::train, context.log);
   const Device device = open_device({.device = "cpu"}, context);
   const ThreadScope threads(device.threads());
   const TrainingSet set(config, device, context, nullptr, {}, /*holds=*/false);
+  choices = set.choices;
   std::vector<Extent> samples = extents_of(set.train);
   for (Extent& sample : samples) sample = clipped(*set.model.config.train.patch, sample);
   return {set.model,
@@ -65,12 +68,15 @@ std::vector<ExplainedNode> explained_nodes(const Graph& graph) {
 
 Explanation explain(const ExplainRequest& request, const Context& context) {
   const bool is_model = may_be_model_file(request.source);
-  const auto [model, usual_shape] = is_model ? stored_model(request) : model_of_config(request, context);
+  std::vector<Choice> choices;
+  const auto [model, usual_shape] =
+      is_model ? stored_model(request) : model_of_config(request, context, choices);
   const Network network = model.network();
   Explanation explanation{.model = network.describe(),
                           .pass = is_model ? "prediction" : "training step",
                           .shape = request.shape.value_or(usual_shape),
-                          .reach = network.reach()};
+                          .reach = network.reach(),
+                          .choices = choices};
   const Capacity capacity = network.capacity({&explanation.shape, 1});
   const auto grids = network.grids({.extent = explanation.shape}, {.extent = explanation.shape});
   explanation.nodes =

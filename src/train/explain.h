@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/device.h"
+#include "planner/planner.h"
 
 namespace ag {
 
@@ -41,6 +41,7 @@ struct Explanation {
   double bytes = 0;
   size_t memory = 0;
   Extent reach;
+  std::vector<Choice> choices;  // the planner's, for a config with data
 };
 
 Explanation explain(const ExplainRequest& request, const Context& context);

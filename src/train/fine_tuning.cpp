@@ -14,12 +14,18 @@ bool has_same_head(const Model& model, const Model& other) {
 
 }  // namespace
 
-void take_coarsening(ModelConfig& model, const Model& start) {
+void take_network(ConfigRequest& request, const Model& start) {
+  const ModelConfig& own = request.config.model;
   const ModelConfig& earlier = start.config.model;
-  if (model.coarsening.empty() && model.architecture == Architecture::multigrid &&
-      earlier.channels.size() == model.channels.size()) {
-    model.coarsening = earlier.coarsening;
-  }
+  const bool has_other_levels =
+      request.leaves_open("model.channels")
+          ? (!own.coarsening.empty() && own.coarsening.size() != earlier.coarsening.size()) ||
+                (!own.taps.empty() && own.taps.size() != earlier.channels.size())
+          : own.channels.size() != earlier.channels.size();
+  if (earlier.architecture != own.architecture || has_other_levels) return;
+  for (const char* key :
+       {"model.channels", "model.depth", "model.stage", "model.stem", "model.coarsening", "model.taps"})
+    request.take_open_keys(start.config, key);
 }
 
 void take_classes(DataConfig& data, const Model& start, std::span<const int64_t> labels) {
@@ -49,6 +55,7 @@ std::string check_start(const Model& model, const Model& start) {
   const bool same_head = has_same_head(model, start);
   const std::string path = model.config.train.start_from->path().string();
   if (!std::ranges::equal(own.layers(), other.layers(), {}, shape, shape) ||
+      own.config().stem != other.config().stem || own.config().taps != other.config().taps ||
       (other.config().bias && !own.config().bias)) {
     refuse("train.start_from: {} is {}, which does not fit this run's {}", path, other.describe(),
            own.describe());

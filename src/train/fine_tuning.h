@@ -1,13 +1,13 @@
 // What a run takes over from the model that it starts from.
 #pragma once
 
+#include "config/request.h"
 #include "model/model_file.h"
 
 namespace ag {
 
-// These two leave what the config gives. The classes are taken only if all of the sorted `labels` are among
-// them.
-void take_coarsening(ModelConfig& model, const Model& start);
+// Closes the keys that shape the network, as far as that can make it the start model's.
+void take_network(ConfigRequest& request, const Model& start);
 void take_classes(DataConfig& data, const Model& start, std::span<const int64_t> labels);
 
 // Weights mean something only with the scaling that they were trained under.

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "base/log.h"
-#include "config/config.h"
+#include "config/request.h"
 
 namespace ag {
 
 // The config that a request asks for: its file or text, with its overrides, and with its samples in place of
 // the files that they replace.
-Config given_config(const anisogrid::TrainRequest& request, const Log& log);
+ConfigRequest given_config(const anisogrid::TrainRequest& request, const Log& log);
 
 }  // namespace ag

@@ -25,6 +25,7 @@ void introduce(const TrainingSet& set, const TrainingPlan& plan, const Log& log)
                        count_of(set.train.size(), "volume"), set.all_validation().size(), plan.placement(),
                        name_of(*config.data.normalize)));
   for (const std::string& remark : set.remarks) log.note(remark);
+  for (const Choice& choice : set.choices) log.note("plan: " + describe(choice));
   std::vector<std::string> augment;
   for (const Augment kind : config.train.augment) augment.push_back(name_of(kind));
   log.note("model: " + set.model.network().describe());
@@ -53,9 +54,15 @@ void replan(RunState& state, const TrainConfig& before, const TrainConfig& now) 
 }
 
 // What was left to the program when the run began stays as it was resolved then.
-void resolve_from(const std::optional<Checkpoint>& resumed, TrainConfig& config, int ranks) {
+void resolve_from(const std::optional<Checkpoint>& resumed, ConfigRequest& request, int ranks) {
+  TrainConfig& config = request.config.train;
+  if (resumed) {
+    const bool has_no_length = request.leaves_open("train.steps");
+    request.take_open_keys(resumed->model.config);
+    if (has_no_length) config.max_seconds = resumed->model.config.train.max_seconds;
+  }
   if (resumed && !config.validate_every) config.validate_every = resumed->model.config.train.validate_every;
-  if (!config.batch) config.batch = resumed ? resumed->model.config.train.batch : ranks;
+  if (resumed && !config.batch) config.batch = resumed->model.config.train.batch;
   if (resumed && resumed->model.config.train.start_from)
     config.start_from = resumed->model.config.train.start_from;
   if (const int batch = resumed ? resumed->model.config.train.batch_size() : INT32_MAX; batch < ranks) {
@@ -64,7 +71,7 @@ void resolve_from(const std::optional<Checkpoint>& resumed, TrainConfig& config,
         "another folder",
         batch, count_of(batch, "rank"));
   }
-  if (config.batch_size() < ranks) {
+  if (config.batch.value_or(ranks) < ranks) {
     refuse("train.batch is {}, but each of the {} ranks needs a sample", config.batch_size(), ranks);
   }
 }
@@ -75,12 +82,8 @@ TrainingPlan::Reserve reserve_for(const Model& model, const Device& device) {
           (Training::kStateArrays + 3) * sizeof(float) * model.network().parameter_count()};
 }
 
-// Until the labels have been read, the classes may be as few as two.
 void require_fit_before_survey(const TrainingSet& set, const Device& device) {
-  Model least = set.model;
-  if (least.config.head() == Head::softmax)
-    least.outputs = std::max(static_cast<int>(least.config.data.classes.size()), 2);
-  TrainingPlan::require_fit(set, least, device, reserve_for(least, device));
+  TrainingPlan::require_fit(set, set.model, device, reserve_for(set.model, device));
 }
 
 }  // namespace
@@ -94,7 +97,7 @@ TrainSummary train(const TrainRequest& request, const Context& context, FinalSco
   };
   if (request.resume && request.overwrite)
     refuse("`resume` goes on with a run and `overwrite` replaces it; choose one");
-  Config config = given_config(request, log);
+  ConfigRequest asked = given_config(request, log);
   std::optional<RunFolder> folder;
   if (context.ranks.leads() && !request.folder.empty()) {
     folder.emplace(request.folder,
@@ -110,14 +113,14 @@ TrainSummary train(const TrainRequest& request, const Context& context, FinalSco
           .front() == 1) {
     resumed = load_checkpoint(checkpoint_path);
   }
-  resolve_from(resumed, config.train, context.ranks.size());
+  resolve_from(resumed, asked, context.ranks.size());
 
   std::optional<Resumption> resumption;
   if (resumed) resumption.emplace(Resumption{resumed->model, resumed->validation_voxels});
   const Device device = during(Phase::planning, [&] { return open_device(request.device, context); });
   const ThreadScope threads(device.threads());
   TrainingSet set = during(Phase::reading, [&] {
-    return TrainingSet(config, device, context, resumption ? &*resumption : nullptr,
+    return TrainingSet(asked, device, context, resumption ? &*resumption : nullptr,
                        [&](const TrainingSet& opened) { require_fit_before_survey(opened, device); });
   });
   component_rule_of(set.model.config);  // which refuses a wrong label, before anything is written

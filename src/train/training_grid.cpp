@@ -19,28 +19,18 @@ bool suits(const Model& start, const Spacing& median) {
          });
 }
 
-std::optional<Spacing> default_spacing(const Model& model, const Model* start, const Model* resumed) {
-  if (resumed) return resumed->config.model.spacing;
-  if (start && model.spacing && suits(*start, *model.spacing)) return start->config.model.spacing;
-  return model.spacing.value_or(kNativeSpacing);
-}
-
 }  // namespace
 
-void resolve_spacing(Model& model, std::span<const Volume> train, const Model* start, const Model* resumed) {
+bool resolve_spacing(Model& model, std::span<const Volume> train, const Model* start, bool resumes) {
   model.spacing = median_spacing(train, &Volume::spacing);
   model.file_spacing = median_spacing(train, &Volume::stored_spacing);
   ModelConfig& config = model.config.model;
-  if (!config.spacing && config.architecture != Architecture::gcn)
-    config.spacing = default_spacing(model, start, resumed);
+  const bool is_settled = config.spacing || resumes || config.architecture == Architecture::gcn;
+  const bool inherits = start && model.spacing && suits(*start, *model.spacing);
+  if (!is_settled)
+    config.spacing = inherits ? start->config.model.spacing : model.spacing.value_or(kNativeSpacing);
   model.spacing_range = spacing_range_of(model, train);
-}
-
-std::vector<Volume> all_on_model_grid(const Model& model, std::span<const Volume> volumes) {
-  std::vector<Volume> seen;
-  seen.reserve(volumes.size());
-  for (const Volume& volume : volumes) seen.push_back(on_model_grid(model, volume));
-  return seen;
+  return is_settled || inherits;
 }
 
 int64_t voxels_on_file_grid(const Model& model, std::span<const Volume> volumes, int64_t voxels) {

@@ -5,12 +5,9 @@
 
 namespace ag {
 
-// Notes the spacing of the training volumes, and fills in model.spacing unless it is given. `start` is the
-// model of train.start_from and `resumed` that of the checkpoint; either may be null.
-void resolve_spacing(Model& model, std::span<const Volume> train, const Model* start, const Model* resumed);
-
-// Copies of the volumes, as the model sees them. Refuses if the spacing of one is too far from the model's.
-std::vector<Volume> all_on_model_grid(const Model& model, std::span<const Volume> volumes);
+// Notes the spacing of the training volumes, and fills in model.spacing unless it is given. Returns false if
+// the planner may still change that. `start` is the model of train.start_from, or null.
+bool resolve_spacing(Model& model, std::span<const Volume> train, const Model* start, bool resumes);
 
 // How many of these volumes' own voxels take as long to validate as so many of the model's grid.
 int64_t voxels_on_file_grid(const Model& model, std::span<const Volume> volumes, int64_t voxels);

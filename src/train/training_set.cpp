@@ -3,9 +3,12 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "data/hold_out.h"
+#include "data/tiles.h"
 #include "data/trusted_target.h"
 #include "inputs/inputs.h"
+#include "planner/dice_prior.h"
 #include "train/data_defaults.h"
 #include "train/fine_tuning.h"
 #include "train/fit_normalization.h"
@@ -31,12 +34,13 @@ TrainingSet::TrainingSet(Model untrained, const Extent& extent) : model(std::mov
   volume.values = {-1, 1, 1};
 }
 
-TrainingSet::TrainingSet(const Config& config, const Device& device, Context context,
+TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context context,
                          const Resumption* resumed,
                          const std::function<void(const TrainingSet&)>& before_survey, bool holds)
-    : model{.config = config},
+    : model{.config = request.config},
       validation_voxels(resumed ? resumed->validation_voxels : 0),
       context_(std::move(context)) {
+  const Config& config = model.config;
   DataConfig& data = model.config.data;
   if (config.train.start_from && !resumed) start_ = open_model(config.train.start_from->path(), {});
   const Model* start = start_                                                ? &*start_
@@ -60,17 +64,10 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, Context con
         [&] { remarks.push_back("validation: " + hold_out(train, validation, model.config)); }));
     files_.hold_out_targets(validation, problems);
   }
-  resolve_spacing(model, train, start, resumed ? &resumed->outline : nullptr);
-  remark_on_spacing(model, volumes(), remarks);
-  const Extent patch = resolve_shapes(model, all_on_model_grid(model, train), start);
-  if (validation_voxels == 0) validation_voxels = validation_voxel_limit(model.config, patch);
-  if (before_survey) {
-    // Volumes are surveyed on their files' grids, so they go back to those.
-    std::pair on_file_grids(train, validation);
-    move_to_model_grid();
-    before_survey(*this);
-    std::tie(train, validation) = std::move(on_file_grids);
-  }
+  if (start) take_network(request, *start);
+  if (resolve_spacing(model, train, start, resumed != nullptr)) request.given.insert("model.spacing");
+  request.config.model.spacing = config.model.spacing;
+  if (before_survey) try_before_survey(request, device, before_survey);
   // One of several ranks reads only the chunks of its own patches, so it holds no volume.
   size_t holding_bytes = 0;
   if (holds && context_.ranks.size() == 1) {
@@ -99,9 +96,15 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, Context con
 
   for (const Volume* volume : volumes()) require_no_undeclared_fill(*volume);
   fit_normalization(model, train, validation, start, resumed ? &resumed->outline : nullptr, remarks);
-  if (start_) remarks.push_back(check_start(model, *start_));
   scale_volumes(model, volumes(), context_.ranks, remarks);
   for (Volume& volume : train) volume.values = model.intensities.include(volume);
+  plan(std::move(request), device);
+  if (start_) remarks.push_back(check_start(model, *start_));
+  remark_on_spacing(model, volumes(), remarks);
+  if (validation_voxels == 0) {
+    const Extent patch = clipped(*config.train.patch, enclosing(extents_of(all_on_model_grid(model, train))));
+    validation_voxels = validation_voxel_limit(config, patch);
+  }
   whole_validation = thin_validation(validation, voxels_on_file_grid(model, validation, validation_voxels),
                                      model.config, context_.ranks, remarks);
   if (data.task == Task::classify) {
@@ -109,6 +112,46 @@ TrainingSet::TrainingSet(const Config& config, const Device& device, Context con
     unvalidated_share = find_unvalidated_share(train, validation, model.config, remarks);
   }
   move_to_model_grid();
+}
+
+// The planner's own networks are small, so only the user's can be far too large. Until the voxels have been
+// read, this assumes what needs least: two classes, and a target that needs no context.
+void TrainingSet::try_before_survey(const ConfigRequest& request, const Device& device,
+                                    const std::function<void(const TrainingSet&)>& check) {
+  std::tuple surveyed(model, train, validation);
+  move_to_model_grid();
+  if (model.config.head() == Head::softmax)
+    model.outputs = std::max(static_cast<int>(model.config.data.classes.size()), 2);
+  if (!request.leaves_open("model.channels")) {
+    DataFacts facts = facts_of_shapes(model, train);
+    facts.texture.explained = 1;
+    const Config least = plan_run(request, facts, throughput_of(device, 1), context_.ranks.size()).config;
+    std::tie(model.config.model, model.config.train) = std::tie(least.model, least.train);
+    check(*this);
+  }
+  std::tie(model, train, validation) = std::move(surveyed);
+}
+
+void TrainingSet::plan(ConfigRequest request, const Device& device) {
+  Config& config = model.config;
+  request.config.data = config.data;
+  const int ranks = context_.ranks.size();
+  const bool examines = config.model.architecture == Architecture::multigrid && request.leaves_any_open();
+  const DataFacts facts =
+      examines ? facts_of(model, train) : facts_of_shapes(model, all_on_model_grid(model, train));
+  RunPlan planned = plan_run(request, facts, throughput_of(device, ranks), ranks);
+  std::tie(config.model, config.train) = std::tie(planned.config.model, planned.config.train);
+  model.spacing_range = spacing_range_of(model, train);
+  choices = std::move(planned.choices);
+  // A loss that the user names is the textbook's.
+  if (request.leaves_open("train.loss") && request.leaves_open("train.dice_prior") &&
+      config.head() == Head::softmax) {
+    config.train.dice_prior = dice_prior_of(model, all_on_model_grid(model, train));
+    std::vector<std::string> sizes;
+    for (const double size : config.train.dice_prior) sizes.push_back(fmt::format("{}", size));
+    choices.push_back({"train.dice_prior", fmt::format("[{}]", list_some(sizes)),
+                       "each class's voxels in a typical patch, which steady its Dice loss"});
+  }
 }
 
 void TrainingSet::move_to_model_grid() {

@@ -2,7 +2,7 @@
 
 #include "device/device.h"
 #include "metrics/metrics.h"
-#include "model/model_file.h"
+#include "planner/planner.h"
 #include "train/training_files.h"
 
 namespace ag {
@@ -16,10 +16,10 @@ struct Resumption {
 
 // The volumes of a run, surveyed and on the model's grid, and the untrained model that suits them.
 struct TrainingSet {
-  // Everything that the config leaves to the data is filled in, in model.config. All files are checked, and
+  // Everything that the request leaves open is filled in, in model.config. All files are checked, and
   // their problems are refused together. `before_survey` may refuse once the shapes are known, and before any
   // voxel is read. With `holds`, volumes that fit in memory are held as they are surveyed.
-  TrainingSet(const Config& config, const Device& device, Context context,
+  TrainingSet(ConfigRequest request, const Device& device, Context context,
               const Resumption* resumed = nullptr,
               const std::function<void(const TrainingSet&)>& before_survey = {}, bool holds = true);
 
@@ -49,6 +49,7 @@ struct TrainingSet {
   std::vector<Volume> whole_validation;  // empty unless `validation` is only a part of it
   double unvalidated_share = 0;      // the share of the trained foreground classes that `validation` lacks
   int64_t validation_voxels = 0;     // the most that `validation` may have
+  std::vector<Choice> choices;       // the planner's
   std::vector<std::string> remarks;  // for the user, a line each
 
  private:
@@ -56,6 +57,9 @@ struct TrainingSet {
   std::vector<Volume*> volumes();
 
   void move_to_model_grid();
+  void try_before_survey(const ConfigRequest& request, const Device& device,
+                         const std::function<void(const TrainingSet&)>& check);
+  void plan(ConfigRequest request, const Device& device);
 
   Context context_;
   std::optional<Model> start_;  // that of train.start_from, until its weights have been copied

@@ -74,9 +74,8 @@ void survey_volumes(std::span<Volume* const> volumes, size_t train_count, const 
   std::vector<std::shared_ptr<HeldVolume>> held(volumes.size());
   std::atomic<size_t> held_bytes = 0;
   const auto survey_one = [&](size_t i) {
-    SurveyPlan plan = i < train_count
-                          ? Sampler::survey_plan(on_model_grid(model, *volumes[i]), train_count, config)
-                          : with_focus({config.head(), true});
+    SurveyPlan plan =
+        i < train_count ? Sampler::survey_plan(train_count, config) : with_focus({config.head(), true});
     plan.with_peak = config.data.normalize == Normalize::peak;
     plan.with_distributions = config.data.normalize == Normalize::robust;
     if (shares_volumes) plan.ranks = context.ranks;

@@ -64,7 +64,7 @@ TEST_CASE("the manual and the parser have the same keys") {
 TEST_CASE("the shipped configs parse") {
   for (const auto& file : std::filesystem::directory_iterator(in_project("configs"))) {
     INFO(file.path().string());
-    CHECK_NOTHROW(read_config(file, {}, ConfigUse::train));
+    CHECK_NOTHROW(read_request(file, {}, ConfigUse::train));
   }
   const SweepSpace space = read_sweep(in_project("configs/rock_weights_sweep.toml"), {});
   REQUIRE(space.combinations == 3);
@@ -144,7 +144,8 @@ TEST_CASE("a bad config is refused with its place, key and cause") {
       {"[train]\npatience = 2", "train.patience has no effect"},
       {"[train]\naugment = ['rotation']", "the nearest is \"rotate\""},
       {"[model]\ndilation = 2", "model.dilation has no effect"},
-      {"[model]\ncoarsening = [[2, 2, 2]]", "each level but the last"},
+      {"[model]\narchitecture = 'multigrid'\nchannels = [4, 4, 4]\ncoarsening = [[2, 2, 2]]",
+       "each level but the last"},
       {gcn + "depth = 3", "model.depth has no effect"},
       {"[model]\nweights = 'axes'", "the nearest is \"axis\""},
       {"[model]\ndropout = 1", "must be under 1"},

@@ -50,6 +50,8 @@ TEST_CASE("the backward kernel is the adjoint of the forward kernel" * doctest::
         model.architecture = Architecture::gcn;
         model.channels.clear();
         model.coarsening.clear();
+        model.taps.clear();
+        model.stem = {1, 1, 1};
         model.boundary.fill(boundary);
         tried.config.train.loss = LossKind::mse;
         INFO(backend->name(), ": ", tried.describe());

@@ -3,7 +3,6 @@
 #include "compile/loading.h"
 #include "data/sampler.h"
 #include "device/feeder.h"
-#include "graph/coarsening.h"
 #include "support.h"
 
 namespace ag::test {
@@ -25,7 +24,7 @@ Volume surveyed(const Block& block, const Config& config, std::optional<Spacing>
                 .spacing = spacing,
                 .values = {0, 40, 5},
                 .held = std::make_shared<HeldVolume>(block)};
-  volume.survey = survey_of(volume, Sampler::survey_plan(volume, 1, config));
+  volume.survey = survey_of(volume, Sampler::survey_plan(1, config));
   return volume;
 }
 
@@ -262,18 +261,6 @@ TEST_CASE("changes of intensity follow their formulas, and leave the target alon
       CHECK(std::abs(std::sqrt(squares / 840) - change.noise) <= 0.1 * change.noise + 1e-5);
     }
   }
-}
-
-TEST_CASE("coarsening follows the spacing, and spares short axes") {
-  const auto coarsening = [](const Extent& extent, const Spacing& spacing) {
-    ModelConfig model{.architecture = Architecture::multigrid, .channels = {1, 1, 1, 1}};
-    resolve_coarsening(model, extent, spacing);
-    return model.coarsening;
-  };
-  using Factors = std::vector<Extent>;
-  CHECK(coarsening({64, 64, 64}, {1, 1, 1.2}) == Factors{{2, 2, 2}, {2, 2, 2}, {2, 2, 2}});
-  CHECK(coarsening({64, 64, 64}, {4, 1, 1}) == Factors{{1, 2, 2}, {1, 2, 2}, {2, 2, 2}});
-  CHECK(coarsening({5, 32, 1}, {1, 1, 1}) == Factors{{1, 2, 1}, {1, 2, 1}, {2, 1, 1}});
 }
 
 }  // namespace ag::test

@@ -1,0 +1,40 @@
+#include "config/request.h"
+
+#include <map>
+
+#include "config/schema.h"
+
+namespace ag {
+namespace {
+
+constexpr std::array kPlannedKeys{
+    "model.spacing",    "model.channels",      "model.depth",   "model.stage",
+    "model.stem",       "model.coarsening",    "model.taps",    "train.steps",
+    "train.patch",      "train.foreground",    "train.batch",   "train.loss",
+    "train.dice_prior", "train.learning_rate", "train.augment", "train.precision"};
+
+}  // namespace
+
+bool ConfigRequest::leaves_open(const std::string& key) const {
+  if (given.contains(key)) return false;
+  if (config.model.architecture == Architecture::gcn) return key == "train.patch";
+  if (key == "train.steps" && config.train.max_seconds) return false;
+  return std::ranges::find(kPlannedKeys, key) != kPlannedKeys.end();
+}
+
+bool ConfigRequest::leaves_any_open() const {
+  return std::ranges::any_of(kPlannedKeys, [&](const char* key) { return leaves_open(key); });
+}
+
+void ConfigRequest::take_open_keys(const Config& other, std::string_view prefix) {
+  std::map<std::string, const void*> values;
+  for_each_key(other,
+               [&](const char* key, const auto& value, const Bounds& /*bounds*/) { values[key] = &value; });
+  for_each_key(config, [&]<class T>(const std::string& key, T& value, const Bounds& /*bounds*/) {
+    if (!key.starts_with(prefix) || !leaves_open(key)) return;
+    value = *static_cast<const T*>(values[key]);
+    given.insert(key);
+  });
+}
+
+}  // namespace ag

@@ -1,0 +1,15 @@
+// The shape that a number of voxels is best spent on.
+#pragma once
+
+#include "planner/data_facts.h"
+
+namespace ag {
+
+// A box that holds a typical object with some of its surroundings, wherever in the object its centre is.
+Extent room_for_object(const DataFacts& facts);
+
+// The whole volume if that has at most `most` voxels. Otherwise a box of at least about `usual` voxels, as
+// near to a cube in space as the volumes and their objects allow.
+Extent patch_for(const DataFacts& facts, int64_t usual, int64_t most);
+
+}  // namespace ag

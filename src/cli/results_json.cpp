@@ -87,7 +87,7 @@ void add_roofs(Json& json, const Roofs& roofs) {
 
 std::string as_json(const InitResult& result) {
   const DataConfig& data = result.config.data;
-  const Extent patch = result.config.train.patch.value();
+  const std::optional<Extent>& patch = result.config.train.patch;
   const Json json{{"config", result.path.string()},
                   {"task", name_of(data.task)},
                   {"training_files", result.training_files},
@@ -100,7 +100,7 @@ std::string as_json(const InitResult& result) {
                   {"classes", unless_empty(data.classes)},
                   {"spacing", or_null(result.spacing)},
                   {"normalize", name_of(data.normalize.value())},
-                  {"patch", patch == kWholeVolume ? Json("whole") : Json(patch)}};
+                  {"patch", patch == kWholeVolume ? Json("whole") : or_null(patch)}};
   return dump(json);
 }
 

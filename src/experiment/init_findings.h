@@ -7,7 +7,7 @@
 namespace ag {
 
 struct Findings {
-  // The layout's, with the task, axes, validation, normalisation and patch. Classes are there only if all
+  // The layout's, with the task, axes, validation and normalisation. Classes are there only if all
   // values were read.
   Config config;
   std::string axes;  // as the first input is read, and where they come from

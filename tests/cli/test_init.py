@@ -1,3 +1,4 @@
+import json
 import os
 import tomllib
 
@@ -17,6 +18,11 @@ def noise(desk, *shape):
     return desk.random.normal(size=shape).astype("f4")
 
 
+def planned_patch(desk, config):
+    (patch,) = (c["value"] for c in desk.json("explain", config)["choices"] if c["key"] == "train.patch")
+    return json.loads(patch)
+
+
 def test_a_task_folder_gives_its_splits_classes_and_spacing(desk):
     for name, labels in (("train/a", (0, 3)), ("train/b", (0, 3)), ("val/c", (0, 3, 7))):
         desk.labelled(f"task/{name}.h5", labels=labels)
@@ -32,14 +38,18 @@ def test_a_task_folder_gives_its_splits_classes_and_spacing(desk):
         "classes": [0, 3, 7],
         "normalize": "robust",
     }
-    assert config["train"]["patch"] == "whole"
+    assert not config.get("train")
+    assert planned_patch(desk, "configs/c.toml") == "whole"
     assert "# spacing = [2, 0.5, 0.5]" in (desk / "configs/c.toml").read_text()
     result = desk.json("init", "task/train", "task/val", "-o", "d.toml")
     assert (result["training_files"], result["validation_files"], result["spacing"]) == (2, 1, [2, 0.5, 0.5])
+    assert result["patch"] is None
+    given = desk.json("init", "task", "-o", "e.toml", "--set", "train.patch=[3,4,5]")
+    assert given["patch"] == tomllib.loads((desk / "e.toml").read_text())["train"]["patch"] == [3, 4, 5]
 
 
 def test_a_quantity_is_regressed_within_its_mask_on_patches(desk):
-    shape = (20, 90, 80)
+    shape = (40, 180, 160)
     desk.write(
         "a.h5", seismic=noise(desk, *shape), target=noise(desk, *shape), active=np.ones(shape[1:], "u1")
     )
@@ -47,7 +57,7 @@ def test_a_quantity_is_regressed_within_its_mask_on_patches(desk):
     data = config["data"]
     assert (data["task"], data["input"], data["mask"]) == ("regress", ["seismic"], "active")
     assert data["validation_fraction"] == 0.2
-    assert np.prod(config["train"]["patch"]) <= 48**3
+    assert np.prod(planned_patch(desk, "c.toml")) < np.prod(shape) / 2
 
 
 @pytest.mark.parametrize("labels", ["{stem}_labels.h5", "{stem}-seg.h5", "../labels/{stem}.h5"])

@@ -21,6 +21,15 @@ def run(*words: object, under: Sequence[object] = ()) -> Any:
     return json.loads(done.stdout)
 
 
+def model_keys(architecture: str, widths: Sequence[int]) -> dict[str, Any]:
+    """The network that torch_forms.py builds for these widths, with nothing left to the planner."""
+    channels = list(widths[1:-1])
+    keys: dict[str, Any] = {"architecture": architecture, "channels": channels}
+    if architecture == "multigrid":
+        keys |= {"depth": 2, "stage": "residual", "coarsening": [[2, 2, 2]] * (len(channels) - 1)}
+    return keys
+
+
 def write_config(path: Path, **sections: dict[str, Any]) -> Path:
     lines = []
     for section, keys in sections.items():

@@ -27,7 +27,7 @@ from typing import Any
 
 import torch
 
-from anisogrid_cli import PROGRAM, run, write_config
+from anisogrid_cli import PROGRAM, model_keys, run, write_config
 from feature_cases import Case, cases
 from feature_commands import command_rows
 from torch_forms import Gcn, Multigrid, Options, tune_allocator
@@ -101,7 +101,7 @@ def time_ours(result: Result, folder: Path) -> Result:
     config = write_config(
         folder / "c.toml",
         data={"task": "classify" if case.loss in (*CLASS_LOSSES, "bce") else "regress"},
-        model={"architecture": case.architecture, "channels": case.widths[1:-1], **case.model},
+        model=model_keys(case.architecture, case.widths) | case.model,
         train={"optimizer": "adam", "loss": case.loss, "augment": case.augment, "precision": case.precision},
     )
     sizes = [

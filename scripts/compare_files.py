@@ -18,10 +18,10 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from anisogrid_cli import run, write_config
+from anisogrid_cli import model_keys, run, write_config
 from torch_forms import Gcn, Multigrid, Network, Shape, tune_allocator
 
-# The peer's class, the default widths, and its fastest forms on volumes of many shapes.
+# The peer's class, its widths, and its fastest forms on volumes of many shapes.
 MODELS: dict[str, tuple[Callable[[list[int], Shape, str], Network], list[int], list[str]]] = {
     "gcn": (Gcn, [1, 16, 16, 3], ["slices", "conv3d"]),
     "multigrid": (Multigrid, [1, 16, 32, 64, 3], ["shifts", "conv3d"]),
@@ -57,7 +57,8 @@ def write_crops(folder: Path, count: int, with_labels: bool = False) -> Path:
 
 def train(folder: Path, architecture: str) -> Path:
     data = {"task": "classify", "train": str(write_crops(folder / "train", 8, with_labels=True))}
-    config = write_config(folder / "c.toml", data=data, model={"architecture": architecture})
+    model = model_keys(architecture, MODELS[architecture][1])
+    config = write_config(folder / "c.toml", data=data, model=model, train={"precision": "fp32"})
     return Path(run("train", config, "-o", folder / architecture, "--set", "train.steps=150")["model"])
 
 

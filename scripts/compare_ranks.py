@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from anisogrid_cli import run, write_config
+from anisogrid_cli import model_keys, run, write_config
 from compare_files import write_crops
 
 
@@ -22,7 +22,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         data = {"task": "classify", "train": str(write_crops(folder / "set", 400, with_labels=True))}
-        config = write_config(folder / "c.toml", data=data, train={"steps": 250, "batch": options.ranks})
+        model = model_keys("multigrid", [1, 16, 32, 64, 3])
+        train = {
+            "steps": 250,
+            "batch": options.ranks,
+            "precision": "fp32",
+            "augment": ["shift", "gain", "gamma", "noise"],
+        }
+        config = write_config(folder / "c.toml", data=data, model=model, train=train)
         works: dict[str, list[object]] = {
             "train": ["train", config, "-o", folder / "run"],
             "predict": ["predict", folder / "run/model.h5", folder / "set", "-o", folder / "out"],

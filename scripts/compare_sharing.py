@@ -13,7 +13,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from anisogrid_cli import run, write_config
+from anisogrid_cli import model_keys, run, write_config
 
 # The side of a volume, the number of volumes, and the training steps.
 GRIDS = ((12, 600, 800), (24, 200, 200), (128, 2, 30))
@@ -49,7 +49,14 @@ def main() -> None:
             folder = Path(name)
             files = write_balls(folder / "set", side, count)
             data = {"task": "classify", "train": str(files)}
-            config = write_config(folder / "c.toml", data=data, train={"steps": steps})
+            network = model_keys("multigrid", [1, 16, 32, 64, 3])
+            train = {
+                "steps": steps,
+                "batch": 1,
+                "precision": "fp32",
+                "augment": ["shift", "gain", "gamma", "noise"],
+            }
+            config = write_config(folder / "c.toml", data=data, model=network, train=train)
             model = folder / "run0/model.h5"
             works: dict[str, list[list[object]]] = {
                 "train": [["train", config, "-o", folder / f"run{i}"] for i in range(2)],

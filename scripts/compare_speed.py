@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times anisogrid beside the fastest PyTorch form of the same per-axis GCN, in alternating rounds.
 
-With --model multigrid, it times that model beside a 3-D U-Net instead.
+With --model multigrid, it times a V-cycle of three levels beside a 3-D U-Net instead.
 
 A step is forward, cross-entropy, backward and Adam on the whole grid. Each figure is the best of the rounds'
 medians, for both sides, since a shared machine only ever slows a round down. Needs torch. The form pyg is
@@ -19,7 +19,7 @@ from pathlib import Path
 import torch
 from torch.nn.functional import cross_entropy
 
-from anisogrid_cli import run, write_config
+from anisogrid_cli import model_keys, run, write_config
 from torch_forms import Gcn, Shape, UNet, tune_allocator
 
 FORMS = ["pyg", "slices", "conv3d", "slices+compile", "conv3d+compile"]
@@ -86,7 +86,7 @@ def torch_work(widths: list[int], shape: Shape, form: str, options: argparse.Nam
 def compare(widths: list[int], shape: Shape, options: argparse.Namespace, folder: Path) -> None:
     config = write_config(
         folder / "bench.toml",
-        model={"architecture": options.model, "channels": widths[1:-1]},
+        model=model_keys(options.model, widths),
         train={"optimizer": "adam", "precision": options.precision},
     )
     sizes = ["--shape", ",".join(map(str, shape)), "--inputs", widths[0], "--outputs", widths[-1]]

@@ -1,4 +1,4 @@
-"""The peers in PyTorch: the GCN and the default multigrid model in several forms, and a U-Net."""
+"""The peers in PyTorch: the GCN and a multigrid model in several forms, and a U-Net."""
 
 import os
 import sys
@@ -208,7 +208,7 @@ class Gcn(Network):
 
 
 class Multigrid(Network):
-    """The default multigrid model, on a grid that is coarsened along every axis."""
+    """A V-cycle without a stem, of residual stages of depth 2, that is coarsened along every axis."""
 
     def __init__(self, widths: list[int], shape: Shape, form: str) -> None:
         inputs, *levels, outputs = widths

@@ -60,6 +60,8 @@ double log_loss(const Problem& problem, const Values& chances, Values& slopes) {
 }
 
 double dice_loss(const Problem& problem, const Values& chances, Values& slopes) {
+  // As with every loss, a sample without a counted voxel has none, whatever the prior.
+  if (std::ranges::all_of(problem.target, [](double truth) { return std::isnan(truth); })) return 0;
   const size_t classes = problem.outputs;
   const std::vector<double>& prior = problem.train.dice_prior;
   const double share = (prior.empty() ? 1 : 3) / static_cast<double>(classes - 1);

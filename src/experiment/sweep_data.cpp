@@ -90,7 +90,7 @@ class SurveyedFiles {
     Benchmark benchmark = held_out_[key];
     // A slab lies at the end of an axis, and a run may see that axis reversed.
     const auto& direction =
-        config.data.direction || !start ? config.data.direction : start->config.data.direction;
+        config.data.direction || !start ? config.data.direction : start->config->data.direction;
     if (benchmark.is_slab && direction) benchmark.places += digest_of_text(pack(*direction));
     benchmark.head = config_.head();
     if (benchmark.head != Head::softmax) return benchmark;
@@ -235,7 +235,7 @@ SweepData::SweepData(const SweepPlan& plan, size_t memory)
     if (!config.train.start_from) continue;
     const fs::path path = config.train.start_from->path();
     if (sources_.emplace(path, storage::FileStamp(path)).second)
-      problems.push_back(input_error_of([&] { starts[path] = read_start(path); }));
+      problems.push_back(input_error_of([&] { starts.emplace(path, read_start(path)); }));
   }
   std::vector<Benchmark> benchmarks(plan.settings.size());
   for (const auto& [way, settings] : ways) {

@@ -15,11 +15,11 @@ namespace {
 
 // A warning, or nothing.
 std::string time_step_warning(const VolumeFile& file, const Model& model) {
-  const std::optional<double> own = seconds_in_steps(file.coordinate('t'), model.config.data.lead);
+  const std::optional<double> own = seconds_in_steps(file.coordinate('t'), model.config->data.lead);
   if (!own || !model.lead_seconds || same_duration(*own, *model.lead_seconds)) return {};
   return fmt::format(
       "warning: {}: the model forecasts {:.6g} s ahead, but is scored against {} later, which is {:.6g} s",
-      file.path().string(), *model.lead_seconds, count_of(model.config.data.lead, "time step"), *own);
+      file.path().string(), *model.lead_seconds, count_of(model.config->data.lead, "time step"), *own);
 }
 
 // The checked file, and any warning about it. This may run in a child process, which cannot reach the log.
@@ -50,7 +50,7 @@ void warn_of_unknown_direction(std::span<const BatchFile> files, const Model& mo
     return std::ranges::count(file.directions, Direction::descending) > 0;
   };
   const auto found = std::ranges::find_if(files, descends);
-  if (model.config.data.direction || found == files.end()) return;
+  if (model.config->data.direction || found == files.end()) return;
   log.note(fmt::format(
       "warning: {} has a descending axis, and this model does not record which way its training files ran, "
       "so "
@@ -82,8 +82,8 @@ std::vector<BatchFile> check_files(std::span<const std::string> arguments, const
   std::vector<std::filesystem::path> paths;
   if (reading.samples) paths = reading.samples->names_for("files");
   if (paths.empty()) {
-    require_file_names(model.config.data, reading.with_target);
-    if (ranks.leads()) paths = find_arguments(arguments, model.config.data);
+    require_file_names(model.config->data, reading.with_target);
+    if (ranks.leads()) paths = find_arguments(arguments, model.config->data);
   }
   paths = ranks.all_gather(paths).front();
   std::vector<BatchFile> files(paths.size());

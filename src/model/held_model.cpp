@@ -12,11 +12,12 @@ namespace ag {
 
 std::shared_ptr<const HeldModel> hold_trained(Model model) {
   // It still knows its datasets' files, as the model in a run's folder does.
-  const DataConfig trained = model.config.data;
-  model.config = without_file_names(model.config);
-  DataConfig& data = model.config.data;
+  const DataConfig& trained = model.config->data;
+  Config config = without_file_names(model.config);
+  DataConfig& data = config.data;
   std::tie(data.input, data.target, data.mask) = std::tie(trained.input, trained.target, trained.mask);
   data.validation_target = trained.validation_target;
+  model.config = ResolvedConfig(std::move(config));
   return std::make_shared<const HeldModel>(HeldModel{.model = std::move(model)});
 }
 
@@ -44,8 +45,8 @@ void save_held(const HeldModel& held, const std::filesystem::path& path) {
 Model open_given_model(const anisogrid::Model& given, std::span<const std::string> overrides) {
   if (!given.held) return open_model(given.path, overrides);
   Model model = given.held->model;
-  model.config = parse_config(format_config(model.config, "."), model_name(given) + ":config", overrides,
-                              ConfigUse::apply);
+  model.config = ResolvedConfig(parse_config(format_config(model.config, "."), model_name(given) + ":config",
+                                             overrides, ConfigUse::apply));
   return model;
 }
 

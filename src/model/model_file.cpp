@@ -34,8 +34,8 @@ void for_each_array(const Network& network, std::span<Float> parameters, const B
 }
 
 void prepare(const Model& model, const Volume& volume, const Scaling& scaling, Block& block) {
-  if (model.config.head() == Head::softmax && block.target.count > 0) {
-    use_classes(block, model.config.data.classes, volume.target_place);
+  if (model.config->head() == Head::softmax && block.target.count > 0) {
+    use_classes(block, model.config->data.classes, volume.target_place);
   }
   rescale(block, block.input, scaling);
   rescale(block, block.target, model.normalization.target);
@@ -64,7 +64,7 @@ void read_in_pieces(const Model& model, const Volume& volume, const Scaling& sca
 void Model::read(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts,
                  Block& block) const {
   if (!volume.resampling) return read_on_file_grid(volume, scaling, box, parts, block);
-  read_resampled(*volume.resampling, config.head(), box, block, [&](const Box& part, Block& source) {
+  read_resampled(*volume.resampling, config->head(), box, block, [&](const Box& part, Block& source) {
     read_on_file_grid(volume, scaling, part, parts, source);
   });
 }
@@ -74,7 +74,7 @@ void Model::read_on_file_grid(const Volume& volume, const Scaling& scaling, cons
   const Precision precision = normalization.precision_for(volume.survey, scaling);
   if (volume.held && scaling.replacements.empty()) {
     return volume.held->read(moved(box, volume.origin), parts, block,
-                             {scaling, normalization.target, config.data.classes, precision});
+                             {scaling, normalization.target, config->data.classes, precision});
   }
   if (precision == Precision::full) return read_in_pieces(*this, volume, scaling, box, parts, block);
   volume.read(box, parts, block);
@@ -82,9 +82,9 @@ void Model::read_on_file_grid(const Volume& volume, const Scaling& scaling, cons
 }
 
 void Model::require_known_labels(const Volume& volume) const {
-  if (config.head() != Head::softmax) return;
+  if (config->head() != Head::softmax) return;
   for (const auto& [label, count] : volume.survey.label_counts)
-    class_index(label, config.data.classes, volume.target_place);
+    class_index(label, config->data.classes, volume.target_place);
 }
 
 bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling, const Log& log) const {
@@ -93,9 +93,9 @@ bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling, con
     warned |= !objection.empty();
     if (!objection.empty()) log.note(fmt::format("warning: {}: {}", volume.name, objection));
   };
-  if (spacing && config.data.spacing && config.data.spacing != spacing) {
-    if (!config.model.resamples()) warn(spacing_objection(*config.data.spacing, *spacing, true));
-  } else if (spacing && volume.stored_spacing && (config.data.spacing || !config.model.resamples())) {
+  if (spacing && config->data.spacing && config->data.spacing != spacing) {
+    if (!config->model.resamples()) warn(spacing_objection(*config->data.spacing, *spacing, true));
+  } else if (spacing && volume.stored_spacing && (config->data.spacing || !config->model.resamples())) {
     // The file's own spacing is not what decides its grid.
     warn(
         spacing_objection(*volume.stored_spacing, file_spacing.value_or(*spacing), file_spacing.has_value()));
@@ -112,7 +112,7 @@ bool may_be_model_file(const std::filesystem::path& path) { return hdf5::is_hdf5
 
 void add_outline(hdf5::OutputFile& file, const Model& model) {
   add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
-  add_list<int64_t>(file, "/classes", model.config.data.classes);
+  add_list<int64_t>(file, "/classes", model.config->data.classes);
   add_normalization(file, model.normalization);
 }
 
@@ -139,22 +139,19 @@ void save_model(const Model& model, const std::filesystem::path& path) {
 
 Model read_outline(const hdf5::InputFile& file, Config config) {
   const std::vector<int64_t> channels = read_list<int64_t>(file, "/channels", 2);
-  Model model{.config = std::move(config),
-              .inputs = static_cast<int>(channels[0]),
-              .outputs = static_cast<int>(channels[1])};
-  const DataConfig& data = model.config.data;
-  const bool classes_fit = model.config.head() != Head::softmax ||
-                           (data.background && std::ssize(data.classes) == channels[1] &&
-                            data.classes == read_list<int64_t>(file, "/classes", model.outputs));
-  const ModelConfig& layers = model.config.model;
-  const bool levels_fit =
-      layers.architecture == Architecture::gcn || layers.coarsening.size() + 1 == layers.channels.size();
+  const bool classes_fit =
+      config.head() != Head::softmax ||
+      (std::ssize(config.data.classes) == channels[1] &&
+       config.data.classes == read_list<int64_t>(file, "/classes", static_cast<int>(channels[1])));
   if (std::ranges::min(channels) < 1 || std::ranges::max(channels) > kMostChannels || !classes_fit ||
-      !data.normalize || !levels_fit) {
+      first_open_key(config)) {
     refuse("{}: its /config, /channels and /classes do not agree", file.path().string());
   }
 
-  model.normalization = read_normalization(file, data, model.inputs, model.outputs);
+  Model model{.config = ResolvedConfig(std::move(config)),
+              .inputs = static_cast<int>(channels[0]),
+              .outputs = static_cast<int>(channels[1])};
+  model.normalization = read_normalization(file, model.config->data, model.inputs, model.outputs);
   return model;
 }
 
@@ -162,7 +159,8 @@ Model open_model(const std::filesystem::path& path, std::span<const std::string>
   const auto opened = std::make_shared<const hdf5::InputFile>(path);
   const hdf5::InputFile& file = *opened;
   Model model = read_outline(file, read_header(file, StoredKind::model, overrides));
-  recall_file_names(model.config, read_stored_config(file, {}), path);
+  model.config = model.config.with(
+      [&](Config& config) { recall_file_names(config, read_stored_config(file, {}), path); });
   model.axes = file.dataset("/axes").read_text();
   if (file.has("/spacing")) read_array<double>(file, "/spacing", {3}, model.spacing.emplace());
   if (file.has("/file_spacing")) read_array<double>(file, "/file_spacing", {3}, model.file_spacing.emplace());

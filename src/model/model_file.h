@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "compile/network.h"
+#include "config/resolved.h"
 #include "data/intensity_range.h"
 #include "data/normalize.h"
 
@@ -14,8 +15,8 @@ class OutputFile;
 namespace ag {
 
 struct Model {
-  Network network() const { return {config.model, inputs, outputs}; }
-  int target_channels() const { return ag::target_channels(config.head(), outputs); }
+  Network network() const { return {config->model, inputs, outputs}; }
+  int target_channels() const { return ag::target_channels(config->head(), outputs); }
 
   // What a voxel of a block takes: its input, target and mask.
   size_t voxel_bytes() const { return sizeof(float) * (pitch_of(inputs) + pitch_of(target_channels())) + 1; }
@@ -26,7 +27,7 @@ struct Model {
             cache,
             with_target,
             inputs,
-            config.data.direction ? Orientation::file : Orientation::stored,
+            config->data.direction ? Orientation::file : Orientation::stored,
             /*validates=*/true};
   }
 
@@ -45,7 +46,7 @@ struct Model {
   void require_known_labels(const Volume& volume) const;
   bool warn_if_unfamiliar(const Volume& volume, const Scaling& scaling, const Log& log) const;
 
-  Config config;  // resolved
+  ResolvedConfig config;
   int inputs = 0;
   int outputs = 0;
   std::string axes;  // of the first training file's input, as it was read

@@ -31,12 +31,12 @@ double factor_between(double a, double b) { return std::max(a / b, b / a); }
 // In the unit of model.spacing. If training knew no spacing, that unit is a voxel, and a file's micrometres
 // say nothing about it.
 Spacing spacing_for(const Model& model, const FileGrid& grid) {
-  if (model.config.data.spacing) return *model.config.data.spacing;
+  if (model.config->data.spacing) return *model.config->data.spacing;
   return model.spacing ? grid.stored_spacing.value_or(*model.spacing) : kUnitCubes;
 }
 
 bool is_familiar(const Model& model, int axis, double size) {
-  const double usual = (*model.config.model.spacing)[axis];
+  const double usual = (*model.config->model.spacing)[axis];
   const double nearest = model.spacing_range.empty() ? usual
                                                      : std::min(std::max(size, model.spacing_range[2 * axis]),
                                                                 model.spacing_range[2 * axis + 1]);
@@ -46,7 +46,7 @@ bool is_familiar(const Model& model, int axis, double size) {
 }
 
 std::string describe_spacing(const Model& model, const Spacing& spacing) {
-  const bool is_from_files = model.spacing && !model.config.data.spacing;
+  const bool is_from_files = model.spacing && !model.config->data.spacing;
   return fmt::format("{:.6g}{}", fmt::join(spacing, " x "), is_from_files ? " um" : "");
 }
 
@@ -77,8 +77,8 @@ FileGrid file_grid_of(const Volume& volume) {
 
 std::vector<double> spacing_range_of(const Model& model, std::span<const Volume> train) {
   std::vector<double> range;
-  for (int axis = 0; axis < 3 && model.config.model.resamples(); ++axis) {
-    const double usual = (*model.config.model.spacing)[axis];
+  for (int axis = 0; axis < 3 && model.config->model.resamples(); ++axis) {
+    const double usual = (*model.config->model.spacing)[axis];
     std::vector<double> sizes;
     for (const Volume& volume : train) {
       const double size = spacing_for(model, file_grid_of(volume))[axis];
@@ -90,7 +90,7 @@ std::vector<double> spacing_range_of(const Model& model, std::span<const Volume>
 }
 
 Resampling resampling_for(const Model& model, const FileGrid& grid) {
-  const ModelConfig& config = model.config.model;
+  const ModelConfig& config = model.config->model;
   Resampling resampling{grid.extent, grid.extent};
   if (!config.resamples()) return resampling;
   const Spacing own = spacing_for(model, grid);
@@ -129,7 +129,7 @@ Volume on_model_grid(const Model& model, Volume volume) {
   volume.spacing = spacing_for(model, grid);
   for (int axis = 0; axis < 3; ++axis) {
     if (resampling.to[axis] != resampling.from[axis])
-      (*volume.spacing)[axis] = (*model.config.model.spacing)[axis];
+      (*volume.spacing)[axis] = (*model.config->model.spacing)[axis];
   }
   volume.extent = resampling.to;
   volume.resampling = resampling;
@@ -146,7 +146,7 @@ std::vector<Volume> all_on_model_grid(const Model& model, std::span<const Volume
 
 std::vector<std::string> remarks_on_resampling(const Model& model, std::span<const FileGrid> grids,
                                                std::string_view noun) {
-  if (!model.config.model.resamples()) return {};
+  if (!model.config->model.resamples()) return {};
   std::vector<std::string> resampled;
   std::vector<std::string> unknown;
   std::vector<std::string> doubtful;
@@ -156,7 +156,7 @@ std::vector<std::string> remarks_on_resampling(const Model& model, std::span<con
       resampled.push_back(
           fmt::format("{} from {} to {}", grid.name, describe(grid.extent), describe(resampling.to)));
     if (!model.spacing) continue;
-    if (!grid.stored_spacing && !model.config.data.spacing) unknown.push_back(grid.name);
+    if (!grid.stored_spacing && !model.config->data.spacing) unknown.push_back(grid.name);
     const Spacing own = spacing_for(model, grid);
     if (std::ranges::any_of(std::array{0, 1, 2}, [&](int axis) {
           return grid.extent[axis] > 1 &&
@@ -169,7 +169,7 @@ std::vector<std::string> remarks_on_resampling(const Model& model, std::span<con
   if (!resampled.empty()) {
     remarks.push_back(fmt::format("resampling {} of {} to the model's spacing, {}: {}{}", resampled.size(),
                                   count_of(grids.size(), noun),
-                                  describe_spacing(model, *model.config.model.spacing),
+                                  describe_spacing(model, *model.config->model.spacing),
                                   resampled.size() > 1 ? "the first is " : "", resampled.front()));
   }
   if (!unknown.empty()) {

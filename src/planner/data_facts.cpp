@@ -128,11 +128,11 @@ DataFacts DataFacts::coarsened(const Extent& factor) const {
 DataFacts facts_of_shapes(const Model& model, std::span<const Volume> volumes) {
   DataFacts facts{
       .inputs = model.inputs, .outputs = model.outputs, .spacing = median_spacing(volumes, &Volume::spacing)};
-  if (model.config.model.resamples()) facts.spacing = model.config.model.spacing;
+  if (model.config->model.resamples()) facts.spacing = model.config->model.spacing;
   std::vector<Extent> extents;
   size_t with_margins = 0;
   for (const Volume& volume : volumes) {
-    const Box box = volume.region(model.config.model.periodic());
+    const Box box = volume.region(model.config->model.periodic());
     extents.push_back(box.extent);
     facts.voxels += static_cast<double>(voxel_count(box.extent));
     with_margins += box.origin != Extent{} ? 1 : 0;
@@ -153,7 +153,7 @@ DataFacts facts_of(const Model& model, std::span<const Volume> on_file_grids) {
     counted += static_cast<double>(volume.survey.counted);
     for (const auto& [label, count] : volume.survey.label_counts) counts[label] += count;
   }
-  if (model.config.head() == Head::linear) {
+  if (model.config->head() == Head::linear) {
     facts.farthest = farthest_target(volumes);
     return facts;
   }

@@ -83,9 +83,9 @@ using ClassProfile = std::array<std::array<Surroundings, 6>, kLags.size()>;
 
 void add_profiles(const Block& block, const Model& model, std::vector<ClassProfile>& profiles) {
   constexpr int64_t kSamples = 1 << 13;
-  const bool exclusive = model.config.head() == Head::softmax;
+  const bool exclusive = model.config->head() == Head::softmax;
   parallel_for(model.outputs, [&](int64_t c) {
-    if (exclusive && c == model.config.data.background_index()) return;
+    if (exclusive && c == model.config->data.background_index()) return;
     const auto has_class = [&](int64_t v) {
       return exclusive ? *block.target.at(v) == static_cast<float>(c) : block.target.at(v)[c] == 1;
     };
@@ -129,8 +129,8 @@ std::vector<double> class_shares(const Model& model, std::span<const Volume> vol
   for (const Volume& volume : volumes) {
     counted += static_cast<double>(volume.survey.counted);
     for (const auto& [label, count] : volume.survey.label_counts) {
-      const bool is_channel = model.config.head() == Head::sigmoid;
-      shares[is_channel ? label : class_index(label, model.config.data.classes, volume.target_place)] +=
+      const bool is_channel = model.config->head() == Head::sigmoid;
+      shares[is_channel ? label : class_index(label, model.config->data.classes, volume.target_place)] +=
           count;
     }
   }
@@ -269,7 +269,7 @@ Texture texture_of(const Model& model, std::span<const Volume> volumes) {
   const size_t boxes = std::clamp<size_t>(kAllVoxels / typical / 4, kLeastBoxes, kMostBoxes);
   const std::vector<size_t> chosen = spread_over(volumes, boxes);
 
-  const bool regresses = model.config.head() == Head::linear;
+  const bool regresses = model.config->head() == Head::linear;
   std::vector<ClassProfile> profiles(regresses ? 0 : model.outputs);
   std::vector<Correlations> correlations(regresses ? std::min(model.outputs, kMostExaminedChannels) : 0);
   double deviation = 1e-30;

@@ -52,7 +52,7 @@ class Planner {
       volumes_ += file.volumes;
       resamples_ |= is_resampled(file.shape);
       for (const Model& model : request.models) {
-        const AxisFlags against = axes_against(file.directions, model.config.data.direction);
+        const AxisFlags against = axes_against(file.directions, model.config->data.direction);
         std::ranges::transform(mirrored_, against, mirrored_.begin(), std::logical_or());
       }
     }
@@ -105,7 +105,7 @@ class Planner {
   Prediction::Form form(bool trimmed) const {
     // Averaged or resampled labels come from the averaged or resampled probabilities.
     const bool averages = request_.views() > 1 || resamples_;
-    return {request_.models.front().config.head(), request_.needs.planes || averages,
+    return {request_.models.front().config->head(), request_.needs.planes || averages,
             request_.needs.labels && !averages, trimmed};
   }
 

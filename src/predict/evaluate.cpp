@@ -150,7 +150,7 @@ EvaluatedFiles evaluate(const EvaluateRequest& request, const Context& context) 
   }
 
   Scored own;
-  const bool wants_pairs = !request.report.empty() && model.config.head() == Head::linear;
+  const bool wants_pairs = !request.report.empty() && model.config->head() == Head::linear;
   const auto make_task = [&](size_t index, bool /*is_home*/) {
     return std::make_unique<ScoreFile>(model.config, needs, wants_pairs, index, files[index].volumes, own,
                                        context.log.unmuted());

@@ -84,8 +84,8 @@ void fill_from_piece(Slices& slices, const Box& piece, const Block& block, const
 Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predictor& predictor,
                  const Cleaner& cleaner, const Stop& stop) {
   const Model& model = predictor.models().front();
-  const Head head = model.config.head();
-  Volume volume = volume_of(reopen(file.path, file.stamps, reading), frame, model.config.data);
+  const Head head = model.config->head();
+  Volume volume = volume_of(reopen(file.path, file.stamps, reading), frame, model.config->data);
   volume.survey = survey_of(volume, with_focus(survey_plan(predictor.models(), true)));
   const std::vector<Scaling> scalings = predictor.scalings_of(volume);
   volume.scaling = scalings.front();
@@ -114,7 +114,7 @@ Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predi
       predict(i);
     }
     read_tile(volume, tiles.at(i), [&](const Box& piece, Block& block) {
-      if (head == Head::softmax) use_classes(block, model.config.data.classes, volume.target_place);
+      if (head == Head::softmax) use_classes(block, model.config->data.classes, volume.target_place);
       fill_from_piece(slices, piece, block, result, head);
     });
   }

@@ -69,7 +69,7 @@ bool is_too_coarse(storage::Number number, const Scaling& target) {
 }
 
 void check_format(const OutputFormat& format, const Model& model) {
-  const Head head = model.config.head();
+  const Head head = model.config->head();
   if (head == Head::linear && (format.labels_only || format.number == storage::Number::uint8)) {
     refuse("{} is for models that classify, and this one regresses",
            format.labels_only ? "`labels_only`" : "`dtype` uint8");
@@ -156,7 +156,7 @@ class WriteFile final : public FileTask {
   std::unique_ptr<VolumeTask> start(const Volume& volume, const Partition& tiles) override {
     if (!encoder_) encoder_.emplace(*volume.open(), model_, request_.format, tiles.size);
     if (make_sink_ && !file_) file_.emplace(make_sink_, *volume.open(), model_, *encoder_);
-    made_.input_digest = with_volume(made_.input_digest, volume, model_.config.data);
+    made_.input_digest = with_volume(made_.input_digest, volume, model_.config->data);
     return std::make_unique<WriteVolume>(*this, volume.open()->stored_frame(volume.frame));
   }
 
@@ -190,7 +190,7 @@ class WriteFile final : public FileTask {
 PredictedFiles predict(const PredictRequest& request, const Context& context) {
   std::vector<Model> models = open_models(request);
   const Model& model = models.front();
-  const Head head = model.config.head();
+  const Head head = model.config->head();
   check_format(request.format, model);
   storage::BlockCache cache(0);
   Reading reading = model.reading(cache, false);

@@ -11,7 +11,7 @@ constexpr uint8_t kNoFlag = 255;
 
 // The smallest type that has room for the labels and, at its top, for the fill value.
 std::pair<storage::Number, int64_t> label_type(const Model& model) {
-  const std::vector<int64_t>& classes = model.config.data.classes;
+  const std::vector<int64_t>& classes = model.config->data.classes;
   const auto fits = [&](int64_t fill) {
     return std::ranges::all_of(classes, [&](int64_t label) { return label >= 0 && label < fill; });
   };
@@ -72,7 +72,7 @@ storage::Number OutputFormat::number_for(const Model& model) const {
 std::vector<OutputDataset> output_datasets(const Model& model, const OutputFormat& format) {
   std::vector<OutputDataset> datasets;
   if (!format.labels_only) datasets.push_back({false, model.outputs, format.number_for(model)});
-  if (const Head head = model.config.head(); head != Head::linear) {
+  if (const Head head = model.config->head(); head != Head::linear) {
     const auto [number, fill] = label_type(model);
     datasets.push_back({true, head == Head::sigmoid ? model.outputs : 0, number, fill});
   }
@@ -104,7 +104,7 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
   };
   if (output.channels == 0) {
     std::vector<int64_t> values{output.fill.value()};
-    std::ranges::copy(model_.config.data.classes, std::back_inserter(values));
+    std::ranges::copy(model_.config->data.classes, std::back_inserter(values));
     const auto convert_labels = [&]<class Label>(Label /*kind*/) {
       convert(tile.labels.data(),
               [table = values.data() - kNoLabel](int16_t index) { return static_cast<Label>(table[index]); });
@@ -136,7 +136,7 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
 }
 
 std::vector<EncodedChunk> ChunkEncoder::encode(int frame, const TileResult& tile) const {
-  if (datasets_.front().number == storage::Number::float16 && model_.config.head() == Head::linear &&
+  if (datasets_.front().number == storage::Number::float16 && model_.config->head() == Head::linear &&
       has_value_past(tile, model_.outputs, storage::Half::kLargest)) {
     refuse("{}: a prediction is past {}, the largest float16; leave out `dtype`", input_,
            storage::Half::kLargest);

@@ -14,14 +14,14 @@ std::string as_hex(uint64_t digest) { return fmt::format("{:016x}", digest); }
 
 // A model that records no units may be forecasting its own input, whose units the file has.
 std::vector<std::string> predicted_units(const VolumeFile& input, const Model& model) {
-  const DataConfig& data = model.config.data;
-  const bool is_of_input = model.config.head() == Head::linear && data.target == data.input;
+  const DataConfig& data = model.config->data;
+  const bool is_of_input = model.config->head() == Head::linear && data.target == data.input;
   return model.target_units.empty() && is_of_input ? units_of(input.inputs()) : model.target_units;
 }
 
 // Empty unless the channels are the probabilities of classes.
 std::vector<int64_t> channel_classes(const Model& model) {
-  return model.config.head() == Head::softmax ? model.config.data.classes : std::vector<int64_t>();
+  return model.config->head() == Head::softmax ? model.config->data.classes : std::vector<int64_t>();
 }
 
 // That of the input, but a forecast has the times that it is for.
@@ -35,7 +35,7 @@ storage::Geometry prediction_geometry(const VolumeFile& input, const Model& mode
   for (const char letter : std::string_view("tzyx")) {
     const Coordinate* coordinate = input.coordinate(letter);
     if (!coordinate) continue;
-    if (const int lead = model.config.data.lead; letter == 't' && lead > 0) {
+    if (const int lead = model.config->data.lead; letter == 't' && lead > 0) {
       geometry.forecast = {coordinate->dimension(), coordinate->positions(),
                            valid_times(*coordinate, lead, model.lead_seconds)};
     } else if (coordinate->scale().shape()[0] == std::ssize(coordinate->positions())) {
@@ -69,7 +69,7 @@ PredictionFile::PredictionFile(const SinkMaker& make_sink, const VolumeFile& inp
                                const ChunkEncoder& encoder)
     : sink_(make_sink(prediction_geometry(input, model))) {
   sink_->set_attribute("input_axes", input.first_input().axes().letters);
-  if (model.config.data.lead > 0) sink_->set_attribute("lead", model.config.data.lead);
+  if (model.config->data.lead > 0) sink_->set_attribute("lead", model.config->data.lead);
   for (const OutputDataset& dataset : encoder.datasets()) {
     const storage::ChunkedLayout layout{
         encoder.dimensions(dataset, input.volumes(), dataset.channels, input.extent()),

@@ -78,13 +78,13 @@ void blank_outside(std::span<const uint8_t> mask, std::vector<T>& values, T noth
 std::vector<Model> open_models(const ModelRequest& request) {
   const auto open = [&](const anisogrid::Model& given) {
     Model model = open_given_model(given, request.overrides);
-    enable_masks(model.config.data, request.samples);
+    model.config = model.config.with([&](Config& config) { enable_masks(config.data, request.samples); });
     return model;
   };
   std::vector<Model> models{open(request.model)};
   const auto purpose = [](const Model& model) {
-    const DataConfig& data = model.config.data;
-    return std::tuple(model.inputs, model.outputs, model.config.head(), data.input, data.mask, data.axes,
+    const DataConfig& data = model.config->data;
+    return std::tuple(model.inputs, model.outputs, model.config->head(), data.input, data.mask, data.axes,
                       data.classes, data.lead, data.target_transform);
   };
   for (const anisogrid::Model& member : request.ensemble) {
@@ -95,7 +95,7 @@ std::vector<Model> open_models(const ModelRequest& request) {
     }
     // Classes say what each output means. Without them, only the target does.
     const Config& first = models.front().config;
-    if (first.head() != Head::softmax && models.back().config.data.target != first.data.target) {
+    if (first.head() != Head::softmax && models.back().config->data.target != first.data.target) {
       refuse(
           "`ensemble` {}: its data.target is not that of {}; if they are the same thing, pass `overrides` "
           "data.target=NAME",
@@ -180,7 +180,7 @@ std::shared_ptr<Predictor::Executor> Predictor::take_executor() {
 }
 
 AxisFlags Predictor::mirrored_axes(size_t model, const Volume& volume, const AxisFlags& flips) const {
-  const AxisFlags against = axes_against(volume.directions, models_[model].config.data.direction);
+  const AxisFlags against = axes_against(volume.directions, models_[model].config->data.direction);
   return {flips[0] != against[0], flips[1] != against[1], flips[2] != against[2]};
 }
 

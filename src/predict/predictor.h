@@ -10,7 +10,7 @@ using anisogrid::ModelRequest;
 
 // The tile size that the request or else its first model asks for, if either does.
 inline std::optional<Extent> forced_tile(const ModelRequest& request, const Model& first) {
-  return request.tile ? request.tile : first.config.tile;
+  return request.tile ? request.tile : first.config->tile;
 }
 
 // The request's models, which all predict the same thing. The first one's config says how files are read.

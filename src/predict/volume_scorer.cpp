@@ -60,7 +60,7 @@ Tallies tally_errors(const TileResult& result, const Volume& volume) {
 
 TileNeeds VolumeScorer::needs(const Model& model, std::span<const BatchFile> files,
                               const std::optional<Extent>& forced_tile, size_t memory) {
-  const Head head = model.config.head();
+  const Head head = model.config->head();
   const size_t target_bytes = sizeof(float) * pitch_of(model.target_channels());
   if (head == Head::linear) return {.voxel_bytes = target_bytes};
   // At worst every stretch of every row has a piece of every surface. Narrow tiles make more stretches.

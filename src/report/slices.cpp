@@ -192,7 +192,7 @@ std::string Slices::describe() const {
   if (is_resampled_) text += " It is shown as the model sees it, resampled to model.spacing.";
   if (dimensions_of(box_.extent) > 1) {
     text += spacing_ ? fmt::format(" In true proportions, with voxels of {:.4g}{}.",
-                                   fmt::join(*spacing_, " × "), model_.config.data.spacing ? "" : " µm")
+                                   fmt::join(*spacing_, " × "), model_.config->data.spacing ? "" : " µm")
                      : " The spacing is not known, so voxels are drawn as cubes.";
     const std::vector<float> errors = all_values(0, error_of);
     if (std::ranges::any_of(errors, [](float error) { return std::isnan(error); })) {
@@ -221,10 +221,10 @@ std::vector<float> Slices::all_values(int channel, float (*pick)(const VoxelValu
 std::string Slices::planes(int channel) const {
   constexpr double kOutliers = 0.005;
   const SliceStyle style = [&] {
-    if (model_.config.head() == Head::sigmoid) return style_for_values({0, 1}, 1);
+    if (model_.config->head() == Head::sigmoid) return style_for_values({0, 1}, 1);
     std::vector<float> values = all_values(channel, truth_of);
     std::ranges::copy(all_values(channel, prediction_of), std::back_inserter(values));
-    if (model_.config.head() == Head::softmax) return style_for_classes(model_.config.data, values);
+    if (model_.config->head() == Head::softmax) return style_for_classes(model_.config->data, values);
     const Interval errors = interval_of(all_values(channel, error_of), kOutliers);
     return style_for_values(interval_of(std::move(values), kOutliers), std::max(-errors.low, errors.high));
   }();
@@ -256,10 +256,10 @@ std::string Slices::planes(int channel) const {
 
 std::string Slices::profile(int channel) const {
   const Cut& cut = cuts_.front();
-  const bool has_classes = model_.config.head() == Head::softmax;
+  const bool has_classes = model_.config->head() == Head::softmax;
   const auto as_label = [&](double value) {
     return has_classes && !std::isnan(value)
-               ? static_cast<double>(model_.config.data.classes[static_cast<size_t>(value)])
+               ? static_cast<double>(model_.config->data.classes[static_cast<size_t>(value)])
                : value;
   };
   const auto [input, truth, prediction, error] = headings(channel);
@@ -280,7 +280,7 @@ std::string Slices::profile(int channel) const {
 }
 
 std::array<std::string, 4> Slices::headings(int channel) const {
-  const Head head = model_.config.head();
+  const Head head = model_.config->head();
   const auto numbered = [](const char* name, int index, int count) {
     return count > 1 ? fmt::format("{}, channel {}", name, index) : name;
   };

@@ -62,16 +62,25 @@ Model untrained_model(const BenchRequest& request, const Log& log) {
   train.class_weights = {};
   train.dice_prior.clear();
   asked.given.insert({"train.patch", "train.steps", "train.batch", "train.augment", "train.precision"});
-  Model model{.config = asked.config, .inputs = request.inputs, .outputs = request.outputs};
-  const Volume volume{.extent = request.shape, .spacing = asked.config.data.spacing};
-  model.config = plan_run(asked, facts_of_shapes(model, {&volume, 1}), {1, 1}, 1).config;
+  // The block is drawn as the network sees it: normalised, and with the classes' indices for labels.
+  DataConfig& data = asked.config.data;
+  data.normalize = Normalize::none;
+  if (asked.config.head() == Head::softmax) {
+    data.classes.resize(request.outputs);
+    std::iota(data.classes.begin(), data.classes.end(), 0);
+    data.background = 0;
+  }
+  Model model{.config = ResolvedConfig::following(std::make_shared<const Config>(asked.config)),
+              .inputs = request.inputs,
+              .outputs = request.outputs};
+  const Volume volume{.extent = request.shape, .spacing = data.spacing};
+  model.config = ResolvedConfig(plan_run(asked, facts_of_shapes(model, {&volume, 1}), {1, 1}, 1).config);
   return model;
 }
 
 BenchResult bench(const BenchRequest& request, const Context& context) {
   Model model = untrained_model(request, context.log);
-  TrainConfig& train = model.config.train;
-  std::erase(train.augment, Augment::shift);
+  model.config = model.config.with([](Config& config) { std::erase(config.train.augment, Augment::shift); });
 
   const Device device = open_device(request.device, context);
   const ThreadScope threads(device.threads());
@@ -81,7 +90,7 @@ BenchResult bench(const BenchRequest& request, const Context& context) {
   TrainingSet set(model, request.shape);
   const TrainingPlan::Reserve reserve{0, sizeof(float) * model.network().parameter_count()};
   TrainingPlan::require_fit(set, set.model, device, reserve);
-  const Block block = random_block(request, model.config.head());
+  const Block block = random_block(request, model.config->head());
   Volume& volume = set.train.front();
   volume.held = std::make_shared<const HeldVolume>(block);
   std::optional<ProfileScope> planning_scope(std::in_place, context.profiler, Phase::planning);
@@ -106,7 +115,8 @@ BenchResult bench(const BenchRequest& request, const Context& context) {
                                                   : feeder.sample(block, {}, whole));
     forward();
   });
-  result.step = measure(device.backend(), request.seconds, [&] { plan.step(train.learning_rate); });
+  result.step =
+      measure(device.backend(), request.seconds, [&] { plan.step(model.config->train.learning_rate); });
   if (request.measures_roofs) result.roofs = measure_roofs(device.backend());
   if (request.tunes) {
     result.tuning = tune(set.model, block, runtime, device.plan_memory(bytes) / 2,

@@ -78,8 +78,10 @@ std::vector<std::string> changed_data(const Checkpoint& checkpoint, const Traini
   std::vector<int64_t> before = checkpoint.digests;
   std::vector<int64_t> now = digests_of(set, checkpoint.is_format_1);
   // Format 1 knows only the part of a thinned validation set that it chose. The best weights are scored again
-  // on resuming, so another part does no harm.
-  if (checkpoint.is_format_1 && !set.whole_validation.empty()) {
+  // on resuming, so another part does no harm. It also counted the voxels outside a mask's box.
+  int64_t voxels = 0;
+  for (const Volume& volume : set.all_validation()) voxels += volume.file_voxels();
+  if (checkpoint.is_format_1 && voxels > set.validation_voxels) {
     now.resize(set.train.size());
     before.resize(std::min(before.size(), now.size()));
   }
@@ -142,7 +144,7 @@ void load_weights(Checkpoint& checkpoint, const std::filesystem::path& path) {
   const hdf5::InputFile file(path);
   const auto parameters = static_cast<int>(checkpoint.model.network().parameter_count());
   for (size_t i = 0; i < kStateNames.size(); ++i) {
-    if (i + 1 < kStateNames.size() || checkpoint.model.config.train.average_weights) {
+    if (i + 1 < kStateNames.size() || checkpoint.model.config->train.average_weights) {
       checkpoint.training.at(i) = read_list<float>(file, kStateNames.at(i), parameters);
     }
   }

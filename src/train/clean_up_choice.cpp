@@ -78,8 +78,8 @@ std::vector<int> shares_that_spare(const Volume& volume, const Model& model) {
   // What lies apart from the rest of its class, up to this share of that, is a slip of the brush.
   constexpr double kSpecks = 0.01;
   const size_t classes = model.outputs;
-  const ClassComponents components(true_labels_of(volume, model.config.data),
-                                   volume.file_grid(model.config.model.periodic()), kMostComponentBytes);
+  const ClassComponents components(true_labels_of(volume, model.config->data),
+                                   volume.file_grid(model.config->model.periodic()), kMostComponentBytes);
   const auto voxels_of = [&](const std::vector<bool>& chosen) {
     std::vector<double> voxels(classes);
     for (size_t i = 0; i < chosen.size(); ++i) {
@@ -119,12 +119,12 @@ class CleanUpChooser {
     rule_.foreground = best_shares({classes_}).front();
     std::vector<int> foreground;
     for (int c = 0; c < classes_; ++c) {
-      if (c != set_.model.config.data.background_index()) foreground.push_back(c);
+      if (c != set_.model.config->data.background_index()) foreground.push_back(c);
     }
     const std::vector<double> shares = best_shares(foreground);
     CleanUp chosen{.foreground = rule_.foreground};
     for (size_t i = 0; i < shares.size(); ++i) {
-      if (shares[i] > 0) chosen.classes[set_.model.config.data.classes[foreground[i]]] = shares[i];
+      if (shares[i] > 0) chosen.classes[set_.model.config->data.classes[foreground[i]]] = shares[i];
     }
     return chosen;
   }
@@ -271,7 +271,7 @@ std::optional<Scores> settle_clean_up(Model& model, const TrainingSet& set, Pred
               : "none, since the labels do not rule out true components as small as the false ones");
       return {};
     }
-    model.config.clean_up = chosen;
+    model.config = model.config.with([&](Config& config) { config.clean_up = chosen; });
     reason = fmt::format(", and it spares the true objects in {}", count_of(chooser.witnesses(), "volume"));
   }
   const auto dice_of = [](const Scores& scores) { return format_score(figure(scores.figures, "mean_dice")); };

@@ -14,9 +14,8 @@
 
 namespace ag {
 
-void resolve_labels(Model& model, std::span<const Volume> train, std::span<const Volume> validation,
-                    const Model* start) {
-  DataConfig& data = model.config.data;
+void resolve_labels(Model& model, DataConfig& data, std::span<const Volume> train,
+                    std::span<const Volume> validation, const Model* start) {
   std::map<int64_t, double> counts = label_counts(train);
   if (data.validation_fraction > 0) counts.merge(label_counts(validation));
   std::vector<int64_t> found;
@@ -48,11 +47,12 @@ void resolve_labels(Model& model, std::span<const Volume> train, std::span<const
   model.outputs = static_cast<int>(data.classes.size());
 }
 
-void resolve_class_weights(Model& model, std::span<const Volume> train, std::vector<std::string>& remarks) {
-  const Head head = model.config.head();
+void resolve_class_weights(const Model& model, ClassWeights& weights, std::span<const Volume> train,
+                           std::vector<std::string>& remarks) {
+  const Head head = model.config->head();
   std::map<int64_t, double> found = label_counts(train);
   const auto label_of = [&](size_t c) {
-    return head == Head::softmax ? model.config.data.classes[c] : static_cast<int64_t>(c);
+    return head == Head::softmax ? model.config->data.classes[c] : static_cast<int64_t>(c);
   };
   std::vector<double> counts(model.outputs);
   for (size_t c = 0; c < counts.size(); ++c) counts[c] = found[label_of(c)];
@@ -65,14 +65,13 @@ void resolve_class_weights(Model& model, std::span<const Volume> train, std::vec
   remarks.push_back(
       fmt::format("{}: {}", head == Head::softmax ? "classes" : "labels", fmt::join(shares, ", ")));
 
-  if (const size_t given = model.config.train.dice_prior.size(); given > 0 && given != counts.size()) {
+  if (const size_t given = model.config->train.dice_prior.size(); given > 0 && given != counts.size()) {
     refuse("train.dice_prior has {}, but the classes are {}", count_of(given, "number"),
-           fmt::join(model.config.data.classes, ", "));
+           fmt::join(model.config->data.classes, ", "));
   }
-  ClassWeights& weights = model.config.train.class_weights;
   if (!weights.values.empty() && weights.values.size() != counts.size()) {
     refuse("train.class_weights has {}, but the classes are {}", count_of(weights.values.size(), "weight"),
-           fmt::join(model.config.data.classes, ", "));
+           fmt::join(model.config->data.classes, ", "));
   }
   if (!std::exchange(weights.balanced, false)) return;
   for (const double count : counts) {

@@ -36,7 +36,7 @@ std::pair<Model, Extent> model_of_config(const ExplainRequest& request, const Co
   const TrainingSet set(config, device, context, nullptr, {}, /*holds=*/false);
   choices = set.choices;
   std::vector<Extent> samples = extents_of(set.train);
-  for (Extent& sample : samples) sample = clipped(*set.model.config.train.patch, sample);
+  for (Extent& sample : samples) sample = clipped(*set.model.config->train.patch, sample);
   return {set.model,
           *std::ranges::max_element(samples, {}, [](const Extent& extent) { return voxel_count(extent); })};
 }
@@ -45,7 +45,7 @@ std::pair<Model, Extent> stored_model(const ExplainRequest& request) {
   if (request.inputs > 0 || request.outputs > 0)
     refuse("`inputs` and `outputs` have no effect on a trained model");
   Model model = open_model(request.source, request.overrides);
-  const Extent patch = model.config.train.patch.value_or(kWholeVolume);
+  const Extent patch = model.config->train.patch.value_or(kWholeVolume);
   return {std::move(model), patch == kWholeVolume ? BenchRequest().shape : patch};
 }
 
@@ -81,9 +81,9 @@ Explanation explain(const ExplainRequest& request, const Context& context) {
   const auto grids = network.grids({.extent = explanation.shape}, {.extent = explanation.shape});
   explanation.nodes =
       explained_nodes(network.graph_for(is_model ? Purpose::inference : Purpose::training).graph);
-  const DryRun run = dry_run(network, model.config.train.precision, [&, &model = model](Runtime& runtime) {
+  const DryRun run = dry_run(network, model.config->train.precision, [&, &model = model](Runtime& runtime) {
     if (is_model) {
-      const Head head = model.config.head();
+      const Head head = model.config->head();
       Prediction(runtime, capacity, {.head = head, .labels = head == Head::softmax});
     } else {
       Training(runtime, capacity, model.config);

@@ -60,7 +60,7 @@ std::vector<float> ValidationProgram::outputs_of(const Tile& tile, const Block& 
 
 Tallies tally_on_file_grid(const Model& model, const Volume& volume, const Box& box,
                            const OutputsOnFile::Compute& compute, std::vector<PackedRuns>* labels) {
-  const Head head = model.config.head();
+  const Head head = model.config->head();
   const OutputsOnFile outputs(*volume.resampling, box, model.outputs, compute);
   const Partition pieces{box.extent, patch_within({&box.extent, 1}, scored_piece_voxels(model))};
   Tallies tallies(tally_count(head, model.outputs));
@@ -79,7 +79,7 @@ Tallies tally_on_file_grid(const Model& model, const Volume& volume, const Box& 
     label_likeliest(planes, likeliest);
     add_classes(tallies, likeliest, truth, model.outputs);
     if (labels)
-      labels->emplace_back(find_runs(likeliest, piece, model.config.data.background_index()), piece);
+      labels->emplace_back(find_runs(likeliest, piece, model.config->data.background_index()), piece);
   }
   return tallies;
 }

@@ -8,15 +8,15 @@ namespace ag {
 namespace {
 
 bool has_same_head(const Model& model, const Model& other) {
-  return model.outputs == other.outputs && model.config.head() == other.config.head() &&
-         model.config.data.classes == other.config.data.classes;
+  return model.outputs == other.outputs && model.config->head() == other.config->head() &&
+         model.config->data.classes == other.config->data.classes;
 }
 
 }  // namespace
 
 void take_network(ConfigRequest& request, const Model& start) {
   const ModelConfig& own = request.config.model;
-  const ModelConfig& earlier = start.config.model;
+  const ModelConfig& earlier = start.config->model;
   const bool has_other_levels =
       request.leaves_open("model.channels")
           ? (!own.coarsening.empty() && own.coarsening.size() != earlier.coarsening.size()) ||
@@ -29,7 +29,7 @@ void take_network(ConfigRequest& request, const Model& start) {
 }
 
 void take_classes(DataConfig& data, const Model& start, std::span<const int64_t> labels) {
-  const DataConfig& earlier = start.config.data;
+  const DataConfig& earlier = start.config->data;
   const std::set known(earlier.classes.begin(), earlier.classes.end());
   if (!data.classes.empty() || !std::ranges::includes(known, labels)) return;
   data.classes = earlier.classes;
@@ -53,7 +53,7 @@ std::string check_start(const Model& model, const Model& start) {
     return std::tuple(layer.is_pointwise(), layer.level, layer.matrices, layer.inputs);
   };
   const bool same_head = has_same_head(model, start);
-  const std::string path = model.config.train.start_from->path().string();
+  const std::string path = model.config->train.start_from->path().string();
   if (!std::ranges::equal(own.layers(), other.layers(), {}, shape, shape) ||
       own.config().stem != other.config().stem || own.config().taps != other.config().taps ||
       (other.config().bias && !own.config().bias)) {

@@ -13,10 +13,7 @@ namespace {
 // Returns what is trusted of each channel of the target; nothing if all of it is taken as it is.
 std::vector<TrustedTarget> resolve_normalization(Model& model, std::span<const Volume> train,
                                                  std::span<const Volume> validation, const Model* start) {
-  DataConfig& data = model.config.data;
-  if (start && data.task == Task::regress && start->outputs == model.outputs) {
-    data.normalize_target &= start->config.data.normalize_target;
-  }
+  const DataConfig& data = model.config->data;
   model.normalization.mode = *data.normalize;
   if (data.normalize == Normalize::dataset) model.normalization.input = standardising(train, &Survey::input);
   if (data.normalize == Normalize::robust) {
@@ -55,7 +52,7 @@ void bound_targets(Scaling& scaling, std::span<const TrustedTarget> targets,
 // If the run has changed, require_same_run refuses it later.
 void keep_normalization(Model& model, const Model& resumed) {
   const auto outline = [](const Model& one) {
-    return std::tuple(one.inputs, one.outputs, one.config.data.task, one.normalization.mode);
+    return std::tuple(one.inputs, one.outputs, one.config->data.task, one.normalization.mode);
   };
   if (outline(model) == outline(resumed)) model.normalization = resumed.normalization;
 }
@@ -88,7 +85,7 @@ void scale_volumes(const Model& model, std::span<Volume* const> volumes, const R
   const std::vector<Scaling> scalings =
       share_out(ranks, volumes.size(), [&](size_t i) { return model.normalization.scaling_of(*volumes[i]); });
   for (size_t i = 0; i < volumes.size(); ++i) volumes[i]->scaling = scalings[i];
-  if (model.config.data.normalize == Normalize::robust) remark_on_intensities(model, volumes, remarks);
+  if (model.config->data.normalize == Normalize::robust) remark_on_intensities(model, volumes, remarks);
 }
 
 }  // namespace ag

@@ -74,7 +74,7 @@ void ModelSelection::save(std::vector<float> parameters, int64_t step) {
 }
 
 bool ModelSelection::should_stop_early() const {
-  const TrainConfig& config = model_.config.train;
+  const TrainConfig& config = model_.config->train;
   return config.patience && state_.stale >= *config.patience;
 }
 

@@ -48,9 +48,9 @@ void shrink(Extent& extent, const Spacing& spacing) {
 
 void add_voxel(Tallies& tallies, VolumeSums& sums, const Model& model, int channel,
                const VoxelValues& voxel) {
-  if (model.config.head() == Head::softmax) {
+  if (model.config->head() == Head::softmax) {
     tallies[static_cast<size_t>(voxel.truth) * model.outputs + static_cast<size_t>(voxel.predicted)] += 1;
-  } else if (model.config.head() == Head::sigmoid) {
+  } else if (model.config->head() == Head::sigmoid) {
     tallies[TallyLabels::cell(channel, voxel.truth == 1, voxel.predicted > 0.5F)] += 1;
   } else {
     const double error = voxel.predicted - voxel.truth;
@@ -71,7 +71,7 @@ std::unique_ptr<Preview> Preview::within_limits(const Model& model, const Volume
     const int64_t voxels = voxel_count(tile.window.extent);
     if (voxels > limits.voxels) return false;
     const size_t plan_bytes = memory_needed(runtime.network(), runtime.element(), [&](Runtime& trial) {
-      plan_preview(trial, tile, model.config.head());
+      plan_preview(trial, tile, model.config->head());
     });
     return plan_bytes + voxels * model.voxel_bytes() +
                Feeder(runtime, voxels, model.target_channels()).staging_bytes() <=
@@ -94,7 +94,7 @@ Preview::Preview(const Model& model, const Volume& volume, Backend& backend, con
       box_(box),
       runtime_(backend, model.network(), Element::fp32),
       tile_(preview_tile(runtime_.network(), volume, box)),
-      prediction_(plan_preview(runtime_, tile_, model.config.head())),
+      prediction_(plan_preview(runtime_, tile_, model.config->head())),
       feeder_(runtime_, voxel_count(tile_.window.extent), model.target_channels()) {
   read_window(tile_, volume.extent, {}, window_, [&](const Box& part, Block& block) {
     model.read(volume, volume.scaling, part, Parts::target, block);
@@ -107,7 +107,7 @@ bool Preview::is_exact() const {
 }
 
 Preview::Result Preview::run(std::span<const float> parameters) {
-  const Head head = model_.config.head();
+  const Head head = model_.config->head();
   runtime_.write(runtime_.weights(), parameters);
   const Box last_grid = prediction_.run(feeder_.sample(window_, {}, tile_));
   // Where these lie if the box is where it is in the volume.

@@ -174,7 +174,7 @@ void RunFolder::start(const Checkpoint& checkpoint) {
   // First, so that a folder with any of this run's files has its checkpoint.
   save_checkpoint(checkpoint, checkpoint_path(folder_));
   write_text(folder_ / config_name_, format_config(checkpoint.model.config, folder_));
-  head_ = checkpoint.model.config.head();
+  head_ = checkpoint.model.config->head();
   std::string header = "step,learning_rate,loss";
   for (const char* key : headline_keys(head_)) header += fmt::format(",validation_{}", key);
   write_text(folder_ / kMetricsName, header + '\n' + recall_rows(checkpoint.state.steps));

@@ -34,7 +34,7 @@ void RunRecorder::record_steps(int64_t first_step, std::span<const double> rates
 }
 
 bool RunRecorder::is_checkpoint_due(int64_t step) const {
-  const TrainConfig& config = selection_.model().config.train;
+  const TrainConfig& config = selection_.model().config->train;
   return config.checkpoint_every ? step % *config.checkpoint_every == 0 : pace_.seconds() >= next_checkpoint_;
 }
 

@@ -25,7 +25,7 @@ const Volume& volume_to_show(const TrainingSet& set) {
 // A forward pass costs a third of a step. Below the least, a box would show too little.
 int64_t preview_voxels(const TrainingSet& set) {
   constexpr double kLeast = 1 << 18;
-  const TrainConfig& config = set.model.config.train;
+  const TrainConfig& config = set.model.config->train;
   const auto patch =
       static_cast<double>(voxel_count(clipped(*config.patch, enclosing(extents_of(set.train)))));
   return static_cast<int64_t>(std::clamp(4 * patch * config.batch_size(), kLeast, 16 * kLeast));
@@ -118,7 +118,8 @@ void RunReport::write(const std::filesystem::path& path, const ReportedRun& stat
   const Network network = model.network();
   const std::string name =
       std::filesystem::absolute(path).lexically_normal().parent_path().filename().string();
-  const std::string body = run_facts(state) + curves_section(state, model.config.train) + predictions(state) +
+  const std::string body = run_facts(state) + curves_section(state, model.config->train) +
+                           predictions(state) +
                            weights_section(network, state.parameters, enclosing(extents_of(set_.train))) +
                            config_section(model.config, path);
   write_text(path, html_page("Run " + name, fmt::format("{} Model: {}.", state.status, network.describe()),

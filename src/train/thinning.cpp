@@ -23,8 +23,14 @@ std::vector<size_t> evenly_spread(size_t count) {
 
 }  // namespace
 
+Box computed_box(const Model& model, const Volume& volume) {
+  return resampling_for(model, file_grid_of(volume)).changes()
+             ? Box{.extent = volume.extent}
+             : volume.region(model.config->model.periodic());
+}
+
 std::vector<VolumePart> choose_validation_parts(std::span<const Volume> volumes, int64_t most_voxels,
-                                                const Config& config) {
+                                                const Model& model) {
   std::vector<size_t> order = evenly_spread(volumes.size());
   std::erase_if(order, [&](size_t i) { return volumes[i].survey.counted == 0; });
   std::set<int64_t> labels;
@@ -41,9 +47,11 @@ std::vector<VolumePart> choose_validation_parts(std::span<const Volume> volumes,
   std::vector<VolumePart> parts;
   for (int64_t voxels = 0; const size_t i : order) {
     const Volume& volume = volumes[i];
-    const Extent extent = patch_within({&volume.extent, 1}, most_of_one);
+    const Box computed = computed_box(model, volume);
+    const Extent extent = patch_within({&computed.extent, 1}, most_of_one);
     if ((voxels += voxel_count(extent)) > most_voxels) break;
-    parts.push_back({i, box_around(focus_of(volume, config), extent, volume.extent)});
+    const Extent focus = within({.origin = focus_of(volume, model.config)}, computed).origin;
+    parts.push_back({i, moved(box_around(focus, extent, computed.extent), computed.origin)});
   }
   std::ranges::sort(parts, {}, &VolumePart::volume);
   return parts;

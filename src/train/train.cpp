@@ -59,13 +59,13 @@ void resolve_from(const std::optional<Checkpoint>& resumed, ConfigRequest& reque
   if (resumed) {
     const bool has_no_length = request.leaves_open("train.steps");
     request.take_open_keys(resumed->model.config);
-    if (has_no_length) config.max_seconds = resumed->model.config.train.max_seconds;
+    if (has_no_length) config.max_seconds = resumed->model.config->train.max_seconds;
   }
-  if (resumed && !config.validate_every) config.validate_every = resumed->model.config.train.validate_every;
-  if (resumed && !config.batch) config.batch = resumed->model.config.train.batch;
-  if (resumed && resumed->model.config.train.start_from)
-    config.start_from = resumed->model.config.train.start_from;
-  if (const int batch = resumed ? resumed->model.config.train.batch_size() : INT32_MAX; batch < ranks) {
+  if (resumed && !config.validate_every) config.validate_every = resumed->model.config->train.validate_every;
+  if (resumed && !config.batch) config.batch = resumed->model.config->train.batch;
+  if (resumed && resumed->model.config->train.start_from)
+    config.start_from = resumed->model.config->train.start_from;
+  if (const int batch = resumed ? resumed->model.config->train.batch_size() : INT32_MAX; batch < ranks) {
     refuse(
         "this run's batch is {}, so it resumes on at most {}; for more, set train.start_from and choose "
         "another folder",
@@ -127,13 +127,14 @@ TrainSummary train(const TrainRequest& request, const Context& context, FinalSco
   if (resumed) require_same_run(*resumed, set, checkpoint_path);
   TrainingPlan plan = during(
       Phase::planning, [&] { return TrainingPlan(set, device, reserve_for(set.model, device), context); });
-  TrainConfig& resolved = set.model.config.train;
-  if (!resolved.validate_every && !set.validation.empty()) {
-    resolved.validate_every = validation_interval(resolved, plan.validation_cost());
+  if (!set.model.config->train.validate_every && !set.validation.empty()) {
+    set.model.config = set.model.config.with([&](Config& config) {
+      config.train.validate_every = validation_interval(config.train, plan.validation_cost());
+    });
   }
   Checkpoint checkpoint = checkpoint_of(set);
   if (resumed) {
-    replan(checkpoint.state = resumed->state, resumed->model.config.train, resolved);
+    replan(checkpoint.state = resumed->state, resumed->model.config->train, set.model.config->train);
     load_weights(*resumed, checkpoint_path);
     context.ranks.wait_for_all();  // before rank 0 replaces the file
     checkpoint.best = std::move(resumed->best);

@@ -20,7 +20,7 @@ Trainer::Trainer(TrainingPlan& plan, Model& model, Checkpoint checkpoint, RunFol
                  RunReport* report, const Stopwatch& clock, const Context& context)
     : context_(context),
       plan_(plan),
-      config_(model.config.train),
+      resolved_(model.config),
       checkpoint_(std::move(checkpoint)),
       state_(checkpoint_.state),
       pace_(config_, clock, state_, kClosingSteps + 1.5 * plan.validation_cost(),

@@ -36,7 +36,8 @@ class Trainer {
 
   const Context& context_;
   TrainingPlan& plan_;
-  const TrainConfig& config_;
+  ResolvedConfig resolved_;  // the model gets another with its clean-up
+  const TrainConfig& config_ = resolved_->train;
   Checkpoint checkpoint_;
   RunState& state_;
   Pace pace_;

@@ -9,8 +9,7 @@ namespace ag {
 namespace {
 
 // What the first training file settles for the model.
-void take_conventions(Model& model, const VolumeFile& file, Orientation orientation) {
-  DataConfig& data = model.config.data;
+void take_conventions(Model& model, DataConfig& data, const VolumeFile& file, Orientation orientation) {
   model.axes = file.first_input().axes().letters;
   if (data.task == Task::regress) model.target_units = units_of(file.targets());
   model.lead_seconds = seconds_in_steps(file.coordinate('t'), data.lead);
@@ -35,7 +34,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
   std::vector<std::filesystem::path> paths;
   if (reading_.samples) paths = reading_.samples->names_for(key);
   if (paths.empty()) {
-    problems.push_back(input_error_of([&] { paths = find_files(specs, model_.config.data, key); }));
+    problems.push_back(input_error_of([&] { paths = find_files(specs, model_.config->data, key); }));
     specs.clear();
     for (const std::filesystem::path& path : paths) specs.push_back({.text = path.string()});
   }
@@ -48,9 +47,9 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
         first_file_ = path.string();
         reading_.inputs = model_.inputs = file->input_channels();
         model_.outputs = file->target_channels();
-        take_conventions(model_, *file, reading_.orientation);
+        take_conventions(model_, draft_.data, *file, reading_.orientation);
       }
-      const std::optional<double> lead = seconds_in_steps(file->coordinate('t'), model_.config.data.lead);
+      const std::optional<double> lead = seconds_in_steps(file->coordinate('t'), model_.config->data.lead);
       if (lead && model_.lead_seconds && !same_duration(*lead, *model_.lead_seconds)) {
         remarks.push_back(fmt::format("warning: data.lead comes to {:.6g} s in {}, but to {:.6g} s in {}",
                                       *model_.lead_seconds, first_file_, *lead, path.string()));
@@ -60,7 +59,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
       note_chunks(*file);
       const auto stamps = std::make_shared<const std::vector<storage::FileStamp>>(file->stamps());
       for (int frame = 0; frame < file->volumes(); ++frame) {
-        Volume& volume = volumes.emplace_back(volume_of(file, frame, model_.config.data));
+        Volume& volume = volumes.emplace_back(volume_of(file, frame, model_.config->data));
         if (files_ > most_kept_open_)
           volume.open = [reading, path, stamps] { return reopen(path, *stamps, *reading); };
       }
@@ -70,7 +69,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
 }
 
 void TrainingFiles::hold_out_targets(std::span<Volume> volumes, std::vector<std::string>& problems) {
-  if (model_.config.data.validation_target.empty()) return;
+  if (model_.config->data.validation_target.empty()) return;
   const Reading* reading = &validation_reading();
   for (size_t first = 0, end = 0; first < volumes.size(); first = end) {
     const std::filesystem::path path = volumes[first].file;

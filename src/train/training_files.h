@@ -10,8 +10,10 @@ namespace ag {
 class TrainingFiles {
  public:
   // The first file that is opened sets the model's channels, axes and units, and later files must agree with
-  // it.
-  TrainingFiles(Model& model, const Samples* samples) : model_(model) { reading_.samples = samples; }
+  // it. `draft` is what the model's config follows, and must outlive the volumes.
+  TrainingFiles(Model& model, Config& draft, const Samples* samples) : model_(model), draft_(draft) {
+    reading_.samples = samples;
+  }
 
   // Call this before `open`. It sizes the cache and the number of open files for a machine with this much
   // memory.
@@ -37,8 +39,9 @@ class TrainingFiles {
   void note_chunks(const VolumeFile& file);
 
   Model& model_;
+  Config& draft_;
   storage::BlockCache cache_{0};
-  Reading reading_{model_.config, cache_, true};
+  Reading reading_{draft_, cache_, true};
   std::optional<Reading> validation_reading_;
   std::string first_file_;
   size_t files_ = 0;

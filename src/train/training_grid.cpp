@@ -12,7 +12,7 @@ namespace {
 // that are far from it are another kind of data, or are in another unit.
 bool suits(const Model& start, const Spacing& median) {
   constexpr double kFar = 2;
-  return start.config.model.resamples() && start.spacing &&
+  return start.config->model.resamples() && start.spacing &&
          std::ranges::all_of(std::array{0, 1, 2}, [&](int axis) {
            const double ratio = median[axis] / (*start.spacing)[axis];
            return ratio <= kFar && ratio >= 1 / kFar;
@@ -21,14 +21,14 @@ bool suits(const Model& start, const Spacing& median) {
 
 }  // namespace
 
-bool resolve_spacing(Model& model, std::span<const Volume> train, const Model* start, bool resumes) {
+bool resolve_spacing(Model& model, ModelConfig& config, std::span<const Volume> train, const Model* start,
+                     bool resumes) {
   model.spacing = median_spacing(train, &Volume::spacing);
   model.file_spacing = median_spacing(train, &Volume::stored_spacing);
-  ModelConfig& config = model.config.model;
   const bool is_settled = config.spacing || resumes || config.architecture == Architecture::gcn;
   const bool inherits = start && model.spacing && suits(*start, *model.spacing);
   if (!is_settled)
-    config.spacing = inherits ? start->config.model.spacing : model.spacing.value_or(kNativeSpacing);
+    config.spacing = inherits ? start->config->model.spacing : model.spacing.value_or(kNativeSpacing);
   model.spacing_range = spacing_range_of(model, train);
   return is_settled || inherits;
 }
@@ -58,7 +58,7 @@ void remark_on_spacing(const Model& model, std::span<Volume* const> volumes,
       unlike.push_back(volume->name);
   }
   std::ranges::copy(remarks_on_resampling(model, grids, "volume"), std::back_inserter(remarks));
-  if (model.config.model.resamples() || unlike.empty()) return;
+  if (model.config->model.resamples() || unlike.empty()) return;
   remarks.push_back(
       fmt::format("warning: these differ from the median spacing, {:.6g}, and are not resampled unless "
                   "model.spacing gives a "

@@ -12,8 +12,8 @@ TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve
     : ranks_(context.ranks),
       profiler_(context.profiler),
       set_(set),
-      config_(set.model.config.train),
-      sampler_(set.train, set.model.config, set.model.network().cell()),
+      config_(set.model.config),
+      sampler_(set.train, config_, set.model.network().cell()),
       sizes_(fit(set, set.model, sampler_, device, reserve)),
       read_ahead_(device.is_gpu() ? device.threads() : 1),
       is_held_(keep_held(set, device, reserve.host_bytes)),
@@ -27,7 +27,7 @@ TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve
   if (set.validation.empty()) return;
   const Tensor& weights = training_.model_weights();
   scoring_.emplace(runtime_, sizes_.validation.cut(), sizes_.validation.capacity(), weights,
-                   set.model.config.head(), weights, sizes_.validation.has_resampled());
+                   set.model.config->head(), weights, sizes_.validation.has_resampled());
 }
 
 bool TrainingPlan::keep_held(TrainingSet& set, const Device& device, size_t reserved_host_bytes) {
@@ -112,7 +112,7 @@ void TrainingPlan::require_fit(const TrainingSet& set, const Model& model, const
 
 // Of each batch, a rank takes every size-th sample from its own number on.
 std::vector<int64_t> TrainingPlan::own_draws(int within_batch) const {
-  const int batch = config_.batch_size();
+  const int batch = config_->train.batch_size();
   std::vector<int64_t> numbers;
   for (int64_t step = training_.steps(); std::ssize(numbers) <= read_ahead_;
        ++step, within_batch = ranks_.rank()) {
@@ -142,11 +142,11 @@ int64_t TrainingPlan::step(double learning_rate) {
   const ProfileScope scope(profiler_, Phase::computing);
   int64_t voxels = 0;
   int samples = 0;
-  for (int i = ranks_.rank(); i < config_.batch_size(); i += ranks_.size(), ++samples)
+  for (int i = ranks_.rank(); i < config_->train.batch_size(); i += ranks_.size(), ++samples)
     voxels += add_sample(i);
   if (ranks_.size() > 1) training_.combine([&](std::span<float> values) { ranks_.sum(values); });
   training_.update(learning_rate);
-  return voxels * config_.batch_size() / samples;
+  return voxels * config_->train.batch_size() / samples;
 }
 
 std::vector<double> TrainingPlan::take_losses() {
@@ -180,7 +180,7 @@ Tallies TrainingPlan::tally(const Volume& volume, const Tile& tile, const CellAr
                               : feeder_.sample(window_, {}, tile));
   if (labels)
     labels->push_back(
-        kept_labels(scoring.labels(), tile, covered.origin, set_.model.config.data.background_index()));
+        kept_labels(scoring.labels(), tile, covered.origin, set_.model.config->data.background_index()));
   return tallies;
 }
 
@@ -211,14 +211,14 @@ Scores TrainingPlan::validate(std::span<const Volume> volumes, PredictedLabels* 
         if (ranks_.is_mine(tiles++))
           own[i] +=
               TallySums(tally_resampled(volumes[i], boxes.at(box), coarse, labels ? &own_labels[i] : nullptr),
-                        model.config.head());
+                        model.config->head());
       }
       continue;
     }
     for (const Tile& tile : sizes_.validation.tiles_of(volumes[i])) {
       if (!ranks_.is_mine(tiles++)) continue;
       own[i] +=
-          TallySums(tally(volumes[i], tile, coarse, labels ? &own_labels[i] : nullptr), model.config.head());
+          TallySums(tally(volumes[i], tile, coarse, labels ? &own_labels[i] : nullptr), model.config->head());
     }
   }
   if (labels) *labels = gather_labels(own_labels, ranks_);
@@ -240,7 +240,7 @@ double TrainingPlan::validation_cost() const {
   constexpr double kForwardShare = 1.0 / 3;
   double voxels = 0;
   for (const Volume& volume : set_.validation) voxels += sizes_.validation.cost_of(volume);
-  return kForwardShare * voxels / static_cast<double>(sampler_.mean_voxels() * config_.batch_size());
+  return kForwardShare * voxels / static_cast<double>(sampler_.mean_voxels() * config_->train.batch_size());
 }
 
 }  // namespace ag

@@ -75,7 +75,7 @@ class TrainingPlan {
   Ranks ranks_;
   Profiler* profiler_;
   TrainingSet& set_;
-  const TrainConfig& config_;
+  ResolvedConfig config_;  // keeps what the sampler refers to, when the model gets another
   Sampler sampler_;
   Sizes sizes_;
   int read_ahead_;  // patches

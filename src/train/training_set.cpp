@@ -27,7 +27,8 @@ std::vector<Volume*> TrainingSet::volumes() {
   return all;
 }
 
-TrainingSet::TrainingSet(Model untrained, const Extent& extent) : model(std::move(untrained)) {
+TrainingSet::TrainingSet(Model untrained, const Extent& extent)
+    : draft_(std::make_shared<Config>(untrained.config)), model(std::move(untrained)) {
   Volume& volume = train.emplace_back(Volume{.extent = extent});
   volume.survey.counted = volume.voxels();
   volume.survey.existing = {.extent = extent};
@@ -37,19 +38,20 @@ TrainingSet::TrainingSet(Model untrained, const Extent& extent) : model(std::mov
 TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context context,
                          const Resumption* resumed,
                          const std::function<void(const TrainingSet&)>& before_survey, bool holds)
-    : model{.config = request.config},
+    : draft_(std::make_shared<Config>(request.config)),
+      model{.config = ResolvedConfig::following(draft_)},
       validation_voxels(resumed ? resumed->validation_voxels : 0),
       context_(std::move(context)) {
-  const Config& config = model.config;
-  DataConfig& data = model.config.data;
+  Config& config = *draft_;
+  DataConfig& data = config.data;
   if (config.train.start_from && !resumed) start_ = open_model(config.train.start_from->path(), {});
-  const Model* start = start_                                                ? &*start_
-                       : resumed && resumed->outline.config.train.start_from ? &resumed->outline
-                                                                             : nullptr;
+  const Model* start = start_                                                 ? &*start_
+                       : resumed && resumed->outline.config->train.start_from ? &resumed->outline
+                                                                              : nullptr;
   const Model* earlier = resumed ? &resumed->outline : start;
-  if (!data.normalize) data.normalize = earlier ? earlier->config.data.normalize : Normalize::robust;
+  if (!data.normalize) data.normalize = earlier ? earlier->config->data.normalize : Normalize::robust;
 
-  if (earlier && !data.direction) data.direction = earlier->config.data.direction;
+  if (earlier && !data.direction) data.direction = earlier->config->data.direction;
   files_.configure(device.host_memory(),
                    resumed && !data.direction ? Orientation::stored : Orientation::model);
 
@@ -65,7 +67,8 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
     files_.hold_out_targets(validation, problems);
   }
   if (start) take_network(request, *start);
-  if (resolve_spacing(model, train, start, resumed != nullptr)) request.given.insert("model.spacing");
+  if (resolve_spacing(model, config.model, train, start, resumed != nullptr))
+    request.given.insert("model.spacing");
   request.config.model.spacing = config.model.spacing;
   if (before_survey) try_before_survey(request, device, before_survey);
   // One of several ranks reads only the chunks of its own patches, so it holds no volume.
@@ -81,7 +84,8 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
   if (std::ranges::all_of(problems, &std::string::empty)) require_target(train, "train on", data);
   if (config.head() == Head::softmax) {
     // If some files have failed, a problem with the classes may be only a consequence, so theirs are shown.
-    const std::string problem = input_error_of([&] { resolve_labels(model, train, validation, start); });
+    const std::string problem =
+        input_error_of([&] { resolve_labels(model, data, train, validation, start); });
     if (!problem.empty())
       refuse_problems(std::ranges::all_of(problems, &std::string::empty) ? std::vector{problem} : problems);
     for (const Volume* volume : volumes())
@@ -95,6 +99,8 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
   check_validation(train, validation, data, remarks);
 
   for (const Volume* volume : volumes()) require_no_undeclared_fill(*volume);
+  if (start && data.task == Task::regress && start->outputs == model.outputs)
+    data.normalize_target &= start->config->data.normalize_target;
   fit_normalization(model, train, validation, start, resumed ? &resumed->outline : nullptr, remarks);
   scale_volumes(model, volumes(), context_.ranks, remarks);
   for (Volume& volume : train) volume.values = model.intensities.include(volume);
@@ -106,11 +112,12 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
     validation_voxels = validation_voxel_limit(config, patch);
   }
   whole_validation = thin_validation(validation, voxels_on_file_grid(model, validation, validation_voxels),
-                                     model.config, context_.ranks, remarks);
+                                     model, context_.ranks, remarks);
   if (data.task == Task::classify) {
-    resolve_class_weights(model, train, remarks);
+    resolve_class_weights(model, config.train.class_weights, train, remarks);
     unvalidated_share = find_unvalidated_share(train, validation, model.config, remarks);
   }
+  model.config = ResolvedConfig(config);
   move_to_model_grid();
 }
 
@@ -118,22 +125,22 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
 // read, this assumes what needs least: two classes, and a target that needs no context.
 void TrainingSet::try_before_survey(const ConfigRequest& request, const Device& device,
                                     const std::function<void(const TrainingSet&)>& check) {
-  std::tuple surveyed(model, train, validation);
+  std::tuple surveyed(*draft_, model, train, validation);
   move_to_model_grid();
-  if (model.config.head() == Head::softmax)
-    model.outputs = std::max(static_cast<int>(model.config.data.classes.size()), 2);
+  if (model.config->head() == Head::softmax)
+    model.outputs = std::max(static_cast<int>(model.config->data.classes.size()), 2);
   if (!request.leaves_open("model.channels")) {
     DataFacts facts = facts_of_shapes(model, train);
     facts.texture.explained = 1;
     const Config least = plan_run(request, facts, throughput_of(device, 1), context_.ranks.size()).config;
-    std::tie(model.config.model, model.config.train) = std::tie(least.model, least.train);
+    std::tie(draft_->model, draft_->train) = std::tie(least.model, least.train);
     check(*this);
   }
-  std::tie(model, train, validation) = std::move(surveyed);
+  std::tie(*draft_, model, train, validation) = std::move(surveyed);
 }
 
 void TrainingSet::plan(ConfigRequest request, const Device& device) {
-  Config& config = model.config;
+  Config& config = *draft_;
   request.config.data = config.data;
   const int ranks = context_.ranks.size();
   const bool examines = config.model.architecture == Architecture::multigrid && request.leaves_any_open();
@@ -160,7 +167,7 @@ void TrainingSet::move_to_model_grid() {
 }
 
 void TrainingSet::start_weights() {
-  model.parameters = model.network().initial_parameters(model.config.train.seed);
+  model.parameters = model.network().initial_parameters(model.config->train.seed);
   if (!start_) return;
   start_->load_parameters();
   take_weights(model, *start_);

@@ -15,8 +15,12 @@ struct Resumption {
 };
 
 // The volumes of a run, surveyed and on the model's grid, and the untrained model that suits them.
-struct TrainingSet {
-  // Everything that the request leaves open is filled in, in model.config. All files are checked, and
+class TrainingSet {
+  // The config, as the constructor fills it in. The files go on reading by it.
+  std::shared_ptr<Config> draft_;
+
+ public:
+  // Everything that the request leaves open is filled in, in model.config-> All files are checked, and
   // their problems are refused together. `before_survey` may refuse once the shapes are known, and before any
   // voxel is read. With `holds`, volumes that fit in memory are held as they are surveyed.
   TrainingSet(ConfigRequest request, const Device& device, Context context,
@@ -63,7 +67,7 @@ struct TrainingSet {
 
   Context context_;
   std::optional<Model> start_;  // that of train.start_from, until its weights have been copied
-  TrainingFiles files_{model, context_.samples};
+  TrainingFiles files_{model, *draft_, context_.samples};
 };
 
 }  // namespace ag

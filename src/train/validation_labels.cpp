@@ -41,7 +41,7 @@ ValidationLabels::Compared::Compared(const Model& model, const Volume& volume, s
     : sums(volume), true_voxels(model.outputs) {
   if (tiles.empty() && volume.survey.counted > 0)
     throw std::logic_error("a validation has not kept its labels");
-  const int background = model.config.data.background_index();
+  const int background = model.config->data.background_index();
   std::vector<PackedRuns> truths;
   Block block;
   for (PackedRuns& tile : tiles) {
@@ -57,7 +57,7 @@ ValidationLabels::Compared::Compared(const Model& model, const Volume& volume, s
     for (int64_t v = 0; v < block.voxels(); ++v) labels[v] = block.mask[v] != 0 ? labels[v] : kNoClass;
     tile = PackedRuns(find_runs(labels, box, background), box);
   }
-  components.emplace(tiles, volume.file_grid(model.config.model.periodic()), kMostComponentBytes);
+  components.emplace(tiles, volume.file_grid(model.config->model.periodic()), kMostComponentBytes);
   for (size_t t = 0; t < tiles.size(); ++t) {
     const Box& box = tiles[t].box();
     const LabelRuns runs = tiles[t].runs();
@@ -78,7 +78,7 @@ ValidationLabels::ValidationLabels(const Model& model, std::span<const Volume> v
 
 Evaluation ValidationLabels::score(const ComponentRule& rule) const {
   const int64_t classes = model_.outputs;
-  const int background = model_.config.data.background_index();
+  const int background = model_.config->data.background_index();
   std::vector<VolumeSums> sums;
   for (const std::optional<Compared>& volume : volumes_) {
     // Every voxel is background, but for those of the components that stay.

@@ -38,22 +38,22 @@ void check_validation(std::span<const Volume> train, std::span<const Volume> val
   }
 }
 
-std::vector<Volume> thin_validation(std::vector<Volume>& validation, int64_t most_voxels,
-                                    const Config& config, const Ranks& ranks,
-                                    std::vector<std::string>& remarks) {
+std::vector<Volume> thin_validation(std::vector<Volume>& validation, int64_t most_voxels, const Model& model,
+                                    const Ranks& ranks, std::vector<std::string>& remarks) {
   int64_t all_voxels = 0;
-  for (const Volume& volume : validation) all_voxels += volume.voxels();
+  for (const Volume& volume : validation) all_voxels += voxel_count(computed_box(model, volume).extent);
   if (all_voxels <= most_voxels) return {};
   std::vector<Volume> whole = std::exchange(validation, {});
   int64_t voxels = 0;
-  for (const auto& [index, box] : choose_validation_parts(whole, most_voxels, config)) {
-    Volume& part = validation.emplace_back(whole[index].cropped(box));
-    if (part.extent != whole[index].extent) {
-      SurveyPlan plan = with_focus({config.head(), true});
+  for (const auto& [index, box] : choose_validation_parts(whole, most_voxels, model)) {
+    Volume& part = validation.emplace_back(whole[index]);
+    if (box.extent != computed_box(model, part).extent) {
+      part = part.cropped(box);
+      SurveyPlan plan = with_focus({model.config->head(), true});
       plan.ranks = ranks;
       part.survey = survey_of(part, plan);
     }
-    voxels += part.voxels();
+    voxels += voxel_count(box.extent);
   }
   remarks.push_back(fmt::format(
       "validation: only {:.2g}% of its voxels, from {} of its {}, to keep its share of the time small",

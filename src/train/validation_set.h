@@ -16,9 +16,8 @@ void check_validation(std::span<const Volume> train, std::span<const Volume> val
 
 // If the volumes have over `most_voxels` in all, replaces them by parts of themselves and returns the whole
 // ones. Otherwise returns none. The parts keep their volume's scaling, as tiles do in a prediction.
-std::vector<Volume> thin_validation(std::vector<Volume>& validation, int64_t most_voxels,
-                                    const Config& config, const Ranks& ranks,
-                                    std::vector<std::string>& remarks);
+std::vector<Volume> thin_validation(std::vector<Volume>& validation, int64_t most_voxels, const Model& model,
+                                    const Ranks& ranks, std::vector<std::string>& remarks);
 
 // The share of the foreground classes in `train` that have no voxel in `validation`. Warns if there are any.
 double find_unvalidated_share(std::span<const Volume> train, std::span<const Volume> validation,

@@ -13,7 +13,10 @@ ValidationTiles::ValidationTiles(const Model& model, std::span<const Volume> par
   }
   // A tile of under four times the reach on a side would be mostly halo.
   const double roomy = std::clamp(std::pow(4.0 * std::ranges::max(network_.reach()), 3), 0x1p20, 0x1p22);
-  choose(extents, std::max(2 * patch_voxels, static_cast<int64_t>(roomy)), model.config.train.precision);
+  // Several arrays have a value for each output at each voxel, so with many classes they decide the memory.
+  constexpr int64_t kMostOutputValues = 1 << 25;
+  const int64_t voxels = std::min(static_cast<int64_t>(roomy), kMostOutputValues / pitch_of(model.outputs));
+  choose(extents, std::max(2 * patch_voxels, voxels), model.config->train.precision);
 
   for (const std::span<const Volume> volumes : {parts, wholes}) {
     for (const Volume& volume : volumes) {

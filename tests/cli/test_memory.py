@@ -61,6 +61,15 @@ def test_stored_weights_are_not_read_unless_they_fit(desk):
         )
 
 
+def test_many_classes_make_the_tiles_of_validation_smaller(desk):
+    """The probabilities of the validation volume would take a gigabyte."""
+    desk.labelled("a.h5")
+    desk.labelled("v.h5", (100, 100, 100))
+    config = desk.config({"classes": list(range(255)), "validation": "v.h5"}, train={"steps": 1})
+    words = ("train", config, "-o", "run", "--memory", "500M", "--json", *ON_ONE_CORE)
+    assert json.loads(desk.run(*words, **within(600)).stdout)["validation"]["voxels"] == 100**3
+
+
 def test_many_volumes_of_many_classes_are_scored_within_the_memory(desk):
     classes, volumes = 256, 120  # whose confusion matrices, in full, take 60 MB
     label = desk.random.integers(classes, size=(volumes, 2, 3, 4))

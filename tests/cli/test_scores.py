@@ -164,6 +164,21 @@ def test_thinning_takes_the_foreground_of_each_of_a_few_large_volumes(desk):
     desk.run("train", config, "-o", "run", "--resume", "--set", "train.steps=2")
 
 
+@pytest.mark.parametrize(("inside", "is_thinned"), [(40, False), (260, True)])
+def test_thinning_counts_only_the_box_of_the_mask(desk, inside, is_thinned):
+    desk.labelled("a.h5", mask=np.ones((5, 6, 7), bool))
+    with h5py.File(desk / "v.h5", "w") as file:
+        file.create_dataset("raw", (2, 264, 264, 264), "u1", chunks=True, fillvalue=100)
+        file.create_dataset("label", (264,) * 3, "u1", chunks=True)[-9:, -9:, -9:] = 1
+        file.create_dataset("mask", (264,) * 3, "u1", chunks=True)[-inside:, -inside:, -inside:] = 1
+    config = desk.config({"validation": "v.h5", "mask": "mask"}, train={"steps": 1})
+    done = desk.run("train", config, "-o", "run", "--json")
+    scores = json.loads(done.stdout)["validation"]
+    assert ("validation: only" in done.stderr) == is_thinned
+    assert 2**22 < scores["voxels"] <= 2**24 if is_thinned else scores["voxels"] == inside**3
+    assert scores["classes"][1]["voxels"] == 9**3
+
+
 def test_a_sweep_ranks_on_all_validation_data_though_its_runs_thin_it(desk):
     config = large_validation_config(desk, [(128, 1 + i % 3) for i in range(9)])
     add_sweep(desk, config, 'seeds = [0]\nmetric = "mean_iou"')

@@ -117,7 +117,8 @@ def write_organs(desk, files=10, paired=()):
         folder = "train" if file < files else "val"
         desk.write(f"{folder}/{file}.h5", raw=raw, label=bright if file in paired else label)
     model = {"architecture": "multigrid", "channels": [4], "depth": 1}
-    return desk.default_config({"train": "train", "validation": "val"}, model, {"steps": 40})
+    train = {"steps": 40, "loss": "cross_entropy_dice", "augment": ["shift", "gain", "gamma", "noise"]}
+    return desk.default_config({"train": "train", "validation": "val"}, model, train)
 
 
 def stored_config(desk, run="run"):

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
+import tomllib
 
 import h5py
 import numpy as np
@@ -104,11 +105,16 @@ def test_ranks_find_the_same_default_scale_as_one_process(desk, files):
     assert (desk / "run/model.h5").read_bytes() == (desk / "alone/model.h5").read_bytes()
 
 
+def batch_of_run(desk):
+    return tomllib.loads((desk / "run/config.toml").read_text())["train"]["batch"]
+
+
 @pytest.mark.parametrize(("ranks", "batch", "files"), [(2, None, 9), (3, 5, 1)])
 def test_ranks_train_as_one_process_does(desk, ranks, batch, files):
     config = smooth_run(desk, files, batch=batch)
     spread = mpi_json(desk, ranks, "train", config, "-o", "run")
-    alone = desk.json("train", config, "-o", "alone", "--set", f"train.batch={batch or ranks}")
+    assert batch_of_run(desk) == batch if batch else batch_of_run(desk) % ranks == 0
+    alone = desk.json("train", config, "-o", "alone", "--set", f"train.batch={batch_of_run(desk)}")
     assert (desk / "run/config.toml").read_text() == (desk / "alone/config.toml").read_text()
     np.testing.assert_allclose(desk.metrics()["loss"], desk.metrics("alone")["loss"], rtol=1e-5)
     assert spread["validation"]["confusion"] == alone["validation"]["confusion"]
@@ -117,7 +123,9 @@ def test_ranks_train_as_one_process_does(desk, ranks, batch, files):
 
 
 def test_a_signal_to_any_rank_saves_and_the_run_resumes_on_other_ranks(desk):
-    config = smooth_run(desk, 2, steps=10**6, schedule="constant", validate_every=10**5, learning_rate=1e-3)
+    # The planner would choose these by the number of steps, which differs between the two runs.
+    planned = {"learning_rate": 1e-3, "precision": "fp32", "augment": ["shift", "gain", "gamma", "noise"]}
+    config = smooth_run(desk, 2, steps=10**6, schedule="constant", validate_every=10**5, **planned)
     process = start(desk, 3, "train", config, "-o", "run")
     while not (desk / "run/metrics.csv").exists() or (desk / "run/metrics.csv").read_text().count("\n") < 2:
         assert process.poll() is None
@@ -126,8 +134,10 @@ def test_a_signal_to_any_rank_saves_and_the_run_resumes_on_other_ranks(desk):
         os.kill(int(children.read().split()[-1]), signal.SIGTERM)
     finish(process, 128 + signal.SIGTERM)
     steps = ("--set", f"train.steps={len(desk.metrics()) + 10}")
+    batch = batch_of_run(desk)
+    assert batch % 3 == 0
     mpi_json(desk, 2, "train", config, "-o", "run", "--resume", *steps)
-    desk.run("train", config, "-o", "alone", "--set", "train.batch=3", *steps)
+    desk.run("train", config, "-o", "alone", "--set", f"train.batch={batch}", *steps)
     np.testing.assert_allclose(desk.metrics()["loss"], desk.metrics("alone")["loss"], rtol=1e-4)
 
 

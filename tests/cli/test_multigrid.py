@@ -1,8 +1,11 @@
+import re
 import tomllib
 
 import h5py
 import numpy as np
 import pytest
+
+THREE_LEVELS = {"architecture": "multigrid", "channels": [16, 32, 64]}
 
 
 def resolved(desk, run="run"):
@@ -19,13 +22,13 @@ def test_the_default_model_sees_what_a_gcn_cannot(desk):
     raw = desk.random.normal(size=(4, 4, 12)).repeat(4, axis=2)
     desk.write("a.h5", raw=raw, label=np.roll(raw, 6, axis=2) > 0)
     message = desk.run("train", desk.default_config(train={"steps": 150}), "-o", "run").stderr
-    assert "multigrid 1-16-32-64-2, weights direction, self root, norm none" in message
+    assert re.search(r"multigrid 1(-\d+)+-2, weights direction, self root, norm none", message)
     assert "every score is on training data" in message
     assert desk.json("evaluate", "run/model.h5", "a.h5")["accuracy"] > 0.9
 
 
-def test_defaults_never_mirror_and_leave_regression_alone(desk):
-    desk.labelled("a.h5")
+def test_defaults_never_mirror_a_label_in_a_corner_and_leave_regression_alone(desk):
+    desk.labelled("a.h5", label=np.pad(np.ones((2, 2, 2), int), [(0, 3), (0, 4), (0, 5)]))
     desk.run("train", desk.default_config(), "-o", "run")
     assert not {"flip_z", "flip_y", "flip_x", "turn"} & set(resolved(desk)["train"]["augment"])
     desk.run("train", desk.default_config({"task": "regress"}), "-o", "values")
@@ -35,9 +38,9 @@ def test_defaults_never_mirror_and_leave_regression_alone(desk):
 def test_coarsening_follows_the_files_spacing_unless_the_config_has_one(desk):
     desk.labelled("a.h5", (16, 16, 16))
     with_spacing(desk, "a.h5", [2.2, 1, 1])
-    desk.run("train", desk.default_config(), "-o", "run")
+    desk.run("train", desk.default_config(model=THREE_LEVELS), "-o", "run")
     assert resolved(desk)["model"]["coarsening"] == [[1, 2, 2], [2, 2, 2]]
-    desk.run("train", desk.default_config({"spacing": [1, 1, 5]}), "-o", "given")
+    desk.run("train", desk.default_config({"spacing": [1, 1, 5]}, THREE_LEVELS), "-o", "given")
     assert resolved(desk, "given")["model"]["coarsening"] == [[2, 2, 1], [2, 2, 1]]
 
 
@@ -120,7 +123,7 @@ def test_every_augmentation_repeats_at_any_thread_count(desk):
 
 def test_fine_tuning_for_other_classes_starts_only_the_last_layer_afresh(desk):
     desk.labelled("a.h5", (8, 8, 8))
-    desk.run("train", desk.default_config(), "-o", "run")
+    desk.run("train", desk.default_config(model=THREE_LEVELS), "-o", "run")
     desk.labelled("a.h5", (4, 20, 20), labels=(0, 5))
     config = desk.default_config(train={"steps": 0, "start_from": "run/model.h5"})
     assert "a new last layer" in desk.run("train", config, "-o", "tuned").stderr

@@ -36,7 +36,8 @@ def test_explain_counts_nothing_along_an_axis_of_length_one(desk):
 
 def test_the_reach_of_a_model_is_how_far_a_change_spreads(desk):
     raw = desk.labelled("a.h5", (1, 1, 200))["raw"]
-    desk.run("train", desk.default_config({"normalize": "dataset"}, {"activation": "tanh"}), "-o", "run")
+    model = {"architecture": "multigrid", "channels": [16, 32, 64], "activation": "tanh"}
+    desk.run("train", desk.default_config({"normalize": "dataset"}, model), "-o", "run")
     plan = desk.json("explain", "run/model.h5")
     assert [len(kernels_of(plan, name)) for name in ("restrict", "prolong", "backward")] == [2, 2, 0]
     assert kernels_of(desk.json("explain", "c.toml"), "loss")[0]["shape"] == [1, 1, 200]

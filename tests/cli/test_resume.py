@@ -67,7 +67,9 @@ def test_kills_at_any_moment_change_nothing(desk, validates):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_every_step_and_a_second_process_is_kept_out(desk, number):
-    busy_run(desk, steps=10**6, schedule="constant", validate_every=50)
+    # The planner would choose these by the number of steps, which differs between the two runs.
+    planned = {"learning_rate": 0.01, "precision": "fp32", "augment": ["shift", "gain", "gamma", "noise"]}
+    busy_run(desk, steps=10**6, schedule="constant", validate_every=50, **planned)
     process = desk.start(*RESUME)
     run_until(desk, 1, process)
     assert "another process" in desk.run(*RESUME, status=2).stderr

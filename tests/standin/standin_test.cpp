@@ -65,9 +65,14 @@ TEST_CASE("steps on volumes of differing shapes replay two graphs, and neither w
                             random_block(busy_case({2, 9, 3}), random)};
   const auto gpu = cuda::make_backend(0);
   Rig rig(*gpu, busy_case({}), volumes, volumes[0].extent);
+  const std::array resident{Volume{.extent = volumes[0].extent}, Volume{.extent = volumes[1].extent}};
+  for (size_t i = 0; i < resident.size(); ++i)
+    rig.feeder.make_resident(resident[i], [&](const Box& box, Block& part) { part.crop(volumes[i], box); });
   const standin::Record before = standin::record();
   for (size_t step = 0; step < 4; ++step) {
-    rig.add(step % 2);
+    Sample sample = rig.feeder.sample(resident[step % 2], Box{.extent = resident[step % 2].extent});
+    sample.opens_batch = true;
+    rig.training.add_sample(sample);
     rig.training.update(0.01);
   }
   CHECK(standin::record().graph_launches == before.graph_launches + 2 * 4);

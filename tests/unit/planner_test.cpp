@@ -54,7 +54,11 @@ TEST_CASE("any data gets a valid plan of bounded size, which plans to itself") {
         plan_run(planner_request(length, random.pick({"classify", "regress"})), facts, kLaptop, 1).config;
     const std::string text = format_config(config, "/");
     CAPTURE(text);
-    CHECK(voxel_count(clipped(*config.train.patch, facts.typical)) <= 4'000'000);
+    // The patch is one of the model's grid, which may be coarser than the files'.
+    Extent factor{};
+    for (int axis = 0; axis < 3; ++axis)
+      factor[axis] = static_cast<int>(std::lround((*config.model.spacing)[axis] / (*facts.spacing)[axis]));
+    CHECK(voxel_count(clipped(*config.train.patch, facts.coarsened(factor).typical)) <= 4'000'000);
     const ConfigRequest again = parse_request(text, "/c.toml", {}, ConfigUse::train);
     CHECK(format_config(plan_run(again, facts, {1, 1}, 1).config, "/") == text);
   }

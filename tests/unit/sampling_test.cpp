@@ -132,7 +132,7 @@ TEST_CASE("a batch's volumes are alike in size, and still meet many others") {
 }
 
 TEST_CASE("patches find sparse labels, and rare foreground as often as asked") {
-  Block volume{.extent = {40, 40, 40}, .target = {64000, 1}, .labels = {0, 1}};
+  Block volume{.extent = {40, 40, 40}, .input = {64000, 1}, .target = {64000, 1}, .labels = {0, 1}};
   const auto share_with = [&](int position, double foreground) {
     Config config{.data = {.classes = {0, 1}, .background = 0},
                   .train = {.patch = Extent{8, 8, 8}, .foreground = foreground}};
@@ -159,7 +159,7 @@ TEST_CASE("a patch always holds the one labelled voxel") {
   Random random{9};
   for (int trial = 0; trial < 300; ++trial) {
     Block volume{.extent = {1, 1, 1 + random.below(40)}};
-    volume.target = {volume.voxels(), 1};
+    volume.input = volume.target = {volume.voxels(), 1};
     std::ranges::fill(volume.target.values, NAN);
     const int labelled = random.below(volume.extent[2]);
     volume.target.values[labelled] = 1;

@@ -13,17 +13,23 @@
 namespace ag {
 namespace {
 
+// In a structure that is this many voxels thick, few lie on the surface, so a coarser look at it costs
+// little.
+constexpr double kThick = 8;
+
 // Networks and patches grow together, and each size is worth its cost only once a run has enough steps of it.
 struct Size {
   std::array<int, 4> widths;  // the last serves all further levels
   int depth;
-  int64_t cells;  // of the first level, in a patch
+  int64_t cells;            // of the first level, in a patch
+  double folded_thickness;  // the least along an axis that the stem folds
   double least_steps;
 };
 
-constexpr std::array kSizes{Size{{32, 48, 64, 64}, 1, 12'000, 0}, Size{{32, 64, 96, 128}, 1, 16'000, 10'000},
-                            Size{{48, 96, 128, 160}, 1, 20'000, 25'000},
-                            Size{{64, 128, 192, 256}, 2, 32'000, 100'000}};
+constexpr std::array kSizes{
+    Size{{32, 48, 64, 64}, 1, 12'000, 1.75, 0}, Size{{32, 48, 64, 64}, 1, 12'000, kThick, 2000},
+    Size{{32, 64, 96, 128}, 1, 16'000, kThick, 10'000}, Size{{48, 96, 128, 160}, 1, 20'000, kThick, 25'000},
+    Size{{64, 128, 192, 256}, 2, 32'000, 2 * kThick, 100'000}};
 
 // Applies the rules for one size. Later rules read what earlier ones chose, or what the user gave instead.
 class Planner {
@@ -125,7 +131,6 @@ class Planner {
 
   // Halves the finest axes for as long as objects are too large for a patch and every class stays thick.
   void choose_spacing() {
-    constexpr double kLeastThickness = 6;
     if (!request_.leaves_open("model.spacing")) return;
     if (!facts_.spacing)
       return choose("model.spacing", model_.spacing, kNativeSpacing, "the files give no spacing");
@@ -139,7 +144,7 @@ class Planner {
             facts_.typical[axis] > 1 && spacing()[axis] <= std::numbers::sqrt2 * finest_spacing(spacing())
                 ? 2
                 : 1;
-        stays_thick &= factor[axis] == 1 || facts_.texture.thickness[axis] >= 2 * kLeastThickness;
+        stays_thick &= factor[axis] == 1 || facts_.texture.thickness[axis] >= 2 * kThick;
       }
       if (!stays_thick) break;
       facts_ = facts_.coarsened(factor);
@@ -151,7 +156,6 @@ class Planner {
   // Most of a V-cycle's time goes to its finest level. Folding voxels into channels leaves that level out and
   // loses no detail, as long as neighbouring voxels mostly need the same computation.
   void choose_stem() {
-    constexpr double kLeastThickness = 1.75;
     constexpr int kLeastLength = 16;
     constexpr int64_t kLeastCells = 1024;
     if (!designs_network()) return;
@@ -159,7 +163,7 @@ class Planner {
     for (int axis = 0; axis < 3; ++axis) {
       const bool is_fine = spacing()[axis] <= 2 * finest_spacing(spacing());
       const int length = std::min(facts_.typical[axis], train_.patch.value_or(kWholeVolume)[axis]);
-      if (is_fine && length >= kLeastLength && facts_.texture.thickness[axis] >= kLeastThickness)
+      if (is_fine && length >= kLeastLength && facts_.texture.thickness[axis] >= size_.folded_thickness)
         stem[axis] = 2;
     }
     const int64_t children = voxel_count(stem);
@@ -167,7 +171,7 @@ class Planner {
                           : model_.weights != Weights::direction
                               ? "it would tell apart directions that model.weights shares"
                           : voxel_count(facts_.typical) < kLeastCells * children ? "the volumes are small"
-                          : children < 4 ? "the target changes from voxel to voxel, or the grid is thin"
+                          : children < 4 ? "the target has fine detail, or the grid is thin"
                           : std::max(facts_.inputs, facts_.outputs) * children > kMostChannels / 2
                               ? "there are too many channels to fold"
                               : nullptr;
@@ -326,6 +330,13 @@ class Planner {
     return pairs > 0;
   }
 
+  bool is_thick_within_slices() const {
+    return std::ranges::all_of(std::array{0, 1, 2}, [&](int axis) {
+      return facts_.texture.thickness[axis] >= kThick ||
+             spacing()[axis] > kThickSlices * finest_spacing(spacing());
+    });
+  }
+
   void choose_augmentation() {
     if (!classifies()) {
       return choose("train.augment", train_.augment,
@@ -343,14 +354,14 @@ class Planner {
     if (may_turn(symmetric)) kinds.push_back(Augment::turn);
     std::string reason = mirrored.empty() ? "the labels are symmetric along no axis"
                                           : "the labels are symmetric along " + mirrored;
-    // Warps cost time and blur, so they pay only against overfitting. A flip or a turn doubles the data for
+    // Warps cost time, and move a thin structure's labels against its image, so they pay only where thick
+    // ones
+    // are seen many times. A flip or a turn doubles the data for
     // free.
     constexpr double kManyPasses = 10;
-    constexpr double kLeastThickness = 4;
     const double passes = steps() * step_voxels() / facts_.voxels;
     const bool overfits = passes > kManyPasses * std::exp2(kinds.size() - 1);
-    if (overfits && model_.periodic() == AxisFlags{} &&
-        std::ranges::max(facts_.texture.thickness) >= kLeastThickness) {
+    if (overfits && model_.periodic() == AxisFlags{} && is_thick_within_slices()) {
       kinds.insert(kinds.end(), {Augment::rotate, Augment::scale});
       reason += fmt::format("; warps, since the run makes {:.0f} passes over the data", passes);
     }

@@ -358,7 +358,7 @@ class Planner {
     // ones
     // are seen many times. A flip or a turn doubles the data for
     // free.
-    constexpr double kManyPasses = 10;
+    constexpr double kManyPasses = 5;
     const double passes = steps() * step_voxels() / facts_.voxels;
     const bool overfits = passes > kManyPasses * std::exp2(kinds.size() - 1);
     if (overfits && model_.periodic() == AxisFlags{} && is_thick_within_slices()) {

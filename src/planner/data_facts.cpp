@@ -137,6 +137,7 @@ DataFacts facts_of_shapes(const Model& model, std::span<const Volume> volumes) {
     facts.voxels += static_cast<double>(voxel_count(box.extent));
     with_margins += box.origin != Extent{} ? 1 : 0;
   }
+  facts.extents = extents_of(volumes);
   facts.typical = median_of(extents);
   facts.largest = enclosing(extents);
   facts.has_margins = 2 * with_margins > volumes.size();

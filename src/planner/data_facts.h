@@ -29,6 +29,7 @@ struct DataFacts {
   std::array<double, 3> offset{};
 
   Texture texture;
+  std::vector<Extent> extents;  // of the whole volumes, before any coarsening
 };
 
 // Of volumes on the model's grid, whose voxels need not have been read.

@@ -58,4 +58,24 @@ Extent patch_for(const DataFacts& facts, int64_t usual, int64_t most) {
   return patch;
 }
 
+Extent gcn_patch(const DataFacts& facts) {
+  constexpr int64_t kGcnVoxels = 1 << 20;
+  Extent patch = enclosing(facts.extents);
+  const auto too_large = [&](const Extent& volume) {
+    return voxel_count(clipped(patch, volume)) > kGcnVoxels;
+  };
+  if (std::ranges::none_of(facts.extents, too_large)) return kWholeVolume;
+  // Trims the axis that is longest in space, so that the patch sees about as far in every direction.
+  constexpr int kStep = 8;
+  const Spacing sizes = facts.spacing.value_or(kUnitCubes);
+  for (const Extent& volume : facts.extents) {
+    while (too_large(volume)) {
+      const int axis = std::ranges::max(
+          std::array{0, 1, 2}, {}, [&](int a) { return patch[a] > 2 * kStep ? patch[a] * sizes[a] : 0; });
+      patch[axis] = (patch[axis] - 1 - patch[axis] / 16) / kStep * kStep;
+    }
+  }
+  return patch;
+}
+
 }  // namespace ag

@@ -12,4 +12,7 @@ Extent room_for_object(const DataFacts& facts);
 // near to a cube in space as the volumes and their objects allow.
 Extent patch_for(const DataFacts& facts, int64_t usual, int64_t most);
 
+// A gcn sees whole volumes, as in a graph library, or else as much of them as a million voxels hold.
+Extent gcn_patch(const DataFacts& facts);
+
 }  // namespace ag

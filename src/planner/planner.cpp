@@ -42,8 +42,7 @@ class Planner {
         size_(size),
         config_(request.config) {
     if (model_.architecture == Architecture::gcn) {
-      choose("train.patch", train_.patch, patch_for(facts_, kGcnVoxels, kGcnVoxels),
-             "at most a million voxels");
+      choose("train.patch", train_.patch, gcn_patch(facts_), "at most a million voxels");
       train_.batch = train_.batch.value_or(ranks);
       return;
     }
@@ -82,8 +81,6 @@ class Planner {
   }
 
  private:
-  static constexpr int64_t kGcnVoxels = 1 << 20;
-
   template <class Field, class Value>
   void choose(const std::string& key, Field& field, Value value, std::string reason) {
     if (!request_.leaves_open(key)) return;
@@ -226,7 +223,7 @@ class Planner {
     while (true) {
       const size_t level = widths.size();
       widths.push_back(starts_narrow && level == 0
-                           ? size_.widths[0] / 2
+                           ? round_up(size_.widths[0] / 2, kChannelBlock)
                            : size_.widths[std::min<size_t>(level - (starts_narrow ? 1 : 0), 3)]);
       std::string& axes = taps.emplace_back();
       for (int axis = 0; axis < 3; ++axis) {

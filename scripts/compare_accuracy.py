@@ -32,7 +32,7 @@ def measure(config: Path, seconds: int, seed: int) -> list[object]:
         elapsed = time.perf_counter() - start
         # A short run validates on only a part of a large set.
         data = tomllib.loads(config.read_text())["data"]
-        scores = run("evaluate", Path(folder) / "model.h5", config.parent / data["validation"])["overall"]
+        scores = run("evaluate", Path(folder) / "model.h5", config.parent / data["validation"])
     metric = "mean_dice" if data["task"] == "classify" else "mae"
     return [config.stem, "anisogrid", seconds, seed, f"{elapsed:.1f}", steps, metric, f"{scores[metric]:.4f}"]
 

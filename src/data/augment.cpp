@@ -23,7 +23,7 @@ Spacing spacing_of(const Volume& volume) { return volume.spacing.value_or(kUnitC
 // A blend of thick slices looks like no real slice, so a rotation or a zoom keeps each of them whole.
 bool is_thick(const Volume& volume, int axis) {
   const Spacing spacing = spacing_of(volume);
-  return spacing[axis] > kThickSlices * std::ranges::min(spacing);
+  return spacing[axis] > kThickSlices * finest_spacing(volume.extent, spacing);
 }
 
 // Takes steps in the grid to steps in the box, and gives the grid its axes.
@@ -123,6 +123,12 @@ Intensity draw_intensity(const Volume::Values& values, const TrainConfig& config
 }
 
 }  // namespace
+
+double finest_spacing(const Extent& extent, const Spacing& spacing) {
+  double finest = INFINITY;
+  for (int axis = 0; axis < 3; ++axis) finest = extent[axis] > 1 ? std::min(finest, spacing[axis]) : finest;
+  return finest;
+}
 
 bool can_turn(const Extent& extent, const Spacing& spacing, const AxisFlags& periodic, int a, int b) {
   return std::abs(spacing[a] / spacing[b] - 1) < 0.01 && periodic[a] == periodic[b] && extent[a] > 1 &&

@@ -10,6 +10,9 @@ namespace ag {
 // neighbours.
 inline constexpr double kThickSlices = 3;
 
+// Among the axes that are longer than one voxel.
+double finest_spacing(const Extent& extent, const Spacing& spacing);
+
 // What a training sample is made of.
 struct Patch {
   Box source;  // in the volume

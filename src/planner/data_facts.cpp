@@ -138,8 +138,12 @@ DataFacts facts_of_shapes(const Model& model, std::span<const Volume> volumes) {
     with_margins += box.origin != Extent{} ? 1 : 0;
   }
   facts.extents = extents_of(volumes);
-  facts.typical = median_of(extents);
   facts.largest = enclosing(extents);
+  // However many tiny volumes there are, they hold few of the voxels.
+  const double mean = facts.voxels / static_cast<double>(extents.size());
+  std::erase_if(extents,
+                [&](const Extent& extent) { return 8 * static_cast<double>(voxel_count(extent)) < mean; });
+  facts.typical = median_of(extents);
   facts.has_margins = 2 * with_margins > volumes.size();
   return facts;
 }

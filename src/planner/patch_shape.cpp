@@ -32,7 +32,7 @@ Extent patch_for(const DataFacts& facts, int64_t usual, int64_t most) {
   for (int& length : patch) length = length / stride_at(length) * stride_at(length);
   // Each thick slice costs a whole plane and adds little, so three are enough unless an object needs more.
   const auto length_of = [&](int axis) {
-    const bool is_thick = sizes[axis] > kThickSlices * std::ranges::min(sizes);
+    const bool is_thick = sizes[axis] > kThickSlices * finest_spacing(facts.typical, sizes);
     return !is_thick                                        ? patch[axis] * sizes[axis]
            : patch[axis] < 3                                ? 0
            : patch[axis] == 3 && voxel_count(patch) > usual ? 0

@@ -62,7 +62,7 @@ class Planner {
   // How many the run will have.
   double steps() const {
     const double by_clock = train_.max_seconds.value_or(INFINITY) / step_seconds(train_.precision);
-    return train_.steps ? static_cast<double>(*train_.steps) : by_clock;
+    return train_.steps ? std::min(static_cast<double>(*train_.steps), by_clock) : by_clock;
   }
 
   RunPlan plan() const {
@@ -72,6 +72,9 @@ class Planner {
       if (!reasons_.contains(line.key) || line.value.empty()) continue;
       plan.choices.push_back({line.key, line.value, reasons_.at(line.key)});
     }
+    if (plan.config.train.foreground != train_.foreground && request_.given.contains("train.foreground"))
+      plan.choices.push_back(
+          {"train.foreground", "0.0", "it has no effect, since a patch is a whole volume"});
     if (reasons_.contains("train.steps")) {
       std::ranges::find(plan.choices, "train.steps", &Choice::key)->reason +=
           fmt::format("; about {:.0f} s here. For a time of your own, set train.max_seconds",
@@ -93,13 +96,7 @@ class Planner {
   Extent patch() const { return clipped(*train_.patch, facts_.typical); }
   double step_voxels() const { return static_cast<double>(voxel_count(patch())) * train_.batch_size(); }
 
-  // The finest spacing among the axes that have a length.
-  double finest_spacing(const Spacing& sizes) const {
-    double finest = INFINITY;
-    for (int axis = 0; axis < 3; ++axis)
-      finest = facts_.typical[axis] > 1 ? std::min(finest, sizes[axis]) : finest;
-    return finest;
-  }
+  double finest(const Spacing& sizes) const { return finest_spacing(facts_.typical, sizes); }
 
   // A user who lists widths or coarsenings has a network in mind, and gets just that.
   bool designs_network() const {
@@ -138,10 +135,9 @@ class Planner {
       bool stays_thick = true;
       for (int axis = 0; axis < 3; ++axis) {
         factor[axis] =
-            facts_.typical[axis] > 1 && spacing()[axis] <= std::numbers::sqrt2 * finest_spacing(spacing())
-                ? 2
-                : 1;
-        stays_thick &= factor[axis] == 1 || facts_.texture.thickness[axis] >= 2 * kThick;
+            facts_.typical[axis] > 1 && spacing()[axis] <= std::numbers::sqrt2 * finest(spacing()) ? 2 : 1;
+        stays_thick &= factor[axis] == 1 ||
+                       (facts_.texture.is_sure[axis] && facts_.texture.thickness[axis] >= 2 * kThick);
       }
       if (!stays_thick) break;
       facts_ = facts_.coarsened(factor);
@@ -158,7 +154,7 @@ class Planner {
     if (!designs_network()) return;
     Extent stem{1, 1, 1};
     for (int axis = 0; axis < 3; ++axis) {
-      const bool is_fine = spacing()[axis] <= 2 * finest_spacing(spacing());
+      const bool is_fine = spacing()[axis] <= 2 * finest(spacing());
       const int length = std::min(facts_.typical[axis], train_.patch.value_or(kWholeVolume)[axis]);
       if (is_fine && length >= kLeastLength && facts_.texture.thickness[axis] >= size_.folded_thickness)
         stem[axis] = 2;
@@ -201,6 +197,9 @@ class Planner {
   // Coarse levels are nearly free, so they go on until a few cells span the patch.
   void choose_levels() {
     constexpr int kCoarsestLength = 8;
+    constexpr size_t kUsualLevels = 3;
+    // No level is a bottleneck for many inputs or outputs, as far as that is affordable.
+    const int least_width = std::min(round_up(std::max(facts_.inputs, facts_.outputs), kChannelBlock), 64);
     Extent extent = patch();
     Spacing sizes = spacing();
     const auto coarsen = [&](const Extent& factor) {
@@ -225,12 +224,15 @@ class Planner {
       widths.push_back(starts_narrow && level == 0
                            ? round_up(size_.widths[0] / 2, kChannelBlock)
                            : size_.widths[std::min<size_t>(level - (starts_narrow ? 1 : 0), 3)]);
+      widths.back() = std::max(widths.back(), least_width);
       std::string& axes = taps.emplace_back();
       for (int axis = 0; axis < 3; ++axis) {
-        if (level > 0 || extent[axis] == 1 || sizes[axis] <= kThickSlices * finest_spacing(sizes))
+        if (level > 0 || extent[axis] == 1 || sizes[axis] <= kThickSlices * finest(sizes))
           axes += "zyx"[axis];
       }
-      const bool spans = std::ranges::max(extent) < kCoarsestLength || widths.size() + 1 == kMostLevels;
+      // The first few levels also give a small grid its depth.
+      const int coarsest = widths.size() < kUsualLevels ? 3 : kCoarsestLength;
+      const bool spans = std::ranges::max(extent) < coarsest || widths.size() + 1 == kMostLevels;
       if (listed > 0 ? widths.size() == listed : spans) break;
       coarsen(coarsening.emplace_back(coarsening_factor(extent, sizes, tolerance)));
     }
@@ -281,14 +283,17 @@ class Planner {
            against ? against : "twice as fast where the device has it");
   }
 
-  // The absolute error fits the median, which is the mean too unless the target is noisy or has a long tail.
+  // The absolute error fits the median, which is the mean too unless the target is noisy, has a long tail, or
+  // is often exactly zero, as rain is.
   void choose_loss() {
     constexpr double kLongTail = 6;
+    constexpr double kMostFlat = 0.25;
     constexpr double kLeastThickness = 2.5;
     if (classifies())
       return choose("train.loss", train_.loss, LossKind::cross_entropy_dice,
                     "small classes count as much as large ones");
-    const bool is_tame = facts_.farthest > 0 && facts_.farthest < kLongTail && !nearly_copies_input() &&
+    const bool is_tame = facts_.farthest > 0 && facts_.farthest < kLongTail &&
+                         facts_.texture.flat < kMostFlat && !nearly_copies_input() &&
                          std::ranges::max(facts_.texture.thickness) >= kLeastThickness;
     choose("train.loss", train_.loss, is_tame ? LossKind::mae : LossKind::mse,
            is_tame ? "the target is smooth and has no long tail, so small errors can count in full"
@@ -303,12 +308,13 @@ class Planner {
            fmt::format("the rarest class has {:.2g}% of the labelled voxels", 100 * facts_.rarest));
   }
 
-  // The axes along which a mirrored volume, with its labels, would pass for another of the set.
+  // The axes along which a mirrored volume, with its labels, would pass for another of the set. What a
+  // forecast predicts may drift, by too little to be seen here.
   AxisFlags symmetric_axes() const {
     constexpr double kMostOffset = 1;
     AxisFlags axes{};
     for (int axis = 0; axis < 3; ++axis) {
-      axes[axis] = facts_.typical[axis] > 1 && facts_.offset[axis] < kMostOffset &&
+      axes[axis] = config_.data.lead == 0 && facts_.typical[axis] > 1 && facts_.offset[axis] < kMostOffset &&
                    facts_.texture.lopsidedness[axis] < kMostDifference;
     }
     return axes;
@@ -329,8 +335,7 @@ class Planner {
 
   bool is_thick_within_slices() const {
     return std::ranges::all_of(std::array{0, 1, 2}, [&](int axis) {
-      return facts_.texture.thickness[axis] >= kThick ||
-             spacing()[axis] > kThickSlices * finest_spacing(spacing());
+      return facts_.texture.thickness[axis] >= kThick || spacing()[axis] > kThickSlices * finest(spacing());
     });
   }
 
@@ -376,7 +381,7 @@ class Planner {
 
   // A patch may have up to this many times its usual voxels, to hold an object or a whole volume.
   static constexpr int64_t kMostGrowth = 2;
-  static constexpr double kMostDifference = 0.25;
+  static constexpr double kMostDifference = 0.15;
 
   const ConfigRequest& request_;
   DataFacts facts_;
@@ -399,9 +404,13 @@ Throughput throughput_of(const Device& device, int ranks) {
 
 RunPlan plan_run(const ConfigRequest& request, const DataFacts& facts, const Throughput& throughput,
                  int ranks) {
+  // A run that has steps and a time limit too must get the same plan everywhere, so it is planned for a
+  // laptop.
+  constexpr Throughput kLaptop{2e11, 4e11};
+  const bool has_both = request.config.train.steps && request.config.train.max_seconds;
   RunPlan plan;
   for (const Size& size : kSizes) {
-    const Planner planner(request, facts, throughput, size, ranks);
+    const Planner planner(request, facts, has_both ? kLaptop : throughput, size, ranks);
     if (planner.steps() < size.least_steps) break;
     plan = planner.plan();
   }

@@ -31,10 +31,12 @@ void for_some_voxels(const Block& block, int64_t count, const Wanted& wanted, co
   }
 }
 
-// The index of the voxel that lies `step` further along an axis, if it exists.
-std::optional<int64_t> neighbour(const Block& block, Extent position, int axis, int step) {
-  position[axis] += step;
-  if (position[axis] < 0 || position[axis] >= block.extent[axis]) return {};
+// The index of the voxel that lies so many steps away, if it exists.
+std::optional<int64_t> neighbour(const Block& block, Extent position, const Extent& way, int steps) {
+  for (int axis = 0; axis < 3; ++axis) {
+    position[axis] += steps * way[axis];
+    if (position[axis] < 0 || position[axis] >= block.extent[axis]) return {};
+  }
   const int64_t v = math::flat_index(block.extent, position[0], position[1], position[2]);
   return block.exists(v) ? std::optional(v) : std::nullopt;
 }
@@ -78,8 +80,29 @@ struct Surroundings {
   std::vector<double> labels;
 };
 
-// Of one class: for each lag, the surroundings at z-, z+, y-, y+, x- and x+.
-using ClassProfile = std::array<std::array<Surroundings, 6>, kLags.size()>;
+// The ways to a voxel's surroundings: z-, z+, y-, y+, x- and x+, and then the diagonals of each plane, which
+// tell a slanted pattern from its mirror image.
+constexpr std::array<Extent, 18> kWays{{{-1, 0, 0},
+                                        {1, 0, 0},
+                                        {0, -1, 0},
+                                        {0, 1, 0},
+                                        {0, 0, -1},
+                                        {0, 0, 1},
+                                        {0, -1, -1},
+                                        {0, -1, 1},
+                                        {0, 1, -1},
+                                        {0, 1, 1},
+                                        {-1, 0, -1},
+                                        {-1, 0, 1},
+                                        {1, 0, -1},
+                                        {1, 0, 1},
+                                        {-1, -1, 0},
+                                        {-1, 1, 0},
+                                        {1, -1, 0},
+                                        {1, 1, 0}}};
+
+// Of one class: for each lag, its surroundings each way.
+using ClassProfile = std::array<std::array<Surroundings, kWays.size()>, kLags.size()>;
 
 void add_profiles(const Block& block, const Model& model, std::vector<ClassProfile>& profiles) {
   constexpr int64_t kSamples = 1 << 13;
@@ -89,15 +112,15 @@ void add_profiles(const Block& block, const Model& model, std::vector<ClassProfi
     const auto has_class = [&](int64_t v) {
       return exclusive ? *block.target.at(v) == static_cast<float>(c) : block.target.at(v)[c] == 1;
     };
-    for_some_voxels(
-        block, std::max<int64_t>(kSamples / model.outputs, 256), has_class, [&](const Extent& at, int64_t v) {
-          for (size_t lag = 0; lag < kLags.size(); ++lag) {
-            for (int way = 0; way < 6; ++way) {
-              if (const auto other = neighbour(block, at, way / 2, way % 2 == 0 ? -kLags[lag] : kLags[lag]))
-                profiles[c][lag][way].add(block, v, *other, model.outputs);
-            }
-          }
-        });
+    for_some_voxels(block, std::max<int64_t>(kSamples / model.outputs, 256), has_class,
+                    [&](const Extent& at, int64_t v) {
+                      for (size_t lag = 0; lag < kLags.size(); ++lag) {
+                        for (size_t way = 0; way < kWays.size(); ++way) {
+                          if (const auto other = neighbour(block, at, kWays[way], kLags[lag]))
+                            profiles[c][lag][way].add(block, v, *other, model.outputs);
+                        }
+                      }
+                    });
   });
 }
 
@@ -106,8 +129,10 @@ Texture texture_of_classes(const std::vector<ClassProfile>& profiles, const std:
   Texture texture;
   for (size_t c = 0; c < profiles.size(); ++c) {
     for (size_t axis = 0; axis < 3; ++axis) {
-      if (const Surroundings& next = profiles[c][0][2 * axis + 1];
-          next.labelled >= kLeastSamples && next.labels[c] < next.labelled) {
+      const Surroundings& next = profiles[c][0][2 * axis + 1];
+      if (next.voxels > 0 && next.labelled < std::max(kLeastSamples, 0.9 * next.voxels))
+        texture.is_sure[axis] = false;
+      if (next.labelled >= kLeastSamples && next.labels[c] < next.labelled) {
         texture.thickness[axis] =
             std::min(texture.thickness[axis], (1 - shares[c]) / (1 - next.labels[c] / next.labelled));
       }
@@ -115,7 +140,11 @@ Texture texture_of_classes(const std::vector<ClassProfile>& profiles, const std:
         const auto widen = [&](double& most, size_t a, size_t b) {
           most = std::max(most, ways[a].distance_to(ways[b], deviation));
         };
-        widen(texture.lopsidedness[axis], 2 * axis, 2 * axis + 1);
+        for (size_t way = 0; way < kWays.size(); ++way) {
+          Extent mirrored = kWays[way];
+          mirrored[axis] = -mirrored[axis];
+          widen(texture.lopsidedness[axis], way, std::ranges::find(kWays, mirrored) - kWays.begin());
+        }
         widen(texture.anisotropy[axis], 2 * ((axis + 1) % 3), 2 * ((axis + 2) % 3));
       }
     }
@@ -191,6 +220,8 @@ struct Correlations {
   std::array<Correlation, 3> with_next;
   std::array<CorrelationRatio, kMostExaminedChannels> with_input;
   std::array<Correlation, kMostExaminedChannels> linearly;
+  double pairs = 0;
+  double equal_pairs = 0;
 };
 
 void add_correlations(const Block& block, std::vector<Correlations>& found) {
@@ -200,8 +231,11 @@ void add_correlations(const Block& block, std::vector<Correlations>& found) {
     for (size_t t = 0; t < found.size(); ++t) {
       const double value = block.target.at(v)[t];
       for (int axis = 0; axis < 3; ++axis) {
-        if (const auto next = neighbour(block, at, axis, 1))
-          found[t].with_next[axis].add(value, block.target.at(*next)[t]);
+        const auto next = neighbour(block, at, kWays[2 * axis + 1], 1);
+        if (!next) continue;
+        found[t].with_next[axis].add(value, block.target.at(*next)[t]);
+        ++found[t].pairs;
+        found[t].equal_pairs += value == block.target.at(*next)[t] ? 1 : 0;
       }
       for (int c = 0; c < std::min(block.input.count, kMostExaminedChannels); ++c) {
         found[t].with_input[c].add(value, block.input.at(v)[c]);
@@ -219,6 +253,7 @@ Texture texture_of_values(const std::vector<Correlations>& found) {
       const double run = std::numbers::pi / 2 / std::acos(channel.with_next[axis].value());
       texture.thickness[axis] = std::min(texture.thickness[axis], run);
     }
+    texture.flat = std::max(texture.flat, channel.equal_pairs / std::max(channel.pairs, 1.0));
     // Bins miss an input that is not normalised.
     for (int c = 0; c < kMostExaminedChannels; ++c) {
       texture.explained = std::max(

@@ -9,6 +9,8 @@ struct Texture {
   // Along each axis, how many times longer the runs of the thinnest class are than those of noise would be.
   // For a small class that is their length in voxels. A target of values has runs above and below its mean.
   std::array<double, 3> thickness{INFINITY, INFINITY, INFINITY};
+  AxisFlags is_sure{true, true,
+                    true};  // not if a class is too rare, or too sparsely labelled, to be measured
 
   // How much a class's surroundings differ between the two ways along an axis, and between the two axes other
   // than it. Labels are compared by their shares, and inputs in standard deviations.
@@ -17,6 +19,9 @@ struct Texture {
 
   // To regress: the largest share of the target's variance that one input channel explains at the same voxel.
   double explained = 0;
+
+  // To regress: the share of neighbouring voxels whose targets are equal.
+  double flat = 0;
 };
 
 // The volumes must have been surveyed and scaled. Reads a few million voxels at most.

@@ -26,7 +26,8 @@ bool resolve_spacing(Model& model, ModelConfig& config, std::span<const Volume> 
   model.spacing = median_spacing(train, &Volume::spacing);
   model.file_spacing = median_spacing(train, &Volume::stored_spacing);
   const bool is_settled = config.spacing || resumes || config.architecture == Architecture::gcn;
-  const bool inherits = start && model.spacing && suits(*start, *model.spacing);
+  const bool inherits = start && (model.spacing ? suits(*start, *model.spacing)
+                                                : start->config->model.resamples() && !start->spacing);
   if (!is_settled)
     config.spacing = inherits ? start->config->model.spacing : model.spacing.value_or(kNativeSpacing);
   model.spacing_range = spacing_range_of(model, train);

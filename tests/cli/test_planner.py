@@ -241,6 +241,40 @@ def test_classes_that_differ_by_orientation_are_not_turned(desk):
     assert augmentation(desk) & (FLIPS | {"turn"}) == FLIPS
 
 
+def test_a_label_that_depends_on_a_slant_is_not_mirrored_in_its_plane(desk):
+    for i in range(4):
+        field = desk.random.normal(size=SHAPE)
+        for axis in [0, 1, 2] * 4:
+            field = field + np.roll(field, 1, axis) + np.roll(field, -1, axis)
+        slant = np.gradient(np.gradient(field, axis=1), axis=2)
+        desk.write(f"scans/{i}.h5", raw=field.astype("f4"), label=(slant > 0).astype("u1"))
+    assert augmentation(desk) & (FLIPS | {"turn"}) == {"flip_z"}
+
+
+def test_many_tiny_volumes_do_not_shrink_the_patch_of_the_large_ones(desk):
+    for i, length in enumerate([8, 8, 8, 64, 64]):
+        write_scan(desk, f"scans/{i}.h5", scattered(desk, (length,) * 3))
+    assert min(choices(desk, planned(desk))["train.patch"]) >= 24
+
+
+def test_a_target_that_is_mostly_zero_is_fitted_by_its_mean(desk):
+    def loss(floor):
+        for i in range(2):
+            z, y, x = np.indices(SHAPE) / 5 + i
+            target = np.maximum(np.sin(z) + np.sin(y) + np.sin(x), floor)
+            desk.write(f"scans/{i}.h5", raw=desk.random.normal(size=SHAPE), label=target)
+        return choices(desk, planned(desk, {"task": "regress"}))["train.loss"]
+
+    assert (loss(-np.inf), loss(0)) == ("mae", "mse")
+
+
+def test_fine_tuning_keeps_the_spacing_that_its_model_works_at(desk):
+    config = balls(desk)
+    desk.run("train", config, "-o", "first", "--set=model.spacing=2")
+    desk.run("train", config, "-o", "run", f"--set=train.start_from={desk / 'first/model.h5'}")
+    assert resolved(desk)["model"]["spacing"] == [2, 2, 2]
+
+
 def test_only_a_smooth_target_gets_a_stem(desk):
     assert choices(desk, balls(desk))["model.stem"] != [1, 1, 1]
     write_scans(desk, lambda: desk.random.random(SHAPE) < 0.3, 2)

@@ -88,10 +88,36 @@ TEST_CASE("more time never gets a smaller network") {
 TEST_CASE("large, thick objects get a coarser spacing, unless a class is thin") {
   DataFacts facts = facts_with({400, 400, 400}, kUnitCubes);
   facts.object = {150, 150, 150};
-  facts.texture.thickness = {30, 30, 30};
+  facts.texture.thickness = {40, 40, 40};
   CHECK(plan_run(planner_request({}), facts, kLaptop, 1).config.model.spacing == Spacing{4, 4, 4});
+  DataFacts scribbled = facts;
+  scribbled.texture.is_sure = {};
+  CHECK(plan_run(planner_request({}), scribbled, kLaptop, 1).config.model.spacing == kUnitCubes);
   facts.texture.thickness[1] = 5;
   CHECK(plan_run(planner_request({}), facts, kLaptop, 1).config.model.spacing == kUnitCubes);
+}
+
+TEST_CASE("a tiny volume is seen whole, and an image's patch is square whatever its z spacing") {
+  const Config tiny = plan_run(planner_request({}), facts_with({7, 7, 7}, kUnitCubes), kLaptop, 1).config;
+  CHECK(std::ranges::min(Network(tiny.model, 1, 3).reach()) >= 6);
+  const Extent patch =
+      *plan_run(planner_request({}), facts_with({1, 1024, 1024}, {1, 30, 30}), kLaptop, 1).config.train.patch;
+  CHECK(std::abs(patch[1] - patch[2]) <= patch[1] / 8);
+}
+
+TEST_CASE("steps that the time limit will not allow do not enlarge the network") {
+  const DataFacts facts = facts_with({64, 64, 64}, kUnitCubes);
+  const auto widths = [&](const std::vector<std::string>& length) {
+    return plan_run(planner_request(length), facts, kLaptop, 1).config.model.channels;
+  };
+  CHECK(widths({"train.steps=1e6", "train.max_seconds=2"}) == widths({"train.max_seconds=2"}));
+}
+
+TEST_CASE("a gcn's patch is at most a million voxels of every volume") {
+  DataFacts facts = facts_with({8, 8, 8}, kUnitCubes);
+  facts.extents = {{8, 8, 8}, {8, 8, 8}, {150, 150, 150}};
+  CHECK(plan_run(planner_request({"model.architecture=gcn"}), facts, kLaptop, 1).config.train.patch ==
+        Extent{96, 104, 104});
 }
 
 TEST_CASE("coarsening follows the spacing, and spares short axes") {

@@ -40,16 +40,26 @@ std::vector<int16_t> as_labels(std::span<const float> indices, int16_t unlabelle
   return labels;
 }
 
+namespace {
+
+// Voxels outside the mask are never dropped, and a speckled mask would make more components than the classes.
+LabelRuns runs_of_classes(LabelRuns runs) {
+  std::erase_if(runs, [](const LabelRun& run) { return run.label < 0; });
+  return runs;
+}
+
+}  // namespace
+
 ClassComponents::ClassComponents(std::span<const PackedRuns> tiles, const Grid& volume, size_t most_bytes) {
   std::mutex mutex;  // over the two joiners
   ComponentJoiner classes(volume.extent, volume.periodic, Connectivity::corners);
   ComponentJoiner foreground = classes;
   std::vector<std::vector<int>> enclosing(tiles.size());  // for each piece of a class, the foreground's piece
   parallel_for(std::ssize(tiles), [&](int64_t t) {
-    LabelRuns runs = tiles[t].runs();
+    LabelRuns runs = runs_of_classes(tiles[t].runs());
     const std::vector<int> own = number_pieces(runs, Connectivity::corners);
     TilePieces of_classes = measure_pieces(runs, own, tiles[t].box());
-    for (LabelRun& run : runs) run.label = std::min(run.label, 0);
+    for (LabelRun& run : runs) run.label = 0;
     const std::vector<int> joint = number_pieces(runs, Connectivity::corners);
     TilePieces of_foreground = measure_pieces(runs, joint, tiles[t].box());
     enclosing[t].resize(of_classes.pieces.size());
@@ -76,19 +86,16 @@ std::vector<bool> ClassComponents::dropped_by(const ComponentRule& rule) const {
     return static_cast<double>(voxels) < share * static_cast<double>(largest);
   };
   int64_t largest_foreground = 0;
-  for (size_t i = 0; i < all.size(); ++i) {
-    if (all[i].label >= 0) largest_foreground = std::max(largest_foreground, enclosing_voxels_[i]);
-  }
+  for (const int64_t voxels : enclosing_voxels_) largest_foreground = std::max(largest_foreground, voxels);
   std::vector<bool> dropped(all.size());
   std::vector<int64_t> largest(rule.classes.size());  // of those that the foreground's rule leaves
   for (size_t i = 0; i < all.size(); ++i) {
-    if (all[i].label < 0) continue;
     dropped[i] = is_under(enclosing_voxels_[i], rule.foreground, largest_foreground);
     if (!dropped[i]) largest[all[i].label] = std::max(largest[all[i].label], all[i].voxels);
   }
   for (size_t i = 0; i < all.size(); ++i) {
     const int64_t c = all[i].label;
-    if (c >= 0 && is_under(all[i].voxels, rule.classes[c], largest[c])) dropped[i] = true;
+    if (is_under(all[i].voxels, rule.classes[c], largest[c])) dropped[i] = true;
   }
   return dropped;
 }
@@ -97,7 +104,9 @@ std::vector<int64_t> ClassComponents::indices_of(const LabelRuns& runs, const Bo
   const std::span<const int64_t> of_pieces = of_classes_.of_pieces(tile);
   std::vector<int64_t> indices;
   indices.reserve(runs.size());
-  for (const int piece : number_pieces(runs, Connectivity::corners)) indices.push_back(of_pieces[piece]);
+  const std::vector<int> pieces = number_pieces(runs_of_classes(runs), Connectivity::corners);
+  auto piece = pieces.begin();
+  for (const LabelRun& run : runs) indices.push_back(run.label < 0 ? -1 : of_pieces[*piece++]);
   return indices;
 }
 
@@ -111,7 +120,7 @@ void apply_clean_up(const ComponentRule& rule, std::span<PackedRuns> tiles, cons
     const std::vector<int64_t> indices = components.indices_of(runs, tiles[t].box());
     LabelRuns kept;
     for (size_t i = 0; i < runs.size(); ++i) {
-      if (!dropped[indices[i]]) kept.push_back(runs[i]);
+      if (indices[i] < 0 || !dropped[indices[i]]) kept.push_back(runs[i]);
     }
     if (kept.size() < runs.size()) tiles[t] = PackedRuns(kept, tiles[t].box());
   });

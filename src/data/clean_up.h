@@ -38,7 +38,7 @@ class ClassComponents {
   // For each in list().
   std::vector<bool> dropped_by(const ComponentRule& rule) const;
 
-  // For each run of one of the tiles, its component's index in list().
+  // For each run of one of the tiles, its component's index in list(), or -1 for a run of no class.
   std::vector<int64_t> indices_of(const LabelRuns& runs, const Box& tile) const;
 
  private:

@@ -10,6 +10,7 @@
 #include "data/labels.h"
 #include "render/table.h"
 #include "train/share_out.h"
+#include "train/training_survey.h"
 
 namespace ag {
 namespace {
@@ -200,6 +201,10 @@ class CleanUpChooser {
         return std::vector<int>(classes_ + 1);  // such labels allow no rule
       }
     });
+    const DataConfig& data = set_.model.config->data;
+    const std::map<int64_t, double> trained = label_counts(set_.train);
+    // The foreground's rule drops objects of any class, so it has only as much evidence as the rarest.
+    size_t least_evidence = volumes.size();
     for (int part = 0; part <= classes_; ++part) {
       int& count = allowed_.emplace_back(kTriedShares.size());
       std::set<std::filesystem::path> files;
@@ -208,7 +213,11 @@ class CleanUpChooser {
         count = std::min(count, sparing[i][part]);
         files.insert(volumes[i]->file);
       }
-      while (count > 0 && files.size() < kTriedShares.at(count - 1).least_files) --count;
+      const bool is_class = part < classes_;
+      if (is_class && part != data.background_index() && trained.contains(data.classes[part]))
+        least_evidence = std::min(least_evidence, files.size());
+      const size_t evidence = is_class ? files.size() : std::min(files.size(), least_evidence);
+      while (count > 0 && evidence < kTriedShares.at(count - 1).least_files) --count;
     }
     return allowed_;
   }

@@ -64,7 +64,7 @@ ValidationLabels::Compared::Compared(const Model& model, const Volume& volume, s
     const std::vector<int64_t> indices = components->indices_of(runs, box);
     const LabelRuns truth = truths[t].runs();
     for_each_overlap(runs, truth, [&](size_t own, size_t other, int voxels) {
-      overlaps[{indices[own], truth[other].label}] += voxels;
+      if (indices[own] >= 0) overlaps[{indices[own], truth[other].label}] += voxels;
     });
   }
 }

@@ -154,6 +154,21 @@ def test_one_second_object_in_the_training_labels_rules_it_out(desk):
     assert "clean_up" not in stored_config(desk)
 
 
+def test_a_class_that_only_scribbles_show_rules_it_out(desk):
+    config = write_organs(desk)
+    for path in (desk / "train").iterdir():
+        with h5py.File(path, "r+") as file:
+            scribble = np.where(desk.random.random(file["label"].shape) < 0.2, file["label"], OUTSIDE)
+            scribble[11:13, 13:15, 20:22] = 2
+            file["scribble"] = scribble.astype("u1")
+    keys = ["target=scribble", "validation_target=label", f"ignore_label={OUTSIDE}"]
+    done = desk.run(
+        "train", config, "-o", "run", "--set=train.steps=100", *(f"--set=data.{key}" for key in keys)
+    )
+    assert "clean-up" in done.stderr
+    assert "foreground = " not in stored_config(desk).partition("[predict]")[2]
+
+
 def test_there_is_none_without_a_gain(desk):
     done = desk.run("train", write_organs(desk, paired=range(14)), "-o", "run", "--set", "train.steps=200")
     assert "clean-up: none, since dropping small components gains nothing" in done.stderr
@@ -179,3 +194,12 @@ def test_components_that_outgrow_the_memory_fail_their_file(blotches):
     assert "specks.h5: its predicted labels have too many" in blotches.run(*words, "20M", status=2).stderr
     assert not (blotches / "out/specks_predictions.h5").exists()
     blotches.run(*words, "500M")
+
+
+def test_holes_in_the_mask_are_not_components(blotches):
+    raw = np.full((2, 60, 90, 90), -1, "f4")
+    mask = np.ones(raw.shape[1:])
+    mask[::3, ::3, ::3] = 0
+    blotches.write("holes.h5", raw=raw + blotches.random.normal(size=raw.shape) * 0.1, mask=mask)
+    labels = blotches.predict("holes.h5", "--set", GIVEN, "--memory", "20M", dataset="labels")
+    assert np.array_equal(labels == OUTSIDE, mask == 0)

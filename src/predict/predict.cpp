@@ -30,7 +30,13 @@ uint64_t digest_of(std::span<const Model> models, const PredictRequest& request)
     config.data.train = config.data.validation = {};
     config.train.start_from.reset();
     config.tile.reset();
-    add(format_config(config, "."));
+    // Outputs store this digest, so a key that leaves the network as it would be without it does not count.
+    std::vector<ConfigLine> lines = lines_of(config, ".");
+    std::erase_if(lines, [&](const ConfigLine& line) {
+      return (line.key == "model.stage" && config.model.stage == StageKind::residual) ||
+             (line.key == "model.stem" && !config.model.has_stem());
+    });
+    add(format_lines(lines));
     add(model.parameters);
     digest = model.normalization.add_to_digest(digest);
   }

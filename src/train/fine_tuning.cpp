@@ -55,8 +55,8 @@ std::string check_start(const Model& model, const Model& start) {
   const bool same_head = has_same_head(model, start);
   const std::string path = model.config->train.start_from->path().string();
   if (!std::ranges::equal(own.layers(), other.layers(), {}, shape, shape) ||
-      own.config().stem != other.config().stem || own.config().taps != other.config().taps ||
-      (other.config().bias && !own.config().bias)) {
+      own.config().stage != other.config().stage || own.config().stem != other.config().stem ||
+      own.config().taps != other.config().taps || (other.config().bias && !own.config().bias)) {
     refuse("train.start_from: {} is {}, which does not fit this run's {}", path, other.describe(),
            own.describe());
   }

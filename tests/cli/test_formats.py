@@ -7,6 +7,7 @@ Each folder's expected.h5 has what the program that wrote it gave.
 import shutil
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -38,3 +39,10 @@ def test_a_stored_checkpoint_resumes_as_it_did(desk, folder, name):
     losses = desk.read(folder / "expected.h5", f"{name}/resumed_losses")
     np.testing.assert_allclose(desk.metrics()["loss"], losses, rtol=1e-3)
     assert result["saved_step"] == desk.read(folder / "expected.h5", f"{name}/resumed_saved_step")
+
+
+def test_outputs_of_the_first_release_are_still_recognised(desk, folder):
+    """--skip-existing goes by this digest, which is the one that release 0.1.0 wrote."""
+    desk.run("predict", folder / "multigrid_classify.h5", VOLUMES / "a.h5", "-o", "out", "--labels-only")
+    with h5py.File(desk / "out/a_predictions.h5") as file:
+        assert (file.attrs["model_digest"] == "2b299c707aded359") == (folder == VOLUMES)

@@ -262,6 +262,7 @@ void HeldVolume::fill(const Box& box, Parts parts, Block& block, const Preparati
       blank(block.target.unrounded, block.target, first, count, NAN);
     }
     Overlap overlap;
+    // NOLINTNEXTLINE(modernize-loop-convert): `i` also indexes `class_indices`
     for (size_t i = 0; i < pieces.size(); ++i) {
       const Piece& piece = *pieces[i];
       const Box part = common_part(piece.box, moved(band, box.origin));

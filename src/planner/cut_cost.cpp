@@ -20,8 +20,8 @@ TileChoice choose_coarse_tiles(const CutNetwork& cut, const TileChooser::Terms& 
   beside_window.most_voxels /= kVoxelsPerCell;
 
   const FileShape cells{.extent = cut.cells_in(volume)};
-  return std::ranges::min({TileChooser(cut.coarse, within_window).best(cells),
-                           TileChooser(cut.coarse, beside_window).best(cells)},
+  return std::ranges::min(std::array{TileChooser(cut.coarse, within_window).best(cells),
+                                     TileChooser(cut.coarse, beside_window).best(cells)},
                           {}, &TileChoice::nanoseconds);
 }
 

@@ -381,7 +381,7 @@ class Planner {
 
   // A patch may have up to this many times its usual voxels, to hold an object or a whole volume.
   static constexpr int64_t kMostGrowth = 2;
-  static constexpr double kMostDifference = 0.15;
+  static constexpr double kMostDifference = 0.2;
 
   const ConfigRequest& request_;
   DataFacts facts_;

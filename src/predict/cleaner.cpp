@@ -36,7 +36,7 @@ class Cleaner::CleanedVolume final : public VolumeTask {
   }
 
   void collect(int64_t index, std::string_view bytes) override {
-    Encoded encoded = ag::unpack<Encoded>(bytes);
+    auto encoded = ag::unpack<Encoded>(bytes);
     if (cleaner_.needs_.planes) task_->collect(index, encoded.second);
     if ((held_bytes_ += encoded.first.bytes()) > cleaner_.reserved_bytes_) refuse_to_clean(volume_);
     tiles_[index] = std::move(encoded.first);

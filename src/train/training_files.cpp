@@ -42,7 +42,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
   std::vector<Volume> volumes;
   for (const std::filesystem::path& path : paths) {
     problems.push_back(input_error_of([&] {
-      const auto file = std::make_shared<const VolumeFile>(path, *reading);
+      auto file = std::make_shared<const VolumeFile>(path, *reading);
       if (files_++ == 0) {
         first_file_ = path.string();
         reading_.inputs = model_.inputs = file->input_channels();

@@ -37,7 +37,8 @@ struct MaskedArrays {
       const Box voxel = Partition{extent, {1, 1, 1}}.at(v);
       mask.push_back(voxel_count(common_part(voxel, inner).extent) > 0 && random.chance(density) ? 1 : 0);
       if (mask.back() != 0) existing = hull(existing, voxel);
-      label.push_back(random.chance(0.1) ? NAN : static_cast<float>(7 - v / 50'000 - random.below(3)));
+      const int64_t highest = 7 - v / 50'000;
+      label.push_back(random.chance(0.1) ? NAN : static_cast<float>(highest - random.below(3)));
       for (int c = 0; c < channels; ++c) {
         const std::array<double, 4> kinds{v % 70'000 < 900 ? 1.0 : 0.0, random.below(256) - 100.0,
                                           random.below(4000) - 1000.0, 1e6 + random.uniform()};

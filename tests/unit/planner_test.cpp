@@ -48,7 +48,7 @@ TEST_CASE("any data gets a valid plan of bounded size, which plans to itself") {
   Random random{1};
   for (int round = 0; round < 300; ++round) {
     const DataFacts facts = random_facts(random);
-    const std::vector<std::string> length = random.pick<std::vector<std::string>>(
+    const auto length = random.pick<std::vector<std::string>>(
         {{}, {"train.steps=0"}, {"train.steps=1e6"}, {"train.max_seconds=0.01"}, {"train.max_seconds=600"}});
     const Config config =
         plan_run(planner_request(length, random.pick({"classify", "regress"})), facts, kLaptop, 1).config;

@@ -186,8 +186,8 @@ struct Model {
   Model() = default;
 
   template <std::convertible_to<std::filesystem::path> Path>
-  Model(Path file)
-      : path(std::move(file)) {}  // NOLINT(google-explicit-constructor): a path may stand for one
+  // NOLINTNEXTLINE(google-explicit-constructor): a path may stand for one
+  Model(Path file) : path(std::move(file)) {}
 
   std::filesystem::path path;  // empty if it has no file
   std::shared_ptr<const ag::HeldModel> held;

@@ -218,18 +218,14 @@ class Planner {
     const double tolerance = designs_network() ? 1.9 : std::numbers::sqrt2;
     std::vector<int> widths;
     std::vector<Extent> coarsening;
-    std::vector<std::string> taps;
+    std::vector<Spacing> cells;
     while (true) {
       const size_t level = widths.size();
       widths.push_back(starts_narrow && level == 0
                            ? round_up(size_.widths[0] / 2, kChannelBlock)
                            : size_.widths[std::min<size_t>(level - (starts_narrow ? 1 : 0), 3)]);
       widths.back() = std::max(widths.back(), least_width);
-      std::string& axes = taps.emplace_back();
-      for (int axis = 0; axis < 3; ++axis) {
-        if (level > 0 || extent[axis] == 1 || sizes[axis] <= kThickSlices * finest(sizes))
-          axes += "zyx"[axis];
-      }
+      cells.push_back(sizes);
       // The first few levels also give a small grid its depth.
       const int coarsest = widths.size() < kUsualLevels ? 3 : kCoarsestLength;
       const bool spans = std::ranges::max(extent) < coarsest || widths.size() + 1 == kMostLevels;
@@ -242,14 +238,43 @@ class Planner {
     choose("model.coarsening", model_.coarsening, coarsening,
            "the finest axes first, to make the cells cubes");
     if (!designs) return;
-    if (taps.front().size() < 3)
-      choose("model.taps", model_.taps, taps, "the first level does not look across thick slices");
+    choose_taps(cells);
     const bool keeps_input = nearly_copies_input() || model_.self == SelfTerm::none;
     choose("model.depth", model_.depth, model_.has_stem() || !keeps_input ? size_.depth : 2,
            "levels give more reach for the time than layers do");
     const bool is_residual = keeps_input || model_.depth > 2;
     choose("model.stage", model_.stage, is_residual ? StageKind::residual : StageKind::plain,
            is_residual ? "each layer passes its input on" : "shallow stages learn faster without a skip");
+  }
+
+  // `cells` has the size of each level's voxels. The first level sees little that is alike in thick slices.
+  // And a network that reaches across many more of them than a patch has meets, in a whole volume, sums that
+  // it has never seen. Then only one level looks across them: the one whose cells are nearest to cubes.
+  void choose_taps(const std::vector<Spacing>& cells) {
+    constexpr int kFewSlices = 4;
+    std::vector<std::string> taps(cells.size());
+    std::string reason;
+    for (int axis = 0; axis < 3; ++axis) {
+      const bool is_thick =
+          facts_.typical[axis] > 1 && cells.front()[axis] > kThickSlices * finest(cells.front());
+      const bool has_few = is_thick && patch()[axis] <= kFewSlices && patch()[axis] < facts_.typical[axis];
+      const auto squarest = std::ranges::min_element(cells, {}, [&](const Spacing& cell) {
+        return std::abs(std::log(cell[axis] / cell[finest_axis()]));
+      });
+      for (int level = 0; level < std::ssize(cells); ++level) {
+        if (has_few ? level == squarest - cells.begin() : !is_thick || level > 0) taps[level] += "zyx"[axis];
+      }
+      if (is_thick) {
+        reason = has_few ? "a patch has few of the thick slices, so only one level looks across them"
+                         : "the first level does not look across thick slices";
+      }
+    }
+    if (!reason.empty()) choose("model.taps", model_.taps, taps, reason);
+  }
+
+  int finest_axis() const {
+    return std::ranges::min(std::array{0, 1, 2}, {},
+                            [&](int axis) { return facts_.typical[axis] > 1 ? spacing()[axis] : INFINITY; });
   }
 
   void choose_batch(int ranks) {

@@ -120,6 +120,14 @@ TEST_CASE("a gcn's patch is at most a million voxels of every volume") {
         Extent{96, 104, 104});
 }
 
+TEST_CASE("a network reaches across no more thick slices than its patches have") {
+  const Config config =
+      plan_run(planner_request({}), facts_with({40, 900, 900}, {12, 1, 1}), kLaptop, 1).config;
+  const int reach = Network(config.model, 1, 3).reach()[0];
+  CHECK(reach >= 1);
+  CHECK(reach < (*config.train.patch)[0]);
+}
+
 TEST_CASE("coarsening follows the spacing, and spares short axes") {
   const auto coarsening = [](const Extent& extent, const Spacing& spacing) {
     const ConfigRequest request =

@@ -28,7 +28,7 @@ struct Size {
 
 constexpr std::array kSizes{
     Size{{32, 48, 64, 64}, 1, 12'000, 1.75, 0}, Size{{32, 48, 64, 64}, 1, 12'000, kThick, 2000},
-    Size{{32, 64, 96, 128}, 1, 16'000, kThick, 10'000}, Size{{48, 96, 128, 160}, 1, 20'000, kThick, 25'000},
+    Size{{32, 64, 96, 128}, 1, 16'000, kThick, 20'000}, Size{{48, 96, 128, 160}, 1, 20'000, kThick, 50'000},
     Size{{64, 128, 192, 256}, 2, 32'000, 2 * kThick, 100'000}};
 
 // Applies the rules for one size. Later rules read what earlier ones chose, or what the user gave instead.
@@ -385,7 +385,7 @@ class Planner {
     // ones
     // are seen many times. A flip or a turn doubles the data for
     // free.
-    constexpr double kManyPasses = 5;
+    constexpr double kManyPasses = 15;
     const double passes = steps() * step_voxels() / facts_.voxels;
     const bool overfits = passes > kManyPasses * std::exp2(kinds.size() - 1);
     if (overfits && model_.periodic() == AxisFlags{} && is_thick_within_slices()) {

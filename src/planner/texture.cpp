@@ -101,6 +101,8 @@ constexpr std::array<Extent, 18> kWays{{{-1, 0, 0},
                                         {1, -1, 0},
                                         {1, 1, 0}}};
 
+constexpr size_t kStraightWays = 6;
+
 // Of one class: for each lag, its surroundings each way.
 using ClassProfile = std::array<std::array<Surroundings, kWays.size()>, kLags.size()>;
 
@@ -125,7 +127,11 @@ void add_profiles(const Block& block, const Model& model, std::vector<ClassProfi
 }
 
 Texture texture_of_classes(const std::vector<ClassProfile>& profiles, const std::vector<double>& shares,
-                           double deviation) {
+                           double deviation, size_t volumes) {
+  // One specimen has a grain of its own, which its labels need not depend on. So with few volumes, only a
+  // strong slant counts.
+  constexpr size_t kManyVolumes = 8;
+  const double diagonal_weight = volumes < kManyVolumes ? 0.5 : 1;
   Texture texture;
   for (size_t c = 0; c < profiles.size(); ++c) {
     for (size_t axis = 0; axis < 3; ++axis) {
@@ -138,7 +144,8 @@ Texture texture_of_classes(const std::vector<ClassProfile>& profiles, const std:
       }
       for (const auto& ways : profiles[c]) {
         const auto widen = [&](double& most, size_t a, size_t b) {
-          most = std::max(most, ways[a].distance_to(ways[b], deviation));
+          most = std::max(
+              most, (a < kStraightWays ? 1 : diagonal_weight) * ways[a].distance_to(ways[b], deviation));
         };
         for (size_t way = 0; way < kWays.size(); ++way) {
           Extent mirrored = kWays[way];
@@ -322,7 +329,7 @@ Texture texture_of(const Model& model, std::span<const Volume> volumes) {
     }
   }
   return regresses ? texture_of_values(correlations)
-                   : texture_of_classes(profiles, class_shares(model, volumes), deviation);
+                   : texture_of_classes(profiles, class_shares(model, volumes), deviation, chosen.size());
 }
 
 }  // namespace ag

@@ -42,7 +42,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
   std::vector<Volume> volumes;
   for (const std::filesystem::path& path : paths) {
     problems.push_back(input_error_of([&] {
-      auto file = std::make_shared<const VolumeFile>(path, *reading);
+      const auto file = std::make_shared<const VolumeFile>(path, *reading);
       if (files_++ == 0) {
         first_file_ = path.string();
         reading_.inputs = model_.inputs = file->input_channels();
@@ -83,7 +83,7 @@ void TrainingFiles::hold_out_targets(std::span<Volume> volumes, std::vector<std:
       for (Volume& volume : volumes.subspan(first, end - first)) {
         volume.target_place = file->target_place();
         volume.open = [reading, path, stamps] { return reopen(path, *stamps, *reading); };
-        if (stays_open) volume.open = [file] { return file; };
+        if (stays_open) volume.open = [held = file] { return held; };
       }
     }));
   }

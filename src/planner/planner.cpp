@@ -242,7 +242,9 @@ class Planner {
     const bool keeps_input = nearly_copies_input() || model_.self == SelfTerm::none;
     choose("model.depth", model_.depth, model_.has_stem() || !keeps_input ? size_.depth : 2,
            "levels give more reach for the time than layers do");
-    const bool is_residual = keeps_input || model_.depth > 2;
+    // Plain stages learn so few voxels by heart, where residual ones stay near a rule for each voxel.
+    constexpr double kFewVoxels = 1 << 17;
+    const bool is_residual = keeps_input || model_.depth > 2 || facts_.voxels < kFewVoxels;
     choose("model.stage", model_.stage, is_residual ? StageKind::residual : StageKind::plain,
            is_residual ? "each layer passes its input on" : "shallow stages learn faster without a skip");
   }

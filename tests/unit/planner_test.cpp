@@ -128,6 +128,14 @@ TEST_CASE("a network reaches across no more thick slices than its patches have")
   CHECK(reach < (*config.train.patch)[0]);
 }
 
+TEST_CASE("a tiny data set gets residual stages, and a large one plain stages") {
+  const auto stage = [](const Extent& extent) {
+    return plan_run(planner_request({}), facts_with(extent, kUnitCubes), kLaptop, 1).config.model.stage;
+  };
+  CHECK(stage({12, 12, 12}) == StageKind::residual);
+  CHECK(stage({64, 64, 64}) == StageKind::plain);
+}
+
 TEST_CASE("coarsening follows the spacing, and spares short axes") {
   const auto coarsening = [](const Extent& extent, const Spacing& spacing) {
     const ConfigRequest request =

@@ -16,6 +16,10 @@ endfunction()
 
 # Designated initialisers leave fields to their defaults on purpose.
 add_cxx_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno)
+# The same objects go into the program and into Python's extension. Nothing replaces their functions on loading, and
+# saying so lets the compiler inline them as it would in a program.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_cxx_options(-fno-semantic-interposition)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 sees overlaps in every std::string concatenation.
   add_cxx_options(-Wno-restrict)

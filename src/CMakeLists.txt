@@ -28,10 +28,11 @@ add_folder(predict PUBLIC ag_planner ag_report)
 add_folder(train PUBLIC ag_planner ag_report)
 add_folder(api PUBLIC ag_predict ag_train)
 add_folder(experiment PUBLIC ag_train PRIVATE nlohmann_json::nlohmann_json)
-add_folder(cli PUBLIC ag_api ag_cluster ag_experiment PRIVATE ag_cpu CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_folder(results PUBLIC ag_api ag_experiment PRIVATE nlohmann_json::nlohmann_json)
+add_folder(cli PUBLIC ag_cluster ag_results PRIVATE ag_cpu CLI11::CLI11)
 
 # These have no loops over voxels, and optimising them would only lengthen the build.
-foreach(folder config inputs train api experiment cli)
+foreach(folder config inputs train api experiment results cli)
   target_compile_options(ag_${folder} PRIVATE $<IF:$<BOOL:${ANISOGRID_SANITIZE}>,-O0,$<$<CONFIG:Release>:-O1>>)
 endforeach()
 

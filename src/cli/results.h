@@ -4,16 +4,7 @@
 #include <fmt/format.h>
 
 #include "cli/session.h"
-#include "device/profile.h"
-#include "experiment/init.h"
-#include "experiment/sweep_ranking.h"
-#include "inputs/inspect.h"
-#include "predict/evaluate.h"
-#include "predict/predict.h"
-#include "selftest/suite.h"
-#include "train/bench.h"
-#include "train/explain.h"
-#include "train/train.h"
+#include "results/results_json.h"
 
 namespace ag::cli {
 
@@ -28,22 +19,9 @@ std::string as_text(const ProfileTable& profile);
 std::string as_text(const BenchResult& result);
 std::string as_text(const std::vector<selftest::Verdict>& verdicts);
 
-std::string as_json(const InitResult& result);
-std::string as_json(const TrainSummary& summary);
-std::string as_json(const Ranking& ranking);
-std::string as_json(const PredictedFiles& batch);
-std::string as_json(const Inspection& inspection);
-std::string as_json(const Explanation& explanation);
-std::string as_json(const BenchResult& result);
-std::string as_json(const std::vector<selftest::Verdict>& verdicts);
-
-// A result's JSON, with the profile as one more member.
-std::string with_profile(const std::string& json, const ProfileTable& profile);
-
-// In Chrome's trace event format.
-std::string as_trace(const Profile& profile);
-
-void print_json(const EvaluatedFiles& batch);
+inline void print_json(const EvaluatedFiles& batch) {
+  write_json(batch, [](std::string_view part) { fmt::print("{}", part); });
+}
 
 template <class Result>
 void print_json(const Result& result) {

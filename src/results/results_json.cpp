@@ -1,10 +1,11 @@
+#include "results/results_json.h"
+
 #include <nlohmann/json.hpp>
 
-#include "cli/results.h"
 #include "config/names.h"
 #include "experiment/sweep_tables.h"
 
-namespace ag::cli {
+namespace ag {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -145,29 +146,29 @@ std::string as_json(const Ranking& ranking) {
 }
 
 // A volume at a time, since each has a confusion matrix, and all of them together may outgrow the memory.
-void print_json(const EvaluatedFiles& batch) {
-  const auto print_indented = [](const Json& json, std::string_view indent) {
+void write_json(const EvaluatedFiles& batch, const std::function<void(std::string_view)>& write) {
+  const auto write_indented = [&](const Json& json, std::string_view indent) {
     const std::string text = dump(json);
     std::string indented;
     for (const char letter : std::string_view(text).substr(0, text.size() - 1)) {
       indented += letter;
       if (letter == '\n') indented += indent;
     }
-    fmt::print("{}", indented);
+    write(indented);
   };
   const Evaluation& evaluation = batch.evaluation;
   {
     const std::string overall = dump(json_of(evaluation.overall()));
-    fmt::print("{},\n  \"files\": [", std::string_view(overall).substr(0, overall.rfind("\n}")));
+    write(overall.substr(0, overall.rfind("\n}")) + ",\n  \"files\": [");
   }
   for (size_t i = 0; i < evaluation.volumes(); ++i) {
     const Scores scores = evaluation.volume(i);
-    fmt::print("{}\n    ", i > 0 ? "," : "");
-    print_indented(json_of(scores, {{"file", scores.name}}), "    ");
+    write(i > 0 ? ",\n    " : "\n    ");
+    write_indented(json_of(scores, {{"file", scores.name}}), "    ");
   }
-  fmt::print("\n  ],\n  \"failed\": ");
-  print_indented(failures_of(batch.files), "  ");
-  fmt::print("\n}}\n");
+  write("\n  ],\n  \"failed\": ");
+  write_indented(failures_of(batch.files), "  ");
+  write("\n}\n");
 }
 
 std::string as_json(const PredictedFiles& batch) {
@@ -284,4 +285,4 @@ std::string as_json(const std::vector<selftest::Verdict>& verdicts) {
   return dump(json);
 }
 
-}  // namespace ag::cli
+}  // namespace ag

@@ -22,9 +22,9 @@ def reaches_into_format(file: Path, included: Path) -> bool:
 
 def wrong_includes(root: Path) -> list[str]:
     listed = re.findall(r"^add_folder\(([\w/]+)", (root / "src/CMakeLists.txt").read_text(), re.MULTILINE)
-    # The MPI module is loaded at run time, so nothing may include it.
+    # Python's extension and the MPI module are loaded at run time, so nothing may include them.
     order = [Path("kernels", name) for name in KERNEL_FOLDERS] + [
-        Path("src", name) for name in [*listed, "mpi"]
+        Path("src", name) for name in [*listed, "python", "mpi"]
     ]
 
     def rank(file: Path) -> int:

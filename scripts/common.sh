@@ -7,6 +7,8 @@ HEADER_PACKAGES=(libcereal-dev libcli11-dev nlohmann-json3-dev)
 LIBRARY_PACKAGES=(libhdf5-dev libtomlplusplus-dev libhwy-dev libfmt-dev libdeflate-dev libzstd-dev libpng-dev)
 BUILD_PACKAGES=(g++ cmake ninja-build pkg-config "${HEADER_PACKAGES[@]}" "${LIBRARY_PACKAGES[@]}"
   libopenmpi-dev openmpi-bin liblzf1 hdf5-plugin-lzf hdf5-filter-plugin hdf5-filter-plugin-blosc-serial bitshuffle)
+# From PyPI, to build Python's extension and to run tests/python.
+TEST_PACKAGES=(nanobind==3.1.0 numpy==2.4.6 h5py==3.16.0 pytest==9.2.0)
 JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 fail() {
@@ -40,6 +42,11 @@ need_python() {
   /usr/bin/python3 -m venv "$folder"
   "$folder/bin/pip" install -q "$@" >&2
   echo "$*" >"$folder/packages"
+}
+
+need_test_python() {
+  need_packages python3-dev
+  need_python build/venv "${TEST_PACKAGES[@]}"
 }
 
 # build FOLDER TARGET [CMAKE OPTION...]

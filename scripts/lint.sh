@@ -12,7 +12,7 @@ files '*.cpp' '*.h' '*.cu' '*.cuh' | xargs -0 clang-format-14 --dry-run --Werror
 files '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 build/lint/bin/ruff format --check .
 build/lint/bin/ruff check .
-build/lint/bin/mypy scripts
+build/lint/bin/mypy scripts python
 build/lint/bin/python scripts/check_includes.py
 # The library names no flag in a text, prints nothing, and leaves processes and signals to the command line.
 if git grep --untracked -nE '^[^/]*"(([^"]* )?(--[a-z][a-z-]*|-o)[ ",])|\b(std(err|out)|c(err|out|log))\b|\b(f?printf|print|puts|fork|signal|sigaction)\(' \

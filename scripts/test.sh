@@ -8,7 +8,7 @@ source "$(dirname "$0")/common.sh"
 folder=build
 targets=all
 tests=.
-options=(-DANISOGRID_TESTS=ON "$@")
+options=(-DANISOGRID_TESTS=ON -DANISOGRID_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv/bin/python" "$@")
 if [[ ${1:-} == --sanitize* ]]; then
   folder=build-sanitize
   options=(--preset sanitize)
@@ -25,5 +25,6 @@ if [[ ${1:-} == --sanitize-threads ]]; then
 fi
 need_packages doctest-dev libboost-context-dev python3-h5py python3-pytest python3-pytest-xdist python3-nibabel python3-tifffile \
   python3-netcdf4 python3-scipy python3-xarray netcdf-bin
+[[ $folder != build ]] || need_test_python
 build $folder $targets "${options[@]}"
 ctest --test-dir $folder --output-on-failure --parallel 2 --tests-regex "$tests"

@@ -47,3 +47,8 @@ if(ANISOGRID_SANITIZE)
 endif()
 add_check(cli "${sanitized}ANISOGRID=$<TARGET_FILE:anisogrid>;ANISOGRID_STANDIN=$<TARGET_FILE:standin_anisogrid>"
           ${ANISOGRID_TEST_PYTHON} -B -m pytest -q --numprocesses 2 -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+
+if(ANISOGRID_PYTHON)
+  add_check(python "ANISOGRID=$<TARGET_FILE:anisogrid>;PYTHONPATH=${PROJECT_BINARY_DIR}/python"
+            ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
+endif()

@@ -133,6 +133,8 @@ struct Scores {
   std::string name;  // of the volume; empty for the scores of several
   Figures figures;
   std::map<int64_t, Figures> parts;  // for each class, label or regressed channel
+  std::map<int64_t, std::string> class_names;
+  std::map<std::string, Figures> regions;  // those of data.regions, by name
 };
 
 // An array in the caller's memory, which is read where it lies. It must not change during a call.

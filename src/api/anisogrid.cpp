@@ -40,7 +40,12 @@ Figures public_figures(const ag::Figures& figures) {
 
 Scores public_scores(const ag::Scores& scores) {
   Scores result{.name = scores.name, .figures = public_figures(scores.figures)};
-  for (const ag::PartScores& part : scores.parts) result.parts[part.label] = public_figures(part.figures);
+  for (const ag::PartScores& part : scores.parts) {
+    result.parts[part.label] = public_figures(part.figures);
+    if (!part.name.empty()) result.class_names[part.label] = part.name;
+  }
+  for (const ag::PartScores& region : scores.regions)
+    result.regions[region.name] = public_figures(region.figures);
   return result;
 }
 

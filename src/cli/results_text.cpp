@@ -19,14 +19,18 @@ TableRow with_values(TableRow row, const Figures& figures) {
   return row;
 }
 
-std::string part_table(const Scores& scores) {
-  std::vector<TableRow> rows{with_headings({scores.head == Head::softmax ? "class" : "channel", "voxels"},
-                                           scores.parts.front().figures)};
-  for (const PartScores& part : scores.parts) {
-    rows.push_back(
-        with_values({std::to_string(part.label), fmt::format("{:.0f}", part.voxels)}, part.figures));
-  }
+std::string part_table(const std::string& kind, std::span<const PartScores> parts) {
+  std::vector<TableRow> rows{with_headings({kind, "voxels"}, parts.front().figures)};
+  for (const PartScores& part : parts)
+    rows.push_back(with_values({part.title, fmt::format("{:.0f}", part.voxels)}, part.figures));
   return format_table(rows);
+}
+
+std::string part_tables(const Scores& scores) {
+  std::string text = scores.regions.empty() ? "" : "\n" + part_table("region", scores.regions);
+  if (scores.parts.size() > 1 || !scores.parts.front().name.empty())
+    text += "\n" + part_table(scores.head == Head::softmax ? "class" : "channel", scores.parts);
+  return text;
 }
 
 std::string confusion_table(const Scores& scores) {
@@ -37,7 +41,7 @@ std::string confusion_table(const Scores& scores) {
   auto count = confusion.begin();
   for (const PartScores& part : scores.parts) {
     rows.front().push_back(std::to_string(part.label));
-    rows.push_back({std::to_string(part.label)});
+    rows.push_back({part.title});
     for (size_t i = 0; i < scores.parts.size(); ++i) rows.back().push_back(fmt::format("{:.0f}", *count++));
   }
   return format_table(rows);
@@ -86,7 +90,7 @@ std::string as_text(const EvaluatedFiles& batch) {
     rows.push_back(with_values({volume.name}, volume.figures));
   }
   rows.push_back(with_values({overall.name}, overall.figures));
-  return format_table(rows) + (overall.parts.size() > 1 ? "\n" + part_table(overall) : "") +
+  return format_table(rows) + part_tables(overall) +
          (overall.head == Head::softmax ? "\n" + confusion_table(overall) : "") +
          (overall.coverage.is_sparse() ? "\n" + sparse_caveat(overall.coverage) + "\n" : "");
 }

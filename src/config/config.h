@@ -58,6 +58,15 @@ struct ClassWeights {
   std::vector<double> values;  // in the order of the classes; empty for equal weights
 };
 
+// Classes that are scored as one, such as all parts of a tumour. Regions may overlap.
+struct ClassRegion {
+  bool operator==(const ClassRegion&) const = default;
+  bool holds(int64_t label) const { return std::ranges::find(labels, label) != labels.end(); }
+
+  std::string name;
+  std::vector<int64_t> labels;
+};
+
 // An optional whose comment says "resolved" gets its value from the data when training starts.
 struct DataConfig {
   Task task = Task::classify;
@@ -75,6 +84,9 @@ struct DataConfig {
   std::vector<int64_t> classes;       // resolved
   std::optional<int64_t> background;  // resolved
   std::optional<int64_t> ignore_label;
+  std::map<int64_t, std::string> class_names;  // by label; after bce, by channel
+  std::vector<ClassRegion> regions;
+  std::vector<std::string> channel_names;  // of the input; empty, or one for each
   TargetTransform target_transform = TargetTransform::none;
   std::optional<Normalize> normalize;  // resolved
   bool normalize_target = true;
@@ -83,6 +95,17 @@ struct DataConfig {
   // `background` and `ignore_label` remain ids in the files.
   bool numbers_objects() const {
     return target_transform == TargetTransform::foreground || target_transform == TargetTransform::boundaries;
+  }
+
+  // Empty if it has none.
+  std::string class_name(int64_t label) const {
+    const auto found = class_names.find(label);
+    return found == class_names.end() ? "" : found->second;
+  }
+
+  // For people: "2 liver", or "2".
+  std::string describe_class(int64_t label) const {
+    return std::to_string(label) + (class_names.contains(label) ? " " : "") + class_name(label);
   }
 
   std::optional<int64_t> ignored_class() const { return numbers_objects() ? std::nullopt : ignore_label; }

@@ -98,14 +98,38 @@ class Decoder {
     if (!node.is_table()) expected(R"("auto", "none" or a table such as { foreground = 0.5, 2 = 1 })", node);
     for (const auto& [key, share] : *node.as_table()) {
       const std::string_view name = key.str();
-      int64_t label = 0;
-      const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), label);
-      const bool is_label = error == std::errc() && end == name.data() + name.size();
-      if (!is_label && name != "foreground" && name != "classes")
+      const std::optional<int64_t> label = as_label(name);
+      if (!label && name != "foreground" && name != "classes")
         document_.blame(key_,
                         fmt::format("has the key {:.80}, but takes foreground, classes or a label", name));
-      read(share, is_label ? rule.classes[label] : name == "classes" ? rule.other_classes : rule.foreground);
+      read(share, label ? rule.classes[*label] : name == "classes" ? rule.other_classes : rule.foreground);
     }
+  }
+
+  void read(const toml::node& node, std::map<int64_t, std::string>& names) const {
+    if (!node.is_table()) expected(R"(a table by label, such as { 0 = "background", 1 = "liver" })", node);
+    for (const auto& [key, name] : *node.as_table()) {
+      const std::optional<int64_t> label = as_label(key.str());
+      if (!label) {
+        document_.blame(key_, fmt::format(R"(has the key {:.80}, but takes labels, as in {{ 1 = "liver" }})",
+                                          toml_string(key.str())));
+      }
+      read(name, names[*label]);
+    }
+  }
+
+  void read(const toml::node& node, std::vector<ClassRegion>& regions) const {
+    if (!node.is_table())
+      expected("a table of lists of labels, such as { tumour = [1, 2], core = [2] }", node);
+    // The parser sorts a table's keys, and the user's order is the one to show.
+    std::multimap<toml::source_position, ClassRegion> in_order;
+    for (const auto& [name, labels] : *node.as_table()) {
+      const auto added =
+          in_order.emplace(labels.source().begin, ClassRegion{bytes_of_toml_string(name.str())});
+      read(labels, added->second.labels);
+    }
+    regions.clear();
+    for (const auto& [position, region] : in_order) regions.push_back(region);
   }
 
   // One value stands for a list of one.
@@ -139,6 +163,12 @@ class Decoder {
   }
 
  private:
+  static std::optional<int64_t> as_label(std::string_view key) {
+    int64_t label = 0;
+    const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), label);
+    return error == std::errc() && end == key.data() + key.size() ? std::optional(label) : std::nullopt;
+  }
+
   [[noreturn]] void expected(std::string_view what, const toml::node& node,
                              std::string_view advice = "") const {
     std::ostringstream given;

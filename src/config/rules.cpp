@@ -8,9 +8,12 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "config/names.h"
+#include "config/quoting.h"
 
 namespace ag {
 namespace {
+
+constexpr size_t kLongestName = 200;
 
 class Rules {
  public:
@@ -44,6 +47,8 @@ void check_overrides_of_model(const Document& document) {
                                             "data.spacing",
                                             "data.background",
                                             "data.ignore_label",
+                                            "data.class_names",
+                                            "data.regions",
                                             "data.target_transform",
                                             "model.boundary",
                                             "train.precision",
@@ -56,6 +61,39 @@ void check_overrides_of_model(const Document& document) {
       document.blame(key, fmt::format("cannot be changed in a trained model; these keys can: {}",
                                       fmt::join(changeable, ", ")));
     }
+  }
+}
+
+// Names go into tables and onto terminals.
+void check_name(const std::string& name, const std::string& key, const Rules& rules) {
+  const auto is_control = [](unsigned char letter) { return std::iscntrl(letter) != 0; };
+  rules.require(!name.empty() && name.size() <= kLongestName && std::ranges::none_of(name, is_control), key,
+                fmt::format("has the name {:.80}, but a name is one line of 1 to {} bytes", toml_string(name),
+                            kLongestName));
+}
+
+void check_names(const DataConfig& data, Head head, const Rules& rules) {
+  const auto require_class = [&](int64_t label, const std::string& key) {
+    if (data.classes.empty() || std::ranges::count(data.classes, label) > 0) return;
+    rules.require(
+        false, key,
+        fmt::format("has the label {}, but the classes are {}", label, fmt::join(data.classes, ", ")));
+  };
+  for (const std::string& name : data.channel_names) check_name(name, "data.channel_names", rules);
+  rules.no_effect(!data.class_names.empty() && data.task == Task::regress, "data.class_names",
+                  "when data.task is \"regress\"");
+  for (const auto& [label, name] : data.class_names) {
+    check_name(name, "data.class_names", rules);
+    require_class(label, "data.class_names");
+  }
+  rules.no_effect(!data.regions.empty() && (head != Head::softmax || data.numbers_objects()), "data.regions",
+                  "unless the target is a map of classes");
+  rules.require(data.regions.size() <= kMostClasses, "data.regions",
+                fmt::format("has more than {} regions", kMostClasses));
+  for (const auto& [name, labels] : data.regions) {
+    check_name(name, "data.regions", rules);
+    rules.require(!labels.empty(), "data.regions", fmt::format("lists no label for {}", toml_string(name)));
+    for (const int64_t label : labels) require_class(label, "data.regions");
   }
 }
 
@@ -94,6 +132,7 @@ void check_data(const Config& config, const Rules& rules) {
   const DataConfig& data = config.data;
   rules.no_effect(data.validation_fraction > 0 && !data.validation.empty(), "data.validation_fraction",
                   "when data.validation is given");
+  check_names(data, config.head(), rules);
   if (data.task == Task::classify) return check_labels(data, config.head(), rules);
   const char* reason = "when data.task is \"regress\"";
   rules.no_effect(!data.classes.empty(), "data.classes", reason);

@@ -30,6 +30,7 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("data.validation", data.validation, kAny);
   key("data.validation_fraction", data.validation_fraction, kFraction);
   key("data.input", data.input, kAny);
+  key("data.channel_names", data.channel_names, kAny);
   key("data.target", data.target, kAny);
   key("data.validation_target", data.validation_target, kAny);
   key("data.mask", data.mask, kAny);
@@ -38,6 +39,8 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("data.lead", data.lead, Bounds{0, kLongestAxis});
   key("data.spacing", data.spacing, kPositive);
   key("data.classes", data.classes, kAny);
+  key("data.class_names", data.class_names, kAny);
+  key("data.regions", data.regions, kAny);
   key("data.background", data.background, kAny);
   key("data.ignore_label", data.ignore_label, kAny);
   key("data.target_transform", data.target_transform, kAny);

@@ -67,7 +67,26 @@ struct Encoder {
     for (const auto& [label, share] : rule.classes)
       items.push_back(fmt::format("{} = {}", label, toml_float(share)));
     if (rule.other_classes > 0) items.push_back("classes = " + toml_float(rule.other_classes));
-    return fmt::format("{{ {} }}", fmt::join(items, ", "));
+    return table(items);
+  }
+
+  std::string operator()(const std::map<int64_t, std::string>& names) const {
+    std::vector<std::string> items;
+    items.reserve(names.size());
+    for (const auto& [label, name] : names) items.push_back(fmt::format("{} = {}", label, toml_string(name)));
+    return table(items);
+  }
+
+  std::string operator()(const std::vector<ClassRegion>& regions) const {
+    std::vector<std::string> items;
+    items.reserve(regions.size());
+    for (const auto& [name, labels] : regions)
+      items.push_back(fmt::format("{} = [{}]", toml_string(name), fmt::join(labels, ", ")));
+    return table(items);
+  }
+
+  static std::string table(const std::vector<std::string>& items) {
+    return items.empty() ? "" : fmt::format("{{ {} }}", fmt::join(items, ", "));
   }
 
   template <class Enum>

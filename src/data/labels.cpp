@@ -190,6 +190,15 @@ void resolve_classes(DataConfig& data, const std::vector<int64_t>& found, const 
   if (std::ranges::find(data.classes, *data.background_class()) == data.classes.end()) {
     refuse("data.background is {}, but the classes are {}", *data.background, fmt::join(data.classes, ", "));
   }
+  const auto is_class = [&](int64_t label) { return std::ranges::count(data.classes, label) > 0; };
+  // A list of names may well cover classes that these files lack.
+  std::erase_if(data.class_names, [&](const auto& entry) { return !is_class(entry.first); });
+  for (const auto& [name, labels] : data.regions) {
+    if (const auto other = std::ranges::find_if_not(labels, is_class); other != labels.end()) {
+      refuse("data.regions has the label {} in {}, but the classes are {}", *other, name,
+             fmt::join(data.classes, ", "));
+    }
+  }
 }
 
 int class_index(int64_t label, const std::vector<int64_t>& classes, const std::string& place) {

@@ -10,7 +10,7 @@ namespace ag {
 struct RobustScaling {
   // Fits surveyed volumes. A run that starts from another model keeps the scale that its weights know, where
   // that suits the volumes.
-  RobustScaling(std::span<const Volume> train, Task task, const RobustScaling* start);
+  RobustScaling(std::span<const Volume> train, const DataConfig& data, const RobustScaling* start);
   RobustScaling() = default;
 
   // Whether every volume needs the distributions of its survey. Else only one with values out of bounds does,

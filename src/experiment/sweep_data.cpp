@@ -28,6 +28,7 @@ struct Benchmark {
   bool is_slab = false;
   Head head = Head::softmax;
   std::optional<int64_t> background;  // the class that means over classes leave out
+  std::vector<ClassRegion> regions;
 };
 
 struct StartModel {
@@ -94,6 +95,7 @@ class SurveyedFiles {
     if (benchmark.is_slab && direction) benchmark.places += digest_of_text(pack(*direction));
     benchmark.head = config_.head();
     if (benchmark.head != Head::softmax) return benchmark;
+    benchmark.regions = config.data.regions;
     DataConfig data = config.data;
     const std::vector<int64_t> labels(labels_.begin(), labels_.end());
     if (start) take_classes(data, *start, labels);
@@ -193,7 +195,8 @@ std::string_view difference_between(const Benchmark& a, const Benchmark& b) {
     return "on different data. To validate all on the same, name those files in data.validation, without "
            "sweep.folds";
   }
-  if (a.head != b.head || a.background != b.background) return "over different classes";
+  if (a.head != b.head || a.background != b.background || a.regions != b.regions)
+    return "over different classes";
   if (a.targets != b.targets) {
     return "against different targets, or over different voxels. A voxel counts unless it is masked or "
            "ignored, or lacks an input";

@@ -66,28 +66,57 @@ std::vector<Outcomes> outcomes_of(std::span<const SparseCounts::Cell> cells, siz
   return outcomes;
 }
 
+// From the cells of a confusion matrix.
+Outcomes outcomes_in(const ClassRegion& region, std::span<const SparseCounts::Cell> cells,
+                     const std::vector<int64_t>& classes) {
+  Outcomes outcomes;
+  for (const auto& [index, whole] : cells) {
+    const auto voxels = static_cast<double>(whole);
+    const bool is_true = region.holds(classes[index / classes.size()]);
+    const bool is_predicted = region.holds(classes[index % classes.size()]);
+    outcomes.both += is_true && is_predicted ? voxels : 0;
+    outcomes.actual += is_true ? voxels : 0;
+    outcomes.predicted += is_predicted ? voxels : 0;
+  }
+  return outcomes;
+}
+
+Figures overlap_figures(const Outcomes& outcomes, double hd95, LengthUnit unit) {
+  const auto [both, actual, predicted] = outcomes;
+  return {{"dice", "Dice", ratio(2 * both, actual + predicted)},
+          {"iou", "IoU", ratio(both, actual + predicted - both)},
+          {"precision", "precision", ratio(both, predicted)},
+          {"recall", "recall", ratio(both, actual)},
+          {"hd95", "HD95", hd95, unit}};
+}
+
 void score_classes(Scores& scores, const VolumeSums& sums, const Config& config, size_t count) {
   const DataConfig& data = config.data;
   const bool exclusive = scores.head == Head::softmax;
   const std::vector<SparseCounts::Cell> cells = sums.tallies.counts.cells();
   const std::vector<Outcomes> outcomes = outcomes_of(cells, count, scores.head);
-  std::vector<double> distances(count, NAN);
+  std::vector<double> distances(count + data.regions.size(), NAN);
   for (const auto& [part, hd95] : sums.distances) distances[part] = hd95;
   double decisions = 0;
   for (const SparseCounts::Cell& cell : cells) decisions += static_cast<double>(cell.count);
   double wrong = 0;
   for (size_t c = 0; c < count; ++c) {
     const auto [both, actual, predicted] = outcomes[c];
-    scores.parts.push_back({exclusive ? data.classes[c] : static_cast<int64_t>(c),
-                            actual,
-                            {{"dice", "Dice", ratio(2 * both, actual + predicted)},
-                             {"iou", "IoU", ratio(both, actual + predicted - both)},
-                             {"precision", "precision", ratio(both, predicted)},
-                             {"recall", "recall", ratio(both, actual)},
-                             {"hd95", "HD95", distances[c], sums.length_unit}}});
+    const int64_t label = exclusive ? data.classes[c] : static_cast<int64_t>(c);
+    scores.parts.push_back({label, actual, overlap_figures(outcomes[c], distances[c], sums.length_unit),
+                            data.class_name(label), data.describe_class(label)});
     wrong += actual - both + (exclusive ? 0 : predicted - both);
   }
+  for (size_t r = 0; r < data.regions.size(); ++r) {
+    const ClassRegion& region = data.regions[r];
+    const Outcomes own = outcomes_in(region, cells, data.classes);
+    scores.regions.push_back({static_cast<int64_t>(r), own.actual,
+                              overlap_figures(own, distances[count + r], sums.length_unit), region.name,
+                              region.name});
+  }
   const auto foreground_mean = [&](std::string_view key) {
+    if (!scores.regions.empty())
+      return mean_of(scores.regions, [&](const PartScores& region) { return figure(region.figures, key); });
     return mean_of(scores.parts, [&](const PartScores& part) {
       return is_foreground(part.label, config) ? figure(part.figures, key) : NAN;
     });
@@ -117,7 +146,7 @@ void score_channels(Scores& scores, const VolumeSums& sums, const DataConfig& da
                     {"relative_l2", "relative L2",
                      std::sqrt(ratio(squared, target.squares + target.count * target.mean * target.mean))}};
     if (data.lead > 0) figures.push_back(skill(squared, sums.persistence.empty() ? 0 : sums.persistence[c]));
-    scores.parts.push_back({static_cast<int64_t>(c), target.count, figures});
+    scores.parts.push_back({static_cast<int64_t>(c), target.count, figures, "", std::to_string(c)});
     scores.voxels = std::max(scores.voxels, target.count);
   }
   scores.figures = scores.parts.front().figures;
@@ -134,6 +163,7 @@ void for_each_averaged(AnyScores& scores, const Body& body) {
     if (std::string_view(figure.key).starts_with("mean_")) body(figure);
   }
   for (auto& part : scores.parts) std::ranges::for_each(part.figures, body);
+  for (auto& region : scores.regions) std::ranges::for_each(region.figures, body);
 }
 
 bool has_foreground(const Scores& scores, const Config& config) {

@@ -25,11 +25,13 @@ using Figures = std::vector<Figure>;
 
 double figure(const Figures& figures, std::string_view key);
 
-// A class, a label or a regressed channel.
+// A class, a label, a region or a regressed channel.
 struct PartScores {
-  int64_t label;
+  int64_t label;  // of a region, its place in data.regions
   double voxels;  // that truly have the class, or have a value
   Figures figures;
+  std::string name;   // empty if it has none
+  std::string title;  // for the rows of tables: a class's label and name, or a region's name
 };
 
 // How much of the data has a class label. A regression counts nothing here.
@@ -56,6 +58,7 @@ struct Scores {
   double voxels = 0;
   Figures figures;
   std::vector<PartScores> parts;
+  std::vector<PartScores> regions;            // if there are any, the means are over these
   SparseCounts counts;                        // as in VolumeSums
   LengthUnit length_unit = LengthUnit::none;  // of hd95
   LabelCoverage coverage;
@@ -83,7 +86,7 @@ struct TallySums {
 // All that is needed to score one volume, in the file's units.
 struct VolumeSums {
   struct Distance {
-    size_t part;
+    size_t part;  // regions count on from the last class
     double hd95;
   };
 

@@ -112,7 +112,7 @@ void write_csv(const Evaluation& evaluation, std::ostream& stream) {
     TableRow row{as_csv_text(scores.name), fmt::format("{:.0f}", scores.voxels)};
     const auto add = [&](const Figures& figures, const std::string& suffix) {
       for (const Figure& figure : figures) {
-        if (i == 0) header.push_back(figure.key + suffix);
+        if (i == 0) header.push_back(as_csv_text(figure.key + suffix));
         row.push_back(as_csv_number(figure.value));
       }
     };
@@ -124,6 +124,12 @@ void write_csv(const Evaluation& evaluation, std::ostream& stream) {
     if (scores.head != Head::linear) {
       header.emplace_back("hd95_unit");
       row.push_back(unit_name(scores.length_unit));
+    }
+    for (const PartScores& region : scores.regions) add(region.figures, "_region_" + region.name);
+    for (const PartScores& part : scores.parts) {
+      if (part.name.empty()) continue;
+      header.push_back(fmt::format("name_{}", part.label));
+      row.push_back(as_csv_text(part.name));
     }
     stream << (i == 0 ? format_csv({header, row}) : format_csv({row}));
   }

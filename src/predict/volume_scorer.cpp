@@ -28,6 +28,21 @@ double diagonal_of(const Extent& extent, const Spacing& spacing) {
   return std::hypot((extent[0] - 1) * spacing[0], (extent[1] - 1) * spacing[1], (extent[2] - 1) * spacing[2]);
 }
 
+// `indices` are of classes, and cover `box`.
+Surface surface_of_region(const ClassRegion& region, const std::vector<int64_t>& classes,
+                          std::span<const int16_t> indices, const Box& box, const Box& tile,
+                          const Extent& volume) {
+  std::vector<int16_t> set_of_class(classes.size());
+  std::ranges::transform(classes, set_of_class.begin(),
+                         [&](int64_t label) -> int16_t { return region.holds(label) ? 0 : kNoLabel; });
+  std::vector<int16_t> sets(indices.size());
+  std::ranges::transform(indices, sets.begin(),
+                         [&](int16_t index) { return index == kNoLabel ? index : set_of_class[index]; });
+  Surface surface;
+  add_surfaces(sets, box, tile, volume, kNoLabel, {&surface, 1});
+  return surface;
+}
+
 // Against the truth as the file has it, which is read a piece at a time since it may be float64.
 Tallies tally_errors(const TileResult& result, const Volume& volume) {
   Tallies sums(volume.survey.target.size() * SumErrors::kSums);
@@ -65,16 +80,18 @@ TileNeeds VolumeScorer::needs(const Model& model, std::span<const BatchFile> fil
   if (head == Head::linear) return {.voxel_bytes = target_bytes};
   // At worst every stretch of every row has a piece of every surface. Narrow tiles make more stretches.
   const double stretch = std::min(forced_tile.value_or(kWholeVolume)[2], 32);
+  const size_t regions = model.config->data.regions.size();
+  const auto surfaces = static_cast<double>(model.outputs + regions);
   double worst = 0;
   for (const BatchFile& file : files) {
     const auto [depth, height, length] = file.shape.extent;
-    worst =
-        std::max(worst, 12.0 * sizeof(SurfaceWord) * model.outputs * depth * height * (1 + length / stretch));
+    worst = std::max(worst, 12.0 * sizeof(SurfaceWord) * surfaces * depth * height * (1 + length / stretch));
   }
   return {.planes = head == Head::sigmoid,
           .labels = head == Head::softmax,
           .overlap = 1,
-          .voxel_bytes = target_bytes + sizeof(double) * model.target_channels() + 2 * sizeof(int16_t),
+          .voxel_bytes = target_bytes + sizeof(double) * model.target_channels() +
+                         (regions > 0 ? 3 : 2) * sizeof(int16_t),
           .worker_bytes = sizeof(int64_t) * tally_count(head, model.outputs),
           .reserved_bytes = static_cast<size_t>(std::min(worst, static_cast<double>(memory) / 2))};
 }
@@ -106,6 +123,13 @@ VolumeScorer::TileScores VolumeScorer::score_classes(const Box& tile, TileResult
   scores.tallies.counts = SparseCounts(counts);
   add_surfaces(truth, result.box, tile, volume_.extent, data.background_index(), scores.surfaces[0]);
   add_surfaces(result.labels, result.box, tile, volume_.extent, data.background_index(), scores.surfaces[1]);
+  for (const ClassRegion& region : data.regions) {
+    const auto surface_in = [&](std::span<const int16_t> indices) {
+      return surface_of_region(region, data.classes, indices, result.box, tile, volume_.extent);
+    };
+    scores.surfaces[0].push_back(surface_in(truth));
+    scores.surfaces[1].push_back(surface_in(result.labels));
+  }
   return scores;
 }
 

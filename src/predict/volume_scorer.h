@@ -26,7 +26,7 @@ class VolumeScorer final : public VolumeTask {
     static auto fields(auto& self) { return std::tie(self.tallies, self.surfaces); }
 
     TallySums tallies;
-    std::array<std::vector<Surface>, 2> surfaces;  // true and predicted, of each class
+    std::array<std::vector<Surface>, 2> surfaces;  // true and predicted, of each class and then each region
   };
 
   TileScores score_classes(const Box& tile, TileResult& result) const;

@@ -35,6 +35,16 @@ std::string predicted_against_true(const PairSample& sample, size_t channel, dou
                          truth, predicted);
 }
 
+std::string part_table(const std::string& kind, std::span<const PartScores> parts) {
+  std::vector<TableRow> rows{{kind, "voxels"}};
+  std::vector<const Figures*> figures;
+  for (const PartScores& part : parts) {
+    rows.push_back({part.title, fmt::format("{:.0f}", part.voxels)});
+    figures.push_back(&part.figures);
+  }
+  return figure_table(std::move(rows), figures);
+}
+
 }  // namespace
 
 void add_facts(std::vector<Fact>& facts, const Figures& figures, std::string_view prefix) {
@@ -59,14 +69,12 @@ std::string scores_section(const Scores& scores, std::span<const PairSample> sam
   const std::string kind = scores.head == Head::softmax   ? "class"
                            : scores.head == Head::sigmoid ? "label"
                                                           : "channel";
-  std::vector<TableRow> rows{{kind, "voxels"}};
-  std::vector<const Figures*> figures;
-  std::vector<std::string> names;
-  for (const PartScores& part : scores.parts) {
-    rows.push_back({names.emplace_back(std::to_string(part.label)), fmt::format("{:.0f}", part.voxels)});
-    figures.push_back(&part.figures);
-  }
-  std::string html = captioned("Scores", figure_table(std::move(rows), figures));
+  std::vector<std::string> names(scores.parts.size());
+  std::ranges::transform(scores.parts, names.begin(), &PartScores::title);
+  std::string html;
+  if (!scores.regions.empty())
+    html = captioned("Regions, which the means are over", part_table("region", scores.regions));
+  html += captioned("Scores", part_table(kind, scores.parts));
   if (scores.head == Head::softmax) html += confusion_matrix(names, scores.confusion());
   for (size_t c = 0; c < samples.size(); ++c)
     html += predicted_against_true(samples[c], c, target.baseline(static_cast<int>(c)));

@@ -69,7 +69,7 @@ SliceStyle style_for_classes(const DataConfig& data, const std::vector<float>& o
   }
   for (size_t c = 0; c < occurs.size(); ++c) {
     std::string& name = classes[static_cast<size_t>(shade(static_cast<float>(c)))].name;
-    if (occurs[c]) name += fmt::format("{}{}", name.empty() ? "" : "/", data.classes[c]);
+    if (occurs[c]) name += (name.empty() ? "" : "/") + data.describe_class(data.classes[c]);
   }
   const std::array<Swatch, 4> outcomes{{{{238, 241, 244}, "right"},
                                         {{26, 79, 156}, "missed"},
@@ -285,9 +285,15 @@ std::array<std::string, 4> Slices::headings(int channel) const {
     return count > 1 ? fmt::format("{}, channel {}", name, index) : name;
   };
   const double baseline = model_.normalization.target.baseline(channel);
-  return {less_baseline(numbered("input", input_beside(channel), model_.inputs),
-                        input_units_.baseline(input_beside(channel))),
-          less_baseline(numbered("truth", channel, model_.target_channels()), baseline),
+  const DataConfig& data = model_.config->data;
+  const int input = input_beside(channel);
+  const bool is_named = head == Head::sigmoid && data.class_names.contains(channel);
+  return {less_baseline(input < std::ssize(data.channel_names) ? "input, " + data.channel_names[input]
+                                                               : numbered("input", input, model_.inputs),
+                        input_units_.baseline(input)),
+          less_baseline(is_named ? "truth, " + data.class_name(channel)
+                                 : numbered("truth", channel, model_.target_channels()),
+                        baseline),
           head == Head::sigmoid ? "probability" : less_baseline("prediction", baseline),
           head == Head::softmax ? "error" : "error (predicted − true)"};
 }

@@ -28,9 +28,12 @@ Json json_of(const Scores& scores, Json json = {}) {
     json["sparse_labels"] = scores.coverage.is_sparse();
   }
   for (const PartScores& part : scores.parts) {
-    json[regress ? "channels" : "classes"].push_back(
-        with_figures({{regress ? "channel" : "label", part.label}}, part.voxels, part.figures));
+    Json own{{regress ? "channel" : "label", part.label}};
+    if (!part.name.empty()) own["name"] = part.name;
+    json[regress ? "channels" : "classes"].push_back(with_figures(own, part.voxels, part.figures));
   }
+  for (const PartScores& region : scores.regions)
+    json["regions"].push_back(with_figures({{"name", region.name}}, region.voxels, region.figures));
   const std::vector<double> confusion = scores.confusion();
   for (auto row = confusion.begin(); row != confusion.end(); row += std::ssize(scores.parts)) {
     json["confusion"].push_back(std::vector<int64_t>(row, row + std::ssize(scores.parts)));
@@ -89,19 +92,23 @@ void add_roofs(Json& json, const Roofs& roofs) {
 std::string as_json(const InitResult& result) {
   const DataConfig& data = result.config.data;
   const std::optional<Extent>& patch = result.config.train.patch;
-  const Json json{{"config", result.path.string()},
-                  {"task", name_of(data.task)},
-                  {"training_files", result.training_files},
-                  {"validation_files", result.validation_files},
-                  {"validation_fraction", data.validation_fraction},
-                  {"input", data.input},
-                  {"target", data.target},
-                  {"mask", unless_empty(data.mask)},
-                  {"axes", unless_empty(data.axes)},
-                  {"classes", unless_empty(data.classes)},
-                  {"spacing", or_null(result.spacing)},
-                  {"normalize", name_of(data.normalize.value())},
-                  {"patch", patch == kWholeVolume ? Json("whole") : or_null(patch)}};
+  Json json{{"config", result.path.string()},
+            {"task", name_of(data.task)},
+            {"training_files", result.training_files},
+            {"validation_files", result.validation_files},
+            {"validation_fraction", data.validation_fraction},
+            {"input", data.input},
+            {"target", data.target},
+            {"mask", unless_empty(data.mask)},
+            {"axes", unless_empty(data.axes)},
+            {"classes", unless_empty(data.classes)},
+            {"spacing", or_null(result.spacing)},
+            {"normalize", name_of(data.normalize.value())},
+            {"patch", patch == kWholeVolume ? Json("whole") : or_null(patch)}};
+  if (!data.channel_names.empty()) json["channel_names"] = data.channel_names;
+  for (const auto& [label, name] : data.class_names) json["class_names"][std::to_string(label)] = name;
+  for (const auto& [name, labels] : data.regions) json["regions"][name] = labels;
+  json["ignore_label"] = or_null(data.ignore_label);
   return dump(json);
 }
 

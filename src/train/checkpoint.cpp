@@ -38,6 +38,7 @@ std::vector<std::string> changed_keys(const Config& before, Config now) {
   // Files are known by their contents, and these may change.
   now.data.train = before.data.train;
   now.data.validation = before.data.validation;
+  now.data.class_names = before.data.class_names;
   now.tile = before.tile;
   now.clean_up = before.clean_up;
   const TrainConfig& old = before.train;

@@ -60,7 +60,8 @@ void resolve_class_weights(const Model& model, ClassWeights& weights, std::span<
   for (const Volume& volume : train) counted += static_cast<double>(volume.survey.counted);
   std::vector<std::string> shares;
   for (size_t c = 0; c < counts.size(); ++c) {
-    shares.push_back(fmt::format("{} ({:.3g}%)", label_of(c), 100 * counts[c] / counted));
+    shares.push_back(fmt::format("{} ({:.3g}%)", model.config->data.describe_class(label_of(c)),
+                                 100 * counts[c] / counted));
   }
   remarks.push_back(
       fmt::format("{}: {}", head == Head::softmax ? "classes" : "labels", fmt::join(shares, ", ")));

@@ -33,6 +33,7 @@ void take_classes(DataConfig& data, const Model& start, std::span<const int64_t>
   const std::set known(earlier.classes.begin(), earlier.classes.end());
   if (!data.classes.empty() || !std::ranges::includes(known, labels)) return;
   data.classes = earlier.classes;
+  if (data.class_names.empty()) data.class_names = earlier.class_names;
   // Object ids have already been read with this run's background, which therefore must not change.
   if (!data.background && !data.numbers_objects() && earlier.background_class() != data.ignored_class())
     data.background = earlier.background_class();

@@ -19,7 +19,7 @@ std::vector<TrustedTarget> resolve_normalization(Model& model, std::span<const V
   if (data.normalize == Normalize::robust) {
     const bool is_inherited = start && std::ssize(start->normalization.robust.references) == model.inputs;
     model.normalization.robust =
-        RobustScaling(train, data.task, is_inherited ? &start->normalization.robust : nullptr);
+        RobustScaling(train, data, is_inherited ? &start->normalization.robust : nullptr);
   }
   if (data.task != Task::regress || !data.normalize_target) return {};
   if (data.normalize != Normalize::robust) {

@@ -56,6 +56,8 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
         model_.lead_seconds.reset();
       }
       file->require_channels(model_.inputs, model_.target_channels(), first_file_);
+      if (const auto named = static_cast<int>(draft_.data.channel_names.size()); named > 0)
+        file->require_channels(named, model_.target_channels(), "data.channel_names");
       note_chunks(*file);
       const auto stamps = std::make_shared<const std::vector<storage::FileStamp>>(file->stamps());
       for (int frame = 0; frame < file->volumes(); ++frame) {

@@ -70,7 +70,7 @@ double find_unvalidated_share(std::span<const Volume> train, std::span<const Vol
   for (const auto& [label, voxels] : label_counts(train)) {
     if (!is_foreground(label, config)) continue;
     ++trained;
-    if (!validated.contains(label)) lacking.push_back(std::to_string(label));
+    if (!validated.contains(label)) lacking.push_back(config.data.describe_class(label));
   }
   if (validation.empty() || lacking.empty()) return 0;
   const double share = static_cast<double>(lacking.size()) / trained;

@@ -14,6 +14,7 @@ dependencies:
   - cli11
   - fmt
   - hdf5 * nompi*
+  - isa-l
   - libdeflate
   - libhwy
   - libpng

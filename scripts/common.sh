@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 HEADER_PACKAGES=(libcereal-dev libcli11-dev nlohmann-json3-dev)
-LIBRARY_PACKAGES=(libhdf5-dev libtomlplusplus-dev libhwy-dev libfmt-dev libdeflate-dev libzstd-dev libpng-dev)
+LIBRARY_PACKAGES=(libhdf5-dev libtomlplusplus-dev libhwy-dev libfmt-dev libdeflate-dev libzstd-dev libpng-dev
+  libisal-dev)
 BUILD_PACKAGES=(g++ cmake ninja-build pkg-config "${HEADER_PACKAGES[@]}" "${LIBRARY_PACKAGES[@]}"
   libopenmpi-dev openmpi-bin liblzf1 hdf5-plugin-lzf hdf5-filter-plugin hdf5-filter-plugin-blosc-serial bitshuffle)
 # From PyPI, to build Python's extension and to run tests/python.

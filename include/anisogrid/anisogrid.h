@@ -248,6 +248,8 @@ struct FileOutcome {
   // Of a prediction without a folder: the datasets that its file would have, "predictions" and "labels". Only
   // one of several ranks gets them.
   std::map<std::string, ResultArray> arrays;
+
+  std::filesystem::path probabilities;  // if they have a file of their own
 };
 
 struct PredictRequest : ModelRequest {
@@ -257,6 +259,13 @@ struct PredictRequest : ModelRequest {
   std::string compression = "gzip";  // or "zstd" or "none", with an optional level as in "gzip:6"
   bool overwrite = false;
   bool skip_existing = false;  // leave outputs that this model has made from the same input
+
+  // A format's name or extension, such as "hdf5" or "nii.gz". By default each output is in its input's
+  // format.
+  std::string format;
+
+  // A file of one image holds only the labels. This writes the probabilities to a second one.
+  bool probabilities = false;
 };
 
 struct PredictResult {

@@ -92,6 +92,7 @@ PredictResult predict(const PredictRequest& request, const Context& context) {
       result.files[i].arrays = batch->arrays[i];
     } else {
       result.files[i].output = batch->outputs[i];
+      result.files[i].probabilities = batch->probabilities[i];
     }
   }
   return result;

@@ -79,14 +79,18 @@ anisogrid::EvaluateRequest checked(anisogrid::EvaluateRequest request) {
 
 PredictRequest checked(anisogrid::PredictRequest request) {
   OutputFormat format{.labels_only = request.labels_only,
-                      .compression = parse_compression(request.compression)};
+                      .compression = parse_compression(request.compression),
+                      .probabilities = request.probabilities};
   if (request.dtype) format.number = parse_number(*request.dtype);
   check_model_request(request);
   if (!request.samples.empty() && !request.folder.empty())
     refuse("the predictions of `samples` are returned in memory; leave out `folder`");
   tidy_optional_path(request.folder);
+  if (request.labels_only && request.probabilities) refuse("give either `labels_only` or `probabilities`");
+  if (request.folder.empty() && !request.format.empty()) refuse("`format` needs a `folder`");
+  const OutputKind kind = request.format.empty() ? OutputKind() : output_kind_named(request.format);
   if (request.folder.empty()) format.compression.level = 0;
-  return {std::move(request), format};
+  return {std::move(request), format, kind};
 }
 
 }  // namespace ag

@@ -15,6 +15,8 @@ namespace ag {
 namespace fs = std::filesystem;
 namespace {
 
+constexpr const char* kLockEnding = ".lock";
+
 // A fault of that one name or place is bad input, and lets a batch go on. One of the disk is not.
 [[noreturn]] void fail_to_write(const fs::path& path) {
   constexpr std::array kFaultsOfThePath{ENAMETOOLONG, EILSEQ, EISDIR, ENOTDIR, ELOOP, EACCES, EPERM};
@@ -76,6 +78,54 @@ void AtomicFile::commit() {
   if (fdatasync(lock_.descriptor()) != 0 || rename(partial_.c_str(), path_.c_str()) != 0)
     fail_to_write(path_);
   committed_ = true;
+}
+
+AtomicFolder::AtomicFolder(fs::path path)
+    : path_(std::move(path)), partial_(partial_for(path_)), lock_(partial_.string() + kLockEnding, path_) {
+  std::error_code ignored;
+  fs::remove_all(partial_, ignored);
+  if (mkdir(partial_.c_str(), 0777) != 0) fail_to_write(path_);
+}
+
+AtomicFolder::~AtomicFolder() {
+  std::error_code ignored;
+  fs::remove_all(partial_, ignored);
+  fs::remove(partial_.string() + kLockEnding, ignored);
+}
+
+// A folder cannot be renamed over another, and not every file system can exchange two. So the old one goes
+// aside first, and comes back if the new one cannot take its place.
+void AtomicFolder::commit() {
+  std::error_code ignored;
+  const fs::path old = partial_.string() + ".old";
+  const bool replaces = fs::exists(fs::symlink_status(path_, ignored));
+  if (replaces && !fs::is_directory(path_, ignored))
+    refuse("{} is a file, which no folder replaces", path_.string());
+  fs::remove_all(old, ignored);
+  // One sync for the whole file system takes far less time than one for each of many small files.
+  if (syncfs(lock_.descriptor()) != 0 || (replaces && rename(path_.c_str(), old.c_str()) != 0))
+    fail_to_write(path_);
+  if (rename(partial_.c_str(), path_.c_str()) != 0) {
+    const int cause = errno;
+    fs::rename(old, path_, ignored);
+    errno = cause;
+    fail_to_write(path_);
+  }
+  fs::remove_all(old, ignored);
+}
+
+fs::path AtomicFolder::existing_partial(const fs::path& path) {
+  fs::path partial = partial_for(path);
+  if (std::error_code ignored; !fs::is_directory(partial, ignored))
+    refuse("cannot write {}: all ranks must see the same output folder", path.string());
+  return partial;
+}
+
+void write_bytes(const fs::path& path, std::span<const std::byte> bytes) {
+  std::ofstream stream(path, std::ios::binary);
+  stream.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  stream.close();
+  if (!stream) fail_to_write(path);
 }
 
 void sync_to_disk(const fs::path& path) {

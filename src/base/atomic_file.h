@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <span>
 #include <string_view>
 
 namespace ag {
@@ -39,6 +40,28 @@ class AtomicFile {
   FileLock lock_;
   bool committed_ = false;
 };
+
+// The same for an output that is a folder. It replaces a folder that is there, with all that is in it.
+class AtomicFolder {
+ public:
+  explicit AtomicFolder(std::filesystem::path path);
+  ~AtomicFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& partial() const { return partial_; }
+  void commit();
+
+  // For another process that adds to it. Refuses if the folder is not there, as on another machine's disk.
+  static std::filesystem::path existing_partial(const std::filesystem::path& path);
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path partial_;
+  FileLock lock_;
+};
+
+// Writes a file plainly, as befits one within an AtomicFolder.
+void write_bytes(const std::filesystem::path& path, std::span<const std::byte> bytes);
 
 // A file's contents, or a folder's names.
 void sync_to_disk(const std::filesystem::path& path);

@@ -12,7 +12,7 @@ void add_inspect(Command& program) {
   const auto options = std::make_shared<Options>();
   Command command = program.add_command("inspect", "Show a file's datasets as they would be read",
                                         "inspect data/example/test/rock_4.h5 --dataset label");
-  command.path("FILE", options->request.file, "An HDF5 file");
+  command.path("FILE", options->request.file, "A file of any format, or a folder that is one volume");
   command.text(
       "--dataset", "PATH", [options](const std::string& name) { options->request.dataset = name; },
       "Only this dataset, with statistics of its values");

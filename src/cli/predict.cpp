@@ -17,7 +17,12 @@ void add_predict(Command& program) {
       program.add_command("predict", "Apply a model to files",
                           "predict runs/rock/model.h5 data/example/test -o runs/rock/predictions");
   add_model_options(command, request);
-  command.path("-o,--output", request.folder, "The folder for each STEM_predictions.h5");
+  command.path("-o,--output", request.folder, "The folder for each STEM_predictions.EXT");
+  command.text(
+      "--format", "NAME", [&](const std::string& text) { request.format = text; },
+      "Another format than each input's, by its name or an extension, such as hdf5 or nii.gz");
+  command.flag("--probabilities", request.probabilities,
+               "Also write STEM_probabilities.EXT, in a format whose files hold one image");
   command.flag("--labels-only", request.labels_only, "Write no probabilities");
   command.text(
       "--dtype", "TYPE", [&](const std::string& text) { request.dtype = text; },

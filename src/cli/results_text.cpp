@@ -98,7 +98,8 @@ std::string as_text(const EvaluatedFiles& batch) {
 std::string as_text(const PredictedFiles& batch) {
   std::string text;
   for (size_t i = 0; i < batch.files.size(); ++i) {
-    if (batch.files[i].error.empty()) text += batch.outputs[i].string() + "\n";
+    if (!batch.files[i].error.empty()) continue;
+    for (const std::filesystem::path& output : batch.outputs_of(i)) text += output.string() + "\n";
   }
   return text;
 }
@@ -122,6 +123,8 @@ std::string as_text(const Inspection& inspection) {
                                   dataset.axes_source));
     }
     if (dataset.spacing) line("spacing", fmt::format("{:.6g} um", fmt::join(*dataset.spacing, " x ")));
+    if (dataset.affine && dataset.affine->is_anatomical)
+      line("x y z run", storage::orientation_code(*dataset.affine));
     if (!dataset.values) continue;
     const ValueSummary& values = *dataset.values;
     // Enough to tell the ends apart where an offset dwarfs the range.

@@ -217,6 +217,15 @@ std::vector<Axes> companion_axes(const storage::ArraySource& dataset, const std:
   return ways;
 }
 
+Axes preferring_time(Axes axes, const storage::ArraySource& dataset) {
+  const size_t channels = axes.letters.find('c');
+  if (channels != std::string::npos && dataset.shape()[channels] > 1 &&
+      axes.letters.find('t') == std::string::npos && dataset.axis_tags().channels_may_be_time) {
+    axes.letters[channels] = 't';
+  }
+  return axes;
+}
+
 bool names_channel_axis(const storage::ArraySource& dataset) {
   return named_axes(dataset, AxisClues::all).letters.find('c') != std::string::npos;
 }

@@ -24,6 +24,9 @@ Axes input_axes(const storage::ArraySource& dataset, const std::string& given, i
 std::vector<Axes> companion_axes(const storage::ArraySource& dataset, const std::string& given,
                                  const Axes& input, AxisClues clues = AxisClues::all);
 
+// The axes with time steps in place of the channels, if the dataset's format leaves open which they are.
+Axes preferring_time(Axes axes, const storage::ArraySource& dataset);
+
 // Whether the file itself says that one of its dimensions is channels.
 bool names_channel_axis(const storage::ArraySource& dataset);
 

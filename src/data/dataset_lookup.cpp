@@ -48,7 +48,7 @@ DatasetAddress::DatasetAddress(const std::filesystem::path& volume_file, const s
   const size_t colon = spec.find(":/");
   if (colon == std::string::npos && spec.find(kStem) == std::string::npos) return;
   std::string other = spec.substr(0, colon);
-  const std::string stem = volume_file.stem().string();
+  const std::string stem = stem_of(volume_file);
   for (size_t at = other.find(kStem); at != std::string::npos; at = other.find(kStem, at + stem.size())) {
     other.replace(at, kStem.size(), stem);
   }
@@ -86,8 +86,8 @@ std::shared_ptr<const storage::ArraySource> find_dataset(const storage::Containe
   if (!address.name.empty() && (!is_left_to_default(key, data) || file.has(address.name)))
     return file.open(address.name, key);
   std::vector<std::string> names =
-      file.is_own_output() ? std::vector<std::string>() : candidate_datasets(file);
-  if (key == "data.input" && !beside) drop_mask_and_targets(names, data);
+      file.is_own_output() && !file.holds_one_image() ? std::vector<std::string>() : candidate_datasets(file);
+  if (key == "data.input" && !beside && !file.holds_one_image()) drop_mask_and_targets(names, data);
   if (names.size() > 1 && all_name_one_dataset(file, names)) names.resize(1);
   if (names.size() != 1 && address.name.empty()) {
     refuse("{}: it has {}{}; name one in {}, as in \"{}:/NAME\"", address.file.string(),

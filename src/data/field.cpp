@@ -25,7 +25,7 @@ int Field::length(const storage::Shape& shape, char letter) const {
 }
 
 Extent Field::extent_of(const storage::Shape& shape) const {
-  return {length(shape, 'z'), length(shape, 'y'), length(shape, 'x')};
+  return {length(shape, own_axes_[0]), length(shape, own_axes_[1]), length(shape, own_axes_[2])};
 }
 
 std::string Field::describe() const {
@@ -34,12 +34,24 @@ std::string Field::describe() const {
 }
 
 const Coordinate* Field::coordinate(char letter) const {
-  const size_t dimension = axes_.letters.find(letter);
+  const size_t dimension = axes_.letters.find(own_letter(letter));
   return dimension != std::string::npos && coordinates_[dimension] ? &*coordinates_[dimension] : nullptr;
 }
 
 void Field::reverse(char letter) {
-  if (std::erase(reversed_, letter) == 0) reversed_ += letter;
+  if (std::erase(reversed_, own_letter(letter)) == 0) reversed_ += own_letter(letter);
+}
+
+char Field::own_letter(char letter) const {
+  const size_t axis = std::string_view("zyx").find(letter);
+  return axis == std::string::npos ? letter : own_axes_[axis];
+}
+
+void Field::turn(const std::string& own_axes) {
+  own_axes_ = own_axes;
+  if (!spacing_) return;
+  const Spacing own = *spacing_;
+  for (int axis = 0; axis < 3; ++axis) (*spacing_)[axis] = own[std::string_view("zyx").find(own_axes[axis])];
 }
 
 bool Field::is_wide() const {
@@ -66,10 +78,11 @@ void Field::read(int frame, const Box& box, T* out, int pitch) const {
   const storage::Shape starts{box.origin[0], box.origin[1], box.origin[2], 0, frame};
   const storage::Shape counts{box.extent[0], box.extent[1], box.extent[2], length(dataset().shape(), 'c'), 1};
   const storage::Shape steps{plane, row, pitch, reader_.type().parts, 0};
+  const std::string order = own_axes_ + "ct";
   storage::Region region;
   storage::Shape strides;
   for (const char letter : axes_.letters) {
-    const size_t axis = std::string_view("zyxct").find(letter);
+    const size_t axis = order.find(letter);
     const bool backward = reversed_.find(letter) != std::string::npos;
     region.start.push_back(backward ? length(dataset().shape(), letter) - starts[axis] - counts[axis]
                                     : starts[axis]);
@@ -77,8 +90,9 @@ void Field::read(int frame, const Box& box, T* out, int pitch) const {
     strides.push_back(backward ? -steps[axis] : steps[axis]);
     if (backward) out += (counts[axis] - 1) * steps[axis];
   }
-  for (int z = 0; z < (has_axis('z') ? 1 : box.extent[0]); ++z)
-    reader_.read(region, out + z * plane, strides);
+  const size_t depth = order.find('z');
+  for (int z = 0; z < (has_axis('z') ? 1 : counts[depth]); ++z)
+    reader_.read(region, out + z * steps[depth], strides);
 }
 
 template void Field::read(int, const Box&, float*, int) const;

@@ -14,8 +14,13 @@ class Field {
   Field(storage::ArrayReader reader, Axes axes);
 
   const storage::ArraySource& dataset() const { return reader_.source(); }
+  const std::shared_ptr<const storage::ArraySource>& shared_dataset() const {
+    return reader_.shared_source();
+  }
   const storage::Packing& packing() const { return reader_.packing(); }
   const std::string& place() const { return dataset().place(); }
+
+  // These two speak of the file's own letters, whatever turn() has done.
   const Axes& axes() const { return axes_; }
   bool has_axis(char letter) const { return axes_.letters.find(letter) != std::string::npos; }
   std::string describe() const;
@@ -32,6 +37,10 @@ class Field {
   // Makes read() count along the axis from its other end.
   void reverse(char letter);
 
+  // From now on, its z, y and x are the file's own axes with these letters. Call it at most once.
+  void turn(const std::string& own_axes);
+  char own_axis(int axis) const { return own_axes_[axis]; }
+
   // Whether it can hold values that float32 cannot, and whether it holds plain 64-bit integers.
   bool is_wide() const;
   bool has_64_bit_integers() const;
@@ -39,6 +48,7 @@ class Field {
   // The extent of the blocks that are read at a time, and their bytes for each voxel of it.
   Extent grain() const { return extent_of(reader_.block()); }
   size_t stored_voxel_bytes() const;
+  bool is_decoded_whole() const { return reader_.is_decoded_whole(); }
 
   // Sets out[voxel of the box * pitch + channel]. Missing values become NaN. A field without a t axis is the
   // same in every frame, and one without z in every plane. T is as for ArrayReader::read.
@@ -46,6 +56,7 @@ class Field {
   void read(int frame, const Box& box, T* out, int pitch) const;
 
  private:
+  char own_letter(char letter) const;
   int length(const storage::Shape& shape, char letter) const;
   Extent extent_of(const storage::Shape& shape) const;
 
@@ -53,7 +64,8 @@ class Field {
   Axes axes_;
   std::vector<std::optional<Coordinate>> coordinates_;  // for each dimension
   std::optional<Spacing> spacing_;
-  std::string reversed_;
+  std::string own_axes_ = "zyx";
+  std::string reversed_;  // in the file's own letters
 };
 
 // How many channels the fields stack up to.

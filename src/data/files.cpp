@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "data/dataset_lookup.h"
 #include "data/formats.h"
+#include "storage/one_image.h"
 
 namespace ag {
 namespace {
@@ -21,18 +22,55 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
+// A folder that lists files, and is not itself one.
+bool is_list(const fs::path& path) { return is_folder(path) && !is_one_volume(path); }
+
+// A file beside a native one of the same stem is taken for what that was converted from.
+void drop_originals(std::vector<fs::path>& files) {
+  const auto is_of_native_format = [](const fs::path& file) {
+    return format_by_extension(file) == &formats().front();
+  };
+  std::set<std::string> converted;
+  for (const fs::path& file : files) {
+    if (is_of_native_format(file)) converted.insert(stem_of(file));
+  }
+  std::erase_if(files, [&](const fs::path& file) {
+    return !is_of_native_format(file) && converted.contains(stem_of(file));
+  });
+}
+
 fs::path in_full(const fs::path& file) { return fs::absolute(file).lexically_normal(); }
 
+bool looks_like_own_output(const fs::path& file) {
+  if (is_named_as_predictions(file)) return true;
+  // A label that was corrected in a viewer may keep the mark of the prediction that it began as.
+  if (const storage::Format& format = format_for(file);
+      (format.holds_one_image || !format.create) && !stem_of(file).ends_with(storage::kProbabilitiesEnding)) {
+    return false;
+  }
+  try {
+    return open_container(file)->is_own_output();
+  } catch (const InputError&) {
+    return false;  // it is reported when it is read
+  }
+}
+
+// Subfolders without an extension count only where there is nothing else, as in a folder of series. Beside
+// other volumes they are likelier to hold labels or pictures.
 std::vector<fs::path> files_in(const fs::path& folder) {
   std::error_code error;
   std::vector<fs::path> files;
+  std::vector<fs::path> others;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (format_by_extension(entry.path()) && !is_folder(entry.path()) &&
-        !entry.path().filename().string().starts_with('.')) {
-      files.push_back(entry.path());
-    }
+    const fs::path& path = entry.path();
+    if (!path.filename().string().starts_with('.'))
+      (format_by_extension(path) ? files : others).push_back(path);
   }
   if (error) refuse("cannot list the folder {}: {}", folder.string(), error.message());
+  std::erase_if(files, is_list);
+  drop_originals(files);
+  if (std::ranges::all_of(files, looks_like_own_output))
+    std::ranges::copy_if(others, std::back_inserter(files), is_one_volume);
   return files;
 }
 
@@ -43,17 +81,9 @@ std::vector<fs::path> files_matching(const PathSpec& spec) {
   glob((base / spec.text).c_str(), 0, nullptr, &found);
   std::vector<fs::path> files(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
-  std::erase_if(files, is_folder);
+  std::erase_if(files, is_list);
+  std::ranges::transform(files, files.begin(), tidy_path);
   return files;
-}
-
-bool looks_like_own_output(const fs::path& file) {
-  if (is_named_as_predictions(file)) return true;
-  try {
-    return open_container(file)->is_own_output();
-  } catch (const InputError&) {
-    return false;  // it is reported when it is read
-  }
 }
 
 void drop_companions(std::vector<fs::path>& files, const DataConfig& data) {
@@ -75,14 +105,13 @@ void drop_companions(std::vector<fs::path>& files, const DataConfig& data) {
 
 }  // namespace
 
-std::string predictions_suffix(const fs::path& file) {
-  return "_predictions" + format_for(file).extensions.front();
-}
-
 void require_no_data(const fs::path& output) {
-  bool is_data = false;
-  // What cannot be opened is absent, or is a damaged output that should be replaced.
-  input_error_of([&] { is_data = fs::is_regular_file(output) && !open_container(output)->is_own_output(); });
+  // What cannot be opened is absent, or is a damaged output that should be replaced. A folder may hold
+  // anything.
+  std::error_code ignored;
+  bool is_data = is_folder(output) && !fs::is_empty(output, ignored);
+  if (fs::is_regular_file(output, ignored) || is_one_volume(output))
+    input_error_of([&] { is_data = !open_container(output)->is_own_output(); });
   if (is_data) {
     refuse(
         "{} would be replaced, but anisogrid did not write it; move it, or choose another folder with "
@@ -92,7 +121,9 @@ void require_no_data(const fs::path& output) {
 }
 
 bool is_named_as_predictions(const fs::path& file) {
-  return file.string().ends_with(predictions_suffix(file));
+  const storage::Format* format = format_by_extension(file);
+  return format && std::ranges::count(format->output_extensions, extension_of(file)) > 0 &&
+         stem_of(file).ends_with(storage::kPredictionsEnding);
 }
 
 std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConfig& data,
@@ -103,7 +134,9 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
     std::error_code error;
     const fs::file_status status = fs::status(spec.path(), error);
     std::vector<fs::path> found{spec.path()};
-    if (!fs::is_regular_file(status)) {
+    if (is_one_volume(spec.path())) {
+      found = {tidy_path(spec.path())};
+    } else if (!fs::is_regular_file(status)) {
       found = fs::is_directory(status) ? files_in(spec.path()) : files_matching(spec);
       if (std::erase_if(found, looks_like_own_output) > 0 && found.empty()) {
         refuse(
@@ -120,8 +153,8 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
     }
     if (found.empty()) {
       if (!fs::is_directory(status)) refuse("{}: no file matches {}", what, spec.path().string());
-      refuse("{}: there are no {} files in {}", what, list_formats(&storage::Format::name, " or "),
-             spec.path().string());
+      refuse("{}: there are no volumes in {}; the formats are {}", what, spec.path().string(),
+             list_formats(&storage::Format::name, ", "));
     }
     for (const fs::path& file : found) {
       if (seen.insert(in_full(file)).second) files.push_back(file);

@@ -6,13 +6,11 @@
 
 namespace ag {
 
-// How the name of a file's predictions ends: "_predictions.h5".
-std::string predictions_suffix(const std::filesystem::path& file);
-
-// Whether the file's own name ends so.
+// Whether the name is one that `predict` gives, such as "scan_predictions.h5".
 bool is_named_as_predictions(const std::filesystem::path& file);
 
-// Refuses to replace a file of arrays that the program did not write, since it may be someone's data.
+// Refuses to replace a file of arrays, or a folder, that the program did not write, since it may be someone's
+// data.
 void require_no_data(const std::filesystem::path& output);
 
 // The files that paths, folders and globs stand for, each once and in a fixed order. Folders and globs leave

@@ -39,7 +39,8 @@ void require_same_positions(const Field& first, const Field& field, char axis) {
 
 AxisFlags axes_against(const FileDirections& file, const std::optional<Directions>& wanted) {
   AxisFlags against{};
-  for (int axis = 0; wanted && axis < 3; ++axis) against[axis] = file[axis] && file[axis] != (*wanted)[axis];
+  for (int axis = 0; (wanted || file.is_anatomical) && axis < 3; ++axis)
+    against[axis] = file.along[axis] && file.along[axis] != (wanted ? (*wanted)[axis] : Direction::ascending);
   return against;
 }
 

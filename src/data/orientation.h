@@ -7,8 +7,15 @@
 
 namespace ag {
 
-// Of z, y and x. An axis has none unless the file gives it ordered coordinates.
-using FileDirections = std::array<std::optional<Direction>, 3>;
+struct FileDirections {
+  static auto fields(auto& self) { return std::tie(self.along, self.is_anatomical); }
+
+  // Of z, y and x. An axis has none unless the file gives it ordered coordinates, or is anatomical.
+  std::array<std::optional<Direction>, 3> along;
+
+  // Whether it is known how the volume lies in a body. An axis then ascends if it runs as the model sees it.
+  bool is_anatomical = false;
+};
 
 // The axes that must be reversed for the file to run as `wanted`, which is data.direction.
 AxisFlags axes_against(const FileDirections& file, const std::optional<Directions>& wanted);

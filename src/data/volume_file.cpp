@@ -47,25 +47,56 @@ VolumeFile::VolumeFile(const storage::Container& container, const Reading& readi
            kMostChannels);
   }
   require_class_channels();
-  orient(reading.orientation);
+  orient(reading);
 }
 
-void VolumeFile::orient(Orientation orientation) {
+void VolumeFile::orient(const Reading& reading) {
+  const Orientation orientation = reading.orientation;
   std::vector<Field*> all;
   for (std::vector<Field>* list : {&inputs_, &targets_}) {
     for (Field& field : *list) all.push_back(&field);
   }
   if (mask_) all.push_back(&*mask_);
-  for (int axis = 0; axis < 3; ++axis) directions_[axis] = align(all, "zyx"[axis]);
+  for (int axis = 0; axis < 3; ++axis) directions_.along[axis] = align(all, "zyx"[axis]);
   time_descends_ = align(all, 't') == Direction::descending && orientation != Orientation::stored;
-  const AxisFlags against =
-      orientation == Orientation::model ? axes_against(directions_, data_.direction) : AxisFlags{};
+  turn(all, reading);
+  if (orientation == Orientation::model) {
+    reversed_ = axes_against(directions_, data_.direction);
+  } else if (directions_.is_anatomical && reading.with_target) {
+    // Nothing is written on the file's grid, so reports may as well show every scan the same way up.
+    reversed_ = axes_against(directions_, std::nullopt);
+    directions_.along.fill(Direction::ascending);
+  }
   for (Field* field : all) {
     if (time_descends_) field->reverse('t');
     for (int axis = 0; axis < 3; ++axis) {
-      if (against[axis]) field->reverse("zyx"[axis]);
+      if (reversed_[axis]) field->reverse("zyx"[axis]);
     }
   }
+}
+
+// Permutes the axes of a scan. Which way they run is left to its directions.
+void VolumeFile::turn(std::span<Field* const> fields, const Reading& reading) {
+  orientation_ = stated_orientation(first_input().dataset(), first_input().axes().letters);
+  if (orientation_.empty()) return;
+  Turn way = turn_between(orientation_, reading.seen_as);
+  // Models of format 1 learnt from pictures that stood as they did in the body.
+  if (reading.orientation != Orientation::stored) way = lying_flat(way, extent());
+  for (Field* field : fields) field->turn(way.axes);
+  directions_.is_anatomical = true;
+  for (int axis = 0; axis < 3; ++axis)
+    directions_.along[axis] = way.reversed[axis] ? Direction::descending : Direction::ascending;
+}
+
+std::optional<storage::Point> VolumeFile::world_position(const std::array<double, 3>& place) const {
+  const Field& input = first_input();
+  const auto affine = affine_along(input.dataset(), input.axes().letters,
+                                   std::string{input.own_axis(0), input.own_axis(1), input.own_axis(2)});
+  storage::Point index = place;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (reversed_[axis]) index[axis] = extent()[axis] - 1 - place[axis];
+  }
+  return affine ? std::optional(affine->position(index)) : std::nullopt;
 }
 
 const Coordinate* VolumeFile::coordinate(char axis) const {
@@ -102,9 +133,11 @@ Field VolumeFile::open(const std::shared_ptr<const storage::ArraySource>& datase
     return spatial(0) && spatial(1) && spatial(2);
   };
   const AxisClues clues = reading.orientation == Orientation::stored ? AxisClues::names : AxisClues::all;
-  const std::vector<Axes> ways = inputs_.empty()
-                                     ? std::vector{input_axes(*dataset, data_.axes, reading.inputs, clues)}
-                                     : companion_axes(*dataset, data_.axes, first_input().axes(), clues);
+  std::vector<Axes> ways = inputs_.empty()
+                               ? std::vector{input_axes(*dataset, data_.axes, reading.inputs, clues)}
+                               : companion_axes(*dataset, data_.axes, first_input().axes(), clues);
+  if (data_.axes.empty() && (data_.lead > 0 || (reading.inputs == 1 && !reading.with_target)))
+    ways.front() = preferring_time(ways.front(), *dataset);
   const auto way = inputs_.empty() ? ways.begin() : std::ranges::find_if(ways, fits);
   Field field(reader, way == ways.end() ? ways.front() : *way);
   if (way == ways.end()) {

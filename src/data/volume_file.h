@@ -1,12 +1,13 @@
 #pragma once
 
+#include "data/anatomy.h"
 #include "data/orientation.h"
 #include "storage/container.h"
 
 namespace ag {
 
 // How far a file's coordinates decide the order of what is read. Its datasets are always lined up with one
-// another.
+// another, and a scan's axes are always in the order in which the model sees them.
 enum class Orientation {
   stored,  // not at all, and axes are known by their names alone: how models of format 1 learnt their files
   file,    // time runs forward, and z, y and x run as they are stored
@@ -22,8 +23,9 @@ struct Reading {
   bool with_target;
   int inputs = 0;  // how many channels there must be, if that is known
   Orientation orientation = Orientation::file;
-  bool validates = false;            // whether the target is data.validation_target, if that is given
-  const Samples* samples = nullptr;  // whose names are opened as if they were files
+  bool validates = false;                   // whether the target is data.validation_target, if that is given
+  const Samples* samples = nullptr;         // whose names are opened as if they were files
+  std::string seen_as = kUsualOrientation;  // the orientation that scans are turned to
 };
 
 // The datasets of one file, opened and checked against one another. read_block() gives their values. Any
@@ -58,6 +60,12 @@ class VolumeFile {
   const FileDirections& directions() const { return directions_; }
   const Coordinate* coordinate(char axis) const;
 
+  // Such as "LPS", from the first input's affine or else from data.orientation. Empty if it is not turned.
+  const std::string& orientation() const { return orientation_; }
+
+  // Where a place of the volume, as it is read, lies by the first input's affine, in that affine's unit.
+  std::optional<storage::Point> world_position(const std::array<double, 3>& place) const;
+
   // Every dataset that is read.
   std::vector<const Field*> fields() const;
   std::span<const Field> inputs() const { return inputs_; }
@@ -77,7 +85,8 @@ class VolumeFile {
   Field open(const std::shared_ptr<const storage::ArraySource>& dataset, const std::string& key,
              const Reading& reading);
   void check(const Field& field, const std::string& key) const;
-  void orient(Orientation orientation);
+  void orient(const Reading& reading);
+  void turn(std::span<Field* const> fields, const Reading& reading);
 
   std::filesystem::path path_;
   const DataConfig& data_;
@@ -85,6 +94,8 @@ class VolumeFile {
   int frames_ = 0;
   bool time_descends_ = false;
   FileDirections directions_;
+  std::string orientation_;
+  AxisFlags reversed_{};
   std::vector<Field> inputs_;
   std::vector<Field> targets_;
   std::string target_place_;

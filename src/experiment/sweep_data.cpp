@@ -129,7 +129,7 @@ class SurveyedFiles {
     std::string facts =
         pack(std::tuple(file->extent(), file->first_input().spacing().value_or(Spacing{}),
                         seconds_in_steps(file->coordinate('t'), config_.data.lead).value_or(0)));
-    for (const std::optional<Direction> direction : file->directions())
+    for (const std::optional<Direction> direction : file->directions().along)
       facts += pack(direction ? static_cast<int>(*direction) : -1);
     for (const Volume& volume : read.volumes)
       facts += pack(std::pair(volume.survey.input_digest, volume.survey.target_digest));

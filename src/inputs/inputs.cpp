@@ -34,8 +34,11 @@ std::pair<BatchFile, std::string> check_file(const std::filesystem::path& path, 
     checked.shape.extent = file.extent();
     for (const Field* field : file.fields())
       checked.shape.stores.emplace_back(field->grain(), field->stored_voxel_bytes());
+    checked.shape.is_stream = std::ranges::any_of(file.fields(), &Field::is_decoded_whole);
     checked.spacing = file.first_input().spacing();
     checked.directions = file.directions();
+    checked.orientation = file.orientation();
+    checked.predicted_as = file.first_input().dataset().predicted_as();
     checked.stamps = file.stamps();
     for (const storage::FileStamp& stamp : checked.stamps) {
       if (stamp.path() != checked.path) checked.companions.push_back(stamp.path());
@@ -47,7 +50,8 @@ std::pair<BatchFile, std::string> check_file(const std::filesystem::path& path, 
 
 void warn_of_unknown_direction(std::span<const BatchFile> files, const Model& model, const Log& log) {
   const auto descends = [](const BatchFile& file) {
-    return std::ranges::count(file.directions, Direction::descending) > 0;
+    return !file.directions.is_anatomical &&
+           std::ranges::count(file.directions.along, Direction::descending) > 0;
   };
   const auto found = std::ranges::find_if(files, descends);
   if (model.config->data.direction || found == files.end()) return;
@@ -57,6 +61,30 @@ void warn_of_unknown_direction(std::span<const BatchFile> files, const Model& mo
       "files are read as they are stored; to have them reversed where needed, pass `overrides` "
       "data.direction",
       found->path.string()));
+}
+
+// Where only one of the model and a file knows its orientation, the other's is a guess.
+void warn_of_unknown_orientation(std::span<const BatchFile> files, const Model& model, const Log& log) {
+  const auto found = std::ranges::find_if(files, [&](const BatchFile& file) {
+    if (!file.error.empty()) return false;
+    return model.is_anatomical ? file.orientation.empty()
+                               : !file.orientation.empty() && file.orientation != kUsualOrientation;
+  });
+  if (found == files.end()) return;
+  if (model.is_anatomical) {
+    log.note(fmt::format(
+        "warning: {0} does not state how it lies in the body, as the model's training files did, so its x, y "
+        "and z "
+        "are taken to run {1}; pass `overrides` data.orientation={1} if they do, or give the right letters",
+        found->path.string(), kUsualOrientation));
+  } else {
+    log.note(
+        fmt::format("warning: the model's training files did not state how they lay in the body, so {0} is "
+                    "turned from {1} "
+                    "to {2}; pass `overrides` data.orientation={2} if they lay so, or give their letters, or "
+                    "data.orientation=stored to turn nothing",
+                    found->path.string(), found->orientation, kUsualOrientation));
+  }
 }
 
 }  // namespace
@@ -114,6 +142,7 @@ std::vector<BatchFile> check_files(std::span<const std::string> arguments, const
   if (problems.size() == files.size()) refuse_problems(problems);
   for (const std::string& problem : problems) log.note("error: " + problem);
   warn_of_unknown_direction(files, model, log);
+  warn_of_unknown_orientation(files, model, log);
   return files;
 }
 

@@ -12,20 +12,23 @@ struct FileShape {
   // Of one dataset: the extent of its chunks, and their bytes for each voxel.
   using Store = std::pair<Extent, size_t>;
 
-  static auto fields(auto& self) { return std::tie(self.extent, self.stores, self.model_extents); }
+  static auto fields(auto& self) {
+    return std::tie(self.extent, self.stores, self.model_extents, self.is_stream);
+  }
   auto operator<=>(const FileShape&) const =
       default;  // NOLINT(modernize-use-nullptr): it means the 0 in `<=> 0`
 
   Extent extent{};
   std::vector<Store> stores;
   std::vector<Extent> model_extents;  // on the grid of each model, once a Predictor has found those
+  bool is_stream = false;             // whether any dataset is decoded as a whole
 };
 
 // A file that has been opened and checked against a model. Nothing large has been read yet.
 struct BatchFile {
   static auto fields(auto& self) {
     return std::tie(self.path, self.companions, self.stamps, self.shape, self.spacing, self.directions,
-                    self.volumes, self.error, self.skipped);
+                    self.orientation, self.predicted_as, self.volumes, self.error, self.skipped);
   }
 
   std::filesystem::path path;
@@ -34,6 +37,8 @@ struct BatchFile {
   FileShape shape;
   std::optional<Spacing> spacing;  // as it is stored
   FileDirections directions;
+  std::string orientation;
+  std::string predicted_as;  // as its first input says
   int volumes = 0;
   std::string error;  // why it has failed, at that or any later time
   bool skipped = false;

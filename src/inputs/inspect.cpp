@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "base/parallel.h"
 #include "config/reader.h"
+#include "data/anatomy.h"
 #include "data/formats.h"
 #include "inputs/inputs.h"
 
@@ -106,6 +107,7 @@ InspectedDataset inspect_one(const storage::Container& file, const std::string& 
     found.shape = {field.channels(), field.extent()[0], field.extent()[1], field.extent()[2]};
     found.frames = field.frames();
     found.spacing = field.spacing();
+    found.affine = affine_along(*dataset, found.axes, "xyz");
   });
   const std::string place = file.path().string() + ":" + found.name + ": ";
   if (found.problem.starts_with(place)) found.problem.erase(0, place.size());
@@ -118,12 +120,15 @@ Inspection inspect(const InspectRequest& request, const Context& context) {
   const DataConfig data = parse_config("", "inspect", request.overrides, ConfigUse::bench, context.log).data;
   const auto file = open_container(request.file);
   storage::BlockCache cache(0);
-  Inspection inspection{.is_single = !request.dataset.empty()};
-  for (const std::string& name : inspection.is_single ? std::vector{request.dataset} : file->names()) {
+  cache.read_files_once();
+  const std::string only =
+      request.dataset.empty() && file->holds_one_image() ? file->names().front() : request.dataset;
+  Inspection inspection{.is_single = !only.empty()};
+  for (const std::string& name : inspection.is_single ? std::vector{only} : file->names()) {
     inspection.datasets.push_back(inspect_one(*file, name, data, cache));
   }
   if (!inspection.is_single) return inspection;
-  const auto dataset = file->open(request.dataset, "");
+  const auto dataset = file->open(only, "");
   if (!dataset->number_type() || std::ranges::count(dataset->shape(), 0) > 0) {
     inspection.datasets.front().values.emplace();
     return inspection;
@@ -132,7 +137,8 @@ Inspection inspect(const InspectRequest& request, const Context& context) {
   const storage::ArrayReader reader(dataset, cache);
   // Room for the block that each thread is working through, however large.
   constexpr size_t kSpareBytes = 16 << 20;
-  cache.set_capacity(kSpareBytes +
+  constexpr size_t kStreamBytes = 512 << 20;  // a longer one goes to a scratch file
+  cache.set_capacity((reader.is_decoded_whole() ? kStreamBytes : kSpareBytes) +
                      2 * reader.type().bytes() * storage::value_count(reader.block()) * host_threads());
   inspection.datasets.front().values = summary_of(reader);
   return inspection;

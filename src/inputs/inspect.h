@@ -2,13 +2,14 @@
 
 #include "data/moments.h"
 #include "device/device.h"
+#include "storage/affine.h"
 #include "storage/shape.h"
 
 namespace ag {
 
 struct InspectRequest {
   std::filesystem::path file;
-  std::string dataset;  // optional: only this one, with its statistics
+  std::string dataset;  // optional: only this one, with its statistics, as for a file of one image
   std::vector<std::string> overrides;
   DeviceOptions device;
 };
@@ -35,6 +36,7 @@ struct InspectedDataset {
   std::array<int, 4> shape{};  // c, z, y, x
   int frames = 0;              // 0 without a t axis
   std::optional<Spacing> spacing;
+  std::optional<storage::Affine> affine;  // its indices are along x, y and z
   std::optional<ValueSummary> values;
 };
 

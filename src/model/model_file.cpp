@@ -121,6 +121,7 @@ void save_model(const Model& model, const std::filesystem::path& path) {
   add_header(file, without_file_names(model.config));
   add_outline(file, model);
   file.add_text("/axes", model.axes);
+  if (model.is_anatomical) file.add_text("/orientation", kUsualOrientation);
   if (model.spacing) add_list<double>(file, "/spacing", *model.spacing);
   if (model.file_spacing) add_list<double>(file, "/file_spacing", *model.file_spacing);
   if (!model.spacing_range.empty()) file.add<double>("/spacing_range", {3, 2}, model.spacing_range, kChecked);
@@ -162,6 +163,7 @@ Model open_model(const std::filesystem::path& path, std::span<const std::string>
   model.config = model.config.with(
       [&](Config& config) { recall_file_names(config, read_stored_config(file, {}), path); });
   model.axes = file.dataset("/axes").read_text();
+  model.is_anatomical = file.has("/orientation");
   if (file.has("/spacing")) read_array<double>(file, "/spacing", {3}, model.spacing.emplace());
   if (file.has("/file_spacing")) read_array<double>(file, "/file_spacing", {3}, model.file_spacing.emplace());
   if (file.has("/spacing_range")) model.spacing_range = read_array<double>(file, "/spacing_range", {3, 2});

@@ -28,7 +28,14 @@ struct Model {
             with_target,
             inputs,
             config->data.direction ? Orientation::file : Orientation::stored,
-            /*validates=*/true};
+            /*validates=*/true,
+            /*samples=*/nullptr,
+            seen_orientation()};
+  }
+
+  // That of its training data. If those files stated none, data.orientation speaks for them.
+  std::string seen_orientation() const {
+    return kUsualOrientation;
   }
 
   // A box of the volume as the network sees it, given the scaling of the volume's input.
@@ -49,7 +56,8 @@ struct Model {
   ResolvedConfig config;
   int inputs = 0;
   int outputs = 0;
-  std::string axes;  // of the first training file's input, as it was read
+  std::string axes;            // of the first training file's input, as it was read
+  bool is_anatomical = false;  // whether its training data was turned to the usual orientation
   Normalization normalization;
   std::optional<Spacing> spacing;       // of the training data
   std::optional<Spacing> file_spacing;  // as its files gave it, which data.spacing may have overruled

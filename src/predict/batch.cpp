@@ -216,6 +216,7 @@ SurveyPlan survey_plan(std::span<const Model> models, bool with_target) {
 
 void run_batch(std::span<BatchFile> files, const Reading& reading, Predictor& predictor,
                const FileTaskMaker& make_task, const Context& context) {
+  reading.cache.read_files_once();
   reading.cache.set_capacity(predictor.layout().cache_bytes);
   context.stop.set_unsaved_work(true);
   Batch(files, reading, predictor, make_task, context).run();

@@ -286,7 +286,8 @@ class Planner {
   }
 
   // A volume is surveyed before its tiles are read. It is decompressed once if those in hand are all kept.
-  // A cut network reads it a third time, which is worth any memory that is spare.
+  // A cut network reads it a third time, which is worth any memory that is spare. So is a stream, which would
+  // otherwise go to a scratch file.
   double cache_for_rereading(const FileShape& shape, const Partition& partition, const Workers& workers,
                              bool is_cut) const {
     const double most_worth_keeping = std::max(0x1p28, is_cut ? limit_.host / 2 : 0);
@@ -297,7 +298,7 @@ class Planner {
     }
     const double in_hand =
         std::min(volumes_, 2 + 2.0 * workers.count / static_cast<double>(partition.count()));
-    return bytes * in_hand <= most_worth_keeping ? bytes * in_hand : 0;
+    return shape.is_stream || bytes * in_hand <= most_worth_keeping ? bytes * in_hand : 0;
   }
 
   const LayoutRequest& request_;

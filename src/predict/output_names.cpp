@@ -1,9 +1,10 @@
 #include "predict/output_names.h"
 
 #include <map>
+#include <set>
 
 #include "base/error.h"
-#include "data/files.h"
+#include "storage/one_image.h"
 
 namespace ag {
 namespace {
@@ -19,6 +20,18 @@ fs::path common_folder(const fs::path& first, const fs::path& second) {
   return common;
 }
 
+// CASE_0000 is the first channel of CASE, unless CASE_0001 is predicted too, as the frames of a film are.
+std::vector<std::string> output_stems(std::span<const BatchFile> files) {
+  std::set<fs::path> all;
+  for (const BatchFile& file : files) all.insert(folder_of(file.path) / stem_of(file.path));
+  std::vector<std::string> stems;
+  for (const BatchFile& file : files) {
+    const std::string stem = case_stem_of(file.path);
+    stems.push_back(all.contains(folder_of(file.path) / (stem + "_0001")) ? stem_of(file.path) : stem);
+  }
+  return stems;
+}
+
 }  // namespace
 
 FilesInUse inputs_of(const ModelRequest& request, std::span<const BatchFile> files) {
@@ -32,31 +45,41 @@ FilesInUse inputs_of(const ModelRequest& request, std::span<const BatchFile> fil
   return in_use;
 }
 
-std::vector<fs::path> name_outputs(const ModelRequest& request, std::span<const BatchFile> files,
-                                   const fs::path& folder) {
-  std::map<fs::path, fs::path> common;  // the folder that holds all files of a stem
+void name_outputs(const PredictRequest& request, PredictedFiles& batch) {
+  const std::vector<std::string> stems = output_stems(batch.files);
+  std::vector<std::string> extensions;
+  std::map<std::string, fs::path> common;  // the folder that holds all files of a name
   std::map<fs::path, int> namesakes;
-  for (const BatchFile& file : files) {
+  for (size_t i = 0; i < batch.files.size(); ++i) {
+    const BatchFile& file = batch.files[i];
+    const OutputKind kind =
+        request.kind.format ? request.kind : output_kind_for(file.path, file.predicted_as);
+    batch.formats[i].file = kind.format;
+    const std::string name = stems[i] + extensions.emplace_back(kind.extension);
     const fs::path own = folder_of(file.path);
-    fs::path& shared = common.emplace(file.path.stem(), own).first->second;
+    fs::path& shared = common.emplace(name, own).first->second;
     shared = common_folder(shared, own);
-    ++namesakes[own / file.path.stem()];
+    ++namesakes[own / name];
   }
-  FilesInUse in_use = inputs_of(request, files);
-  std::vector<fs::path> outputs;
-  for (const BatchFile& file : files) {
-    const fs::path own = folder_of(file.path);
-    const fs::path& shared = common[file.path.stem()];
-    const fs::path name = namesakes[own / file.path.stem()] > 1 ? file.path.filename() : file.path.stem();
-    const fs::path& output =
-        outputs.emplace_back((own == shared ? folder : folder / own.lexically_relative(shared)) /
-                             (name.string() + predictions_suffix(file.path)));
-    if (const std::optional<fs::path> other = in_use.claim(output, file.path)) {
-      refuse("{} would be written to {}, which {} also needs; choose another folder with `folder`",
-             file.path.string(), output.string(), other->string());
+  FilesInUse in_use = inputs_of(request, batch.files);
+  for (size_t i = 0; i < batch.files.size(); ++i) {
+    const fs::path& input = batch.files[i].path;
+    const fs::path own = folder_of(input);
+    const std::string name = stems[i] + extensions[i];
+    const fs::path folder =
+        own == common[name] ? request.folder : request.folder / own.lexically_relative(common[name]);
+    const std::string stem = namesakes[own / name] > 1 ? input.filename().string() : stems[i];
+    batch.outputs.push_back(folder / (stem + storage::kPredictionsEnding + extensions[i]));
+    batch.probabilities.push_back(batch.formats[i].holds_one_image() && request.probabilities
+                                      ? folder / (stem + storage::kProbabilitiesEnding + extensions[i])
+                                      : "");
+    for (const fs::path& output : batch.outputs_of(i)) {
+      if (const std::optional<fs::path> other = in_use.claim(output, input)) {
+        refuse("{} would be written to {}, which {} also needs; choose another folder with `folder`",
+               input.string(), output.string(), other->string());
+      }
     }
   }
-  return outputs;
 }
 
 }  // namespace ag

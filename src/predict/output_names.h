@@ -1,16 +1,16 @@
 #pragma once
 
 #include "base/files_in_use.h"
-#include "predict/predictor.h"
+#include "predict/predict.h"
 
 namespace ag {
 
 // The models and data that a command reads.
 FilesInUse inputs_of(const ModelRequest& request, std::span<const BatchFile> files);
 
-// FOLDER/STEM_predictions.h5 for each file. Files that share a stem go to subfolders named after their own,
-// and keep their extensions if they share a folder too. Refuses a name that is in use.
-std::vector<std::filesystem::path> name_outputs(const ModelRequest& request, std::span<const BatchFile> files,
-                                                const std::filesystem::path& folder);
+// Sets the batch's outputs, FOLDER/STEM_predictions.EXT for each file, and their formats. Files that would
+// share a name go to subfolders named after their own, and keep their extensions if they share a folder too.
+// Refuses a name that is in use.
+void name_outputs(const PredictRequest& request, PredictedFiles& batch);
 
 }  // namespace ag

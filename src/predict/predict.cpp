@@ -41,8 +41,8 @@ uint64_t digest_of(std::span<const Model> models, const PredictRequest& request)
     digest = model.normalization.add_to_digest(digest);
   }
   add(request.flips);
-  add(std::array{request.format.labels_only ? -1
-                                            : static_cast<int>(request.format.number_for(models.front()))});
+  add(std::array{request.output.labels_only ? -1
+                                            : static_cast<int>(request.output.number_for(models.front()))});
   return digest;
 }
 
@@ -55,6 +55,13 @@ uint64_t with_volume(uint64_t digest, const Volume& volume, const DataConfig& da
       digest = storage::add_to_digest(digest, std::as_bytes(std::span(coordinate->units())));
       digest += coordinate->direction() == Direction::descending ? 1 : 0;
     }
+  }
+  // An output has its input's affine, which also decides how the model saw it.
+  if (const auto affine =
+          volume.frame == 0 ? volume.open()->first_input().dataset().affine() : std::nullopt) {
+    const storage::Affine in_mm = affine->in_unit(1000);
+    digest = storage::add_to_digest(digest, std::as_bytes(std::span(in_mm.steps)));
+    digest = storage::add_to_digest(digest, std::as_bytes(std::span(in_mm.origin)));
   }
   const Spacing spacing = volume.stored_spacing.value_or(Spacing{});
   digest = storage::add_to_digest(digest, std::as_bytes(std::span(volume.extent)));
@@ -80,6 +87,8 @@ void check_format(const OutputFormat& format, const Model& model) {
     refuse("{} is for models that classify, and this one regresses",
            format.labels_only ? "`labels_only`" : "`dtype` uint8");
   }
+  if (head == Head::linear && format.probabilities)
+    refuse("`probabilities` is for models that classify, and this one regresses");
   if (format.number && is_too_coarse(*format.number, model.normalization.target)) {
     refuse("`dtype` {} would round away what this model predicts; leave it out",
            storage::kNumberNames.at(static_cast<size_t>(*format.number)));
@@ -88,11 +97,20 @@ void check_format(const OutputFormat& format, const Model& model) {
     refuse("`dtype` has no effect with `labels_only`");
 }
 
-// Why an existing output is not that of this model and this input; empty if it is.
-std::string_view mismatch_of(const fs::path& output, const BatchFile& file, Provenance made,
+bool is_there(const fs::path& output) {
+  std::error_code ignored;
+  return fs::exists(output, ignored);
+}
+
+// Why the existing ones of a file's outputs are not those of this model and this input; empty if they are.
+std::string_view mismatch_of(std::vector<fs::path> outputs, const BatchFile& file, Provenance made,
                              const Reading& reading) {
+  std::erase_if(outputs, std::not_fn(is_there));
+  const auto all_pass = [&](const auto& test) {
+    return std::ranges::all_of(outputs, [&](const fs::path& output) { return test(output, made); });
+  };
   bool same_model = false;
-  if (!input_error_of([&] { same_model = has_model_of(output, made); }).empty()) return "it cannot be read";
+  if (!input_error_of([&] { same_model = all_pass(has_model_of); }).empty()) return "it cannot be read";
   if (!same_model) return "it was made by another model, or with other options";
   const auto source = reopen(file.path, file.stamps, reading);
   for (int frame = 0; frame < file.volumes; ++frame) {
@@ -100,24 +118,28 @@ std::string_view mismatch_of(const fs::path& output, const BatchFile& file, Prov
     volume.survey = survey_of(volume, {});
     made.input_digest = with_volume(made.input_digest, volume, reading.config.data);
   }
-  return has_input_of(output, made) ? "" : "it was made from other data";
+  return all_pass(has_input_of) ? "" : "it was made from other data";
 }
 
-void settle_existing(PredictedFiles& batch, const PredictRequest& request,
-                     const std::function<Provenance()>& provenance, const Reading& reading,
-                     const Context& context) {
+// Returns, for each file, whether its outputs may be replaced.
+std::vector<uint8_t> settle_existing(PredictedFiles& batch, const PredictRequest& request,
+                                     const std::function<Provenance()>& provenance, const Reading& reading,
+                                     const Context& context) {
   std::vector<size_t> existing;
   for (size_t i = 0; i < batch.files.size(); ++i) {
-    if (std::error_code ignored; batch.files[i].is_pending() && fs::exists(batch.outputs[i], ignored))
+    if (batch.files[i].is_pending() && std::ranges::any_of(batch.outputs_of(i), is_there))
       existing.push_back(i);
   }
-  if (request.overwrite) {
-    for (const size_t index : existing) require_no_data(batch.outputs[index]);
-  }
+  const auto first_existing = [&](size_t index) {
+    return is_there(batch.outputs[index]) ? batch.outputs[index] : batch.probabilities[index];
+  };
+  for (size_t i = 0; request.overwrite && i < existing.size(); ++i)
+    std::ranges::for_each(batch.outputs_of(existing[i]), require_no_data);
+  std::vector<uint8_t> may_replace(batch.files.size(), request.overwrite ? 1 : 0);
   if (!request.skip_existing) {
-    if (existing.empty() || request.overwrite) return;
+    if (existing.empty() || request.overwrite) return may_replace;
     refuse("{} already exists; choose another folder with `folder`, or pass `overwrite` or `skip_existing`",
-           batch.outputs[existing.front()].string());
+           first_existing(existing.front()).string());
   }
   const Provenance made = existing.empty() ? Provenance() : provenance();
   const size_t ranks = context.ranks.size();
@@ -125,43 +147,92 @@ void settle_existing(PredictedFiles& batch, const PredictRequest& request,
   parallel_for(std::ssize(existing), [&](int64_t index) {
     if (existing[index] % ranks != rank) return;
     BatchFile& file = batch.files[existing[index]];
-    const fs::path& output = batch.outputs[existing[index]];
+    const std::vector<fs::path> outputs = batch.outputs_of(existing[index]);
     file.error = input_error_of([&] {
-      const std::string_view mismatch = mismatch_of(output, file, made, reading);
-      file.skipped = mismatch.empty();
-      if (!file.skipped && !request.overwrite)
-        refuse("{} exists, but {}; add `overwrite` to replace it", output.string(), mismatch);
+      const std::string_view mismatch = mismatch_of(outputs, file, made, reading);
+      // If one of the two is right and the other is missing, both are written.
+      file.skipped = mismatch.empty() && std::ranges::all_of(outputs, is_there);
+      if (!mismatch.empty() && !request.overwrite) {
+        refuse("{} exists, but {}; add `overwrite` to replace it", first_existing(existing[index]).string(),
+               mismatch);
+      }
     });
   });
   context.ranks.complete(batch.files);
   for (const size_t index : existing) {
+    may_replace[index] = 1;
     if (!batch.files[index].error.empty()) context.log.note("error: " + batch.files[index].error);
   }
   const auto skipped = std::ranges::count_if(batch.files, &BatchFile::skipped);
   if (skipped > 0) context.log.note(fmt::format("skipping {}, already predicted", count_of(skipped, "file")));
+  return may_replace;
 }
 
-SinkMaker sink_maker(PredictedFiles& batch, size_t index, const PredictRequest& request) {
-  return [&batch, index, &request](const storage::Geometry& geometry) {
-    if (request.folder.empty()) return storage::create_memory_sink(batch.arrays[index]);
-    const fs::path& output = batch.outputs[index];
+// Null for a rank that must send its chunks to the file's home.
+SinkMaker sink_maker(PredictedFiles& batch, size_t index, bool is_home, bool may_replace) {
+  const storage::Format* format = batch.formats[index].file;
+  if (!is_home && (format == nullptr || format->join == nullptr)) return nullptr;
+  return [=, &batch](const storage::Geometry& geometry, bool is_extra) {
+    if (format == nullptr) return storage::create_memory_sink(batch.arrays[index]);
+    const fs::path& output = (is_extra ? batch.probabilities : batch.outputs)[index];
+    if (!is_home) return format->join(output, geometry);
     make_output_folder(output.parent_path());
-    std::unique_ptr<storage::ArraySink> sink = create_sink(output, geometry);
+    std::unique_ptr<storage::ArraySink> sink = format->create(output, geometry);
     // Another process may have written it since the batch began.
-    if (!request.overwrite) require_absent(output);
+    if (!may_replace) require_absent(output);
     return sink;
   };
 }
 
+// What the batch's outputs need of each tile, and the memory that they take beside the tiles.
+TileNeeds needs_of(const PredictedFiles& batch, const Model& model) {
+  TileNeeds needs{.planes = false, .labels = model.config->head() == Head::softmax};
+  for (size_t i = 0; i < batch.files.size(); ++i) {
+    if (!batch.files[i].is_pending()) continue;
+    size_t voxel_bytes = 0;
+    for (const OutputDataset& dataset : output_datasets(model, batch.formats[i])) {
+      needs.planes |= dataset.channels > 0;
+      voxel_bytes += dataset.voxel_bytes();
+    }
+    // A tile's chunks are copied once on their way to the file, and may not compress.
+    needs.voxel_bytes = std::max(needs.voxel_bytes, 2 * voxel_bytes);
+    if (!batch.arrays.empty())
+      needs.reserved_bytes += static_cast<size_t>(batch.files[i].pending_voxels()) * voxel_bytes;
+  }
+  return needs;
+}
+
+// For the images that wait, in the files in hand, until they can be written from start to end.
+size_t sink_memory_for(const PredictedFiles& batch, const Model& model, const Device& device) {
+  constexpr double kPadding = 1.5;  // of chunks at the edges
+  double largest = 0;
+  double all = 0;
+  for (size_t i = 0; i < batch.files.size(); ++i) {
+    if (!batch.formats[i].holds_one_image()) continue;
+    double bytes = 0;
+    for (const OutputDataset& dataset : output_datasets(model, batch.formats[i]))
+      bytes += kPadding * batch.files[i].pending_voxels() * static_cast<double>(dataset.voxel_bytes());
+    largest = std::max(largest, bytes);
+    all += bytes;
+  }
+  return static_cast<size_t>(
+      std::min({all, largest * (2 * device.threads() + 3), static_cast<double>(device.host_memory()) / 8}));
+}
+
 class WriteFile final : public FileTask {
  public:
-  // Without `make_sink`, it only compresses.
-  WriteFile(SinkMaker make_sink, const Model& model, const PredictRequest& request, Provenance made)
-      : make_sink_(std::move(make_sink)), model_(model), request_(request), made_(std::move(made)) {}
+  // Without `make_sink`, it only encodes.
+  WriteFile(SinkMaker make_sink, const Model& model, const OutputFormat& format, Provenance made,
+            SinkMemory& memory)
+      : make_sink_(std::move(make_sink)),
+        model_(model),
+        format_(format),
+        made_(std::move(made)),
+        memory_(memory) {}
 
   std::unique_ptr<VolumeTask> start(const Volume& volume, const Partition& tiles) override {
-    if (!encoder_) encoder_.emplace(*volume.open(), model_, request_.format, tiles.size);
-    if (make_sink_ && !file_) file_.emplace(make_sink_, *volume.open(), model_, *encoder_);
+    if (!encoder_) encoder_.emplace(*volume.open(), model_, format_, tiles.size);
+    if (make_sink_ && !file_) file_.emplace(make_sink_, *volume.open(), model_, *encoder_, memory_);
     made_.input_digest = with_volume(made_.input_digest, volume, model_.config->data);
     return std::make_unique<WriteVolume>(*this, volume.open()->stored_frame(volume.frame));
   }
@@ -173,10 +244,13 @@ class WriteFile final : public FileTask {
     WriteVolume(WriteFile& task, int own_frame) : file(task), frame(own_frame) {}
 
     std::string encode(const Box& /*tile*/, TileResult& result) override {
-      return pack(file.encoder_->encode(frame, result));
+      const std::vector<EncodedChunk> chunks = file.encoder_->encode(frame, result);
+      if (!file.file_) return pack(chunks);
+      file.file_->write(chunks);
+      return {};
     }
     void collect(int64_t /*index*/, std::string_view encoded) override {
-      file.file_->write(unpack<std::vector<EncodedChunk>>(encoded));
+      if (!encoded.empty()) file.file_->write(unpack<std::vector<EncodedChunk>>(encoded));
     }
 
     WriteFile& file;
@@ -185,25 +259,37 @@ class WriteFile final : public FileTask {
 
   SinkMaker make_sink_;
   const Model& model_;
-  const PredictRequest& request_;
+  const OutputFormat& format_;
   Provenance made_;
+  SinkMemory& memory_;
   std::optional<ChunkEncoder> encoder_;
   std::optional<PredictionFile> file_;
 };
 
 }  // namespace
 
+std::vector<fs::path> PredictedFiles::outputs_of(size_t index) const {
+  if (outputs.empty()) return {};
+  if (probabilities[index].empty()) return {outputs[index]};
+  return {outputs[index], probabilities[index]};
+}
+
 PredictedFiles predict(const PredictRequest& request, const Context& context) {
   std::vector<Model> models = open_models(request);
   const Model& model = models.front();
-  const Head head = model.config->head();
-  check_format(request.format, model);
+  check_format(request.output, model);
   storage::BlockCache cache(0);
+  cache.read_files_once();
   Reading reading = model.reading(cache, false);
   reading.samples = context.samples;
   PredictedFiles batch{.files = check_files(request.files, model, reading, context)};
   const bool to_files = !request.folder.empty();
-  if (to_files) batch.outputs = name_outputs(request, batch.files, request.folder);
+  batch.formats.assign(batch.files.size(), request.output);
+  if (to_files) name_outputs(request, batch);
+  if (request.dtype && !request.probabilities && model.config->head() != Head::linear &&
+      std::ranges::all_of(batch.formats, &OutputFormat::holds_one_image)) {
+    refuse("`dtype` has no effect on a file of labels; add `probabilities`");
+  }
   batch.arrays.resize(to_files ? 0 : batch.files.size());
   const Device device = open_device(request.device, context);
   const ThreadScope threads(device.threads());
@@ -216,26 +302,23 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
         digest_of(models, request)};
   };
   cache.set_capacity(device.host_memory() / 16);
-  if (to_files) settle_existing(batch, request, provenance, reading, context);
+  std::vector<uint8_t> may_replace;
+  if (to_files) may_replace = settle_existing(batch, request, provenance, reading, context);
   if (std::ranges::none_of(batch.files, &BatchFile::is_pending)) return batch;
   if (to_files) check_disk_space(batch, model, request, context);
 
-  TileNeeds needs{.planes = !request.format.labels_only || head == Head::sigmoid,
-                  .labels = head == Head::softmax};
-  // A tile's chunks are copied once on their way to the file, and may not compress.
-  for (const OutputDataset& dataset : output_datasets(model, request.format)) {
-    needs.voxel_bytes += 2 * dataset.voxel_bytes();
-    for (size_t i = 0; i < batch.arrays.size(); ++i)
-      needs.reserved_bytes += static_cast<size_t>(batch.files[i].pending_voxels()) * dataset.voxel_bytes();
-  }
+  TileNeeds needs = needs_of(batch, model);
+  const size_t sink_bytes = sink_memory_for(batch, model, device);
+  needs.reserved_bytes += sink_bytes;
+  SinkMemory sink_memory = static_cast<int64_t>(sink_bytes);
   const Cleaner cleaner(models, needs, batch.files, device.host_memory());
   Predictor predictor(models, request, device, batch.files, cleaner.needs(), context);
   Provenance made = provenance();
   if (to_files) make_output_folder(request.folder);
   const auto make_task = [&](size_t index, bool is_home) {
     made.input = fs::absolute(batch.files[index].path).lexically_normal();
-    return std::make_unique<WriteFile>(is_home ? sink_maker(batch, index, request) : nullptr, model, request,
-                                       made);
+    return std::make_unique<WriteFile>(sink_maker(batch, index, is_home, to_files && may_replace[index] != 0),
+                                       model, batch.formats[index], made, sink_memory);
   };
   run_batch(batch.files, reading, predictor, cleaner.before(make_task, predictor.layout().workers), context);
   return batch;

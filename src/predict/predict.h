@@ -1,18 +1,26 @@
 #pragma once
 
+#include "data/formats.h"
 #include "predict/prediction_file.h"
 #include "storage/memory_sink.h"
 
 namespace ag {
 
 struct PredictRequest : anisogrid::PredictRequest {
-  OutputFormat format;  // as the members above ask for it
+  // As the members above ask for them. The kind has no format unless one is named.
+  OutputFormat output;
+  OutputKind kind;
 };
 
 struct PredictedFiles {
+  // Those of a file that are written: none, one or two.
+  std::vector<std::filesystem::path> outputs_of(size_t index) const;
+
   std::vector<BatchFile> files;
-  std::vector<std::filesystem::path> outputs;  // one for each, if the request has a folder
-  std::vector<storage::NamedArrays> arrays;    // one for each, if it has none
+  std::vector<OutputFormat> formats;                 // one for each
+  std::vector<std::filesystem::path> outputs;        // one for each, if the request has a folder
+  std::vector<std::filesystem::path> probabilities;  // likewise; empty unless they have a file of their own
+  std::vector<storage::NamedArrays> arrays;          // one for each, if it has none
 };
 
 PredictedFiles predict(const PredictRequest& request, const Context& context);

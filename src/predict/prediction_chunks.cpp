@@ -2,12 +2,11 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "data/formats.h"
 #include "kernels/math/crop.h"
 
 namespace ag {
 namespace {
-
-constexpr uint8_t kNoFlag = 255;
 
 // The smallest type that has room for the labels and, at its top, for the fill value.
 std::pair<storage::Number, int64_t> label_type(const Model& model) {
@@ -18,6 +17,26 @@ std::pair<storage::Number, int64_t> label_type(const Model& model) {
   if (fits(UINT8_MAX)) return {storage::Number::uint8, UINT8_MAX};
   if (fits(UINT16_MAX)) return {storage::Number::uint16, UINT16_MAX};
   return {storage::Number::int64, INT64_MAX};
+}
+
+template <class T>
+bool all_fit(std::span<const int64_t> labels) {
+  return std::ranges::all_of(labels, [](int64_t label) { return std::in_range<T>(label); });
+}
+
+// Viewers know no fill value, and would show one as a class. So outside the mask, an image has 0, or the
+// background if 0 is another class. Many of them misread int8.
+std::pair<storage::Number, int64_t> image_label_type(const Model& model) {
+  const DataConfig& data = model.config->data;
+  const int64_t fill = std::ranges::count(data.classes, 0) > 0 ? data.background_class().value_or(0) : 0;
+  if (model.config->head() == Head::sigmoid) return {storage::Number::uint8, 0};
+  return {all_fit<uint8_t>(data.classes)    ? storage::Number::uint8
+          : all_fit<uint16_t>(data.classes) ? storage::Number::uint16
+          : all_fit<int16_t>(data.classes)  ? storage::Number::int16
+          : all_fit<int32_t>(data.classes)  ? storage::Number::int32
+          : all_fit<uint32_t>(data.classes) ? storage::Number::uint32
+                                            : storage::Number::int64,
+          fill};
 }
 
 // About 64^3 voxels, as near to a cube as the tile allows.
@@ -71,9 +90,11 @@ storage::Number OutputFormat::number_for(const Model& model) const {
 
 std::vector<OutputDataset> output_datasets(const Model& model, const OutputFormat& format) {
   std::vector<OutputDataset> datasets;
-  if (!format.labels_only) datasets.push_back({false, model.outputs, format.number_for(model)});
-  if (const Head head = model.config->head(); head != Head::linear) {
-    const auto [number, fill] = label_type(model);
+  const Head head = model.config->head();
+  if (head == Head::linear || (format.holds_one_image() ? format.probabilities : !format.labels_only))
+    datasets.push_back({false, model.outputs, format.number_for(model)});
+  if (head != Head::linear) {
+    const auto [number, fill] = format.holds_one_image() ? image_label_type(model) : label_type(model);
     datasets.push_back({true, head == Head::sigmoid ? model.outputs : 0, number, fill});
   }
   return datasets;
@@ -84,16 +105,40 @@ ChunkEncoder::ChunkEncoder(const VolumeFile& input, const Model& model, const Ou
     : model_(model),
       input_(input.path()),
       datasets_(output_datasets(model, format)),
-      compression_(format.compression),
-      has_frames_(input.has_frames()),
+      format_(format),
+      grid_(input, format.file != nullptr && !is_native(*format.file)),
       chunk_(chunk_of(tile_size, input.extent())) {}
+
+std::string ChunkEncoder::axes(const OutputDataset& dataset) const {
+  const bool has_channels = dataset.channels > (format_.holds_one_image() ? 1 : 0);
+  return std::string(grid_.has_frames() ? "t" : "") + (has_channels ? "czyx" : "zyx");
+}
 
 storage::Shape ChunkEncoder::dimensions(const OutputDataset& dataset, int frame, int channel,
                                         const Extent& position) const {
-  storage::Shape shape(position.begin(), position.end());
-  if (dataset.channels > 0) shape.insert(shape.begin(), channel);
-  if (has_frames_) shape.insert(shape.begin(), frame);
+  const auto [z, y, x] = grid_.arranged(position);
+  const std::array all{frame, channel, grid_.stacks_frames() ? frame : z, y, x};
+  storage::Shape shape;
+  for (const char axis : axes(dataset)) shape.push_back(all.at(std::string_view("tczyx").find(axis)));
   return shape;
+}
+
+// From the order of the volume's axes to that of the output's, and compressed if its format takes it so.
+std::vector<std::byte> ChunkEncoder::as_stored(storage::Bytes chunk, storage::Number number) const {
+  const auto value_bytes = static_cast<int64_t>(storage::size_of(number));
+  std::vector<std::byte> turned;
+  if (grid_.is_transposed()) {
+    const auto [depth, height, length] = grid_.arranged(chunk_);
+    const storage::Shape counts{depth, height, length};
+    const std::array strides{value_bytes * chunk_[1] * chunk_[2], value_bytes * chunk_[2], value_bytes};
+    turned.resize(chunk.size());
+    storage::copy_strided(chunk.data(), grid_.arranged(strides), turned.data(),
+                          storage::dense_strides(counts, value_bytes), counts, number);
+    chunk = turned;
+  }
+  if (format_.file != nullptr && format_.file->takes_encoded_chunks)
+    chunk = storage::encode_chunk(format_.compression, value_bytes, chunk);
+  return {chunk.begin(), chunk.end()};
 }
 
 void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const TileResult& tile,
@@ -105,12 +150,13 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
   if (output.channels == 0) {
     std::vector<int64_t> values{output.fill.value()};
     std::ranges::copy(model_.config->data.classes, std::back_inserter(values));
-    const auto convert_labels = [&]<class Label>(Label /*kind*/) {
-      convert(tile.labels.data(),
-              [table = values.data() - kNoLabel](int16_t index) { return static_cast<Label>(table[index]); });
-    };
-    if (output.number == storage::Number::uint8) return convert_labels(uint8_t{});
-    return output.number == storage::Number::uint16 ? convert_labels(uint16_t{}) : convert_labels(int64_t{});
+    return storage::with_type(output.number, [&]<class Label>(Label /*kind*/) {
+      if constexpr (std::is_integral_v<Label>) {
+        convert(tile.labels.data(), [table = values.data() - kNoLabel](int16_t index) {
+          return static_cast<Label>(table[index]);
+        });
+      }
+    });
   }
   const float* plane = tile.planes.data() + channel * voxel_count(tile.box.extent);
   const auto convert_floats = [&](const auto& store) {
@@ -118,8 +164,8 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
     convert(plane, [&](float value) { return store(static_cast<float>(tile.units.undo(channel, value))); });
   };
   if (output.is_labels) {
-    convert(plane, [](float chance) -> uint8_t {
-      return std::isnan(chance) ? kNoFlag : chance > 0.5F ? 1 : 0;
+    convert(plane, [fill = static_cast<uint8_t>(output.fill.value())](float chance) -> uint8_t {
+      return std::isnan(chance) ? fill : chance > 0.5F ? 1 : 0;
     });
   } else if (output.number == storage::Number::uint8) {
     convert(plane, [](float chance) {
@@ -157,10 +203,8 @@ std::vector<EncodedChunk> ChunkEncoder::encode(int frame, const TileResult& tile
     if (box.extent != chunk_) values.clear();  // so that what lies past the volume's edge is zero
     values.resize(voxel_count(chunk_) * value_bytes);
     fill_chunk(dataset, channel, tile, box, values.data());
-    const storage::Bytes bytes = storage::encode_chunk(compression_, value_bytes, values);
-    chunks[index] = {number,
-                     dimensions(dataset, frame, channel, moved(box, tile.box.origin).origin),
-                     {bytes.begin(), bytes.end()}};
+    chunks[index] = {number, dimensions(dataset, frame, channel, moved(box, tile.box.origin).origin),
+                     as_stored(values, dataset.number)};
   });
   return chunks;
 }

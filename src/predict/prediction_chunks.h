@@ -1,8 +1,9 @@
 // Turns the predictions for a tile into the compressed chunks of an output file.
 #pragma once
 
+#include "predict/output_grid.h"
 #include "predict/predictor.h"
-#include "storage/codec.h"
+#include "storage/format.h"
 
 namespace ag {
 
@@ -10,6 +11,10 @@ struct OutputFormat {
   bool labels_only = false;
   std::optional<storage::Number> number;  // a float, or uint8 for probabilities
   storage::Compression compression;
+  bool probabilities = false;             // where they need a file of their own
+  const storage::Format* file = nullptr;  // null for arrays in memory, and until a file's is known
+
+  bool holds_one_image() const { return file != nullptr && file->holds_one_image; }
 
   // Unless one is asked for: float32, or float64 where that is too coarse for the model's target.
   storage::Number number_for(const Model& model) const;
@@ -21,7 +26,7 @@ struct OutputDataset {
   bool is_labels;
   int channels;  // 0 without that axis
   storage::Number number;
-  std::optional<int64_t> fill;
+  std::optional<int64_t> fill;  // the label outside the mask
 
   size_t voxel_bytes() const { return std::max(channels, 1) * storage::size_of(number); }
 };
@@ -44,9 +49,11 @@ class ChunkEncoder {
 
   std::span<const OutputDataset> datasets() const { return datasets_; }
   const Extent& chunk() const { return chunk_; }
-  const storage::Compression& compression() const { return compression_; }
+  const OutputFormat& format() const { return format_; }
+  const OutputGrid& grid() const { return grid_; }
 
-  // A number for each of the dataset's dimensions.
+  // A letter, and a number, for each of the dataset's dimensions. `position` is along the volume's axes.
+  std::string axes(const OutputDataset& dataset) const;
   storage::Shape dimensions(const OutputDataset& dataset, int frame, int channel,
                             const Extent& position) const;
 
@@ -56,12 +63,13 @@ class ChunkEncoder {
  private:
   void fill_chunk(const OutputDataset& output, int channel, const TileResult& tile, const Box& box,
                   std::byte* chunk) const;
+  std::vector<std::byte> as_stored(storage::Bytes chunk, storage::Number number) const;
 
   const Model& model_;
   std::string input_;
   std::vector<OutputDataset> datasets_;
-  storage::Compression compression_;
-  bool has_frames_;
+  OutputFormat format_;
+  OutputGrid grid_;
   Extent chunk_;
 };
 

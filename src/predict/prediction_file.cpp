@@ -1,6 +1,8 @@
 #include "predict/prediction_file.h"
 
 #include "base/error.h"
+#include "base/parallel.h"
+#include "data/anatomy.h"
 #include "data/forecast_time.h"
 #include "data/formats.h"
 
@@ -25,15 +27,20 @@ std::vector<int64_t> channel_classes(const Model& model) {
 }
 
 // That of the input, but a forecast has the times that it is for.
-storage::Geometry prediction_geometry(const VolumeFile& input, const Model& model) {
-  const auto [depth, height, length] = input.extent();
+storage::Geometry prediction_geometry(const VolumeFile& input, const Model& model, const OutputGrid& grid) {
+  const Field& first = input.first_input();
+  const auto [depth, height, length] = grid.arranged(input.extent());
   storage::Geometry geometry{.lengths = {{'c', model.outputs}, {'z', depth}, {'y', height}, {'x', length}},
-                             .spacing = input.first_input().spacing(),
                              .classes = channel_classes(model),
-                             .array_names = {kValuesName, kLabelsName}};
-  if (input.has_frames()) geometry.lengths['t'] = input.volumes();
-  for (const char letter : std::string_view("tzyx")) {
-    const Coordinate* coordinate = input.coordinate(letter);
+                             .array_names = {kValuesName, kLabelsName},
+                             .affine = affine_along(first.dataset(), grid.input_axes(), "xyz"),
+                             .input = first.shared_dataset(),
+                             .input_axes = grid.input_axes()};
+  if (first.spacing()) geometry.spacing = grid.arranged(*first.spacing());
+  if (input.has_frames()) geometry.lengths[grid.stacks_frames() ? 'z' : 't'] = input.volumes();
+  const auto [z, y, x] = grid.arranged(std::array{'z', 'y', 'x'});
+  for (const auto& [letter, seen] : {std::pair{'t', 't'}, {'z', z}, {'y', y}, {'x', x}}) {
+    const Coordinate* coordinate = letter == 't' && grid.stacks_frames() ? nullptr : input.coordinate(seen);
     if (!coordinate) continue;
     if (const int lead = model.config->data.lead; letter == 't' && lead > 0) {
       geometry.forecast = {coordinate->dimension(), coordinate->positions(),
@@ -45,52 +52,90 @@ storage::Geometry prediction_geometry(const VolumeFile& input, const Model& mode
   return geometry;
 }
 
-storage::ArrayMeaning meaning_of(const OutputDataset& dataset, const VolumeFile& input, const Model& model) {
+storage::ArrayMeaning meaning_of(const OutputDataset& dataset, const VolumeFile& input, const Model& model,
+                                 const ChunkEncoder& encoder) {
   storage::ArrayMeaning meaning{
-      .axes = std::string(input.has_frames() ? "t" : "") + (dataset.channels > 0 ? "czyx" : "zyx"),
-      .units = predicted_units(input, model)};
+      .axes = encoder.axes(dataset), .units = predicted_units(input, model), .is_labels = dataset.is_labels};
   if (dataset.is_labels) return meaning;
   meaning.classes = channel_classes(model);
   if (dataset.number == storage::Number::uint8) meaning.scale = 1.0 / kByteSteps;
   return meaning;
 }
 
+// Null if there is not that much.
+std::shared_ptr<void> borrow_from(SinkMemory& memory, size_t bytes) {
+  const auto wanted = static_cast<int64_t>(bytes);
+  std::shared_ptr<void> loan(&memory, [wanted](SinkMemory* lender) { *lender += wanted; });
+  return (memory -= wanted) >= 0 ? loan : nullptr;
+}
+
 }  // namespace
 
 bool has_model_of(const std::filesystem::path& path, const Provenance& provenance) {
-  return open_container(path)->text_attribute("model_digest") == as_hex(provenance.model_digest);
+  return open_container(path)->text_attribute(storage::kModelDigestAttribute) ==
+         as_hex(provenance.model_digest);
 }
 
 bool has_input_of(const std::filesystem::path& path, const Provenance& provenance) {
-  return open_container(path)->text_attribute("input_digest") == as_hex(provenance.input_digest);
+  return open_container(path)->text_attribute(storage::kInputDigestAttribute) ==
+         as_hex(provenance.input_digest);
 }
 
 PredictionFile::PredictionFile(const SinkMaker& make_sink, const VolumeFile& input, const Model& model,
-                               const ChunkEncoder& encoder)
-    : sink_(make_sink(prediction_geometry(input, model))) {
-  sink_->set_attribute("input_axes", input.first_input().axes().letters);
-  if (model.config->data.lead > 0) sink_->set_attribute("lead", model.config->data.lead);
+                               const ChunkEncoder& encoder, SinkMemory& memory)
+    : encoder_(encoder), input_axes_(input.first_input().axes().letters), lead_(model.config->data.lead) {
+  const bool holds_one_image = encoder.format().holds_one_image();
+  storage::Geometry geometry = prediction_geometry(input, model, encoder.grid());
   for (const OutputDataset& dataset : encoder.datasets()) {
     const storage::ChunkedLayout layout{
         encoder.dimensions(dataset, input.volumes(), dataset.channels, input.extent()),
-        encoder.dimensions(dataset, 1, 1, encoder.chunk()), dataset.number, encoder.compression(),
-        dataset.fill};
-    sink_->add_chunked(dataset.is_labels ? kLabelsName : kValuesName, layout,
-                       meaning_of(dataset, input, model));
+        encoder.dimensions(dataset, 1, 1, encoder.chunk()), dataset.number, encoder.format().compression,
+        holds_one_image ? std::nullopt : dataset.fill};
+    if (holds_one_image)
+      geometry.memory =
+          loans_.emplace_back(borrow_from(memory, layout.padded_bytes())) ? layout.padded_bytes() : 0;
+    if (holds_one_image || sinks_.empty())
+      sinks_.push_back(make_sink(geometry, holds_one_image && &dataset != &encoder.datasets().back()));
+    sinks_.back()->add_chunked(dataset.is_labels ? kLabelsName : kValuesName, layout,
+                               meaning_of(dataset, input, model, encoder));
   }
 }
 
 void PredictionFile::write(std::span<const EncodedChunk> chunks) {
-  for (const EncodedChunk& chunk : chunks) sink_->write_chunk(chunk.dataset, chunk.origin, chunk.bytes);
+  const auto write_one = [&](int64_t index) {
+    const EncodedChunk& chunk = chunks[index];
+    const size_t sink = std::min(chunk.dataset, sinks_.size() - 1);
+    sinks_[sink]->write_chunk(chunk.dataset - sink, chunk.origin, chunk.bytes);
+  };
+  // Encoded chunks have nothing left to compute, and their library takes one at a time.
+  const storage::Format* format = encoder_.format().file;
+  const ThreadScope threads(format != nullptr && format->takes_encoded_chunks ? 1 : host_threads());
+  parallel_for(std::ssize(chunks), write_one);
 }
 
+// Only a native file from a native input records paths, since the folders of scans are often named after
+// patients.
+std::map<std::string, std::string> PredictionFile::attributes_of(const Provenance& provenance) const {
+  std::map<std::string, std::string> attributes{
+      {storage::kVersionAttribute, AG_VERSION},
+      {storage::kModelDigestAttribute, as_hex(provenance.model_digest)},
+      {storage::kInputDigestAttribute, as_hex(provenance.input_digest)}};
+  const storage::Format* format = encoder_.format().file;
+  if (format == nullptr || format->holds_one_image) return attributes;
+  attributes["input_axes"] = input_axes_;
+  if (is_native(*format) && is_native(format_for(provenance.input)))
+    attributes.insert({{"model", provenance.model}, {"input", provenance.input}});
+  return attributes;
+}
+
+// The labels come last, so a file of them means that the work is done.
 void PredictionFile::commit(const Provenance& provenance) {
-  sink_->set_attribute(storage::kVersionAttribute, AG_VERSION);
-  sink_->set_attribute("model", provenance.model);
-  sink_->set_attribute("model_digest", as_hex(provenance.model_digest));
-  sink_->set_attribute("input", provenance.input);
-  sink_->set_attribute("input_digest", as_hex(provenance.input_digest));
-  sink_->commit();
+  for (const std::unique_ptr<storage::ArraySink>& sink : sinks_) {
+    for (const auto& [name, text] : attributes_of(provenance)) sink->set_attribute(name, text);
+    if (lead_ > 0) sink->set_attribute("lead", lead_);
+    sink->commit();
+  }
+  loans_.clear();
 }
 
 }  // namespace ag

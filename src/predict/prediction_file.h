@@ -1,4 +1,4 @@
-// The file that `predict` writes for one input. docs/batches.md gives the format.
+// The files that `predict` writes for one input. docs/batches.md and docs/formats.md describe them.
 #pragma once
 
 #include "predict/prediction_chunks.h"
@@ -18,12 +18,17 @@ struct Provenance {
 bool has_model_of(const std::filesystem::path& path, const Provenance& provenance);
 bool has_input_of(const std::filesystem::path& path, const Provenance& provenance);
 
-using SinkMaker = std::function<std::unique_ptr<storage::ArraySink>(const storage::Geometry&)>;
+// `is_extra` is for the probabilities, where they have a file of their own.
+using SinkMaker =
+    std::function<std::unique_ptr<storage::ArraySink>(const storage::Geometry& geometry, bool is_extra)>;
+
+// The bytes that the sinks of a batch may still use, to hold values until they can write them.
+using SinkMemory = std::atomic<int64_t>;
 
 class PredictionFile {
  public:
   PredictionFile(const SinkMaker& make_sink, const VolumeFile& input, const Model& model,
-                 const ChunkEncoder& encoder);
+                 const ChunkEncoder& encoder, SinkMemory& memory);
 
   // Any thread may call this.
   void write(std::span<const EncodedChunk> chunks);
@@ -31,7 +36,13 @@ class PredictionFile {
   void commit(const Provenance& provenance);
 
  private:
-  std::unique_ptr<storage::ArraySink> sink_;
+  std::map<std::string, std::string> attributes_of(const Provenance& provenance) const;
+
+  const ChunkEncoder& encoder_;
+  std::string input_axes_;
+  int lead_;
+  std::vector<std::shared_ptr<void>> loans_;                // of the sinks' memory, which end with these
+  std::vector<std::unique_ptr<storage::ArraySink>> sinks_;  // one for all datasets, or one for each
 };
 
 }  // namespace ag

@@ -10,7 +10,7 @@ void require_place_for_text(std::string_view option, const std::filesystem::path
   require_ordinary(output);
   if (std::error_code ignored; !std::filesystem::exists(output, ignored)) return;
   for (const storage::Format& format : formats()) {
-    if (!format.recognizes(output)) continue;
+    if (!format.recognizes || !format.recognizes(output)) continue;
     refuse("{} {}: that is {}, which `overwrite` does not replace with text; give another name", option,
            output.string(), format.a_file);
   }

@@ -71,7 +71,15 @@ Json json_of(const InspectedDataset& dataset) {
             {"axes", if_volume(dataset.axes)},
             {"axes_from", if_volume(dataset.axes_source)},
             {"volumes", if_volume(std::max(dataset.frames, 1))},
+            {"spacing", or_null(dataset.spacing)},
             {"spacing_um", or_null(dataset.spacing)}};
+  if (dataset.affine) {
+    const storage::Affine affine = dataset.affine->in_unit(1000);
+    for (int r = 0; r < 3; ++r)
+      json["affine_mm"].push_back(
+          {affine.steps[0][r], affine.steps[1][r], affine.steps[2][r], affine.origin[r]});
+    if (affine.is_anatomical) json["orientation"] = storage::orientation_code(affine);
+  }
   if (const auto& values = dataset.values) {
     json.update({{"min", values->low},
                  {"max", values->high},
@@ -185,6 +193,8 @@ std::string as_json(const PredictedFiles& batch) {
     if (!file.error.empty()) continue;
     json["files"].push_back(
         {{"file", file.path.string()}, {"output", batch.outputs[i].string()}, {"skipped", file.skipped}});
+    if (!batch.probabilities[i].empty())
+      json["files"].back()["probabilities"] = batch.probabilities[i].string();
   }
   return dump(json);
 }

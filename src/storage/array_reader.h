@@ -11,12 +11,14 @@ class ArrayReader {
   ArrayReader(std::shared_ptr<const ArraySource> source, BlockCache& cache);
 
   const ArraySource& source() const { return *source_; }
+  const std::shared_ptr<const ArraySource>& shared_source() const { return source_; }
   const NumberType& type() const { return type_; }
   const Packing& packing() const { return packing_; }
   void keep_as_values(std::span<const int64_t> numbers) { packing_.keep_as_values(numbers); }
 
   // What is read at a time: a chunk, some small ones, or a stretch of a contiguous array.
   const Shape& block() const { return blocks_->block(); }
+  bool is_decoded_whole() const { return blocks_->is_decoded_whole(); }
   std::vector<FileStamp> stamps() const { return blocks_->stamps(); }
 
   // Unpacks the region into `out`, whose dimensions have these strides. A complex number's halves follow one

@@ -11,6 +11,11 @@ namespace ag::storage {
 
 // An array that is written a chunk at a time.
 struct ChunkedLayout {
+  // Of all its chunks, before compression.
+  size_t padded_bytes() const {
+    return BlockRange({Shape(shape.size()), shape}, chunk).size() * value_count(chunk) * size_of(number);
+  }
+
   Shape shape;
   Shape chunk;
   Number number;
@@ -24,6 +29,7 @@ struct ArrayMeaning {
   std::optional<double> scale;     // what a stored number is multiplied by
   std::vector<int64_t> classes;    // of each channel, if the values are their probabilities
   std::vector<std::string> units;  // of each channel, or none
+  bool is_labels = false;          // whether the numbers name classes or objects, and must not be averaged
 };
 
 // For each step of an input, when its forecast starts and the time that it is for.
@@ -33,7 +39,8 @@ struct ForecastTimes {
   std::vector<double> valid;  // empty if they are not known
 };
 
-// Where the arrays of a file lie in space and time. Axes are the letters t, c, z, y and x.
+// Where the arrays of a file lie in space and time. Axes are the letters t, c, z, y and x. In every format
+// but the native one, z, y and x are the input's spatial dimensions in the order in which it stores them.
 struct Geometry {
   std::map<char, int> lengths;                   // of the axes that the arrays have
   std::optional<std::array<double, 3>> spacing;  // of z, y and x, in micrometres
@@ -41,6 +48,14 @@ struct Geometry {
   std::optional<ForecastTimes> forecast;         // in place of a coordinate along t
   std::vector<int64_t> classes;                  // along c, if the channels are classes
   std::set<std::string> array_names;             // which no coordinate may take
+  std::optional<Affine> affine;                  // its indices are along x, y and z
+
+  // The array that these were made from, if any. A format can cast it to its own class, to copy from its
+  // header.
+  std::shared_ptr<const ArraySource> input;
+  std::string input_axes;  // the letter here of each of its dimensions
+
+  size_t memory = 0;  // the bytes that a sink may use to hold values back
 };
 
 // The file appears whole when it is committed, or never.
@@ -52,8 +67,8 @@ class ArraySink {
   virtual void add_chunked(const std::string& name, const ChunkedLayout& layout,
                            const ArrayMeaning& meaning) = 0;
 
-  // `encoded` is a whole chunk from encode_chunk(), so that any thread or rank can compress it. Any thread
-  // may call this, and chunks come in any order.
+  // `encoded` is a whole chunk, even at the array's edge: see Format::takes_encoded_chunks. Any thread may
+  // call this, and each chunk comes once, in any order.
   virtual void write_chunk(size_t array, const Shape& origin, Bytes encoded) = 0;
 
   // Adds an array all at once, with no compression and no geometry.

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "storage/affine.h"
 #include "storage/block_source.h"
 #include "storage/packing.h"
 
@@ -21,6 +22,10 @@ struct AxisTags {
 
   std::vector<Tag> tags;  // one for each dimension, or none
   std::string origin;     // where they are stated, for messages: "its header"
+
+  // For an axis that is tagged as channels, but that the format uses for time steps too, as NIfTI does its
+  // fourth. It is read as t where channels would make no sense.
+  bool channels_may_be_time = false;
 };
 
 // What else a file says of one of an array's dimensions. Any part may be empty.
@@ -66,6 +71,13 @@ class ArraySource {
   // Axes and geometry. A format overrides those that it can store.
   virtual AxisTags axis_tags() const { return {}; }
   virtual Dimension dimension(size_t /*index*/) const { return {}; }
+
+  // Its indices are along the dimensions that axis_tags() calls x, y or z. The spacing is still that of the
+  // tags, whose steps must agree with it.
+  virtual std::optional<Affine> affine() const { return {}; }
+
+  // The name of the format that its predictions are in, where its file's own does not settle that.
+  virtual std::string predicted_as() const { return {}; }
 
   // In micrometres along z, y and x, or y and x, whatever the order of the dimensions. It outranks any steps.
   virtual std::vector<double> voxel_size() const { return {}; }

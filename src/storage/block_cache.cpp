@@ -15,8 +15,44 @@ constexpr size_t kLeastHandedBack = 8 << 20;
 
 void BlockCache::set_capacity(size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  shrink_to(capacity_ = bytes);
+  capacity_ = bytes;
+  shrink_to(room());
   hand_back();
+}
+
+size_t BlockCache::capacity() const {
+  const std::scoped_lock lock(mutex_);
+  return capacity_;
+}
+
+bool BlockCache::has(const std::string& array, const Shape& origin) const {
+  const std::scoped_lock lock(mutex_);
+  return places_.contains({array, origin});
+}
+
+std::shared_ptr<std::byte> BlockCache::borrow(size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (bytes > room()) return {};
+  borrowed_ += bytes;
+  shrink_to(room());
+  if (dropped_ > std::max(capacity_, kLeastHandedBack)) hand_back();
+  return {new std::byte[bytes], [this, bytes](const std::byte* values) {
+            delete[] values;
+            const std::scoped_lock returning(mutex_);
+            borrowed_ -= bytes;
+            dropped_ += bytes;
+          }};
+}
+
+std::shared_ptr<StreamRecord> BlockCache::record_of(const std::string& array) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<StreamRecord>& record = streams_[array];
+  return record ? record : record = std::make_shared<StreamRecord>();
+}
+
+std::shared_ptr<OpenFile> BlockCache::scratch() {
+  const std::scoped_lock lock(mutex_);
+  return scratch_ ? scratch_ : scratch_ = new_scratch_file();
 }
 
 // Blocks are too small for the allocator to hand back by itself, and it keeps what one thread allocated from
@@ -37,7 +73,7 @@ void BlockCache::shrink_to(size_t bytes) {
 // The memory of the oldest block, if that has to go anyway, fits and is not in use. Fresh memory is slow to
 // touch.
 std::unique_ptr<std::byte[]> BlockCache::recycle(size_t bytes) {
-  if (held_ + bytes <= capacity_ || by_use_.empty() || by_use_.back()->bytes != bytes ||
+  if (held_ + bytes <= room() || by_use_.empty() || by_use_.back()->bytes != bytes ||
       by_use_.back().use_count() > 1)
     return {};
   std::atomic_thread_fence(std::memory_order_acquire);  // after its last reader's release
@@ -55,7 +91,7 @@ BlockCache::Values BlockCache::get(const std::string& array, const Shape& origin
     by_use_.splice(by_use_.begin(), by_use_, found->second);
   } else {
     std::unique_ptr<std::byte[]> recycled = recycle(bytes + kEntryBytes);
-    shrink_to(capacity_ - std::min(capacity_, bytes + kEntryBytes));
+    shrink_to(room() - std::min(room(), bytes + kEntryBytes));
     if (dropped_ > std::max(capacity_ / 16, kLeastHandedBack)) hand_back();
     Entry& fresh = *by_use_.emplace_front(std::make_shared<Entry>());
     fresh.values = std::move(recycled);

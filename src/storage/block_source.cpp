@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "storage/digest.h"
 
 namespace ag::storage {
-namespace {
 
-// The cache outlives readers, so its key tells the blocks of a file that has changed from the earlier ones.
 std::string cache_key_of(const std::string& place, std::span<const FileStamp> stamps) {
   uint64_t digest = 0;
   for (const FileStamp& stamp : stamps) {
@@ -18,8 +17,6 @@ std::string cache_key_of(const std::string& place, std::span<const FileStamp> st
   }
   return fmt::format("{} {:x}", place, digest);
 }
-
-}  // namespace
 
 CachedBlocks::CachedBlocks(const std::string& place, std::span<const FileStamp> stamps,
                            const NumberType& type, Shape block, BlockCache& cache)
@@ -65,6 +62,25 @@ std::byte* gather(const std::byte* first, std::span<const int64_t> strides, std:
   for (int64_t i = 0; i < counts[0]; ++i)
     out = gather(first + i * strides[0], strides.subspan(1), counts.subspan(1), value_bytes, out);
   return out;
+}
+
+void copy_strided(const std::byte* from, std::span<const int64_t> from_strides, std::byte* to,
+                  std::span<const int64_t> to_strides, std::span<const int64_t> counts, Number number) {
+  const int64_t count = counts[0];
+  const int64_t from_step = from_strides[0];
+  const int64_t to_step = to_strides[0];
+  for (int64_t i = 0; counts.size() > 1 && i < count; ++i) {
+    copy_strided(from + i * from_step, from_strides.subspan(1), to + i * to_step, to_strides.subspan(1),
+                 counts.subspan(1), number);
+  }
+  if (counts.size() > 1) return;
+  with_type(number, [&](auto value) {
+    if (from_step == sizeof value && to_step == sizeof value) {
+      std::memcpy(to, from, count * sizeof value);
+    } else {
+      for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * to_step, from + i * from_step, sizeof value);
+    }
+  });
 }
 
 void swap_bytes(std::span<std::byte> values, Number number) {

@@ -27,6 +27,9 @@ class BlockSource {
   // `part` lies within one block.
   virtual StridedValues values_of(const Region& part) const = 0;
 
+  // Whether reading any value decodes them all, which are then best kept in memory.
+  virtual bool is_decoded_whole() const { return false; }
+
   // Of the files that the values come from, as each was when it was opened. One may be listed twice.
   virtual std::vector<FileStamp> stamps() const = 0;
 
@@ -59,6 +62,9 @@ class CachedBlocks : public BlockSource {
   std::string cache_key_;
 };
 
+// The cache outlives readers, so its key tells the blocks of a file that has changed from the earlier ones.
+std::string cache_key_of(const std::string& place, std::span<const FileStamp> stamps);
+
 // The block for an array with such chunks; `chunk` is empty for a contiguous array. Each block costs a
 // look-up and a call, so tiny chunks are read several at a time.
 Shape block_for(const Shape& shape, Shape chunk, size_t value_bytes);
@@ -66,6 +72,10 @@ Shape block_for(const Shape& shape, Shape chunk, size_t value_bytes);
 // Copies strided values, which need not be aligned, to `out` in order. Returns the end of what it wrote.
 std::byte* gather(const std::byte* first, std::span<const int64_t> strides, std::span<const int64_t> counts,
                   size_t value_bytes, std::byte* out);
+
+// Copies `counts` values along each dimension, between arrays whose strides are in bytes.
+void copy_strided(const std::byte* from, std::span<const int64_t> from_strides, std::byte* to,
+                  std::span<const int64_t> to_strides, std::span<const int64_t> counts, Number number);
 
 void swap_bytes(std::span<std::byte> values, Number number);
 

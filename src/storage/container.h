@@ -9,6 +9,10 @@ namespace ag::storage {
 // The attribute by which the program marks its predictions.
 inline constexpr const char* kVersionAttribute = "anisogrid_version";
 
+// And those that say what one was made from.
+inline constexpr const char* kModelDigestAttribute = "model_digest";
+inline constexpr const char* kInputDigestAttribute = "input_digest";
+
 // Named arrays that are kept together: an open file, or arrays in memory. A name may start with a slash or
 // not. Every failure is an InputError that names the file and the cause.
 class Container {
@@ -16,6 +20,9 @@ class Container {
   virtual ~Container() = default;
 
   virtual const std::filesystem::path& path() const = 0;
+
+  // Whether the file as a whole stands for one array, whose name then means nothing to its user.
+  virtual bool holds_one_image() const { return false; }
 
   // Of all arrays, including those that cannot be opened.
   virtual std::vector<std::string> names() const = 0;

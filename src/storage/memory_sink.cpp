@@ -5,19 +5,6 @@
 namespace ag::storage {
 namespace {
 
-// Copies `counts` values along each dimension. Strides are in bytes, and the last is that of one value.
-void copy_rows(const std::byte* from, std::span<const int64_t> from_strides, std::byte* to,
-               std::span<const int64_t> to_strides, std::span<const int64_t> counts) {
-  if (counts.size() == 1) {
-    std::memcpy(to, from, counts[0] * to_strides[0]);
-    return;
-  }
-  for (int64_t i = 0; i < counts[0]; ++i) {
-    copy_rows(from + i * from_strides[0], from_strides.subspan(1), to + i * to_strides[0],
-              to_strides.subspan(1), counts.subspan(1));
-  }
-}
-
 class MemorySink final : public ArraySink {
  public:
   explicit MemorySink(NamedArrays& result) : result_(result) {}
@@ -34,9 +21,9 @@ class MemorySink final : public ArraySink {
     const Shape strides = dense_strides(layout.shape, value_bytes);
     Shape counts = layout.chunk;
     for (size_t d = 0; d < counts.size(); ++d) counts[d] = std::min(counts[d], layout.shape[d] - origin[d]);
-    copy_rows(encoded.data(), dense_strides(layout.chunk, value_bytes),
-              values + std::inner_product(origin.begin(), origin.end(), strides.begin(), int64_t{0}), strides,
-              counts);
+    copy_strided(encoded.data(), dense_strides(layout.chunk, value_bytes),
+                 values + std::inner_product(origin.begin(), origin.end(), strides.begin(), int64_t{0}),
+                 strides, counts, layout.number);
   }
 
   void add_whole(const std::string& name, const Shape& shape, Number number, const void* values) override {

@@ -14,8 +14,9 @@ void take_conventions(Model& model, DataConfig& data, const VolumeFile& file, Or
   if (data.task == Task::regress) model.target_units = units_of(file.targets());
   model.lead_seconds = seconds_in_steps(file.coordinate('t'), data.lead);
   if (data.direction || orientation == Orientation::stored) return;
-  std::ranges::transform(file.directions(), data.direction.emplace().begin(),
-                         [](std::optional<Direction> own) { return own.value_or(Direction::ascending); });
+  const FileDirections own = file.directions().is_anatomical ? FileDirections() : file.directions();
+  std::ranges::transform(own.along, data.direction.emplace().begin(),
+                         [](std::optional<Direction> way) { return way.value_or(Direction::ascending); });
 }
 
 }  // namespace
@@ -55,6 +56,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
                                       *model_.lead_seconds, first_file_, *lead, path.string()));
         model_.lead_seconds.reset();
       }
+      note_orientation(*file, remarks);
       file->require_channels(model_.inputs, model_.target_channels(), first_file_);
       if (const auto named = static_cast<int>(draft_.data.channel_names.size()); named > 0)
         file->require_channels(named, model_.target_channels(), "data.channel_names");
@@ -95,6 +97,18 @@ void TrainingFiles::hold_out_targets(std::span<Volume> volumes, std::vector<std:
 const Reading& TrainingFiles::validation_reading() {
   if (!validation_reading_) validation_reading_.emplace(reading_).validates = true;
   return *validation_reading_;
+}
+
+void TrainingFiles::note_orientation(const VolumeFile& file, std::vector<std::string>& remarks) {
+  model_.is_anatomical |= file.directions().is_anatomical;
+  std::string& first = file.directions().is_anatomical ? first_oriented_ : first_unoriented_;
+  if (!first.empty()) return;
+  first = file.path().string();
+  if (first_oriented_.empty() || first_unoriented_.empty()) return;
+  remarks.push_back(
+      fmt::format("warning: {} states how it lies in the body, and {} does not, so that is taken to be {}; "
+                  "data.orientation says how such files lie",
+                  first_oriented_, first_unoriented_, kUsualOrientation));
 }
 
 void TrainingFiles::note_chunks(const VolumeFile& file) {

@@ -36,6 +36,7 @@ class TrainingFiles {
 
  private:
   const Reading& validation_reading();
+  void note_orientation(const VolumeFile& file, std::vector<std::string>& remarks);
   void note_chunks(const VolumeFile& file);
 
   Model& model_;
@@ -44,6 +45,8 @@ class TrainingFiles {
   Reading reading_{draft_, cache_, true};
   std::optional<Reading> validation_reading_;
   std::string first_file_;
+  std::string first_oriented_;
+  std::string first_unoriented_;
   size_t files_ = 0;
   size_t most_kept_open_ = 0;
   size_t decoding_bytes_ = 0;

@@ -11,7 +11,7 @@ namespace {
 class FileSink final : public ArraySink {
  public:
   FileSink(const std::filesystem::path& path, const Geometry& geometry)
-      : file_(path), spacing_(geometry.spacing), coordinates_(file_, geometry) {}
+      : file_(path), spacing_(geometry.spacing), affine_(geometry.affine), coordinates_(file_, geometry) {}
 
   void add_chunked(const std::string& name, const ChunkedLayout& layout,
                    const ArrayMeaning& meaning) override {
@@ -28,6 +28,14 @@ class FileSink final : public ArraySink {
                           are_alike ? units.front() : fmt::format("{}", fmt::join(units, "; ")));
     }
     if (spacing_) file_.set_attribute<double>(name, kSpacingAttribute, *spacing_);
+    if (affine_ && affine_->is_anatomical) {
+      const Affine affine = affine_->in_unit(1000);
+      std::vector<double> rows;
+      for (int r = 0; r < 3; ++r)
+        rows.insert(rows.end(),
+                    {affine.steps[0][r], affine.steps[1][r], affine.steps[2][r], affine.origin[r]});
+      file_.set_attribute<double>(name, "xyz_to_ras_mm", rows);
+    }
   }
 
   void write_chunk(size_t array, const Shape& origin, Bytes encoded) override {
@@ -51,6 +59,7 @@ class FileSink final : public ArraySink {
  private:
   OutputFile file_;
   std::optional<std::array<double, 3>> spacing_;
+  std::optional<Affine> affine_;
   CoordinateWriter coordinates_;
 };
 

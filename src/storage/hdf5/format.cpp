@@ -45,6 +45,8 @@ Format format() {
           .a_file = "an HDF5 file",
           .library = "HDF5 " + library_version(),
           .extensions = {".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4", ".mat"},
+          .output_extensions = {".h5"},
+          .takes_encoded_chunks = true,
           .recognizes = is_hdf5,
           .open = open_container,
           .create = create_sink};

@@ -169,6 +169,10 @@ struct TrainConfig {
   double clip = 0;
   Schedule schedule = Schedule::cosine;
   std::vector<Augment> augment;
+  std::optional<std::array<int, 3>> rotation;  // the most degrees about z, y and x
+  std::optional<double> zoom;                  // the largest factor
+  std::optional<double> warp_chance;           // of each of rotate, scale and elastic
+  std::optional<double> warp_until;  // the share of the run after which no patch is mirrored or warped
   bool average_weights = false;
   std::optional<int64_t> validate_every;  // resolved
   std::optional<int64_t> patience;

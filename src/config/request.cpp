@@ -13,12 +13,17 @@ constexpr std::array kPlannedKeys{
     "train.patch",      "train.foreground",    "train.batch",   "train.loss",
     "train.dice_prior", "train.learning_rate", "train.augment", "train.precision"};
 
+// A user who lists the augmentations gets them at their usual sizes.
+constexpr std::array kKeysOfPlannedAugmentation{"train.rotation", "train.zoom", "train.warp_chance",
+                                                "train.warp_until"};
+
 }  // namespace
 
 bool ConfigRequest::leaves_open(const std::string& key) const {
   if (given.contains(key)) return false;
   if (config.model.architecture == Architecture::gcn) return key == "train.patch";
   if (key == "train.steps" && config.train.max_seconds) return false;
+  if (std::ranges::count(kKeysOfPlannedAugmentation, key) > 0) return leaves_open("train.augment");
   return std::ranges::find(kPlannedKeys, key) != kPlannedKeys.end();
 }
 
@@ -30,8 +35,9 @@ void ConfigRequest::take_open_keys(const Config& other, std::string_view prefix)
   std::map<std::string, const void*> values;
   for_each_key(other,
                [&](const char* key, const auto& value, const Bounds& /*bounds*/) { values[key] = &value; });
+  const ConfigRequest before = *this;
   for_each_key(config, [&]<class T>(const std::string& key, T& value, const Bounds& /*bounds*/) {
-    if (!key.starts_with(prefix) || !leaves_open(key)) return;
+    if (!key.starts_with(prefix) || !before.leaves_open(key)) return;
     value = *static_cast<const T*>(values[key]);
     given.insert(key);
   });

@@ -233,6 +233,14 @@ void check_train(const Config& config, const Rules& rules) {
                   "train.foreground", "when train.patch is \"whole\"");
   rules.no_effect(train.augments(Augment::shift) && config.model.architecture == Architecture::gcn,
                   "train.augment", "with \"shift\" in a gcn, which has no coarse cells");
+  if (rules.given("train.augment") || config.model.architecture == Architecture::gcn) {
+    const bool rotates = train.augments(Augment::rotate);
+    const bool scales = train.augments(Augment::scale);
+    rules.no_effect(train.rotation && !rotates, "train.rotation", R"(unless train.augment has "rotate")");
+    rules.no_effect(train.zoom && !scales, "train.zoom", R"(unless train.augment has "scale")");
+    rules.no_effect(train.warp_chance && !rotates && !scales && !train.augments(Augment::elastic),
+                    "train.warp_chance", R"(unless train.augment has "rotate", "scale" or "elastic")");
+  }
   const bool validates = !config.data.validation.empty() || config.data.validation_fraction > 0;
   const char* reason = "without data.validation or data.validation_fraction";
   rules.no_effect(train.validate_every && !validates, "train.validate_every", reason);

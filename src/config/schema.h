@@ -84,6 +84,10 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("train.clip", train.clip, kNotNegative);
   key("train.schedule", train.schedule, kAny);
   key("train.augment", train.augment, kAny);
+  key("train.rotation", train.rotation, Bounds{0, 180});
+  key("train.zoom", train.zoom, Bounds{1, 2});
+  key("train.warp_chance", train.warp_chance, Bounds{0, 1});
+  key("train.warp_until", train.warp_until, Bounds{0, 1});
   key("train.average_weights", train.average_weights, kAny);
   key("train.validate_every", train.validate_every, Bounds{1, 1e12});
   key("train.patience", train.patience, Bounds{1, 1e12});

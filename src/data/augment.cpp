@@ -6,9 +6,8 @@
 namespace ag {
 namespace {
 
-constexpr double kWarpChance = 0.25;
-constexpr double kMostAngle = 15 * std::numbers::pi / 180;
-constexpr double kMostZoom = 1.2;
+constexpr double kUsualWarpChance = 0.25;
+constexpr double kUsualZoom = 1.2;
 constexpr double kMostBend = 0.05;  // of the patch's length
 constexpr int kShortestRotated = 8;
 constexpr std::array<std::array<int, 2>, 3> kPlanes{{{1, 2}, {0, 2}, {0, 1}}};
@@ -50,13 +49,14 @@ Matrix draw_symmetry(const Volume& volume, const std::array<bool, 3>& periodic, 
 }
 
 // In physical space, so that a voxel's proportions are respected.
-void rotate(Matrix& matrix, const Volume& volume, Random& random) {
+void rotate(Matrix& matrix, const Volume& volume, const std::array<int, 3>& degrees, Random& random) {
   const Spacing spacing = spacing_of(volume);
   for (const auto [a, b] : kPlanes) {
     if (std::min(volume.extent[a], volume.extent[b]) < kShortestRotated || is_thick(volume, a) ||
         is_thick(volume, b))
       continue;
-    const double angle = random.uniform(-kMostAngle, kMostAngle);
+    const double most = degrees[3 - a - b] * std::numbers::pi / 180;
+    const double angle = random.uniform(-most, most);
     for (int along = 0; along < 3; ++along) {
       const double first = matrix[a][along] * spacing[a];
       const double second = matrix[b][along] * spacing[b];
@@ -72,12 +72,12 @@ void draw_warp(Patch& patch, const Volume& volume, const std::array<bool, 3>& pe
   Warp& warp = patch.warp;
   Matrix matrix = draw_symmetry(volume, periodic, config, patch.grid, random);
   const auto happens = [&](Augment kind) {
-    const bool drawn = config.augments(kind) && random.chance(kWarpChance);
+    const bool drawn = config.augments(kind) && random.chance(config.warp_chance.value_or(kUsualWarpChance));
     warp.interpolates |= drawn;
     return drawn;
   };
-  if (happens(Augment::rotate)) rotate(matrix, volume, random);
-  const double zoom = happens(Augment::scale) ? factor_up_to(kMostZoom, random) : 1;
+  if (happens(Augment::rotate)) rotate(matrix, volume, config.rotation.value_or(kUsualRotation), random);
+  const double zoom = happens(Augment::scale) ? factor_up_to(config.zoom.value_or(kUsualZoom), random) : 1;
   warp.bends = happens(Augment::elastic);
   if (warp.interpolates) patch.grid = {.extent = patch.grid.extent, .masked = true};
 
@@ -136,9 +136,11 @@ bool can_turn(const Extent& extent, const Spacing& spacing, const AxisFlags& per
 }
 
 Patch augmented(const Volume& volume, const Box& box, const Grid& grid, const std::array<bool, 3>& periodic,
-                const TrainConfig& config, Random& random) {
+                const TrainConfig& config, bool may_warp, Random& random) {
   Patch patch{.source = box, .grid = grid, .intensity = draw_intensity(volume.values, config, random)};
-  if (config.warps()) draw_warp(patch, volume, periodic, config, random);
+  const TrainConfig plain;
+  // The plan of a run that warps takes every patch through a warp, which may be the identity.
+  if (config.warps()) draw_warp(patch, volume, periodic, may_warp ? config : plain, random);
   return patch;
 }
 
@@ -162,8 +164,8 @@ Extent largest_source(const Volume& volume, const Extent& box, const TrainConfig
   Extent source{};
   for (int axis = 0; axis < 3; ++axis) {
     const double length = config.augments(Augment::rotate) ? diagonal / spacing[axis] : box[axis];
-    source[axis] = static_cast<int>(
-        std::min<double>(kMostZoom * length + 2 * kMostBend * box[axis] + 3, volume.extent[axis]));
+    source[axis] = static_cast<int>(std::min<double>(
+        config.zoom.value_or(kUsualZoom) * length + 2 * kMostBend * box[axis] + 3, volume.extent[axis]));
   }
   return source;
 }

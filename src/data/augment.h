@@ -10,6 +10,8 @@ namespace ag {
 // neighbours.
 inline constexpr double kThickSlices = 3;
 
+inline constexpr std::array kUsualRotation{15, 15, 15};
+
 // Among the axes that are longer than one voxel.
 double finest_spacing(const Extent& extent, const Spacing& spacing);
 
@@ -23,7 +25,7 @@ struct Patch {
 
 // `grid` is the box's own, and `periodic` says which axes the model wraps.
 Patch augmented(const Volume& volume, const Box& box, const Grid& grid, const std::array<bool, 3>& periodic,
-                const TrainConfig& config, Random& random);
+                const TrainConfig& config, bool may_warp, Random& random);
 
 // The extents that the grid of a patch made from such a box may have.
 std::vector<Extent> turned_grids(Extent box, const TrainConfig& config);

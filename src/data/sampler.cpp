@@ -1,6 +1,7 @@
 #include "data/sampler.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "data/tiles.h"
 
@@ -119,6 +120,11 @@ void Sampler::order_epoch(uint64_t epoch) {
   }
 }
 
+bool Sampler::advance_to(double done) {
+  const bool may_warp = done < config_.train.warp_until.value_or(INFINITY);
+  return std::exchange(may_warp_, may_warp) != may_warp;
+}
+
 Sampler::Draw Sampler::draw(int64_t number) {
   const auto seed = static_cast<uint64_t>(config_.train.seed);
   const auto index = static_cast<uint64_t>(number);
@@ -128,7 +134,8 @@ Sampler::Draw Sampler::draw(int64_t number) {
   const Volume& volume = volumes_[chosen];
   const Box box = box_around(draw_centre(chosen, random), volume, random);
   const std::array<bool, 3> periodic = config_.model.periodic();
-  return {chosen, augmented(volume, box, volume.grid_of(box, periodic), periodic, config_.train, random),
+  return {chosen,
+          augmented(volume, box, volume.grid_of(box, periodic), periodic, config_.train, may_warp_, random),
           random.bits()};
 }
 

@@ -4,7 +4,7 @@
 
 namespace ag {
 
-// Chooses what training sees. Draw n depends on the config and n alone.
+// Chooses what training sees. Draw n depends only on the config, on n, and on whether warps have ended.
 class Sampler {
  public:
   struct Draw {
@@ -19,6 +19,9 @@ class Sampler {
   // Patches start at multiples of `cell`, unless they are shifted or shorter. The config's patch and classes
   // must have been resolved.
   Sampler(std::span<const Volume> volumes, const Config& config, const Extent& cell);
+
+  // Tells it what share of the run is done. Returns whether that changes the draws.
+  bool advance_to(double done);
 
   Draw draw(int64_t number);
 
@@ -48,6 +51,7 @@ class Sampler {
   Extent cell_;
   std::vector<size_t> usable_;  // the volumes that have a target
   std::vector<Anchors> anchors_;
+  bool may_warp_ = true;
   uint64_t epoch_ = UINT64_MAX;
   std::vector<size_t> order_;
 };

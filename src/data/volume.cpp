@@ -142,4 +142,12 @@ void Pieces::read_existing(int64_t group, Parts parts, const PartBody& body) con
   }
 }
 
+std::map<int64_t, double> label_counts(std::span<const Volume> volumes) {
+  std::map<int64_t, double> counts;
+  for (const Volume& volume : volumes) {
+    for (const auto& [label, count] : volume.survey.label_counts) counts[label] += count;
+  }
+  return counts;
+}
+
 }  // namespace ag

@@ -95,4 +95,7 @@ class Pieces {
   storage::BlockRange groups_;
 };
 
+// The number of voxels with each label, over all these surveyed volumes.
+std::map<int64_t, double> label_counts(std::span<const Volume> volumes);
+
 }  // namespace ag

@@ -1,5 +1,7 @@
 #include "planner/data_facts.h"
 
+#include <complex>
+
 #include "data/spacing.h"
 #include "data/structures.h"
 #include "data/tiles.h"
@@ -15,10 +17,6 @@ Extent median_of(std::vector<Extent> extents) {
     median[axis] = extents[extents.size() / 2][axis];
   }
   return median;
-}
-
-bool is_foreground_label(int64_t label, const Config& config) {
-  return label != config.data.background_class();
 }
 
 // Labels are examined on their files' grids, and the sizes are those on the model's.
@@ -56,9 +54,36 @@ Extent largest_object(const Model& model, std::span<const Volume> volumes, std::
   return largest;
 }
 
-std::array<double, 3> largest_offsets(const Config& config, std::span<const Volume> volumes) {
+// Some of the voxels of each class but the background, equally many for each.
+struct ClassPositions {
+  const Volume* volume;
+  std::map<int64_t, std::vector<Extent>> of_class;
+  std::array<double, 3> centre{};  // of them all
+};
+
+std::vector<ClassPositions> class_positions(const Config& config, std::span<const Volume> volumes) {
   constexpr size_t kExamined = 64;
   constexpr size_t kSamples = 128;
+  std::vector<ClassPositions> found;
+  for (const size_t i : spread_over(volumes, kExamined)) {
+    ClassPositions positions{&volumes[i]};
+    for (const auto& [label, sample] : volumes[i].survey.labelled_voxels) {
+      if (label == config.data.background_class()) continue;
+      const std::vector<int64_t> voxels = sample.voxels();
+      for (size_t k = 0; k < kSamples; ++k) {
+        const Extent& at =
+            positions.of_class[label].emplace_back(volumes[i].position_of(voxels[k % voxels.size()]));
+        for (int axis = 0; axis < 3; ++axis) positions.centre[axis] += at[axis];
+      }
+    }
+    if (positions.of_class.empty()) continue;
+    for (double& sum : positions.centre) sum /= static_cast<double>(kSamples * positions.of_class.size());
+    found.push_back(std::move(positions));
+  }
+  return found;
+}
+
+std::array<double, 3> largest_offsets(std::span<const ClassPositions> volumes) {
   struct Sums {
     double count = 0;
     double sum = 0;
@@ -66,22 +91,14 @@ std::array<double, 3> largest_offsets(const Config& config, std::span<const Volu
   };
   // For each class and axis, of its positions from the volume's centre and from the centre of all classes.
   std::map<int64_t, std::array<Sums, 6>> found;
-  for (const size_t i : spread_over(volumes, kExamined)) {
-    const Volume& volume = volumes[i];
-    std::vector<std::pair<int64_t, Extent>> samples;
-    for (const auto& [label, sample] : volume.survey.labelled_voxels) {
-      if (!is_foreground_label(label, config)) continue;
-      const std::vector<int64_t> voxels = sample.voxels();
-      for (size_t k = 0; k < kSamples; ++k)
-        samples.emplace_back(label, volume.position_of(voxels[k % voxels.size()]));
-    }
-    for (int axis = 0; axis < 3; ++axis) {
-      std::array centres{(volume.extent[axis] - 1) / 2.0, 0.0};
-      for (const auto& [label, at] : samples) centres[1] += at[axis] / static_cast<double>(samples.size());
-      for (const auto& [label, at] : samples) {
-        for (int from = 0; from < 2; ++from) {
-          Sums& sums = found[label][2 * axis + from];
-          const double distance = at[axis] - centres[from];
+  for (const auto& [volume, of_class, centre] : volumes) {
+    for (const auto& [label, positions] : of_class) {
+      for (int k = 0; k < 6; ++k) {
+        const int axis = k / 2;
+        const double from = k % 2 == 0 ? (volume->extent[axis] - 1) / 2.0 : centre[axis];
+        Sums& sums = found[label][k];
+        for (const Extent& at : positions) {
+          const double distance = at[axis] - from;
           sums = {sums.count + 1, sums.sum + distance, sums.squares + distance * distance};
         }
       }
@@ -97,6 +114,42 @@ std::array<double, 3> largest_offsets(const Config& config, std::span<const Volu
     }
   }
   return offsets;
+}
+
+// Within the plane of axes a and b, each class has an arm from the centre of all classes to its own. This is
+// the circular standard deviation of those arms' directions, in degrees.
+double pose_spread_of(std::span<const ClassPositions> volumes, int a, int b) {
+  std::map<int64_t, std::complex<double>> summed_arms;
+  double arms = 0;
+  double radii = 0;
+  for (const auto& [volume, of_class, centre] : volumes) {
+    const Spacing spacing = volume->spacing.value_or(kUnitCubes);
+    for (const auto& [label, positions] : of_class) {
+      const auto count = static_cast<double>(positions.size());
+      std::complex<double> arm;
+      double squares = 0;
+      for (const Extent& at : positions) {
+        const std::complex<double> point((at[a] - centre[a]) * spacing[a], (at[b] - centre[b]) * spacing[b]);
+        arm += point / count;
+        squares += std::norm(point) / count;
+      }
+      summed_arms[label] += arm;
+      arms += std::abs(arm);
+      radii += std::sqrt(std::max(squares - std::norm(arm), 0.0));
+    }
+  }
+  // Classes that are nested or scattered have arms too short to tell a direction.
+  if (arms <= radii / 2) return 0;
+  double agreement = 0;
+  for (const auto& [label, arm] : summed_arms) agreement += std::abs(arm) / arms;
+  return std::sqrt(-2 * std::log(std::clamp(agreement, 1e-9, 1.0))) * 180 / std::numbers::pi;
+}
+
+int signed_inputs_of(std::span<const Volume> volumes) {
+  std::vector<Moments> channels;
+  for (const Volume& volume : volumes) add_each(channels, volume.survey.input);
+  return static_cast<int>(std::ranges::count_if(
+      channels, [](const Moments& values) { return values.low < 0 && values.high > 0; }));
 }
 
 double farthest_target(std::span<const Volume> volumes) {
@@ -152,21 +205,19 @@ DataFacts facts_of(const Model& model, std::span<const Volume> on_file_grids) {
   const std::vector<Volume> volumes = all_on_model_grid(model, on_file_grids);
   DataFacts facts = facts_of_shapes(model, volumes);
   facts.texture = texture_of(model, volumes);
-  double counted = 0;
-  std::map<int64_t, double> counts;
-  for (const Volume& volume : volumes) {
-    counted += static_cast<double>(volume.survey.counted);
-    for (const auto& [label, count] : volume.survey.label_counts) counts[label] += count;
-  }
   if (model.config->head() == Head::linear) {
     facts.farthest = farthest_target(volumes);
+    facts.signed_inputs = signed_inputs_of(volumes);
     return facts;
   }
-  for (const auto& [label, count] : counts) {
-    if (is_foreground_label(label, model.config)) facts.rarest = std::min(facts.rarest, count / counted);
+  for (const auto& [label, share] : label_shares(volumes)) {
+    if (label != model.config->data.background_class()) facts.rarest = std::min(facts.rarest, share);
   }
   facts.object = largest_object(model, on_file_grids, volumes);
-  facts.offset = largest_offsets(model.config, volumes);
+  const std::vector<ClassPositions> positions = class_positions(model.config, volumes);
+  facts.offset = largest_offsets(positions);
+  for (int axis = 0; axis < 3; ++axis)
+    facts.pose_spread[axis] = pose_spread_of(positions, (axis + 1) % 3, (axis + 2) % 3);
   return facts;
 }
 

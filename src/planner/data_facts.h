@@ -10,7 +10,11 @@ struct DataFacts {
   // The same data on a grid that is coarser by these factors.
   DataFacts coarsened(const Extent& factor) const;
 
+  // As in denoising or a short forecast.
+  bool follows_input(const Config& config) const { return texture.explained > 0.5 || config.data.lead > 0; }
+
   int inputs = 0;
+  int signed_inputs = 0;  // channels with values both above and below zero
   int outputs = 0;
   std::optional<Spacing> spacing;
   Extent typical{};          // the median extent of the box that holds a volume's mask
@@ -27,6 +31,10 @@ struct DataFacts {
   // Along each axis: how far some class lies to one side of the volume or of the other classes, in standard
   // deviations of its own position.
   std::array<double, 3> offset{};
+
+  // About each axis: the standard deviation, in degrees, of how the classes' arrangement is turned from
+  // volume to volume. Zero if they have no arrangement.
+  std::array<double, 3> pose_spread{};
 
   Texture texture;
   std::vector<Extent> extents;  // of the whole volumes, before any coarsening

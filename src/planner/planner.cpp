@@ -7,15 +7,12 @@
 #include "config/writer.h"
 #include "data/augment.h"
 #include "data/tiles.h"
+#include "planner/augmentation.h"
 #include "planner/coarsening.h"
 #include "planner/patch_shape.h"
 
 namespace ag {
 namespace {
-
-// In a structure that is this many voxels thick, few lie on the surface, so a coarser look at it costs
-// little.
-constexpr double kThick = 8;
 
 // Networks and patches grow together, and each size is worth its cost only once a run has enough steps of it.
 struct Size {
@@ -104,8 +101,8 @@ class Planner {
            request_.leaves_open("model.taps");
   }
 
-  // As in denoising or a short forecast. Such a target needs each voxel's own value, at full precision.
-  bool nearly_copies_input() const { return facts_.texture.explained > 0.5 || config_.data.lead > 0; }
+  // Such a target needs each voxel's own value, at full precision.
+  bool nearly_copies_input() const { return facts_.follows_input(config_); }
 
   double step_seconds(Element precision) const {
     const Network network(model_, facts_.inputs, facts_.outputs);
@@ -335,67 +332,22 @@ class Planner {
            fmt::format("the rarest class has {:.2g}% of the labelled voxels", 100 * facts_.rarest));
   }
 
-  // The axes along which a mirrored volume, with its labels, would pass for another of the set. What a
-  // forecast predicts may drift, by too little to be seen here.
-  AxisFlags symmetric_axes() const {
-    constexpr double kMostOffset = 1;
-    AxisFlags axes{};
-    for (int axis = 0; axis < 3; ++axis) {
-      axes[axis] = config_.data.lead == 0 && facts_.typical[axis] > 1 && facts_.offset[axis] < kMostOffset &&
-                   facts_.texture.lopsidedness[axis] < kMostDifference;
-    }
-    return axes;
-  }
-
-  // `turn` swaps any two axes of equal spacing, so it must suit all such pairs.
-  bool may_turn(const AxisFlags& symmetric) const {
-    int pairs = 0;
-    for (int axis = 0; axis < 3; ++axis) {
-      const int a = (axis + 1) % 3;
-      const int b = (axis + 2) % 3;
-      if (!can_turn(facts_.largest, spacing(), model_.periodic(), a, b)) continue;
-      if (!symmetric[a] || !symmetric[b] || facts_.texture.anisotropy[axis] >= kMostDifference) return false;
-      ++pairs;
-    }
-    return pairs > 0;
-  }
-
-  bool is_thick_within_slices() const {
-    return std::ranges::all_of(std::array{0, 1, 2}, [&](int axis) {
-      return facts_.texture.thickness[axis] >= kThick || spacing()[axis] > kThickSlices * finest(spacing());
-    });
-  }
-
   void choose_augmentation() {
-    if (!classifies()) {
-      return choose("train.augment", train_.augment,
-                    facts_.has_margins ? std::vector{Augment::shift} : std::vector<Augment>(),
-                    "a target of values may depend on the input's size, scale and direction");
-    }
-    std::vector kinds{Augment::shift};
-    const AxisFlags symmetric = symmetric_axes();
-    std::string mirrored;
-    for (int axis = 0; axis < 3; ++axis) {
-      if (!symmetric[axis]) continue;
-      kinds.push_back(std::array{Augment::flip_z, Augment::flip_y, Augment::flip_x}[axis]);
-      mirrored += fmt::format("{}{}", mirrored.empty() ? "" : ", ", "zyx"[axis]);
-    }
-    if (may_turn(symmetric)) kinds.push_back(Augment::turn);
-    std::string reason = mirrored.empty() ? "the labels are symmetric along no axis"
-                                          : "the labels are symmetric along " + mirrored;
-    // Warps cost time, and move a thin structure's labels against its image, so they pay only where thick
-    // ones
-    // are seen many times. A flip or a turn doubles the data for
-    // free.
-    constexpr double kManyPasses = 15;
+    if (!request_.leaves_open("train.augment")) return;
     const double passes = steps() * step_voxels() / facts_.voxels;
-    const bool overfits = passes > kManyPasses * std::exp2(kinds.size() - 1);
-    if (overfits && model_.periodic() == AxisFlags{} && is_thick_within_slices()) {
-      kinds.insert(kinds.end(), {Augment::rotate, Augment::scale});
-      reason += fmt::format("; warps, since the run makes {:.0f} passes over the data", passes);
+    const Augmentation chosen = augmentation_for(config_, facts_, passes);
+    choose("train.augment", train_.augment, chosen.kinds, chosen.reason);
+    if (train_.augments(Augment::rotate)) {
+      choose("train.rotation", train_.rotation, chosen.rotation,
+             "as far as the classes' pose varies from volume to volume, but at least the usual");
+      choose("train.zoom", train_.zoom, chosen.zoom, "more for more passes over the data");
+      choose("train.warp_chance", train_.warp_chance, chosen.warp_chance,
+             "more for more passes over the data");
     }
-    kinds.insert(kinds.end(), {Augment::gain, Augment::gamma, Augment::noise});
-    choose("train.augment", train_.augment, kinds, reason);
+    if (train_.warps()) {
+      choose("train.warp_until", train_.warp_until, chosen.warp_until,
+             "the run ends on the data as it is, to learn what flips and warps hide");
+    }
   }
 
   // Nothing normalises the network, so a long run at a short run's rate would let its weights grow too far.
@@ -408,7 +360,6 @@ class Planner {
 
   // A patch may have up to this many times its usual voxels, to hold an object or a whole volume.
   static constexpr int64_t kMostGrowth = 2;
-  static constexpr double kMostDifference = 0.2;
 
   const ConfigRequest& request_;
   DataFacts facts_;

@@ -106,20 +106,22 @@ constexpr size_t kStraightWays = 6;
 // Of one class: for each lag, its surroundings each way.
 using ClassProfile = std::array<std::array<Surroundings, kWays.size()>, kLags.size()>;
 
-void add_profiles(const Block& block, const Model& model, std::vector<ClassProfile>& profiles) {
+// Where classes exclude one another, the background needs no profile.
+void add_profiles(const Block& block, std::optional<int> background, std::vector<ClassProfile>& profiles) {
   constexpr int64_t kSamples = 1 << 13;
-  const bool exclusive = model.config->head() == Head::softmax;
-  parallel_for(model.outputs, [&](int64_t c) {
-    if (exclusive && c == model.config->data.background_index()) return;
+  const bool exclusive = background.has_value();
+  const auto classes = static_cast<int>(profiles.size());
+  parallel_for(classes, [&](int64_t c) {
+    if (c == background) return;
     const auto has_class = [&](int64_t v) {
       return exclusive ? *block.target.at(v) == static_cast<float>(c) : block.target.at(v)[c] == 1;
     };
-    for_some_voxels(block, std::max<int64_t>(kSamples / model.outputs, 256), has_class,
+    for_some_voxels(block, std::max<int64_t>(kSamples / classes, 256), has_class,
                     [&](const Extent& at, int64_t v) {
                       for (size_t lag = 0; lag < kLags.size(); ++lag) {
                         for (size_t way = 0; way < kWays.size(); ++way) {
                           if (const auto other = neighbour(block, at, kWays[way], kLags[lag]))
-                            profiles[c][lag][way].add(block, v, *other, model.outputs);
+                            profiles[c][lag][way].add(block, v, *other, classes);
                         }
                       }
                     });
@@ -161,16 +163,12 @@ Texture texture_of_classes(const std::vector<ClassProfile>& profiles, const std:
 
 std::vector<double> class_shares(const Model& model, std::span<const Volume> volumes) {
   std::vector<double> shares(model.outputs);
-  double counted = 0;
-  for (const Volume& volume : volumes) {
-    counted += static_cast<double>(volume.survey.counted);
-    for (const auto& [label, count] : volume.survey.label_counts) {
-      const bool is_channel = model.config->head() == Head::sigmoid;
-      shares[is_channel ? label : class_index(label, model.config->data.classes, volume.target_place)] +=
-          count;
-    }
+  for (const auto& [label, share] : label_shares(volumes)) {
+    const bool is_channel = model.config->head() == Head::sigmoid;
+    shares[is_channel ? label
+                      : class_index(label, model.config->data.classes, volumes.front().target_place)] +=
+        share;
   }
-  for (double& share : shares) share /= counted;
   return shares;
 }
 
@@ -227,17 +225,24 @@ struct Correlations {
   std::array<Correlation, 3> with_next;
   std::array<CorrelationRatio, kMostExaminedChannels> with_input;
   std::array<Correlation, kMostExaminedChannels> linearly;
+  std::array<std::array<Correlation, 2>, 3> with_position;  // of the value, and of its magnitude
   double pairs = 0;
   double equal_pairs = 0;
 };
 
-void add_correlations(const Block& block, std::vector<Correlations>& found) {
+// `box` is the block's, and `existing` that of the volume's mask.
+void add_correlations(const Block& block, const Box& box, const Box& existing,
+                      std::vector<Correlations>& found) {
   constexpr int64_t kSamples = 1 << 13;
   const auto is_counted = [&](int64_t v) { return block.is_counted(v); };
   for_some_voxels(block, kSamples, is_counted, [&](const Extent& at, int64_t v) {
     for (size_t t = 0; t < found.size(); ++t) {
       const double value = block.target.at(v)[t];
       for (int axis = 0; axis < 3; ++axis) {
+        const double position =
+            (box.origin[axis] + at[axis] - existing.origin[axis] + 0.5) / existing.extent[axis];
+        found[t].with_position[axis][0].add(value, position);
+        found[t].with_position[axis][1].add(std::abs(value), position);
         const auto next = neighbour(block, at, kWays[2 * axis + 1], 1);
         if (!next) continue;
         found[t].with_next[axis].add(value, block.target.at(*next)[t]);
@@ -252,13 +257,26 @@ void add_correlations(const Block& block, std::vector<Correlations>& found) {
   });
 }
 
-Texture texture_of_values(const std::vector<Correlations>& found) {
-  Texture texture;
+constexpr int kValueClasses = 3;
+
+// Makes classes of the first channel of a normalised target: 0 near its mean, 1 below and 2 above.
+void classify_values(Block& block) {
+  for (int64_t v = 0; v < block.voxels(); ++v) {
+    float& value = *block.target.at(v);
+    if (!std::isnan(value)) value = value < -0.5F ? 1.0F : value > 0.5F ? 2.0F : 0.0F;
+  }
+}
+
+// `classes` is the texture of the target once it is made into classes.
+Texture texture_of_values(const std::vector<Correlations>& found, const Texture& classes) {
+  Texture texture{.lopsidedness = classes.lopsidedness, .anisotropy = classes.anisotropy};
   for (const Correlations& channel : found) {
     for (int axis = 0; axis < 3; ++axis) {
       // A Gaussian signal with this correlation crosses its mean so many times less often than noise does.
       const double run = std::numbers::pi / 2 / std::acos(channel.with_next[axis].value());
       texture.thickness[axis] = std::min(texture.thickness[axis], run);
+      for (const Correlation& trend : channel.with_position[axis])
+        texture.lopsidedness[axis] = std::max(texture.lopsidedness[axis], std::abs(trend.value()));
     }
     texture.flat = std::max(texture.flat, channel.equal_pairs / std::max(channel.pairs, 1.0));
     // Bins miss an input that is not normalised.
@@ -271,6 +289,14 @@ Texture texture_of_values(const std::vector<Correlations>& found) {
 }
 
 }  // namespace
+
+std::map<int64_t, double> label_shares(std::span<const Volume> volumes) {
+  double counted = 0;
+  for (const Volume& volume : volumes) counted += static_cast<double>(volume.survey.counted);
+  std::map<int64_t, double> shares = label_counts(volumes);
+  for (auto& [label, share] : shares) share /= counted;
+  return shares;
+}
 
 std::vector<size_t> spread_over(std::span<const Volume> volumes, size_t most) {
   std::vector<size_t> usable;
@@ -312,24 +338,31 @@ Texture texture_of(const Model& model, std::span<const Volume> volumes) {
   const std::vector<size_t> chosen = spread_over(volumes, boxes);
 
   const bool regresses = model.config->head() == Head::linear;
-  std::vector<ClassProfile> profiles(regresses ? 0 : model.outputs);
+  std::vector<ClassProfile> profiles(regresses ? kValueClasses : model.outputs);
   std::vector<Correlations> correlations(regresses ? std::min(model.outputs, kMostExaminedChannels) : 0);
   double deviation = 1e-30;
   Block block;
   for (size_t turn = 0; turn < boxes; ++turn) {
     const Volume& volume = volumes[chosen[turn % chosen.size()]];
     if (turn >= chosen.size() && volume.voxels() <= box_voxels) continue;
-    model.read(volume, volume.scaling, box_to_examine(volume, model.config, turn, box_voxels), Parts::target,
-               block);
+    const Box box = box_to_examine(volume, model.config, turn, box_voxels);
+    model.read(volume, volume.scaling, box, Parts::target, block);
     deviation = std::max<double>(deviation, volume.values.deviation);
     if (regresses) {
-      add_correlations(block, correlations);
+      add_correlations(block, box, volume.survey.existing, correlations);
+      if (model.outputs > 1) continue;
+      classify_values(block);
+      add_profiles(block, 0, profiles);
     } else {
-      add_profiles(block, model, profiles);
+      const bool exclusive = model.config->head() == Head::softmax;
+      add_profiles(block, exclusive ? std::optional(model.config->data.background_index()) : std::nullopt,
+                   profiles);
     }
   }
-  return regresses ? texture_of_values(correlations)
-                   : texture_of_classes(profiles, class_shares(model, volumes), deviation, chosen.size());
+  const Texture of_classes = texture_of_classes(
+      profiles, regresses ? std::vector<double>(kValueClasses) : class_shares(model, volumes), deviation,
+      chosen.size());
+  return regresses ? texture_of_values(correlations, of_classes) : of_classes;
 }
 
 }  // namespace ag

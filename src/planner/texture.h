@@ -5,6 +5,10 @@
 
 namespace ag {
 
+// In a structure that is this many voxels thick, few lie on the surface, so a coarser look at it costs
+// little.
+inline constexpr double kThick = 8;
+
 struct Texture {
   // Along each axis, how many times longer the runs of the thinnest class are than those of noise would be.
   // For a small class that is their length in voxels. A target of values has runs above and below its mean.
@@ -13,7 +17,8 @@ struct Texture {
                     true};  // not if a class is too rare, or too sparsely labelled, to be measured
 
   // How much a class's surroundings differ between the two ways along an axis, and between the two axes other
-  // than it. Labels are compared by their shares, and inputs in standard deviations.
+  // than it. Labels are compared by their shares, and inputs in standard deviations. A target of values is
+  // taken as three classes: low, middling and high.
   std::array<double, 3> lopsidedness{};
   std::array<double, 3> anisotropy{};
 
@@ -26,6 +31,9 @@ struct Texture {
 
 // The volumes must have been surveyed and scaled. Reads a few million voxels at most.
 Texture texture_of(const Model& model, std::span<const Volume> volumes);
+
+// Of all the voxels that have a target.
+std::map<int64_t, double> label_shares(std::span<const Volume> volumes);
 
 // The indices of up to `most` of the volumes that have a target, evenly spread.
 std::vector<size_t> spread_over(std::span<const Volume> volumes, size_t most);

@@ -116,7 +116,7 @@ BenchResult bench(const BenchRequest& request, const Context& context) {
     forward();
   });
   result.step =
-      measure(device.backend(), request.seconds, [&] { plan.step(model.config->train.learning_rate); });
+      measure(device.backend(), request.seconds, [&] { plan.step(model.config->train.learning_rate, 0); });
   if (request.measures_roofs) result.roofs = measure_roofs(device.backend());
   if (request.tunes) {
     result.tuning = tune(set.model, block, runtime, device.plan_memory(bytes) / 2,

@@ -17,6 +17,9 @@ class PatchStream {
   // The source box of the first of these draws, which lasts until the next call. The rest are begun.
   const Block& source_of(std::span<const int64_t> draws);
 
+  // Drops what was read ahead, for when the sampler's draws have changed.
+  void forget() { reading_.clear(); }
+
  private:
   const Model& model_;
   std::span<const Volume> volumes_;

@@ -46,7 +46,7 @@ TrainSummary Trainer::run() {
   while (next.done < 1 && next.stop_code == 0 && !selection_.should_stop_early()) {
     state_.rate = state_.replanning.ease(learning_rate_at(config_, next.done, next.done + next.stride),
                                          ++state_.steps, next.done);
-    voxels += static_cast<double>(plan_.step(rates_.emplace_back(state_.rate)));
+    voxels += static_cast<double>(plan_.step(rates_.emplace_back(state_.rate), next.done));
     pace_.count_step();
     next = decide();
     state_.done = next.done;

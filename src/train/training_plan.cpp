@@ -138,8 +138,9 @@ int64_t TrainingPlan::add_sample(int within_batch) {
   return sample.grid().voxels();
 }
 
-int64_t TrainingPlan::step(double learning_rate) {
+int64_t TrainingPlan::step(double learning_rate, double done) {
   const ProfileScope scope(profiler_, Phase::computing);
+  if (sampler_.advance_to(done) && stream_) stream_->forget();
   int64_t voxels = 0;
   int samples = 0;
   for (int i = ranks_.rank(); i < config_->train.batch_size(); i += ranks_.size(), ++samples)

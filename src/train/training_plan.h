@@ -34,8 +34,9 @@ class TrainingPlan {
   // How the volumes reach the device, unless they are simply there: ", streamed from ..."
   const std::string& placement() const { return placement_; }
 
-  // Enqueues the next step, and returns about how many voxels it has over all ranks.
-  int64_t step(double learning_rate);
+  // Enqueues the next step, and returns about how many voxels it has over all ranks. `done` is the share of
+  // the run before it.
+  int64_t step(double learning_rate, double done);
   std::vector<double> take_losses();
 
   // Whether the weights as they stand give a finite loss on the next sample. Training is not affected.

@@ -119,12 +119,4 @@ void require_target(std::span<const Volume> volumes, std::string_view purpose, c
   refuse("{}: no voxel to {} lies within the mask \"{}\"", file, purpose, data.mask);
 }
 
-std::map<int64_t, double> label_counts(std::span<const Volume> volumes) {
-  std::map<int64_t, double> counts;
-  for (const Volume& volume : volumes) {
-    for (const auto& [label, count] : volume.survey.label_counts) counts[label] += count;
-  }
-  return counts;
-}
-
 }  // namespace ag

@@ -24,7 +24,4 @@ void survey_volumes(std::span<Volume* const> volumes, size_t train_count, const 
 // "train on" or "validate on".
 void require_target(std::span<const Volume> volumes, std::string_view purpose, const DataConfig& data);
 
-// The number of voxels with each label, over all these surveyed volumes.
-std::map<int64_t, double> label_counts(std::span<const Volume> volumes);
-
 }  // namespace ag

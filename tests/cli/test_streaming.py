@@ -108,7 +108,8 @@ def test_training_from_files_gives_the_weights_of_training_in_memory(desk, data,
     config = desk.config(
         data | {"axes": "tzyx", "validation": "b.h5"},
         {"architecture": architecture, "channels": [4, 4]},
-        {"steps": 12, "batch": 2, "patch": [12, 16, 16], "validate_every": 4},
+        {"steps": 12, "batch": 2, "patch": [12, 16, 16], "validate_every": 4}
+        | ({"augment": ["flip_x", "rotate"], "warp_chance": 0.8, "warp_until": 0.5} if not data else {}),
     )
     assert "streamed" not in desk.run("train", config, "-o", "held").stderr
     assert "streamed from their files" in desk.run("train", config, "-o", "read", "--memory", "11M").stderr

@@ -217,6 +217,34 @@ TEST_CASE("rotation and scaling keep shapes in physical space, and never mirror"
   }
 }
 
+TEST_CASE("warps have the sizes that are asked for, and end when they should") {
+  Config config = sampling({6, 8, 8}, {Augment::flip_z, Augment::rotate, Augment::scale});
+  config.train.rotation = {{70, 0, 0}};
+  config.train.zoom = 1.8;
+  config.train.warp_chance = 1;
+  config.train.warp_until = 0.5;
+  const Volume volume = surveyed(coordinates({20, 30, 30}), config);
+  Sampler sampler({&volume, 1}, config, {1, 1, 1});
+  CHECK_FALSE(sampler.advance_to(0.49));
+  double angle = 0;
+  double zoom = 0;
+  for (int i = 0; i < 300; ++i) {
+    const Patch patch = sampler.draw(i).patch;
+    const auto& matrix = patch.warp.matrix;
+    CHECK((patch.warp.interpolates && matrix[0][1] == 0 && matrix[0][2] == 0));
+    CHECK(voxel_count(patch.source.extent) <= sampler.most_source_voxels());
+    angle = std::max(angle, std::abs(std::atan2(matrix[2][1], matrix[1][1])) * 180 / std::numbers::pi);
+    zoom = std::max<double>(zoom, std::abs(matrix[0][0]));
+  }
+  CHECK((angle > 65 && angle < 70.01 && zoom > 1.7 && zoom < 1.801));
+  CHECK(sampler.advance_to(0.5));
+  for (int i = 0; i < 20; ++i) {
+    const Warp warp = sampler.draw(i).patch.warp;
+    CHECK_FALSE(warp.interpolates);
+    CHECK(warp.matrix == decltype(warp.matrix){{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}});
+  }
+}
+
 TEST_CASE("a warped target stays with its input, and neither takes from outside the mask" *
           doctest::test_suite("backend")) {
   Block volume = coordinates({12, 12, 12});

@@ -3,7 +3,7 @@ find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_library(ag_unit_tests OBJECT ${unit_sources})
-target_link_libraries(ag_unit_tests PUBLIC ag_api ag_cpu doctest::doctest)
+target_link_libraries(ag_unit_tests PUBLIC ag_api ag_cpu ag_eager doctest::doctest)
 set_target_properties(ag_unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(unit/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
@@ -18,6 +18,7 @@ target_link_libraries(ag_standin PUBLIC ag_kernel_api Boost::context)
 target_compile_options(ag_standin PRIVATE -Wno-unknown-pragmas -fno-strict-aliasing $<$<CONFIG:Release>:-O2>)
 
 add_executable(standin_tests standin/standin_test.cpp)
+target_include_directories(standin_tests PRIVATE standin standin/include)
 target_link_libraries(standin_tests PRIVATE ag_unit_tests ag_standin)
 add_executable(standin_anisogrid)
 target_link_libraries(standin_anisogrid PRIVATE ag_cli ag_standin)

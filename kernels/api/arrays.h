@@ -36,6 +36,8 @@ inline auto arrays_of(Loss& op) { return std::tie(op.output, op.target); }
 inline auto arrays_of(Decode& op) { return std::tie(op.output, op.planes, op.labels); }
 inline auto arrays_of(SumErrors& op) { return std::tie(op.output, op.target); }
 inline auto arrays_of(TallyLabels& op) { return std::tie(op.output, op.target); }
+inline auto arrays_of(Import& op) { return std::tie(op.mask, op.epilogue); }
+inline auto arrays_of(Blank& op) { return std::tie(op.mask, op.tensor); }
 
 // These work on parameters only.
 inline auto arrays_of(AddGradients& /*op*/) { return std::tie(); }

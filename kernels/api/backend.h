@@ -13,6 +13,9 @@ namespace ag {
 // Uninitialised back-end memory, aligned for any vector.
 using Buffer = std::shared_ptr<void>;
 
+// Lends back-end memory to work that is being enqueued. Work that is enqueued after its release may reuse it.
+using Allocator = std::function<Buffer(size_t bytes)>;
+
 // Replays compiled operations in order. It may return before they finish.
 using Program = std::function<void()>;
 
@@ -42,6 +45,9 @@ class Backend {
   // One thread at a time may use a back end. Any but the one that made it calls this first.
   virtual void adopt_thread() {}
 
+  // On a GPU, later copies and operations take their turns on this cudaStream_t of the caller's.
+  virtual void use_stream(void* /*stream*/) {}
+
   virtual std::string name() const = 0;
   virtual bool shares_host_memory() const = 0;
   virtual bool computes_in(Element element) const = 0;
@@ -57,6 +63,13 @@ class Backend {
 
   // The timer is optional.
   virtual Program compile(std::span<const Operation> operations, const Timer& timer) = 0;
+
+  // For an operation whose arrays change from call to call. A GPU neither waits nor allocates by itself here,
+  // so the caller may be capturing its stream.
+  virtual void run_once(const Operation& operation, const Allocator& /*scratch*/) {
+    compile({&operation, 1}, {})();
+  }
+
   virtual RoofTests roof_tests() { return {}; }
 
   // The seconds from the start of `work` until the device has finished all that it asked for.

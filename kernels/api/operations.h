@@ -176,6 +176,32 @@ struct Transfer {
   bool folds = false;
 };
 
+// Another program's array, in any layout. Strides count elements.
+struct StridedArray {
+  const void* data = nullptr;
+  Element element = Element::fp32;
+  int channels = 0;
+  int64_t sample_stride = 0;
+  int64_t channel_stride = 0;
+  std::array<int64_t, 3> strides{};  // of z, y and x
+};
+
+// Brings such an array into a tensor: epilogue(source), with zeros for the source in padding and outside the
+// mask. Either side may be in bf16, even on a back end that cannot compute in that.
+struct Import {
+  const Grid* grid = nullptr;
+  const uint8_t* mask = nullptr;  // optional
+  StridedArray source;
+  BackwardEpilogue epilogue;
+};
+
+// Zeroes a tensor's padding voxels, and those outside the mask.
+struct Blank {
+  const Grid* grid = nullptr;
+  const uint8_t* mask = nullptr;  // optional
+  Tensor tensor;
+};
+
 // Copies a tensor into one that may have another element type.
 struct Cast {
   const Grid* grid = nullptr;
@@ -348,12 +374,14 @@ struct TallyLabels {
 };
 
 // The kinds of loop that a back end needs: tiled products, sums between levels, walks over positions, a
-// generic map with sums, and small matrix products.
+// generic map with sums, small matrix products, and the exchange of tensors with other programs.
 using LayerOperation = std::variant<Propagate, Backpropagate>;
 using TransferOperation = std::variant<Transfer<ForwardEpilogue>, Transfer<BackwardEpilogue>>;
 using GridOperation = std::variant<Crop, Resample, Blur, Coarsen, Connect, Tally>;
 using MappedOperation = std::variant<Perturb, DegreeScale, Cast, AddGradients, SumDice, Loss, Accumulate,
                                      Nesterov, Update, Decode, SumErrors, TallyLabels>;
-using Operation = std::variant<LayerOperation, TransferOperation, GridOperation, MappedOperation, Multiply>;
+using ExchangeOperation = std::variant<Import, Blank>;
+using Operation = std::variant<LayerOperation, TransferOperation, GridOperation, MappedOperation, Multiply,
+                               ExchangeOperation>;
 
 }  // namespace ag

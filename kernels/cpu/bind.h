@@ -12,6 +12,7 @@ Program bind(const TransferOperation& operation, Team& team);
 Program bind(const GridOperation& operation, Team& team);
 Program bind(const MappedOperation& operation, Team& team);
 Program bind(const Multiply& operation, Team& team);
+Program bind(const ExchangeOperation& operation, Team& team);
 RoofTests bind_roof_tests(Team& team);
 
 }  // namespace ag::cpu

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <stdexcept>
 
 #include "kernels/cpu/bind.h"
@@ -40,7 +41,8 @@ struct OnlyTarget {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(int threads, int64_t target) : team_(threads), target_(target) {}
+  CpuBackend(int threads, OpenMpParallel borrowed, int64_t target, bool is_best)
+      : team_(threads, borrowed), target_(target), is_best_(is_best) {}
 
   std::string name() const override {
     const int threads = team_.threads();
@@ -68,7 +70,9 @@ class CpuBackend final : public Backend {
   void download(void* to, const void* from, size_t bytes) override { upload(to, from, bytes); }
 
   Program compile(std::span<const Operation> operations, const Timer& timer) override {
-    const OnlyTarget only(target_);
+    // Choosing a target asks the processor what it has, which takes longer than a layer on a small grid.
+    std::optional<OnlyTarget> only;
+    if (!is_best_) only.emplace(target_);
     std::vector<Program> kernels;
     for (const Operation& operation : operations) {
       kernels.push_back(std::visit([&](const auto& op) { return cpu::bind(op, team_); }, operation));
@@ -98,6 +102,7 @@ class CpuBackend final : public Backend {
  private:
   Team team_;
   int64_t target_;
+  bool is_best_;  // and so the one that Highway takes anyway
 };
 
 }  // namespace
@@ -109,9 +114,12 @@ std::vector<std::string> instruction_sets() {
   return names;
 }
 
-std::unique_ptr<Backend> make_backend(int threads, const std::string& instruction_set) {
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    if (name_of(target) == instruction_set) return std::make_unique<CpuBackend>(threads, target);
+std::unique_ptr<Backend> make_backend(int threads, const std::string& instruction_set,
+                                      OpenMpParallel borrowed) {
+  const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
+  for (const int64_t target : targets) {
+    if (name_of(target) == instruction_set)
+      return std::make_unique<CpuBackend>(threads, borrowed, target, target == targets.front());
   }
   throw std::invalid_argument("this processor has no " + instruction_set);
 }

@@ -197,6 +197,9 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
   float* partials = team.shared() + Product<T>::packed_floats(layout.panel, layout.other.pitch);
 
   const int pitch = layout.other.pitch;
+  // A result that overwrites what the chunk has just read is in the cache already.
+  const bool streaming =
+      streams(grid, op.epilogue.gated) && op.epilogue.gated.data != op.input.data && !op.epilogue.skip;
   const Traversal traversal(grid, op.stencil.dilation, layout.source.voxel_bytes(), layout.most_tasks);
   team.run(traversal.tasks(), [&](int64_t task, float* scratch) HWY_ATTR {
     T* panel = clear_panel<T>(layout.panel, scratch);
@@ -228,10 +231,12 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
         });
       }
       ahead.fetch_rest();
-      // Last, since it may overwrite the input that the outer product reads. That is in cache, so no
-      // streaming.
-      if (product) finish_run<false>(op.epilogue, result, first * pitch, kChunk * pitch);
+      if (!product) return;
+      // Last, since it may overwrite the input that the outer product reads.
+      if (streaming) return finish_run<true>(op.epilogue, result, first * pitch, kChunk * pitch);
+      finish_run<false>(op.epilogue, result, first * pitch, kChunk * pitch);
     });
+    if (streaming) hwy::FlushStream();
   });
   collect_gradients(op, layout, partials, traversal.tasks(), team);
 }

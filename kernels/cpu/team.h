@@ -29,7 +29,7 @@ inline constexpr int kMostTasks = 256;
 
 class Team {
  public:
-  explicit Team(int threads) : own_(static_cast<size_t>(threads)) {}
+  Team(int threads, OpenMpParallel borrowed) : own_(static_cast<size_t>(threads)), pool_(borrowed) {}
 
   int threads() const { return static_cast<int>(own_.size()); }
 

@@ -31,6 +31,7 @@ Bound bind(const TransferOperation& operation, const Gpu& gpu);
 Bound bind(const GridOperation& operation, const Gpu& gpu);
 Bound bind(const MappedOperation& operation, const Gpu& gpu);
 Bound bind(const Multiply& operation, const Gpu& gpu);
+Bound bind(const ExchangeOperation& operation, const Gpu& gpu);
 
 RoofTests bind_roof_tests(const Gpu& gpu, cudaStream_t stream);
 

@@ -100,6 +100,8 @@ class CudaBackend final : public Backend {
 
   void adopt_thread() override { AG_CUDA(cudaSetDevice(device_)); }
 
+  void use_stream(void* stream) override { stream_ = static_cast<cudaStream_t>(stream); }
+
   std::string name() const override { return name_; }
   bool shares_host_memory() const override { return false; }
   bool computes_in(Element element) const override { return element == Element::fp32 || has_bf16_; }
@@ -114,19 +116,20 @@ class CudaBackend final : public Backend {
   Buffer allocate(size_t bytes) override { return allocate_on_device(bytes); }
 
   Stager make_stager(size_t capacity) override {
-    return [buffers = std::make_shared<DoubleBuffer>(capacity, stream_.get())](
-               size_t bytes, const auto& fill) { return buffers->stage(bytes, fill); };
+    return [buffers = std::make_shared<DoubleBuffer>(capacity, stream_)](size_t bytes, const auto& fill) {
+      return buffers->stage(bytes, fill);
+    };
   }
 
   void upload(void* to, const void* from, size_t bytes) override {
-    if (bytes <= kMostPokeBytes) return poke(to, from, bytes, stream_.get());
-    AG_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_.get()));
-    AG_CUDA(cudaStreamSynchronize(stream_.get()));
+    if (bytes <= kMostPokeBytes) return poke(to, from, bytes, stream_);
+    AG_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_));
+    AG_CUDA(cudaStreamSynchronize(stream_));
   }
 
   void download(void* to, const void* from, size_t bytes) override {
-    AG_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_.get()));
-    AG_CUDA(cudaStreamSynchronize(stream_.get()));
+    AG_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_));
+    AG_CUDA(cudaStreamSynchronize(stream_));
   }
 
   Program compile(std::span<const Operation> operations, const Timer& timer) override {
@@ -140,27 +143,33 @@ class CudaBackend final : public Backend {
     graph->scratch = allocate_on_device(scratch_bytes);
 
     graph->plain = capture([&] {
-      for (const Bound& bound : launches) bound.enqueue(stream_.get(), graph->scratch.get());
+      for (const Bound& bound : launches) bound.enqueue(stream_, graph->scratch.get());
     });
     if (timer) {
       graph->timer = timer;
       while (graph->events.size() <= launches.size()) graph->events.push_back(make_event(cudaEventDefault));
       graph->timed = capture([&] {
         for (size_t i = 0; i < graph->events.size(); ++i) {
-          AG_CUDA(cudaEventRecordWithFlags(graph->events[i].get(), stream_.get(), cudaEventRecordExternal));
-          if (i < launches.size()) launches[i].enqueue(stream_.get(), graph->scratch.get());
+          AG_CUDA(cudaEventRecordWithFlags(graph->events[i].get(), stream_, cudaEventRecordExternal));
+          if (i < launches.size()) launches[i].enqueue(stream_, graph->scratch.get());
         }
       });
     }
-    return [graph, stream = stream_.get()] { graph->run(stream); };
+    return [graph, stream = stream_] { graph->run(stream); };
   }
 
-  RoofTests roof_tests() override { return bind_roof_tests(gpu_, stream_.get()); }
+  void run_once(const Operation& operation, const Allocator& scratch) override {
+    const Bound bound = std::visit([&](const auto& op) { return cuda::bind(op, gpu_); }, operation);
+    const Buffer memory = bound.scratch_bytes > 0 ? scratch(bound.scratch_bytes) : nullptr;
+    bound.enqueue(stream_, memory.get());
+  }
+
+  RoofTests roof_tests() override { return bind_roof_tests(gpu_, stream_); }
 
   double time(const std::function<void()>& work) override {
-    AG_CUDA(cudaEventRecord(start_.get(), stream_.get()));
+    AG_CUDA(cudaEventRecord(start_.get(), stream_));
     work();
-    AG_CUDA(cudaEventRecord(stop_.get(), stream_.get()));
+    AG_CUDA(cudaEventRecord(stop_.get(), stream_));
     AG_CUDA(cudaEventSynchronize(stop_.get()));
     return seconds_between(start_, stop_);
   }
@@ -168,7 +177,7 @@ class CudaBackend final : public Backend {
  private:
   // The capture ends even if `enqueue` throws, since nothing can be freed while it lasts.
   Executable capture(const std::function<void()>& enqueue) const {
-    AG_CUDA(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal));
+    AG_CUDA(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal));
     std::exception_ptr failure;
     try {
       enqueue();
@@ -176,7 +185,7 @@ class CudaBackend final : public Backend {
       failure = std::current_exception();
     }
     cudaGraph_t captured = nullptr;
-    const cudaError_t ended = cudaStreamEndCapture(stream_.get(), &captured);
+    const cudaError_t ended = cudaStreamEndCapture(stream_, &captured);
     const Owned<cudaGraph_t, cudaGraphDestroy> description(captured);
     if (failure) std::rethrow_exception(failure);
     check(ended, "cudaStreamEndCapture");
@@ -189,7 +198,8 @@ class CudaBackend final : public Backend {
   Gpu gpu_;
   int device_;
   bool has_bf16_;
-  Stream stream_ = make_stream();
+  Stream own_stream_ = make_stream();
+  cudaStream_t stream_ = own_stream_.get();
   Event start_ = make_event(cudaEventDefault);
   Event stop_ = make_event(cudaEventDefault);
 };

@@ -68,6 +68,8 @@ class alignas(kCacheLine) Wakeup {
 // its core, and comes back with an earlier loop's numbers, simply fails to claim them.
 class ThreadPool::State {
  public:
+  explicit State(OpenMpParallel borrowed) : borrowed_(borrowed) {}
+
   ~State() {
     is_closed_ = true;
     started_.notify();
@@ -75,7 +77,7 @@ class ThreadPool::State {
   }
 
   void run(int64_t tasks, int threads, LoopSchedule schedule, const Body& body) {
-    while (std::ssize(workers_) + 1 < std::min<int64_t>(threads, tasks)) {
+    while (!borrowed_ && std::ssize(workers_) + 1 < std::min<int64_t>(threads, tasks)) {
       workers_.emplace_back([this, thread = static_cast<int>(workers_.size()) + 1] { work(thread); });
     }
     body_ = &body;
@@ -83,12 +85,23 @@ class ThreadPool::State {
     threads_.store(threads, std::memory_order_relaxed);
     schedule_.store(schedule, std::memory_order_relaxed);
     const int64_t end = end_ = first_ + tasks;
+    if (borrowed_) return run_on_borrowed_threads(threads);
     started_.notify();
     take_tasks(0);
     finished_.wait([&] { return done_ == end; });
   }
 
  private:
+  // On all of them even for fewer tasks, since libgomp ends the threads that a smaller team leaves out.
+  void run_on_borrowed_threads(int threads) {
+    arrived_ = 0;
+    const auto join = [](void* data) {
+      auto* state = static_cast<State*>(data);
+      state->take_tasks(state->arrived_++);
+    };
+    borrowed_(join, this, static_cast<unsigned>(threads), 0);
+  }
+
   void work(int thread) {
     while (!is_closed_) {
       const int64_t seen = end_;
@@ -123,12 +136,14 @@ class ThreadPool::State {
 
   std::atomic<bool> is_closed_ = false;
   std::vector<std::thread> workers_;
+  OpenMpParallel borrowed_;
+  std::atomic<int> arrived_ = 0;  // of the borrowed threads, which are numbered as they come
 
   alignas(kCacheLine) std::atomic<int64_t> next_ = 0;
   alignas(kCacheLine) std::atomic<int64_t> done_ = 0;
 };
 
-ThreadPool::ThreadPool() : state_(std::make_unique<State>()) {}
+ThreadPool::ThreadPool(OpenMpParallel borrowed) : state_(std::make_unique<State>(borrowed)) {}
 ThreadPool::~ThreadPool() = default;
 
 void ThreadPool::run(int64_t tasks, int threads, LoopSchedule schedule, const Body& body) {

@@ -18,12 +18,18 @@ enum class LoopSchedule {
   guided,  // its share of those that are left, so that neighbouring tasks tend to use the same core's cache
 };
 
+// GOMP_parallel, which the OpenMP runtimes of GCC, LLVM and Intel all export. It calls work(data) on each
+// thread of a team, the caller among them, and returns when all have finished.
+using OpenMpParallel = void (*)(void (*work)(void*), void* data, unsigned threads, unsigned flags);
+
 class ThreadPool {
  public:
-  // Runs the tasks from `begin` up to `end`, and must not throw. `thread` is 0 for the caller.
+  // Runs the tasks from `begin` up to `end`, and must not throw. No two run at once with one `thread`.
   using Body = std::function<void(int64_t begin, int64_t end, int thread)>;
 
-  ThreadPool();
+  // Between another library's OpenMP loops, its spinning threads would take the cores from the pool's own.
+  // Given that library's runtime, the pool starts none, and runs its loops on those threads.
+  explicit ThreadPool(OpenMpParallel borrowed = nullptr);
   ~ThreadPool();
 
   // Runs all tasks on at most `threads` threads, of which the caller is one. The others are started when they

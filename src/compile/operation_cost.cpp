@@ -115,6 +115,8 @@ OperationCost cost(const Loss& op) { return moving("loss", bytes_of({op.output, 
 OperationCost cost(const SumErrors& op) { return moving("errors", bytes_of({op.output, op.target})); }
 OperationCost cost(const TallyLabels& op) { return moving("tally", bytes_of({op.output, op.target})); }
 OperationCost cost(const Cast& op) { return moving("cast", bytes_of({op.from, op.to})); }
+OperationCost cost(const Import& op) { return moving("import", 2 * bytes_of({op.epilogue.gated})); }
+OperationCost cost(const Blank& /*op*/) { return moving("blank", 1); }
 OperationCost cost(const AddGradients& op) { return over_parameters("add gradients", op.parameters, 3); }
 OperationCost cost(const Accumulate& op) { return over_parameters("accumulate", op.parameters, 2); }
 OperationCost cost(const Nesterov& op) { return over_parameters("momentum", op.parameters, 3); }

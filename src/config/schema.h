@@ -61,7 +61,7 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("model.norm", model.norm, kAny);
   key("model.boundary", model.boundary, kAny);
   key("model.activation", model.activation, kAny);
-  key("model.dilation", model.dilation, Bounds{1, 65536});
+  key("model.dilation", model.dilation, Bounds{1, kMostDilation});
   key("model.residual", model.residual, kAny);
   key("model.bias", model.bias, kAny);
   key("model.dropout", model.dropout, kFraction);

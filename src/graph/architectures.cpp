@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "graph/nodes/activate.h"
 #include "graph/nodes/add.h"
@@ -15,19 +14,6 @@
 
 namespace ag {
 namespace {
-
-// Multiplying first makes what is gathered narrower, but takes a second pass. The estimate is in a CPU's
-// cycles for each voxel.
-Order faster_order(const Layer& layer) {
-  const auto cycles = [](int taps, int matrices, int inputs, int outputs) {
-    return 12 + pitch_of(inputs) * (taps / 16.0 + matrices * pitch_of(outputs) / 32.0);
-  };
-  const int between = layer.matrices * layer.outputs;
-  const double multiplying_first =
-      cycles(1, 1, layer.inputs, between) + cycles(layer.taps(), layer.matrices, between, layer.outputs);
-  const double gathering_first = cycles(layer.taps(), layer.matrices, layer.inputs, layer.outputs);
-  return multiplying_first < gathering_first ? Order::multiply : Order::gather;
-}
 
 // The blocks that architectures are made of. Each takes a node and returns the one with its result.
 class Blocks {
@@ -69,9 +55,8 @@ class Blocks {
  private:
   NodeId convolution(NodeId x, Layer layer, const Options& options) {
     // He's rule, damped on residual branches so that a deep stack starts near the identity.
-    const bool rectified = options.activation != Activation::none && options.activation != Activation::tanh;
     layer.initial_deviation =
-        (options.residual ? 0.4 : options.gain) * std::sqrt((rectified ? 2 : 1) / layer.smooth_gain());
+        (options.residual ? 0.4 : options.gain) * layer.he_deviation(options.activation);
     layer.level = graph_[x].shape.level;
 
     NodeId y = x;

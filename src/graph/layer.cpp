@@ -1,6 +1,7 @@
 #include "graph/layer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/random.h"
@@ -50,6 +51,14 @@ Layer Layer::pointwise(const ModelConfig& model, int inputs, int outputs) {
 
 int Layer::taps() const { return kTaps - static_cast<int>(std::ranges::count(matrix, kUnusedTap)); }
 
+std::string Layer::axes() const {
+  std::string letters;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (matrix[2 * axis] != kUnusedTap) letters += "zyx"[axis];
+  }
+  return letters;
+}
+
 double Layer::smooth_gain() const {
   std::array<double, kTaps> coefficient_sums{};
   for (int tap = 0; tap < kTaps; ++tap) {
@@ -58,6 +67,22 @@ double Layer::smooth_gain() const {
   }
   return inputs *
          std::inner_product(coefficient_sums.begin(), coefficient_sums.end(), coefficient_sums.begin(), 0.0);
+}
+
+double Layer::he_deviation(Activation activation) const {
+  const bool rectified = activation != Activation::none && activation != Activation::tanh;
+  return std::sqrt((rectified ? 2 : 1) / smooth_gain());
+}
+
+Order faster_order(const Layer& layer) {
+  const auto cycles = [](int taps, int matrices, int inputs, int outputs) {
+    return 12 + pitch_of(inputs) * (taps / 16.0 + matrices * pitch_of(outputs) / 32.0);
+  };
+  const int between = layer.matrices * layer.outputs;
+  const double multiplying_first =
+      cycles(1, 1, layer.inputs, between) + cycles(layer.taps(), layer.matrices, between, layer.outputs);
+  const double gathering_first = cycles(layer.taps(), layer.matrices, layer.inputs, layer.outputs);
+  return multiplying_first < gathering_first ? Order::multiply : Order::gather;
 }
 
 std::vector<float> initial_parameters(std::span<const Layer> layers, uint64_t seed) {

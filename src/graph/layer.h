@@ -21,8 +21,14 @@ struct Layer {
   // Whether multiplying by all matrices first would leave fewer channels to gather.
   bool narrows() const { return !is_pointwise() && matrices * outputs < inputs; }
 
+  // Those of "zyx" along which it has taps.
+  std::string axes() const;
+
   // The variance that it gives to a smooth input of variance 1, with weights of variance 1.
   double smooth_gain() const;
+
+  // He's rule: the deviation of weights with which that variance is still 1 after the activation.
+  double he_deviation(Activation activation) const;
 
   int64_t weight_count() const { return int64_t{matrices} * inputs * outputs; }
   int64_t bias_offset() const { return weight_offset + weight_count(); }
@@ -42,6 +48,10 @@ struct Layer {
   int level = 0;              // that the architecture made it for
   int64_t weight_offset = 0;  // of (matrices, inputs, outputs) among the parameters; the bias follows
 };
+
+// Multiplying first makes what is gathered narrower, but takes a second pass. The estimate is in a CPU's
+// cycles for each voxel.
+Order faster_order(const Layer& layer);
 
 // Normal weights and zero biases for all layers of a graph, as one array.
 std::vector<float> initial_parameters(std::span<const Layer> layers, uint64_t seed);

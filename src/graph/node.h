@@ -45,6 +45,15 @@ enum class Role {
   dropout,
 };
 
+// What a node of an architecture computes, for a program that builds the model again in its own terms.
+struct NodeFacts {
+  std::string operation;  // input, convolve, activate, add, dropout, restrict, prolong, fold or unfold
+  int dilation = 1;
+  Activation activation = Activation::none;
+  float rate = 0;          // of dropout
+  Extent factor{1, 1, 1};  // of a change of level
+};
+
 class NodeKind {
  public:
   virtual ~NodeKind() = default;
@@ -52,6 +61,7 @@ class NodeKind {
   // For `explain`.
   virtual std::string name() const = 0;
   virtual Role role() const = 0;
+  virtual NodeFacts facts() const { return {name()}; }
 
   // Throws std::invalid_argument if the inputs do not fit.
   virtual NodeShape shape(std::span<const NodeShape> inputs) const { return inputs.front(); }

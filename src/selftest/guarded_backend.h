@@ -34,6 +34,9 @@ class GuardedBackend final : public Backend {
   Program compile(std::span<const Operation> operations, const Timer& timer) override {
     return inner_.compile(operations, timer);
   }
+  void run_once(const Operation& operation, const Allocator& scratch) override {
+    inner_.run_once(operation, scratch);
+  }
   double time(const std::function<void()>& work) override { return inner_.time(work); }
 
  private:

@@ -8,7 +8,6 @@
 #include "selftest/reference_tape.h"
 
 namespace ag::reference {
-namespace {
 
 std::pair<double, double> activate(Activation kind, double x) {
   switch (kind) {
@@ -22,6 +21,8 @@ std::pair<double, double> activate(Activation kind, double x) {
     default: return {x, 1};
   }
 }
+
+namespace {
 
 size_t matrix_count(const ModelConfig& model, size_t axes) {
   if (model.weights == Weights::shared) return model.self == SelfTerm::root ? 2 : 1;

@@ -32,6 +32,9 @@ std::pair<Domain, std::vector<Edge>> coarsened(const Domain& fine, const Extent&
 // Which of its cell's children a voxel is, with x fastest.
 size_t place_in_cell(const Domain& fine, const Extent& factor, size_t voxel);
 
+// The value and the slope.
+std::pair<double, double> activate(Activation kind, double x);
+
 struct Problem {
   ModelConfig model;
   TrainConfig train;  // for the loss

@@ -1,9 +1,11 @@
 // What only the stand-in can show.
 #include "standin.h"
 
+#include <cuda_runtime.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../unit/eager_trial.h"
 #include "../unit/rig.h"
 #include "kernels/cuda/cuda_backend.h"
 #include "selftest/trial.h"
@@ -79,6 +81,40 @@ TEST_CASE("steps on volumes of differing shapes replay two graphs, and neither w
   CHECK(standin::record().host_waits == before.host_waits);
   CHECK(standin::record().allocations == before.allocations);
   CHECK(std::isfinite(rig.training.take_losses().back()));
+}
+
+// The stand-in aborts at a wait or an allocation during a capture, and work on another stream would be lost.
+TEST_CASE("a layer's passes can be captured on the caller's stream") {
+  const auto gpu = cuda::make_backend(0);
+  cudaStream_t stream = nullptr;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  gpu->use_stream(stream);
+  GuardedExecutor guarded(*gpu);
+  Random random{1};
+  const EagerCase tried{.model = {.weights = Weights::shared, .activation = Activation::gelu},
+                        .inputs = 70,
+                        .outputs = 2,
+                        .samples = 2,
+                        .extent = {3, 4, 5},
+                        .masked = true};
+  const EagerTrial trial(tried, guarded.memory(), random);
+  constexpr size_t kArenaBytes = size_t{4} << 20U;
+  const Buffer arena = guarded.memory().allocate(kArenaBytes);
+
+  size_t used = 0;
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal);
+  trial.run(guarded.executor, [&](size_t bytes) {
+    const size_t first = std::exchange(used, used + round_up<size_t>(bytes, 256));
+    return Buffer(arena, static_cast<std::byte*>(arena.get()) + first);
+  });
+  cudaGraph_t graph = nullptr;
+  cudaStreamEndCapture(stream, &graph);
+  REQUIRE(used <= kArenaBytes);
+  CHECK(trial.difference() != "");
+  cudaGraphLaunch(graph, stream);
+  CHECK(trial.difference() == "");
+  cudaGraphDestroy(graph);
+  cudaStreamDestroy(stream);
 }
 
 TEST_CASE_FIXTURE(KeptSettings, "the order in which threads and blocks run never changes a bit") {

@@ -32,6 +32,7 @@ class Activate final : public NodeKind {
   explicit Activate(Activation function) : function_(function) {}
 
   std::string name() const override { return name_of(function_); }
+  NodeFacts facts() const override { return {.operation = "activate", .activation = function_}; }
   Role role() const override { return Role::activation; }
 
   void forward(Lowering& lowering) const override {

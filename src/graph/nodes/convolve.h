@@ -62,6 +62,7 @@ class Convolve final : public NodeKind {
   }
 
   Role role() const override { return Role::kernel; }
+  NodeFacts facts() const override { return {.operation = "convolve", .dilation = dilation}; }
   const Layer* weights() const override { return &layer; }
 
   NodeShape shape(std::span<const NodeShape> inputs) const override {

@@ -12,6 +12,7 @@ class Drop final : public NodeKind {
   Drop(float share, uint32_t random_stream) : rate(share), stream(random_stream) {}
 
   std::string name() const override { return "dropout"; }
+  NodeFacts facts() const override { return {.operation = "dropout", .rate = rate}; }
   Role role() const override { return Role::dropout; }
 
   void forward(Lowering& lowering) const override {

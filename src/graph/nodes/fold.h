@@ -13,6 +13,7 @@ class Fold final : public NodeKind {
   explicit Fold(const Extent& factor) : factor_(factor) {}
 
   std::string name() const override { return "fold " + describe(factor_); }
+  NodeFacts facts() const override { return {.operation = "fold", .factor = factor_}; }
   Role role() const override { return Role::kernel; }
   bool rearranges() const override { return true; }
   Halo reach(const Halo& required) const override { return halo_of_children(required, factor_); }
@@ -40,6 +41,7 @@ class Unfold final : public NodeKind {
       : factor_(factor), is_gradient_(is_gradient) {}
 
   std::string name() const override { return "unfold " + describe(factor_); }
+  NodeFacts facts() const override { return {.operation = "unfold", .factor = factor_}; }
   Role role() const override { return Role::kernel; }
   bool rearranges() const override { return true; }
   Halo reach(const Halo& required) const override { return halo_of_parents(required, factor_); }

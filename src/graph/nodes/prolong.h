@@ -25,6 +25,7 @@ class Prolong final : public NodeKind {
   explicit Prolong(const Extent& factor) : factor_(factor) {}
 
   std::string name() const override { return "prolong " + describe(factor_); }
+  NodeFacts facts() const override { return {.operation = "prolong", .factor = factor_}; }
   Role role() const override { return Role::kernel; }
   NodeShape shape(std::span<const NodeShape> inputs) const override { return finer(inputs[0], factor_); }
   Halo reach(const Halo& required) const override { return halo_of_parents(required, factor_); }

@@ -25,6 +25,7 @@ class Restrict final : public NodeKind {
   explicit Restrict(const Extent& factor) : factor_(factor) {}
 
   std::string name() const override { return "restrict " + describe(factor_); }
+  NodeFacts facts() const override { return {.operation = "restrict", .factor = factor_}; }
   Role role() const override { return Role::kernel; }
   NodeShape shape(std::span<const NodeShape> inputs) const override { return coarser(inputs[0], factor_); }
   Halo reach(const Halo& required) const override { return halo_of_children(required, factor_); }

@@ -15,6 +15,7 @@ include(cmake/Cuda.cmake)
 include(cmake/Examples.cmake)
 
 include(cmake/Dependencies.cmake)
+include(cmake/Gdcm.cmake)
 find_package(CLI11 REQUIRED)
 if(ANISOGRID_MPI)
   find_package(MPI COMPONENTS C)

@@ -10,9 +10,11 @@ dependencies:
   - cmake >=3.25
   - ninja
   - pkg-config
+  - bzip2
   - cereal
   - cli11
   - fmt
+  - gdcm >=3
   - hdf5 * nompi*
   - isa-l
   - libdeflate

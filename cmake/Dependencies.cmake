@@ -1,5 +1,6 @@
 # What the library links. The installed package reads this too.
 
+find_package(BZip2 REQUIRED)
 find_package(cereal REQUIRED)
 find_package(fmt REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C HL)

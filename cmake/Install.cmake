@@ -6,16 +6,22 @@ set(doc_folder share/doc/anisogrid)
 # One run path serves the build folder and the installed tree. To change it on installing, CMake would pad it with
 # empty entries, which make the loader search the working directory.
 set(run_path BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
-# It leads to the MPI module, and to libraries from conda or environment modules. It is the older kind, which a
+# It leads to the modules, and to libraries from conda or environment modules. It is the older kind, which a
 # library's own dependencies inherit, so that those in the .tar.gz find each other.
 set_target_properties(anisogrid PROPERTIES ${run_path} INSTALL_RPATH "$ORIGIN;$ORIGIN/../${private_folder}")
 target_link_options(anisogrid PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS anisogrid DESTINATION bin)
-if(TARGET anisogrid_mpi)
-  set_target_properties(anisogrid_mpi PROPERTIES ${run_path})
-  install(TARGETS anisogrid_mpi DESTINATION ${private_folder})
-  set(CPACK_ANISOGRID_MPI_MODULE ${PROJECT_BINARY_DIR}/libanisogrid_mpi.so)
-endif()
+foreach(module dicom mpi)
+  if(TARGET anisogrid_${module})
+    set_target_properties(anisogrid_${module} PROPERTIES ${run_path})
+    install(TARGETS anisogrid_${module} DESTINATION ${private_folder})
+    string(TOUPPER ${module} name)
+    set(CPACK_ANISOGRID_${name}_MODULE ${PROJECT_BINARY_DIR}/libanisogrid_${module}.so)
+  endif()
+endforeach()
+# A program that links the library finds the modules likewise.
+target_link_options(anisogrid_archive INTERFACE "$<BUILD_INTERFACE:LINKER:-rpath=${PROJECT_BINARY_DIR}>"
+                                                "$<INSTALL_INTERFACE:LINKER:-rpath=$<INSTALL_PREFIX>/${private_folder}>")
 
 install(PROGRAMS scripts/to_hdf5.py DESTINATION bin)
 install(FILES ${example_configs} DESTINATION share/anisogrid/configs)

@@ -17,7 +17,7 @@ FORMAT_USERS = ("src/data/formats.cpp", "src/model/", "src/train/checkpoint.")
 
 def reaches_into_format(file: Path, included: Path) -> bool:
     is_of_format = included.parent.parent == Path("src/storage")
-    return is_of_format and file.parent != included.parent and not str(file).startswith(FORMAT_USERS)
+    return is_of_format and included.parent not in file.parents and not str(file).startswith(FORMAT_USERS)
 
 
 def wrong_includes(root: Path) -> list[str]:

@@ -3,11 +3,11 @@
 if(CPACK_GENERATOR STREQUAL TGZ)
   set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/Bundle.cmake)
 elseif(CPACK_GENERATOR STREQUAL DEB)
-  # CPack's own use of dpkg-shlibdeps would make the module's MPI a dependency.
-  function(packages_linked_by file result)
+  # CPack's own use of dpkg-shlibdeps would make MPI a dependency.
+  function(packages_linked_by result)
     set(folder ${CPACK_PACKAGE_DIRECTORY}/_CPack_Packages)
     file(WRITE ${folder}/debian/control "")
-    execute_process(COMMAND dpkg-shlibdeps -O ${file} WORKING_DIRECTORY ${folder} RESULT_VARIABLE failure
+    execute_process(COMMAND dpkg-shlibdeps -O ${ARGN} WORKING_DIRECTORY ${folder} RESULT_VARIABLE failure
                     OUTPUT_VARIABLE line OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_VARIABLE complaints)
     if(failure)
       message(FATAL_ERROR "The .deb needs dpkg-shlibdeps, from dpkg-dev, which failed: ${failure}\n${complaints}")
@@ -16,12 +16,12 @@ elseif(CPACK_GENERATOR STREQUAL DEB)
     set(${result} "${line}" PARENT_SCOPE)
   endfunction()
 
-  packages_linked_by(${CPACK_ANISOGRID_PROGRAM} libraries)
+  packages_linked_by(libraries ${CPACK_ANISOGRID_PROGRAM} ${CPACK_ANISOGRID_DICOM_MODULE})
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "${libraries}, hdf5-plugin-lzf, hdf5-filter-plugin, hdf5-filter-plugin-blosc-serial")
   # Debian's bitshuffle depends on MPI and Python.
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "bitshuffle")
   if(CPACK_ANISOGRID_MPI_MODULE)
-    packages_linked_by(${CPACK_ANISOGRID_MPI_MODULE} libraries)
+    packages_linked_by(libraries ${CPACK_ANISOGRID_MPI_MODULE})
     string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", ${libraries}, mpi-default-bin")
   endif()
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3-h5py, python3-nibabel, python3-tifffile")

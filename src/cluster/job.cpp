@@ -1,10 +1,9 @@
 #include "cluster/job.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/module.h"
 #include "base/ranks.h"
 
 namespace ag::cluster {
@@ -40,15 +39,15 @@ Launch find_launch() {
 }
 
 World* open_world() {
-  // The program's run path leads to the module. MPI's own plugins need its symbols to be global.
-  void* module = dlopen("libanisogrid_mpi.so", RTLD_NOW | RTLD_GLOBAL);
-  if (!module) {
+  // MPI's own plugins need its symbols to be global.
+  const ModuleFunction open = load_module("mpi", kOpenCommunicator, ModuleSymbols::global);
+  if (!open.address) {
     refuse(
         "this was started as an MPI job, but it was built without MPI or cannot load it ({}); to run each "
         "process by itself, set {}=0",
-        dlerror(), kSwitch);
+        open.error, kSwitch);
   }
-  return reinterpret_cast<OpenCommunicator>(dlsym(module, kOpenCommunicator))();
+  return reinterpret_cast<OpenCommunicator>(open.address)();
 }
 
 }  // namespace

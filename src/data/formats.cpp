@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "storage/hdf5/format.h"
+#include "storage/scans/formats.h"
 
 namespace ag {
 namespace {
@@ -44,7 +45,9 @@ const storage::Format* find_format(const std::string& name) {
 
 std::span<const storage::Format> formats() {
   static const std::array table{
-      storage::hdf5::format(),
+      storage::hdf5::format(),       storage::scans::nifti_format(),
+      storage::scans::nrrd_format(), storage::scans::metaimage_format(),
+      storage::scans::mrc_format(),  storage::scans::dicom_format(),
   };
   return table;
 }

@@ -44,7 +44,7 @@ class RawStream final : public InputStream {
 class InflatedStream final : public InputStream {
  public:
   InflatedStream(const std::filesystem::path& path, Encoding encoding, int64_t offset)
-      : file_(path), is_gzip_(encoding == Encoding::gzip), offset_(offset) {
+      : file_(path), encoding_(encoding), offset_(offset) {
     start_member();
   }
 
@@ -66,7 +66,9 @@ class InflatedStream final : public InputStream {
  private:
   void start_member() {
     isal_inflate_init(&state_);
-    state_.crc_flag = is_gzip_ ? ISAL_GZIP : ISAL_ZLIB;
+    state_.crc_flag = encoding_ == Encoding::gzip   ? ISAL_GZIP
+                      : encoding_ == Encoding::zlib ? ISAL_ZLIB
+                                                    : ISAL_DEFLATE;
     // ISA-L cannot take a gzip header in pieces, so the first piece must be long enough for a file's name.
     refill(16 << 10);
   }
@@ -82,7 +84,7 @@ class InflatedStream final : public InputStream {
   bool has_ended() {
     if (state_.block_state != ISAL_BLOCK_FINISH) return false;
     const int64_t next = offset_ - state_.avail_in - state_.read_in_length / 8;
-    if (!is_gzip_ || !has_gzip_at(file_, next)) return true;
+    if (encoding_ != Encoding::gzip || !has_gzip_at(file_, next)) return true;
     offset_ = next;
     start_member();
     return false;
@@ -105,7 +107,7 @@ class InflatedStream final : public InputStream {
   }
 
   OpenFile file_;
-  bool is_gzip_;
+  Encoding encoding_;
   int64_t offset_;  // of the first byte that has not been fetched
   size_t total_ = 0;
   std::vector<std::byte> input_;

@@ -8,7 +8,8 @@
 
 namespace ag::storage {
 
-enum class Encoding { raw, gzip, zlib };
+// A deflate stream has no wrapper, and is only read.
+enum class Encoding { raw, gzip, zlib, deflate };
 
 // Every failure is an InputError that names the file and the cause.
 class InputStream {

@@ -25,8 +25,7 @@ std::string what_else(const std::filesystem::path& path) {
       {"II+\0"sv, "a TIFF file", kConverter},
       {"MM\0"sv, "a TIFF file", kConverter},
       {"\x93NUMPY", "a NumPy file", kConverter},
-      {"\x5C\x01\0\0"sv, "a NIfTI file", kConverter},
-      {"\x1F\x8B", "a gzip file", "unpack it or, if it is NIfTI, convert it with to_hdf5.py"},
+      {"\x1F\x8B", "a gzip file", "unpack it"},
       {"version https://git-lfs", "a Git LFS pointer", "fetch the file with git lfs pull"}};
   std::string start(32, '\0');
   if (std::ifstream(path).read(start.data(), std::ssize(start)).gcount() == 0) return "it is empty";

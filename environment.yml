@@ -10,6 +10,7 @@ dependencies:
   - cmake >=3.25
   - ninja
   - pkg-config
+  - blosc
   - bzip2
   - cereal
   - cli11
@@ -19,7 +20,9 @@ dependencies:
   - isa-l
   - libdeflate
   - libhwy
+  - liblzma-devel
   - libpng
+  - lz4-c
   - nlohmann_json
   - tomlplusplus
   - zlib

@@ -32,3 +32,6 @@ fi
 "$PYTHON" scripts/compare_features.py
 "$PYTHON" scripts/compare_files.py
 "$PYTHON" scripts/compare_ranks.py
+
+need_python build/ome ome-zarr h5py
+build/ome/bin/python scripts/check_zarr.py

@@ -26,10 +26,11 @@ bool is_degrees_towards(const std::string& unit, const std::string& point) {
 
 double micrometres_in(const std::string& unit) {
   static const std::map<std::string, double> units{
-      {"km", 1e9},         {"kilometer", 1e9}, {"m", 1e6},          {"meter", 1e6}, {"cm", 1e4},
-      {"centimeter", 1e4}, {"mm", 1e3},        {"millimeter", 1e3}, {"um", 1},      {"µm", 1},
-      {"μm", 1},           {"micron", 1},      {"micrometer", 1},   {"nm", 1e-3},   {"nanometer", 1e-3},
-      {"angstrom", 1e-4},  {"ft", 304800},     {"feet", 304800}};
+      {"km", 1e9},         {"kilometer", 1e9}, {"m", 1e6},          {"meter", 1e6},   {"cm", 1e4},
+      {"centimeter", 1e4}, {"mm", 1e3},        {"millimeter", 1e3}, {"um", 1},        {"µm", 1},
+      {"μm", 1},           {"micron", 1},      {"micrometer", 1},   {"nm", 1e-3},     {"nanometer", 1e-3},
+      {"angstrom", 1e-4},  {"ft", 304800},     {"feet", 304800},    {"foot", 304800}, {"inch", 25400},
+      {"decimeter", 1e5},  {"picometer", 1e-6}};
   std::string name = singular(unit);
   if (name.ends_with("metre")) name.replace(name.size() - 2, 2, "er");
   const auto found = units.find(name);

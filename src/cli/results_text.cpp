@@ -123,6 +123,8 @@ std::string as_text(const Inspection& inspection) {
                                   dataset.axes_source));
     }
     if (dataset.spacing) line("spacing", fmt::format("{:.6g} um", fmt::join(*dataset.spacing, " x ")));
+    if (!dataset.spacing && dataset.is_uncalibrated)
+      line("spacing", "1 x 1 x 1 with no unit, so it is not resampled");
     if (dataset.affine && dataset.affine->is_anatomical)
       line("x y z run", storage::orientation_code(*dataset.affine));
     if (!dataset.values) continue;
@@ -137,6 +139,8 @@ std::string as_text(const Inspection& inspection) {
       labels.push_back(std::to_string(label));
     line("distinct", list_some(labels));
   }
+  if (!inspection.others.empty())
+    text += fmt::format("The file also has {}.\n", list_some(inspection.others));
   return text;
 }
 

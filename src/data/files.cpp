@@ -86,6 +86,26 @@ std::vector<fs::path> files_matching(const PathSpec& spec) {
   return files;
 }
 
+// A collection of images stands for all of them, unless data.input names one.
+std::vector<fs::path> with_collections_opened(std::span<const fs::path> files, const DataConfig& data) {
+  std::vector<fs::path> all;
+  for (const fs::path& file : files) {
+    std::vector<fs::path> images;
+    // What cannot be opened is reported when it is read.
+    input_error_of([&] {
+      const auto images_in = format_for(file).images_in;
+      if (images_in) images = images_in(file);
+      if (images.empty() || data.input.empty()) return;
+      const std::string& input = data.input.front();
+      if (std::ranges::count(open_container(file)->names(), input.substr(input.starts_with('/') ? 1 : 0)) > 0)
+        images.clear();
+    });
+    if (images.empty()) images = {file};
+    all.insert(all.end(), images.begin(), images.end());
+  }
+  return all;
+}
+
 void drop_companions(std::vector<fs::path>& files, const DataConfig& data) {
   std::vector<std::string> specs = data.input;
   specs.insert(specs.end(), data.target.begin(), data.target.end());
@@ -156,7 +176,7 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
       refuse("{}: there are no volumes in {}; the formats are {}", what, spec.path().string(),
              list_formats(&storage::Format::name, ", "));
     }
-    for (const fs::path& file : found) {
+    for (const fs::path& file : with_collections_opened(found, data)) {
       if (seen.insert(in_full(file)).second) files.push_back(file);
     }
   }

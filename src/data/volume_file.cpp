@@ -124,6 +124,8 @@ Field VolumeFile::open(const std::shared_ptr<const storage::ArraySource>& datase
   const bool finds_classes =
       head_ == Head::softmax && data_.classes.empty() && !data_.numbers_objects() && !is_one_hot();
   if (is_target(key)) reader.keep_as_values(finds_classes ? std::vector<int64_t>{255} : data_.classes);
+  // Zarr 2 records a fill value of 0 whether or not its writer meant any, and that is the usual background.
+  if (is_target(key) && head_ != Head::linear) reader.keep_as_values(std::array{int64_t{0}});
   const auto fits = [&](const Axes& axes) {
     const auto spatial = [&](int axis) {
       const size_t dimension = axes.letters.find("zyx"[axis]);

@@ -107,6 +107,8 @@ InspectedDataset inspect_one(const storage::Container& file, const std::string& 
     found.shape = {field.channels(), field.extent()[0], field.extent()[1], field.extent()[2]};
     found.frames = field.frames();
     found.spacing = field.spacing();
+    found.is_uncalibrated = std::ranges::any_of(
+        dataset->axis_tags().tags, [](const auto& tag) { return tag.step == 1 && tag.unit == "pixel"; });
     found.affine = affine_along(*dataset, found.axes, "xyz");
   });
   const std::string place = file.path().string() + ":" + found.name + ": ";
@@ -128,6 +130,10 @@ Inspection inspect(const InspectRequest& request, const Context& context) {
     inspection.datasets.push_back(inspect_one(*file, name, data, cache));
   }
   if (!inspection.is_single) return inspection;
+  if (request.dataset.empty()) {
+    inspection.others = file->names();
+    std::erase(inspection.others, only);
+  }
   const auto dataset = file->open(only, "");
   if (!dataset->number_type() || std::ranges::count(dataset->shape(), 0) > 0) {
     inspection.datasets.front().values.emplace();

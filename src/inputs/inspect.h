@@ -36,6 +36,7 @@ struct InspectedDataset {
   std::array<int, 4> shape{};  // c, z, y, x
   int frames = 0;              // 0 without a t axis
   std::optional<Spacing> spacing;
+  bool is_uncalibrated = false;           // its file gives a size of 1 pixel, in place of a spacing
   std::optional<storage::Affine> affine;  // its indices are along x, y and z
   std::optional<ValueSummary> values;
 };
@@ -43,6 +44,7 @@ struct InspectedDataset {
 struct Inspection {
   std::vector<InspectedDataset> datasets;
   bool is_single = false;
+  std::vector<std::string> others;  // the names of what a file of one image has beside that, such as labels
 };
 
 Inspection inspect(const InspectRequest& request, const Context& context);

@@ -20,13 +20,26 @@ fs::path common_folder(const fs::path& first, const fs::path& second) {
   return common;
 }
 
+// "plate_A_1_0" for plate.zarr/A/1/0, whose own name would tell nothing. Empty unless it lies in a store.
+std::string stem_within_store(const fs::path& file) {
+  if (format_by_extension(file)) return {};
+  std::string stem = file.filename().string();
+  for (fs::path folder = folder_of(file); folder.has_relative_path(); folder = folder.parent_path()) {
+    const storage::Format* format = format_by_extension(folder);
+    stem.insert(0, stem_of(folder) + "_");
+    if (format && format->images_in) return stem;
+  }
+  return {};
+}
+
 // CASE_0000 is the first channel of CASE, unless CASE_0001 is predicted too, as the frames of a film are.
 std::vector<std::string> output_stems(std::span<const BatchFile> files) {
   std::set<fs::path> all;
   for (const BatchFile& file : files) all.insert(folder_of(file.path) / stem_of(file.path));
   std::vector<std::string> stems;
   for (const BatchFile& file : files) {
-    const std::string stem = case_stem_of(file.path);
+    const std::string within_store = stem_within_store(file.path);
+    const std::string stem = within_store.empty() ? case_stem_of(file.path) : within_store;
     stems.push_back(all.contains(folder_of(file.path) / (stem + "_0001")) ? stem_of(file.path) : stem);
   }
   return stems;

@@ -73,6 +73,7 @@ Json json_of(const InspectedDataset& dataset) {
             {"volumes", if_volume(std::max(dataset.frames, 1))},
             {"spacing", or_null(dataset.spacing)},
             {"spacing_um", or_null(dataset.spacing)}};
+  if (!dataset.spacing && dataset.is_uncalibrated) json["spacing"] = Spacing{1, 1, 1};
   if (dataset.affine) {
     const storage::Affine affine = dataset.affine->in_unit(1000);
     for (int r = 0; r < 3; ++r)
@@ -200,7 +201,11 @@ std::string as_json(const PredictedFiles& batch) {
 }
 
 std::string as_json(const Inspection& inspection) {
-  if (inspection.is_single) return dump(json_of(inspection.datasets.front()));
+  if (inspection.is_single) {
+    Json json = json_of(inspection.datasets.front());
+    if (!inspection.others.empty()) json["other_datasets"] = inspection.others;
+    return dump(json);
+  }
   Json json{{"datasets", Json::array()}};
   for (const InspectedDataset& dataset : inspection.datasets) json["datasets"].push_back(json_of(dataset));
   return dump(json);

@@ -44,6 +44,10 @@ struct Format {
   // calls of add_chunked(), at which the file may not exist yet, and then only write_chunk(), by when it
   // does. A chunk must be in the file once that returns.
   Create join = nullptr;
+
+  // Optional: for a file that collects several images, as a plate does, their paths. Each is then taken as a
+  // file of its own. Empty for any other file.
+  std::vector<std::filesystem::path> (*images_in)(const std::filesystem::path& path) = nullptr;
 };
 
 }  // namespace ag::storage

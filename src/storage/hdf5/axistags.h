@@ -6,9 +6,6 @@
 
 namespace ag::storage::hdf5 {
 
-// The voxel size along z, y and x, as Fiji's HDF5 plugin and PlantSeg store it.
-inline constexpr const char* kSpacingAttribute = "element_size_um";
-
 // From the JSON that ilastik and VIGRA write. There are no tags unless it has one for each dimension.
 AxisTags read_axistags(const Dataset& dataset);
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "storage/cf_coordinates.h"
 #include "storage/hdf5/filters.h"
 #include "storage/hdf5/handle.h"
 
@@ -172,8 +173,8 @@ std::optional<Dataset> Dataset::scale(size_t dimension) const {
 }
 
 bool Dataset::holds_coordinates() const {
-  return shape_.size() == 1 && shape_[0] <= kLongestScale && number_type() && number_type()->parts == 1 &&
-         !only_names_a_dimension();
+  return shape_.size() == 1 && shape_[0] <= kLongestCoordinate && number_type() &&
+         number_type()->parts == 1 && !only_names_a_dimension();
 }
 
 bool Dataset::only_names_a_dimension() const {

@@ -14,9 +14,6 @@ namespace ag::storage::hdf5 {
 
 class Handle;
 
-// A longer dimension scale is not read.
-inline constexpr int64_t kLongestScale = 1 << 22;
-
 class Dataset {
  public:
   using Identity = std::array<unsigned long, 4>;

@@ -1,8 +1,9 @@
 #include "storage/hdf5/dataset_source.h"
 
+#include "storage/cf_coordinates.h"
 #include "storage/hdf5/axistags.h"
-#include "storage/hdf5/cf_packing.h"
 #include "storage/hdf5/dataset_blocks.h"
+#include "storage/hdf5/dataset_packing.h"
 #include "storage/hdf5/netcdf.h"
 
 namespace ag::storage::hdf5 {
@@ -13,7 +14,7 @@ bool gives_positions(const Dataset& scale, int64_t length) {
   if (!scale.holds_coordinates()) return false;
   const int64_t written = scale.shape()[0];
   // On an unlimited dimension, a NetCDF coordinate may have been written for fewer steps than the variable.
-  const bool is_unfinished = written < length && length <= kLongestScale && is_netcdf_variable(scale);
+  const bool is_unfinished = written < length && length <= kLongestCoordinate && is_netcdf_variable(scale);
   return written > 0 && (written == length || is_unfinished);
 }
 

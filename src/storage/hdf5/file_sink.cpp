@@ -1,7 +1,6 @@
 #include "storage/hdf5/file_sink.h"
 
-#include <fmt/ranges.h>
-
+#include "storage/cf_coordinates.h"
 #include "storage/hdf5/axistags.h"
 #include "storage/hdf5/coordinate_writer.h"
 
@@ -22,10 +21,9 @@ class FileSink final : public ArraySink {
       file_.set_attribute(name, key, text);
     file_.set_labels(name, meaning.axes);
     coordinates_.attach_to(name, meaning.axes);
-    if (const std::vector<std::string>& units = meaning.units; !units.empty()) {
-      const bool are_alike = std::ranges::count(units, units.front()) == std::ssize(units);
-      file_.set_attribute(name, are_alike ? "units" : "channel_units",
-                          are_alike ? units.front() : fmt::format("{}", fmt::join(units, "; ")));
+    if (!meaning.units.empty()) {
+      const auto [key, text] = units_attribute(meaning.units);
+      file_.set_attribute(name, key, text);
     }
     if (spacing_) file_.set_attribute<double>(name, kSpacingAttribute, *spacing_);
     if (affine_ && affine_->is_anatomical) {

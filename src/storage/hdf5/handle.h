@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "storage/number_type.h"
+#include "storage/cf_packing.h"
 #include "storage/shape.h"
 
 namespace ag::storage::hdf5 {
@@ -70,13 +70,6 @@ Shape shape_of_space(hid_t space);
 bool attribute_exists(hid_t object, const std::string& name);
 
 size_t value_count_of_attribute(hid_t attribute);
-
-struct NumericAttribute {
-  std::vector<double> as_doubles() const { return {values.begin(), values.end()}; }
-
-  std::vector<long double> values;
-  bool is_integer = false;  // by its type
-};
 
 // Empty if the attribute is absent or of the other kind.
 NumericAttribute numeric_attribute(hid_t object, const std::string& name);

@@ -5,8 +5,7 @@
 
 namespace ag::storage::hdf5 {
 
-// From the dataset's attributes, by the conventions of NetCDF and CF as netCDF4-python applies them.
-// docs/data.md has the rules.
+// From the dataset's attributes, by the conventions of NetCDF and CF.
 Packing packing_of(const Dataset& dataset);
 
 }  // namespace ag::storage::hdf5

@@ -30,6 +30,13 @@ enum class Augment { shift, flip_z, flip_y, flip_x, turn, rotate, scale, elastic
 using Spacing = std::array<double, 3>;
 using Directions = std::array<Direction, 3>;
 
+// The letters of an orientation such as "RAS", in pairs of opposite sides, and the one that models see.
+inline constexpr std::string_view kBodySides = "RLAPSI";
+inline constexpr const char* kUsualOrientation = "RAS";
+
+// As data.orientation, it leaves every scan as it is stored.
+inline constexpr const char* kStoredOrientation = "stored";
+
 // What stands in for a spacing that is not known.
 inline constexpr Spacing kUnitCubes{1, 1, 1};
 
@@ -80,6 +87,7 @@ struct DataConfig {
   std::string axes;
   int lead = 0;
   std::optional<Directions> direction;  // resolved, except in models of format 1
+  std::string orientation;              // of files that state none; may be empty
   std::optional<Spacing> spacing;
   std::vector<int64_t> classes;       // resolved
   std::optional<int64_t> background;  // resolved

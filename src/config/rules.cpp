@@ -44,6 +44,7 @@ void check_overrides_of_model(const Document& document) {
                                             "data.mask",
                                             "data.axes",
                                             "data.direction",
+                                            "data.orientation",
                                             "data.spacing",
                                             "data.background",
                                             "data.ignore_label",
@@ -261,6 +262,14 @@ void check_dataset_keys(const DataConfig& data, const Document& document) {
   rules.require(
       data.axes.find_first_not_of("tczyx") == std::string::npos && all_differ(data.axes), "data.axes",
       "must be made of the letters t (time or samples), c, z, y and x, each at most once, such as \"zyxc\"");
+  const auto names_one_of = [&](const char* sides) {
+    return data.orientation.find_first_of(sides) != std::string::npos;
+  };
+  rules.require(
+      data.orientation.empty() || data.orientation == kStoredOrientation ||
+          (data.orientation.size() == 3 && names_one_of("RL") && names_one_of("AP") && names_one_of("SI")),
+      "data.orientation",
+      R"(must be "stored", or say where x, y and z run with one of R or L, of A or P and of S or I, such as "LPS")");
 }
 
 void apply_rules(const Config& config, const Document& document, ConfigUse use) {

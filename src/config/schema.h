@@ -36,6 +36,7 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("data.mask", data.mask, kAny);
   key("data.axes", data.axes, kAny);
   key("data.direction", data.direction, kAny);
+  key("data.orientation", data.orientation, kAny);
   key("data.lead", data.lead, Bounds{0, kLongestAxis});
   key("data.spacing", data.spacing, kPositive);
   key("data.classes", data.classes, kAny);

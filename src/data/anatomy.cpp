@@ -33,7 +33,6 @@ std::string stated_orientation(const storage::ArraySource& array, std::string_vi
 }
 
 Turn turn_between(std::string_view orientation, std::string_view wanted) {
-  constexpr std::string_view kBodySides = "RLAPSI";  // in opposite pairs
   Turn turn;
   for (int axis = 0; axis < 3; ++axis) {
     const char side = wanted[2 - axis];

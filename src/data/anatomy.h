@@ -4,13 +4,11 @@
 // superior.
 #pragma once
 
+#include "config/config.h"
 #include "data/block.h"
 #include "storage/array_source.h"
 
 namespace ag {
-
-// The one in which models see scans.
-inline constexpr const char* kUsualOrientation = "RAS";
 
 // The array's affine, with its indices along the dimensions that have the three `wanted` ones of its
 // `letters`. Nothing if it has none, or if the letters leave out a dimension that it takes for space.

@@ -77,7 +77,9 @@ void VolumeFile::orient(const Reading& reading) {
 
 // Permutes the axes of a scan. Which way they run is left to its directions.
 void VolumeFile::turn(std::span<Field* const> fields, const Reading& reading) {
+  if (data_.orientation == kStoredOrientation) return;
   orientation_ = stated_orientation(first_input().dataset(), first_input().axes().letters);
+  if (orientation_.empty()) orientation_ = data_.orientation;
   if (orientation_.empty()) return;
   Turn way = turn_between(orientation_, reading.seen_as);
   // Models of format 1 learnt from pictures that stood as they did in the body.

@@ -66,7 +66,7 @@ void warn_of_unknown_direction(std::span<const BatchFile> files, const Model& mo
 // Where only one of the model and a file knows its orientation, the other's is a guess.
 void warn_of_unknown_orientation(std::span<const BatchFile> files, const Model& model, const Log& log) {
   const auto found = std::ranges::find_if(files, [&](const BatchFile& file) {
-    if (!file.error.empty()) return false;
+    if (!file.error.empty() || !model.config->data.orientation.empty()) return false;
     return model.is_anatomical ? file.orientation.empty()
                                : !file.orientation.empty() && file.orientation != kUsualOrientation;
   });

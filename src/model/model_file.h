@@ -35,7 +35,7 @@ struct Model {
 
   // That of its training data. If those files stated none, data.orientation speaks for them.
   std::string seen_orientation() const {
-    return kUsualOrientation;
+    return is_anatomical || config->data.orientation.empty() ? kUsualOrientation : config->data.orientation;
   }
 
   // A box of the volume as the network sees it, given the scaling of the volume's input.

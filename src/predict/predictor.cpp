@@ -85,7 +85,7 @@ std::vector<Model> open_models(const ModelRequest& request) {
   const auto purpose = [](const Model& model) {
     const DataConfig& data = model.config->data;
     return std::tuple(model.inputs, model.outputs, model.config->head(), data.input, data.mask, data.axes,
-                      data.classes, data.lead, data.target_transform,
+                      data.classes, data.lead, data.target_transform, data.orientation,
                       model.seen_orientation());
   };
   for (const anisogrid::Model& member : request.ensemble) {

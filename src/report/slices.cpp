@@ -142,6 +142,8 @@ Slices::Slices(const Model& model, const Volume& volume, const Box& box, const E
       input_units_(volume.scaling),
       origin_(volume.resampling ? Extent{} : volume.origin),
       is_resampled_(volume.resampling.has_value()),
+      rises_(volume.directions.is_anatomical && model.seen_orientation() == kUsualOrientation &&
+             dimensions_of(box.extent) > 1),
       box_(box),
       is_whole_(box.extent == volume.extent && volume.cut == AxisFlags{}) {
   const int dimensions = dimensions_of(box.extent);
@@ -151,7 +153,7 @@ Slices::Slices(const Model& model, const Volume& volume, const Box& box, const E
     cut.box.origin[normal] = focus[normal];
     cut.box.extent[normal] = 1;
     // A tall plane would be drawn small, but z stays upright, and so does a picture.
-    const bool is_tall = length(cut.down) > 1.25 * length(cut.across);
+    const bool is_tall = !rises_ && length(cut.down) > 1.25 * length(cut.across);
     if (dimensions == 1 ? box.extent[cut.down] > 1 : dimensions == 3 && normal == 0 && is_tall) {
       std::swap(cut.down, cut.across);
     }
@@ -174,7 +176,8 @@ void Slices::fill(int channel, const Box& part, const std::function<VoxelValues(
     for_each_position(common_part(cut.box, part), [&](const Extent& position) {
       const Extent at = within({position}, cut.box).origin;
       const auto [input, truth, predicted] = values_at(position);
-      cut.channels[channel][at[cut.down] * cut.box.extent[cut.across] + at[cut.across]] = {
+      const int row = rises_ ? cut.box.extent[cut.down] - 1 - at[cut.down] : at[cut.down];
+      cut.channels[channel][row * cut.box.extent[cut.across] + at[cut.across]] = {
           input - input_baseline, truth - baseline, predicted - baseline};
     });
   }
@@ -240,8 +243,9 @@ std::string Slices::planes(int channel) const {
     ImageRow& row = rows.emplace_back(ImageRow{
         .name = fmt::format("{} = {}", kAxisLetters[cut.normal],
                             origin_[cut.normal] + cut.box.origin[cut.normal]),
-        .remark = fmt::format("{} down, {} across\n{} × {} voxels", kAxisLetters[cut.down],
-                              kAxisLetters[cut.across], cut.box.extent[cut.down], cut.box.extent[cut.across]),
+        .remark =
+            fmt::format("{} {}, {} across\n{} × {} voxels", kAxisLetters[cut.down], rises_ ? "up" : "down",
+                        kAxisLetters[cut.across], cut.box.extent[cut.down], cut.box.extent[cut.across]),
         .width = cut.box.extent[cut.across],
         .aspect = length(cut.across) / length(cut.down)});
     row.images.resize(columns.size());

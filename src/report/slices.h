@@ -82,6 +82,7 @@ class Slices {
   Scaling input_units_;
   Extent origin_;  // of the volume within its file
   bool is_resampled_;
+  bool rises_;  // whether y and z run up the page, so that a scan has its head and its front at the top
   Box box_;
   bool is_whole_;
   std::vector<Cut> cuts_;

@@ -52,6 +52,9 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
   if (!data.normalize) data.normalize = earlier ? earlier->config->data.normalize : Normalize::robust;
 
   if (earlier && !data.direction) data.direction = earlier->config->data.direction;
+  // Letters would describe the earlier run's files, and say nothing of these.
+  if (earlier && data.orientation.empty() && earlier->config->data.orientation == kStoredOrientation)
+    data.orientation = kStoredOrientation;
   files_.configure(device.host_memory(),
                    resumed && !data.direction ? Orientation::stored : Orientation::model);
 

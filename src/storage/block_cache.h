@@ -21,7 +21,7 @@ struct DecodedStream {
 // What is remembered of a stream from one opening of its file to the next.
 struct StreamRecord {
   std::mutex mutex;
-  bool was_cached = false;
+  int times_cached = 0;
   std::optional<DecodedStream> in_scratch;
 };
 

@@ -89,14 +89,17 @@ class StreamBlocks final : public BlockSource {
       decode_into({values.get(), bytes});
       return *(own_ = {values});
     }
-    // A stream that the cache has once had to drop would be dropped again, and decoded for every patch.
+    // A few passes over a large data set should not fill the disk. A stream that the cache keeps dropping is
+    // being read a patch at a time, though, and must not be decoded for each.
+    constexpr int kMostTimesCached = 3;
     const std::shared_ptr<StreamRecord> record = cache_.record_of(key_);
     const std::scoped_lock deciding(record->mutex);
     if (!record->in_scratch && bytes <= cache_.capacity() / 2 &&
-        (!record->was_cached || cache_.has(key_, {}))) {
-      const auto values = cache_.get(key_, {}, bytes, [&](std::byte* fresh) { decode_into({fresh, bytes}); });
-      record->was_cached = true;
-      return {values};
+        (record->times_cached < kMostTimesCached || cache_.has(key_, {}))) {
+      return {cache_.get(key_, {}, bytes, [&](std::byte* fresh) {
+        decode_into({fresh, bytes});
+        ++record->times_cached;
+      })};
     }
     if (!record->in_scratch) record->in_scratch = decode_to(cache_.scratch());
     return *(own_ = record->in_scratch);

@@ -138,13 +138,13 @@ TEST_CASE("a stream is decoded once, whatever the cache holds") {
     for (int opening = 0; opening < 3; ++opening) read_backwards(training, 1);
     CHECK(decoded == 1);
 
-    // One that the cache drops is decoded a second time, and never a third.
-    for (int opening = 0; opening < 3; ++opening) {
+    // One that the cache keeps dropping ends up in a scratch file.
+    for (int opening = 0; opening < 6; ++opening) {
       training.set_capacity(0);
       training.set_capacity(capacity);
       read_backwards(training, 1);
     }
-    CHECK(decoded == (capacity == 0 ? 1 : 2));
+    CHECK(decoded == (capacity == 0 ? 1 : 4));
   }
 }
 

@@ -3,17 +3,12 @@
 #include <map>
 
 #include "base/statistics.h"
+#include "data/scaling_thresholds.h"
 
 namespace ag {
 namespace {
 
 using Volumes = std::span<const Distribution* const>;
-
-// Two contrasts within this factor are alike, and one below it is that of noise alone.
-constexpr double kLikeContrast = 1.5;
-
-// Histograms whose mismatch is below this are alike.
-constexpr double kLikeHistogram = 0.2;
 
 bool varies(const Distribution& volume) { return volume.bulk.deviation() > 0; }
 
@@ -40,12 +35,10 @@ std::vector<const Distribution*> varying_among(Volumes volumes) {
 // The share of values that would have to move between 16 bins, which split the reference evenly, for the
 // histograms to agree. That is their total variation distance.
 double mismatch(const Quantiles& volume, const Quantiles& reference) {
-  constexpr size_t kPerBin = 4;
-  constexpr float kRounding = 1e-3F;  // keeps equal values on one side of an edge
   int64_t moved = 0;
   int64_t surplus = 0;  // in the bins so far
-  for (size_t end = kPerBin; end < kQuantiles; end += kPerBin) {
-    const float edge = (reference.at(end - 1) + reference.at(end)) / 2 + kRounding;
+  for (size_t end = kQuantilesPerBin; end < kQuantiles; end += kQuantilesPerBin) {
+    const float edge = (reference.at(end - 1) + reference.at(end)) / 2 + kBinRounding;
     const auto below = [&](const Quantiles& values) {
       return std::ranges::upper_bound(values, edge) - values.begin();
     };
@@ -176,10 +169,9 @@ bool Reference::alignment_hides_classes(Volumes volumes) const {
 // A volume that only lacks objects, or shows another part of the body, differs in its histogram too. But it
 // keeps the level of its noise, and aligning it does not give it the usual histogram.
 bool Reference::is_on_another_scale(const Distribution& volume, const Range& known) const {
-  constexpr double kFarGain = 4;
   if (!varies(volume) || spread == 0) return false;
   // The median of a mask or of a few counts is at the very end of the range.
-  const Range near_known{known.low - known.width() / 20, known.high + known.width() / 20};
+  const Range near_known{known.low - known.width() / kNearKnown, known.high + known.width() / kNearKnown};
   const double wider = range_of(volume.bulk).width() / width;
   const double noisier = volume.noise / noise;
   const double sharper = contrast > 0 ? volume.contrast() / contrast : 1;
@@ -204,7 +196,6 @@ Alignment Reference::alignment_of(const Distribution& volume) const {
   if (!varies(volume) || spread == 0) return {};
   // Stretched to the usual spread, an empty volume would seem to hold objects. It becomes the usual
   // background and noise.
-  constexpr float kStandsOut = 3;
   const bool is_noise = volume.contrast() < std::min(kLikeContrast, contrast / kLikeContrast);
   // Uneven light gives it some contrast. But its noise shows that the gain is as in training, and nothing in
   // it stands out.
@@ -219,9 +210,8 @@ Alignment Reference::alignment_of(const Distribution& volume) const {
 }
 
 bool Reference::is_unfamiliar(const Padding& padding, const Distribution& volume) const {
-  constexpr double kHardly = 0.1;
-  return (padding.value < volume.bulk.low && padded_below < kHardly) ||
-         (padding.value > volume.bulk.high && padded_above < kHardly);
+  return (padding.value < volume.bulk.low && padded_below < kHardlyPadded) ||
+         (padding.value > volume.bulk.high && padded_above < kHardlyPadded);
 }
 
 }  // namespace ag

@@ -3,13 +3,10 @@
 #include <map>
 
 #include "base/statistics.h"
+#include "data/scaling_thresholds.h"
 
 namespace ag {
 namespace {
-
-// Outliers may be up to this share of each end, and a value that fills more than this may be padding.
-constexpr double kTailShare = 0.02;
-constexpr size_t kLeastContinuousValues = 8;
 
 struct Run {
   double value;
@@ -28,17 +25,16 @@ std::vector<Run> runs_of(std::span<const double> sorted) {
 
 // Values that are common, and far commoner than those next to them. The levels of quantised data are not.
 std::vector<double> spikes_of(std::span<const Run> runs, size_t total) {
-  constexpr double kFar = 4;
   const auto is_common = [&](const Run& run) {
-    return static_cast<double>(run.count) > std::max(kTailShare * static_cast<double>(total), kFar);
+    return static_cast<double>(run.count) > std::max(kTailShare * static_cast<double>(total), kSpikeRatio);
   };
   if (std::ranges::none_of(runs, is_common)) return {};
   std::vector<double> steps;
   for (size_t i = 1; i < runs.size(); ++i) steps.push_back(runs[i].value - runs[i - 1].value);
   const double usual_step = median_of(std::move(steps));
   const auto towers_over = [&](const Run& run, const Run& other) {
-    return std::abs(run.value - other.value) > kFar * usual_step ||
-           static_cast<double>(run.count) > kFar * static_cast<double>(other.count);
+    return std::abs(run.value - other.value) > kSpikeRatio * usual_step ||
+           static_cast<double>(run.count) > kSpikeRatio * static_cast<double>(other.count);
   };
   std::vector<double> spikes;
   for (size_t i = 0; i < runs.size(); ++i) {
@@ -53,13 +49,12 @@ std::vector<double> spikes_of(std::span<const Run> runs, size_t total) {
 // A handful of values are all signal, however rare, except for any that lie very far from two or more others.
 // Zero is what a sparse channel holds where there is nothing, so it always is.
 Range signal_among(std::span<const Run> runs) {
-  constexpr double kVeryFar = 8;
   const bool has_zero = std::ranges::count(runs, 0, &Run::value) > 0;
   Range signal{runs.front().value, runs.back().value};
   for (size_t first = 0; first < runs.size(); ++first) {
     for (size_t last = first + 1; last < runs.size(); ++last) {
       const Range inner{runs[first].value, runs[last].value};
-      const double gap = kVeryFar * inner.width();
+      const double gap = kDiscreteGap * inner.width();
       if (inner.width() < signal.width() && (!has_zero || inner.holds(0)) &&
           (first == 0 || inner.low - runs[first - 1].value > gap) &&
           (last + 1 == runs.size() || runs[last + 1].value - inner.high > gap)) {
@@ -84,7 +79,6 @@ Range without_tails(std::span<const double> sorted) {
 // Where padding leaves few other values, a few outliers are more than a tail's share of them. So up to `most`
 // are first dropped from each end, if a vast gap parts them from the middle half.
 std::span<const double> without_strays(std::span<const double> sorted, size_t most) {
-  constexpr double kVastGap = 32;
   const size_t quarter = sorted.size() / 4;
   const double gap = kVastGap * (sorted[sorted.size() - 1 - quarter] - sorted[quarter]);
   size_t first = 0;
@@ -104,7 +98,6 @@ double least_step(std::span<const Run> runs) {
 
 // Grows from the bulk, value by value, until the next is several times its width away.
 Moments connected_to(const Range& bulk, std::span<const double> sorted, const Moments& all) {
-  constexpr double kWideGap = 4;
   const auto within_reach = [](const Range& range) {
     return Range{range.low - kWideGap * range.width(), range.high + kWideGap * range.width()};
   };
@@ -125,8 +118,6 @@ bool is_among(std::span<const double> values, double value) {
 }
 
 double noise_of(const ValueSample::Channel& sample, std::span<const double> padding) {
-  // The median size of the difference of two normal draws, in their deviations.
-  constexpr double kMedianDifference = 0.9539;
   std::vector<double> differences;
   differences.reserve(sample.values.size());
   for (size_t i = 0; i < sample.values.size(); ++i) {
@@ -165,7 +156,7 @@ Moments weighted(Moments moments, double weight) {
 
 // Only values at the two ends give the largest variance that a mean and a range allow.
 bool has_two_values(const Moments& all) {
-  return all.squares >= (1 - 1e-6) * all.count * (all.mean - all.low) * (all.high - all.mean);
+  return all.squares >= kTwoValued * all.count * (all.mean - all.low) * (all.high - all.mean);
 }
 
 }  // namespace
@@ -203,7 +194,7 @@ Distribution distribution_of(const ValueSample::Channel& sample, const Moments& 
     rest.assign(signal.begin(), signal.end());
   }
   for (const double value : padding)
-    found.padding.push_back({value, std::ranges::count(sample.corners, value) >= 4});
+    found.padding.push_back({value, std::ranges::count(sample.corners, value) >= kBorderCorners});
   // A sample of one value has missed whatever else there is, which only the exact figures then tell of.
   if (runs.size() > 1) {
     const double weight = all.count / static_cast<double>(sorted.size());
@@ -224,10 +215,9 @@ Distribution distribution_of(const ValueSample::Channel& sample, const Moments& 
 }
 
 bool is_undersampled(const Distribution& distribution, const Moments& all) {
-  constexpr int64_t kEnough = 256;
   const bool is_sparse =
       distribution.is_discrete && distribution.quantiles[1] == distribution.quantiles[kQuantiles - 2];
-  return all.count > 0 && distribution.sampled < kEnough && (!distribution.is_discrete || is_sparse) &&
+  return all.count > 0 && distribution.sampled < kEnoughSampled && (!distribution.is_discrete || is_sparse) &&
          !has_two_values(all);
 }
 

@@ -5,6 +5,7 @@
 #include <cfloat>
 
 #include "data/percentiles.h"
+#include "data/scaling_thresholds.h"
 #include "storage/digest.h"
 
 namespace ag {
@@ -21,7 +22,8 @@ bool rounding_matters(uint64_t rounding_digest, const Scaling& scaling, std::spa
 Scaling percentile_scaling(const Volume& volume, Precision precision) {
   const std::vector<Moments>& channels = volume.survey.input;
   if (channels.front().count == 0) return {};
-  const std::vector<std::array<double, 2>> percentiles = input_percentiles(volume, {1, 99}, precision);
+  const std::vector<std::array<double, 2>> percentiles =
+      input_percentiles(volume, kScalingPercentiles, precision);
   Scaling scaling;
   for (size_t c = 0; c < channels.size(); ++c) {
     const auto [low, high] = percentiles[c];

@@ -1,14 +1,12 @@
 #include "data/outliers.h"
 
 #include "base/parallel.h"
+#include "data/scaling_thresholds.h"
 #include "data/tiles.h"
 #include "kernels/math/crop.h"
 
 namespace ag {
 namespace {
-
-// A real peak is at most this many times as high as its neighbour, or as what it causes.
-constexpr double kMostSharpness = 8;
 
 // How many times as wide as its bulk the whole range is.
 double tail_length(const Moments& all, const Distribution& volume) {
@@ -37,8 +35,6 @@ struct OutlierTally {
 
 OutlierTally tally_of(const Block& block, const Channels& channels, int channel, const Extent& at,
                       const Distribution& volume) {
-  // One value that repeats so far out is a fill value, or that of a saturated detector.
-  constexpr double kFillWidths = 32;
   const auto index = [&](const Extent& place) {
     return math::flat_index(block.extent, place[0], place[1], place[2]);
   };
@@ -121,7 +117,7 @@ Range room_for_tails(const Distribution& volume, const Range& values) {
   const double centre = volume.bulk.mean;
   const auto bound = [&](double fence, double extreme) {
     const double multiple = fence == centre ? 0 : (extreme - centre) / (fence - centre);
-    return multiple > 1 ? centre + std::min(multiple, 1e6) * (extreme - centre) : fence;
+    return multiple > 1 ? centre + std::min(multiple, kMostTailRoom) * (extreme - centre) : fence;
   };
   return {bound(volume.fences.low, values.low), bound(volume.fences.high, values.high)};
 }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "data/labels.h"
+#include "data/scaling_thresholds.h"
 #include "data/volume.h"
 #include "kernels/math/crop.h"
 #include "kernels/math/random.h"
@@ -336,12 +337,11 @@ Survey survey_of(const Volume& volume, const SurveyPlan& plan) {
     return survey_of(in_file, plan);
   }
   if (!plan.with_distributions) return one_pass(volume, plan, 0);
-  // A few thousand values give a deviation to about 1%. The most bounds the memory, for any number of
-  // channels.
-  const int64_t most = std::max((1 << 17) / volume.open()->input_channels(), 256);
-  const int64_t usual = std::min(std::clamp<int64_t>(volume.voxels() / 32, 2048, 32768), most);
+  const int64_t most = most_sampled(volume.open()->input_channels());
+  const int64_t usual =
+      std::min(std::clamp(volume.voxels() / kVoxelsPerSampled, kLeastUsualSample, kMostUsualSample), most);
   const int64_t stride = ceil_div(volume.voxels(), usual);
-  const int64_t dense_stride = ceil_div(volume.voxels(), std::min(32 * usual, most));
+  const int64_t dense_stride = ceil_div(volume.voxels(), std::min(kDenserSample * usual, most));
   Survey survey = one_pass(volume, plan, stride);
   if (find_distributions(survey, plan) || dense_stride == stride) return survey;
   // Nearly all of the volume is padding, or outside the mask.

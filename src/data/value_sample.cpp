@@ -1,16 +1,14 @@
 #include "data/value_sample.h"
 
+#include "data/scaling_thresholds.h"
 #include "data/tiles.h"
 #include "kernels/math/crop.h"
-#include "kernels/math/random.h"
 
 namespace ag {
 namespace {
 
-// Scattered within its stretch, so that no pattern in the data keeps step with the sample.
 int64_t sampled_index(int64_t stretch, int64_t stride) {
-  const auto share = static_cast<double>(math::derive_key(0, stretch) >> 40U) * 0x1p-24;
-  return stretch * stride + static_cast<int64_t>(share * static_cast<double>(stride));
+  return stretch * stride + static_cast<int64_t>(sampled_share(stretch) * static_cast<double>(stride));
 }
 
 }  // namespace

@@ -22,8 +22,10 @@ dependencies:
   - libhwy
   - liblzma-devel
   - libpng
+  - libtiff
   - lz4-c
   - nlohmann_json
+  - pugixml
   - tomlplusplus
   - zlib
   - zstd

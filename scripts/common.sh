@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 HEADER_PACKAGES=(libcereal-dev libcli11-dev nlohmann-json3-dev)
 LIBRARY_PACKAGES=(libhdf5-dev libtomlplusplus-dev libhwy-dev libfmt-dev libdeflate-dev libzstd-dev libpng-dev
-  libisal-dev libblosc-dev liblz4-dev liblzma-dev libbz2-dev)
+  libisal-dev libblosc-dev liblz4-dev liblzma-dev libbz2-dev libtiff-dev libpugixml-dev)
 BUILD_PACKAGES=(g++ cmake ninja-build pkg-config "${HEADER_PACKAGES[@]}" "${LIBRARY_PACKAGES[@]}"
   libgdcm-dev libopenmpi-dev openmpi-bin liblzf1 hdf5-plugin-lzf hdf5-filter-plugin hdf5-filter-plugin-blosc-serial bitshuffle)
 # From PyPI, to build Python's extension and to run tests/python.

@@ -24,7 +24,7 @@ if [[ ${1:-} == --sanitize-threads ]]; then
   tests=cpu
 fi
 need_packages doctest-dev libboost-context-dev python3-h5py python3-pytest python3-pytest-xdist python3-nibabel python3-tifffile \
-  python3-netcdf4 python3-scipy python3-xarray python3-pydicom python3-mrcfile netcdf-bin
+  python3-netcdf4 python3-pil python3-scipy python3-xarray python3-pydicom python3-mrcfile netcdf-bin
 [[ $folder != build ]] || need_test_python
 build $folder $targets "${options[@]}"
 ctest --test-dir $folder --output-on-failure --parallel 2 --tests-regex "$tests"

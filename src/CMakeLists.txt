@@ -14,7 +14,9 @@ add_folder(storage/hdf5 PUBLIC ag_storage PRIVATE hdf5::hdf5 hdf5::hdf5_hl nlohm
 add_folder(storage/zarr PUBLIC ag_storage PRIVATE nlohmann_json::nlohmann_json PkgConfig::codecs PkgConfig::zarr_codecs BZip2::BZip2)
 add_folder(storage/scans PUBLIC ag_storage PRIVATE BZip2::BZip2)
 target_compile_definitions(ag_scans PRIVATE AG_GDCM="${gdcm_version}")
-add_folder(data PUBLIC ag_config ag_storage PRIVATE ag_hdf5 ag_scans ag_zarr)
+add_folder(storage/npy PUBLIC ag_storage)
+add_folder(storage/tiff PUBLIC ag_storage PRIVATE PkgConfig::tiff nlohmann_json::nlohmann_json)
+add_folder(data PUBLIC ag_config ag_storage PRIVATE ag_hdf5 ag_npy ag_scans ag_tiff ag_zarr)
 # For `omp simd`, which needs no OpenMP library.
 target_compile_options(ag_data PRIVATE -fopenmp-simd)
 add_folder(render PUBLIC ag_base PRIVATE PNG::PNG)

@@ -106,6 +106,14 @@ std::vector<fs::path> with_collections_opened(std::span<const fs::path> files, c
   return all;
 }
 
+// A fault is reported when the file is read.
+std::vector<fs::path> parts_of(const fs::path& file) {
+  std::vector<fs::path> parts;
+  if (const storage::Format* format = format_by_extension(file); format && format->parts)
+    input_error_of([&] { parts = format->parts(file); });
+  return parts;
+}
+
 void drop_companions(std::vector<fs::path>& files, const DataConfig& data) {
   std::vector<std::string> specs = data.input;
   specs.insert(specs.end(), data.target.begin(), data.target.end());
@@ -177,7 +185,9 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
              list_formats(&storage::Format::name, ", "));
     }
     for (const fs::path& file : with_collections_opened(found, data)) {
-      if (seen.insert(in_full(file)).second) files.push_back(file);
+      if (!seen.insert(in_full(file)).second) continue;
+      files.push_back(file);
+      for (const fs::path& part : parts_of(file)) seen.insert(in_full(part));
     }
   }
   // Named files too, since a shell expands a glob before the program sees it.

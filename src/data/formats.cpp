@@ -5,7 +5,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "storage/hdf5/format.h"
+#include "storage/npy/format.h"
 #include "storage/scans/formats.h"
+#include "storage/tiff/format.h"
 #include "storage/zarr/format.h"
 
 namespace ag {
@@ -46,9 +48,10 @@ const storage::Format* find_format(const std::string& name) {
 
 std::span<const storage::Format> formats() {
   static const std::array table{
-      storage::hdf5::format(),        storage::zarr::group_format(),  storage::zarr::ome_format(),
-      storage::scans::nifti_format(), storage::scans::nrrd_format(),  storage::scans::metaimage_format(),
-      storage::scans::mrc_format(),   storage::scans::dicom_format(),
+      storage::hdf5::format(),        storage::zarr::group_format(), storage::zarr::ome_format(),
+      storage::scans::nifti_format(), storage::scans::nrrd_format(), storage::scans::metaimage_format(),
+      storage::scans::mrc_format(),   storage::npy::format(),        storage::tiff::format(),
+      storage::scans::dicom_format(),
   };
   return table;
 }

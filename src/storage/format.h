@@ -48,6 +48,9 @@ struct Format {
   // Optional: for a file that collects several images, as a plate does, their paths. Each is then taken as a
   // file of its own. Empty for any other file.
   std::vector<std::filesystem::path> (*images_in)(const std::filesystem::path& path) = nullptr;
+
+  // Optional: all the files that hold the volumes of this one. Any of them stands for the whole set.
+  std::vector<std::filesystem::path> (*parts)(const std::filesystem::path& path) = nullptr;
 };
 
 }  // namespace ag::storage

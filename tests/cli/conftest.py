@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import subprocess
@@ -96,3 +97,23 @@ class Desk:
 def desk(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     return Desk(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def copier(tmp_path_factory):
+    """A function from a number of channels to the path of a model that predicts exactly its input."""
+    desk = Desk(tmp_path_factory.mktemp("copiers"))
+
+    @functools.cache
+    def model_for(channels):
+        values = desk.random.random((channels, 4, 4, 4))
+        desk.write("a.h5", raw=values, label=values)
+        data = {"task": "regress", "normalize": "none", "normalize_target": False}
+        desk.train(f"run{channels}", data=data, model={"channels": [], "weights": "shared"})
+        path = desk / f"run{channels}/model.h5"
+        with h5py.File(path, "r+") as model:
+            model["layers/0/weight"][...] = [np.zeros((channels, channels)), np.eye(channels)]
+            model["layers/0/bias"][...] = 0
+        return path
+
+    return model_for

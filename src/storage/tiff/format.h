@@ -1,0 +1,9 @@
+#pragma once
+
+#include "storage/format.h"
+
+namespace ag::storage::tiff {
+
+Format format();
+
+}  // namespace ag::storage::tiff

@@ -13,16 +13,38 @@ namespace ag {
 namespace {
 
 struct Sums {
-  void add(double value, int64_t times) {
-    if (!std::isfinite(value)) {
-      missing += times;
-      return;
+  // In local variables, which stay in registers.
+  void add(std::span<const double> values) {
+    long double sum = 0;
+    double least = low;
+    double most = high;
+    int64_t absent = 0;
+    for (const double value : values) {
+      if (!std::isfinite(value)) {
+        ++absent;
+        continue;
+      }
+      sum += value;
+      least = std::min(least, value);
+      most = std::max(most, value);
     }
-    count += times;
-    total += static_cast<long double>(value) * times;
-    low = std::min(low, value);
-    high = std::max(high, value);
-    note_label(value);
+    missing += absent;
+    count += std::ssize(values) - absent;
+    total += sum;
+    low = least;
+    high = most;
+    note_labels(values);
+  }
+
+  // Nearly every value has just been seen, and a small table tells that far sooner than the set.
+  void note_labels(std::span<const double> values) {
+    std::array<double, 1024> recent;
+    recent.fill(NAN);
+    for (size_t i = 0; i < values.size() && are_labels; ++i) {
+      // Adding this moves a whole number into the lowest bits.
+      double& seen = recent[std::bit_cast<uint64_t>(values[i] + 0x1.8p52) % recent.size()];
+      if (seen != values[i] && std::isfinite(values[i])) note_label(seen = values[i]);
+    }
   }
 
   void note_label(double value) {
@@ -64,11 +86,7 @@ Sums sums_of_block(const storage::ArrayReader& reader, const storage::Region& bl
     const storage::Shape strides = storage::dense_strides(region.count, reader.type().parts);
     values.resize(storage::value_count(region.count) * reader.type().parts);
     reader.read(region, values.data(), strides);
-    for (auto run = values.begin(); run != values.end();) {
-      const auto end = std::find_if(run + 1, values.end(), [&](double value) { return value != *run; });
-      sums.add(*run, end - run);
-      run = end;
-    }
+    sums.add(values);
   }
   return sums;
 }

@@ -16,6 +16,7 @@ include(cmake/Examples.cmake)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Gdcm.cmake)
+include(cmake/Onnx.cmake)
 find_package(CLI11 REQUIRED)
 if(ANISOGRID_MPI)
   find_package(MPI COMPONENTS C)

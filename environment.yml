@@ -21,7 +21,9 @@ dependencies:
   - libdeflate
   - libhwy
   - liblzma-devel
+  - libonnx
   - libpng
+  - libprotobuf
   - libtiff
   - lz4-c
   - nlohmann_json

@@ -5,7 +5,7 @@ file(GLOB plugins ${CPACK_ANISOGRID_PLUGINS}/*.so)
 if(NOT plugins)
   message(WARNING "The .tar.gz will have no HDF5 plugins, since ${CPACK_ANISOGRID_PLUGINS} has none")
 endif()
-file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${CPACK_ANISOGRID_PROGRAM} MODULES ${CPACK_ANISOGRID_DICOM_MODULE} ${plugins}
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${CPACK_ANISOGRID_PROGRAM} MODULES ${CPACK_ANISOGRID_DICOM_MODULE} ${CPACK_ANISOGRID_ONNX_MODULE} ${plugins}
      RESOLVED_DEPENDENCIES_VAR libraries PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv)\\.so")
 
 function(bundle folder)

@@ -16,7 +16,7 @@ elseif(CPACK_GENERATOR STREQUAL DEB)
     set(${result} "${line}" PARENT_SCOPE)
   endfunction()
 
-  packages_linked_by(libraries ${CPACK_ANISOGRID_PROGRAM} ${CPACK_ANISOGRID_DICOM_MODULE})
+  packages_linked_by(libraries ${CPACK_ANISOGRID_PROGRAM} ${CPACK_ANISOGRID_DICOM_MODULE} ${CPACK_ANISOGRID_ONNX_MODULE})
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "${libraries}, hdf5-plugin-lzf, hdf5-filter-plugin, hdf5-filter-plugin-blosc-serial")
   # Debian's bitshuffle depends on MPI and Python.
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "bitshuffle")

@@ -295,4 +295,14 @@ struct EvaluateResult {
 
 EvaluateResult evaluate(const EvaluateRequest& request, const Context& context = {});
 
+struct ExportRequest {
+  Model model;
+  std::filesystem::path output;        // whose name ends in .onnx
+  std::vector<std::string> overrides;  // such as "model.boundary=open"
+  bool normalize = true;               // else the graph takes inputs that are normalised already
+  bool overwrite = false;
+};
+
+void export_onnx(const ExportRequest& request, const Context& context = {});
+
 }  // namespace anisogrid

@@ -4,7 +4,9 @@
 #include "api/requests.h"
 #include "base/atomic_file.h"
 #include "base/context.h"
+#include "base/error.h"
 #include "data/samples.h"
+#include "export/onnx_file.h"
 #include "predict/evaluate.h"
 #include "predict/predict.h"
 #include "train/train.h"
@@ -105,6 +107,11 @@ EvaluateResult evaluate(const EvaluateRequest& request, const Context& context) 
       }));
   return {outcomes_of(batch->files), public_scores(batch->evaluation.overall()), batch->evaluation.volumes(),
           batch};
+}
+
+void export_onnx(const ExportRequest& request, const Context& context) {
+  const std::string error = ag::input_error_of([&] { ag::write_onnx(request); });
+  if (!error.empty()) throw InputError(ag::spell_settings(error, context.setting_names));
 }
 
 Scores EvaluateResult::volume(size_t index) const {

@@ -10,6 +10,7 @@ void add_train(Command& program);
 void add_sweep(Command& program);
 void add_evaluate(Command& program);
 void add_predict(Command& program);
+void add_export(Command& program);
 void add_inspect(Command& program);
 void add_explain(Command& program);
 void add_bench(Command& program);

@@ -26,9 +26,9 @@ cluster::Outcome run(cluster::Job& job, int argc, char** argv) {
     job.join({argv, argv + argc});
     if (job.rank() != 0) std::ignore = std::freopen("/dev/null", "w", stdout);
     cli::dispatch(argc, argv, cli::open_session(job), describe_version, [](cli::Command& program) {
-      for (const auto add :
-           {cli::add_init, cli::add_train, cli::add_sweep, cli::add_evaluate, cli::add_predict,
-            cli::add_inspect, cli::add_explain, cli::add_bench, cli::add_generate, cli::add_selftest}) {
+      for (const auto add : {cli::add_init, cli::add_train, cli::add_sweep, cli::add_evaluate,
+                             cli::add_predict, cli::add_export, cli::add_inspect, cli::add_explain,
+                             cli::add_bench, cli::add_generate, cli::add_selftest}) {
         add(program);
       }
     });

@@ -110,6 +110,13 @@ bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling, con
 
 bool may_be_model_file(const std::filesystem::path& path) { return hdf5::is_hdf5(path); }
 
+bool is_model_file(const std::filesystem::path& path) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored) || !may_be_model_file(path))
+    return false;
+  const hdf5::InputFile file(path);
+  return file.has_attribute("format_version") && file.has("/config") && file.has("/layers");
+}
+
 void add_outline(hdf5::OutputFile& file, const Model& model) {
   add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
   add_list<int64_t>(file, "/classes", model.config->data.classes);
@@ -128,6 +135,8 @@ void save_model(const Model& model, const std::filesystem::path& path) {
   if (!model.target_units.empty())
     file.add_text("/target_units", fmt::format("{}\n", fmt::join(model.target_units, "\n")));
   if (model.lead_seconds) add_list<double>(file, "/lead_seconds", {&*model.lead_seconds, 1});
+  if (model.step) add_list<int64_t>(file, "/step", {&*model.step, 1});
+  if (!model.scores.empty()) file.add_text("/validation", format_scores(model.scores));
   file.add<double>("/intensities", {model.inputs, IntensityRange::kBounds}, model.intensities.bounds,
                    kChecked);
   file.add<double>("/extremes", {model.inputs, 2}, model.intensities.extremes, kChecked);
@@ -173,6 +182,11 @@ Model open_model(const std::filesystem::path& path, std::span<const std::string>
     for (std::string& units : model.target_units) std::getline(lines, units);
   }
   if (file.has("/lead_seconds")) model.lead_seconds = read_list<double>(file, "/lead_seconds", 1).front();
+  if (file.has("/step")) model.step = read_list<int64_t>(file, "/step", 1).front();
+  if (file.has("/validation")) {
+    const hdf5::Dataset scores = file.dataset("/validation");
+    model.scores = parse_scores(scores.read_text(), scores.place());
+  }
   model.intensities.bounds =
       read_array<double>(file, "/intensities", {model.inputs, IntensityRange::kBounds});
   if (format_of(file) > 1)

@@ -6,6 +6,7 @@
 #include "config/resolved.h"
 #include "data/intensity_range.h"
 #include "data/normalize.h"
+#include "model/stored_scores.h"
 
 namespace ag::storage::hdf5 {
 class InputFile;
@@ -67,11 +68,16 @@ struct Model {
   std::optional<double> lead_seconds;     // what data.lead came to in the training files, if always the same
   IntensityRange intensities;
   std::vector<float> parameters;
+  std::optional<int64_t> step;                                  // of training, that those are from
+  std::vector<StoredScore> scores;                              // of those; empty if they were not validated
   std::shared_ptr<const storage::hdf5::InputFile> unread_file;  // from open_model() until load_parameters()
 };
 
 // Whether the file is of the format that models are stored in, as a config is not.
 bool may_be_model_file(const std::filesystem::path& path);
+
+// Whether the file says that it is a model, though it may be damaged.
+bool is_model_file(const std::filesystem::path& path);
 
 // What a checkpoint holds of a model too: its channels, classes and scalings.
 void add_outline(storage::hdf5::OutputFile& file, const Model& model);

@@ -4,6 +4,7 @@
 
 #include "config/names.h"
 #include "experiment/sweep_tables.h"
+#include "export/model_card.h"
 
 namespace ag {
 namespace {
@@ -208,6 +209,13 @@ std::string as_json(const Inspection& inspection) {
   }
   Json json{{"datasets", Json::array()}};
   for (const InspectedDataset& dataset : inspection.datasets) json["datasets"].push_back(json_of(dataset));
+  return dump(json);
+}
+
+std::string as_json(const Model& model, const Inspection& of_its_file) {
+  Json json;
+  for (const auto& [key, value] : card_members(model)) json[key] = Json::parse(value);
+  for (const InspectedDataset& dataset : of_its_file.datasets) json["datasets"].push_back(json_of(dataset));
   return dump(json);
 }
 

@@ -19,6 +19,7 @@ std::string as_json(const TrainSummary& summary);
 std::string as_json(const Ranking& ranking);
 std::string as_json(const PredictedFiles& batch);
 std::string as_json(const Inspection& inspection);
+std::string as_json(const Model& model, const Inspection& of_its_file);
 std::string as_json(const Explanation& explanation);
 std::string as_json(const BenchResult& result);
 std::string as_json(const std::vector<selftest::Verdict>& verdicts);

@@ -6,6 +6,25 @@
 #include "train/clean_up_choice.h"
 
 namespace ag {
+namespace {
+
+std::vector<StoredScore> for_model_file(const Scores& scores) {
+  std::vector<StoredScore> stored;
+  const auto add = [&](const char* group, int64_t part, const Figures& figures) {
+    for (const Figure& figure : figures) {
+      if (std::isfinite(figure.value)) stored.push_back({group, part, figure.key, figure.value});
+    }
+  };
+  add("overall", 0, scores.figures);
+  if (scores.coverage.is_sparse())
+    add("overall", 0, {{"unlabelled", "", scores.coverage.unlabelled_share()}});
+  for (const PartScores& part : scores.parts)
+    add(scores.head == Head::linear ? "channels" : "classes", part.label, part.figures);
+  for (const PartScores& region : scores.regions) add("regions", region.label, region.figures);
+  return stored;
+}
+
+}  // namespace
 
 ModelSelection::ModelSelection(TrainingPlan& plan, Model& model, Checkpoint& checkpoint,
                                const RunFolder* folder, const Context& context)
@@ -57,9 +76,10 @@ void ModelSelection::consider(const Scores& scores, const std::function<std::vec
   const bool best = gains || scores.badness() == earlier;
   state_.stale = gains ? 0 : state_.stale + 1;
   if (best) {
-    save(best_weights_ = read_weights(), state_.steps);
-    state_.best_step = state_.steps;
+    best_weights_ = read_weights();
     best_scores_ = scores;
+    save(best_weights_, state_.steps);
+    state_.best_step = state_.steps;
     best_labels_ = std::exchange(latest_labels_, {});
   }
   context_.log.note(fmt::format("step {}: validation {}{}", state_.steps, describe_headline(scores),
@@ -69,6 +89,8 @@ void ModelSelection::consider(const Scores& scores, const std::function<std::vec
 void ModelSelection::save(std::vector<float> parameters, int64_t step) {
   const ProfileScope scope(context_.profiler, Phase::writing);
   model_.parameters = std::move(parameters);
+  model_.step = step;
+  model_.scores = best_scores_ ? for_model_file(*best_scores_) : std::vector<StoredScore>();
   if (!path_.empty()) save_model(model_, path_);
   saved_step_ = step;
 }

@@ -21,7 +21,7 @@ void add_init(Command& program) {
   Command command = program.add_command("init", "Write a commented config that fits your files",
                                         "init scans -o config.toml");
   command.words("FILE", options->request.files,
-                "HDF5 files, folders or globs, or a folder with train/ and val/ in it");
+                "Files, folders or globs; or a folder with train/ and val/, or with a dataset.json");
   command.path("-o,--output", options->request.output, "The config to write");
   const auto add_key = [&](const std::string& name, const std::string& form, const std::string& help) {
     command.text(
@@ -29,8 +29,10 @@ void add_init(Command& program) {
         [options, name](const std::string& text) { options->named[name].push_back(toml_string(text)); },
         help);
   };
-  add_key("input", "DATASET", "The input, where its name does not tell; repeatable");
-  add_key("target", "DATASET", "What to predict, such as facies or '{stem}_labels.h5'; repeatable");
+  add_key("input", "DATASET",
+          "The input, such as t1 or '{case}_t1', where its name does not tell; repeatable");
+  add_key("target", "DATASET",
+          "What to predict, such as facies, '{case}_seg' or a folder of labels; repeatable");
   add_key("mask", "DATASET", "Says which voxels exist; '' for none");
   add_key("task", "TASK", "classify or regress (default: from the target's values)");
   add_key("axes", "ORDER", "The input's axes, such as zyxc");

@@ -84,6 +84,7 @@ struct DataConfig {
   std::vector<std::string> target{"label"};
   std::vector<std::string> validation_target;  // empty if that is `target` too
   std::string mask;
+  std::optional<bool> pair_by_index;  // where the headers of a case's files cannot be matched in space
   std::string axes;
   int lead = 0;
   std::optional<Directions> direction;  // resolved, except in models of format 1

@@ -42,6 +42,7 @@ void check_overrides_of_model(const Document& document) {
   const std::vector<std::string> changeable{"data.input",
                                             "data.target",
                                             "data.mask",
+                                            "data.pair_by_index",
                                             "data.axes",
                                             "data.direction",
                                             "data.orientation",
@@ -256,6 +257,13 @@ void check_dataset_keys(const DataConfig& data, const Document& document) {
     return !names.empty() && std::ranges::none_of(names, &std::string::empty);
   };
   rules.require(named(data.input), "data.input", "must name a dataset");
+  const std::string& first = data.input.front();
+  rules.require(
+      first.find("{case}") == std::string::npos ||
+          !(first.starts_with('/') || first.find("../") != std::string::npos ||
+            first.find("{s") != std::string::npos),
+      "data.input",
+      R"(must start with a pattern within the folder of cases, such as "{case}/t1", without {stem} or {split})");
   rules.require(named(data.target), "data.target", "must name a dataset");
   rules.require(data.validation_target.empty() || named(data.validation_target), "data.validation_target",
                 "must name a dataset");

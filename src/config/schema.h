@@ -34,6 +34,7 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("data.target", data.target, kAny);
   key("data.validation_target", data.validation_target, kAny);
   key("data.mask", data.mask, kAny);
+  key("data.pair_by_index", data.pair_by_index, kAny);
   key("data.axes", data.axes, kAny);
   key("data.direction", data.direction, kAny);
   key("data.orientation", data.orientation, kAny);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/case_files.h"
 #include "data/formats.h"
 
 namespace ag {
@@ -40,21 +41,50 @@ bool all_name_one_dataset(const storage::Container& file, const std::vector<std:
   });
 }
 
-}  // namespace
-
-DatasetAddress::DatasetAddress(const std::filesystem::path& volume_file, const std::string& spec)
-    : file(volume_file), name(spec) {
-  constexpr std::string_view kStem = "{stem}";
-  const size_t colon = spec.find(":/");
-  if (colon == std::string::npos && spec.find(kStem) == std::string::npos) return;
-  std::string other = spec.substr(0, colon);
-  const std::string stem = stem_of(volume_file);
-  for (size_t at = other.find(kStem); at != std::string::npos; at = other.find(kStem, at + stem.size())) {
-    other.replace(at, kStem.size(), stem);
+// `spec` is a value of the config key `key` that names a file.
+std::filesystem::path find_file_of(const std::filesystem::path& input, const std::string& spec,
+                                   const std::string& key, const DataConfig& data) {
+  const Case own(input, data);
+  const std::string pattern = file_pattern_of(spec);
+  const std::filesystem::path path = own.path_of(pattern);
+  if (path == input) return input;
+  const std::vector<std::filesystem::path> files = files_at(path);
+  if (files.size() > 1) {
+    refuse("{}: {} could mean {} or {}; end \"{}\" with the extension that is meant", input.string(), key,
+           files[0].string(), files[1].string(), pattern);
   }
-  file = volume_file.parent_path() / other;
-  name = colon == std::string::npos ? "" : spec.substr(colon + 1);
+  if (!files.empty() || !has_case(pattern)) return files.empty() ? path : files.front();
+  if (!own.fits() && key == "data.input") {
+    refuse(
+        "{}: its name does not fit \"{}\", so its other inputs cannot be found; rename the files, or give "
+        "their "
+        "patterns in data.input",
+        input.string(), data.input.front());
+  }
+  refuse("{}: there is no {}{}, which {} = \"{}\" asks for{}", input.string(), path.string(),
+         format_by_extension(path) ? "" : " in any format", key, spec,
+         key.ends_with("target") ? "; if the labels are elsewhere, set data.target, as in \"../truth/{case}\""
+                                 : "");
 }
+
+// Where a dataset is. The name is empty if the config gives only a file.
+struct DatasetAddress {
+  DatasetAddress(const storage::Container& own_file, const std::string& spec, const std::string& key,
+                 const DataConfig& data)
+      : file(own_file.path()), name(spec) {
+    // A dataset may be called as a file would be.
+    const bool is_plain = spec.find_first_of("{:") == std::string::npos;
+    if (file_pattern_of(spec).empty() || (is_plain && own_file.has(spec))) return;
+    file = find_file_of(file, spec, key, data);
+    const size_t colon = spec.find(":/");
+    name = colon == std::string::npos ? "" : spec.substr(colon + 1);
+  }
+
+  std::filesystem::path file;
+  std::string name;
+};
+
+}  // namespace
 
 std::vector<std::string> candidate_datasets(const storage::Container& file) {
   std::vector<std::string> names;
@@ -79,15 +109,20 @@ std::vector<std::string> candidate_datasets(const storage::Container& file) {
 std::shared_ptr<const storage::ArraySource> find_dataset(const storage::Container& own_file,
                                                          const std::string& spec, const std::string& key,
                                                          const DataConfig& data) {
-  const DatasetAddress address(own_file.path(), spec);
+  const DatasetAddress address(own_file, spec, key, data);
   const auto beside =
       address.file == own_file.path() ? nullptr : open_beside(address.file, own_file.path(), key);
   const storage::Container& file = beside ? *beside : own_file;
   if (!address.name.empty() && (!is_left_to_default(key, data) || file.has(address.name)))
     return file.open(address.name, key);
+  if (file.holds_one_image()) return file.open(file.names().front(), key);
+  // A model that was trained on single images takes the usual dataset of a file that has several.
+  if (const std::string usual = DataConfig().input.front();
+      key == "data.input" && has_case(spec) && file.has(usual))
+    return file.open(usual, key);
   std::vector<std::string> names =
-      file.is_own_output() && !file.holds_one_image() ? std::vector<std::string>() : candidate_datasets(file);
-  if (key == "data.input" && !beside && !file.holds_one_image()) drop_mask_and_targets(names, data);
+      file.is_own_output() ? std::vector<std::string>() : candidate_datasets(file);
+  if (key == "data.input" && !beside) drop_mask_and_targets(names, data);
   if (names.size() > 1 && all_name_one_dataset(file, names)) names.resize(1);
   if (names.size() != 1 && address.name.empty()) {
     refuse("{}: it has {}{}; name one in {}, as in \"{}:/NAME\"", address.file.string(),

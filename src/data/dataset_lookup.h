@@ -1,19 +1,10 @@
-// From what a config says of a dataset, such as "raw" or "{stem}_labels.h5", to the array that is meant.
+// From what a config says of a dataset, such as "raw" or "{case}_seg", to the array that is meant.
 #pragma once
 
 #include "config/config.h"
 #include "storage/container.h"
 
 namespace ag {
-
-// Where a dataset of the volume in `file` is: "name", or "other.h5:/name" for a file beside it. The name is
-// empty for "{stem}_other.h5".
-struct DatasetAddress {
-  DatasetAddress(const std::filesystem::path& volume_file, const std::string& spec);
-
-  std::filesystem::path file;
-  std::string name;
-};
 
 // The datasets that could be a volume: those of numbers with the most dimensions, up to three.
 std::vector<std::string> candidate_datasets(const storage::Container& file);

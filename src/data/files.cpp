@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/dataset_lookup.h"
+#include "data/case_files.h"
 #include "data/formats.h"
 #include "storage/one_image.h"
 
@@ -74,15 +74,34 @@ std::vector<fs::path> files_in(const fs::path& folder) {
   return files;
 }
 
-std::vector<fs::path> files_matching(const PathSpec& spec) {
-  // Only what the user typed is a pattern: the config's own folder may have brackets in its name.
-  const fs::path base = escape_for_glob(spec.base.string());
-  glob_t found{};
-  glob((base / spec.text).c_str(), 0, nullptr, &found);
-  std::vector<fs::path> files(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  std::erase_if(files, is_list);
-  std::ranges::transform(files, files.begin(), tidy_path);
+// The patterns of the inputs come first, since they may reach into subfolders, or tell that a folder of 2-D
+// images is not a stack of them.
+std::vector<fs::path> cases_in(const fs::path& folder, const DataConfig& data) {
+  std::vector<fs::path> files = case_files_in(folder, data);
+  const std::vector<fs::path> listed = files_in(folder);
+  if (files.empty()) {
+    // Where the files are only the labels of series, a series without labels is a case too.
+    std::vector<fs::path> cases = listed;
+    group_into_cases(cases, data, {});
+    if (cases != listed && std::ranges::all_of(cases, is_folder)) {
+      for (const fs::path& entry : fs::directory_iterator(folder)) {
+        if (!entry.filename().string().starts_with('.') && is_one_volume(entry)) files.push_back(entry);
+      }
+    }
+  }
+  std::ranges::copy_if(
+      listed, std::back_inserter(files),
+      [&, has_any = !files.empty()](const fs::path& file) { return !has_any || !is_folder(file); });
+  return files;
+}
+
+std::vector<fs::path> files_matching(const PathSpec& spec, const DataConfig& data) {
+  std::vector<fs::path> files;
+  for (const fs::path& path : paths_matching(spec)) {
+    const std::vector<fs::path> inner = is_folder(path) ? case_files_in(path, data) : std::vector<fs::path>();
+    files.insert(files.end(), inner.begin(), inner.end());
+    if (inner.empty() && !is_list(path)) files.push_back(tidy_path(path));
+  }
   return files;
 }
 
@@ -115,20 +134,23 @@ std::vector<fs::path> parts_of(const fs::path& file) {
 }
 
 void drop_companions(std::vector<fs::path>& files, const DataConfig& data) {
-  std::vector<std::string> specs = data.input;
-  specs.insert(specs.end(), data.target.begin(), data.target.end());
-  specs.insert(specs.end(), data.validation_target.begin(), data.validation_target.end());
-  specs.push_back(data.mask);
-  std::set<fs::path> companions;
+  std::vector<std::string> patterns = dataset_specs_of(data);
+  std::ranges::transform(patterns, patterns.begin(), file_pattern_of);
+  std::set<fs::path> companions;  // some without their extensions
+  const auto stem_path = [](const fs::path& file) { return in_full(file.parent_path() / stem_of(file)); };
+  const auto is_companion = [&](const fs::path& file) {
+    return companions.contains(in_full(file)) || companions.contains(stem_path(file));
+  };
   for (const fs::path& file : files) {
-    if (companions.contains(in_full(file))) continue;  // of two that name each other, the first stays
-    for (const std::string& spec : specs) {
-      if (const fs::path other = DatasetAddress(file, spec).file; in_full(other) != in_full(file)) {
-        companions.insert(in_full(other));
-      }
+    if (is_companion(file)) continue;  // of two that name each other, the first stays
+    const Case own(file, data);
+    for (const std::string& pattern : patterns) {
+      if (const fs::path other = in_full(own.path_of(pattern));
+          other != in_full(file) && other != stem_path(file))
+        companions.insert(other);
     }
   }
-  std::erase_if(files, [&](const fs::path& file) { return companions.contains(in_full(file)); });
+  std::erase_if(files, is_companion);
 }
 
 }  // namespace
@@ -154,18 +176,29 @@ bool is_named_as_predictions(const fs::path& file) {
          stem_of(file).ends_with(storage::kPredictionsEnding);
 }
 
+std::vector<fs::path> paths_matching(const PathSpec& spec) {
+  if (std::error_code ignored; fs::exists(spec.path(), ignored)) return {spec.path()};
+  // Only what the user typed is a pattern: the config's own folder may have brackets in its name.
+  const fs::path base = escape_for_glob(spec.base.string());
+  glob_t found{};
+  glob((base / spec.text).c_str(), 0, nullptr, &found);
+  std::vector<fs::path> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
+
 std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConfig& data,
-                                 std::string_view what) {
+                                 std::string_view what, const Log& log) {
   std::vector<fs::path> files;
   std::set<fs::path> seen;
   for (const PathSpec& spec : specs) {
     std::error_code error;
     const fs::file_status status = fs::status(spec.path(), error);
     std::vector<fs::path> found{spec.path()};
-    if (is_one_volume(spec.path())) {
+    if (is_one_volume(spec.path()) && case_files_in(spec.path(), data).empty()) {
       found = {tidy_path(spec.path())};
     } else if (!fs::is_regular_file(status)) {
-      found = fs::is_directory(status) ? files_in(spec.path()) : files_matching(spec);
+      found = fs::is_directory(status) ? cases_in(spec.path(), data) : files_matching(spec, data);
       if (std::erase_if(found, looks_like_own_output) > 0 && found.empty()) {
         refuse(
             "{}: {} has only predictions or models, which folders and globs leave out; name each file to use "
@@ -181,7 +214,10 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
     }
     if (found.empty()) {
       if (!fs::is_directory(status)) refuse("{}: no file matches {}", what, spec.path().string());
-      refuse("{}: there are no volumes in {}; the formats are {}", what, spec.path().string(),
+      refuse("{}: there are no volumes in {}{}; the formats are {}", what, spec.path().string(),
+             data.input.front().find('/') != std::string::npos && has_case(data.input.front())
+                 ? fmt::format(", and nothing there fits data.input's \"{}\"", data.input.front())
+                 : "",
              list_formats(&storage::Format::name, ", "));
     }
     for (const fs::path& file : with_collections_opened(found, data)) {
@@ -191,6 +227,7 @@ std::vector<fs::path> find_files(std::span<const PathSpec> specs, const DataConf
     }
   }
   // Named files too, since a shell expands a glob before the program sees it.
+  group_into_cases(files, data, log);
   drop_companions(files, data);
   return files;
 }

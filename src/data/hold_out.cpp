@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "data/case_files.h"
 
 namespace ag {
 namespace {
@@ -15,18 +16,20 @@ int64_t share_of(int64_t count, double fraction) {
 }
 
 std::string hold_out_files(std::vector<Volume>& train, std::vector<Volume>& validation,
-                           const std::vector<std::filesystem::path>& files, double fraction) {
+                           const std::vector<std::filesystem::path>& files, const DataConfig& data) {
   // Not the run's seed, so that runs with different seeds are scored on the same files.
   const std::vector<size_t> order = Random{0}.permutation(files.size());
   std::set<std::filesystem::path> held;
-  for (int64_t i = 0; i < share_of(std::ssize(files), fraction); ++i) held.insert(files[order[i]]);
+  for (int64_t i = 0; i < share_of(std::ssize(files), data.validation_fraction); ++i)
+    held.insert(files[order[i]]);
   const auto first_held = std::stable_partition(
       train.begin(), train.end(), [&](const Volume& volume) { return !held.contains(volume.file); });
   validation.assign(std::make_move_iterator(first_held), std::make_move_iterator(train.end()));
   train.erase(first_held, train.end());
   std::vector<std::string> names;
   names.reserve(held.size());
-  for (const std::filesystem::path& file : held) names.push_back(file.filename().string());
+  for (const std::filesystem::path& file : held)
+    names.push_back(has_case(data.input.front()) ? Case(file, data).name() : file.filename().string());
   return fmt::format("{} of {} files: {}", held.size(), files.size(), list_some(names));
 }
 
@@ -76,7 +79,7 @@ std::string hold_out(std::vector<Volume>& train, std::vector<Volume>& validation
   for (const Volume& volume : train) {
     if (files.empty() || files.back() != volume.file) files.push_back(volume.file);
   }
-  if (files.size() > 1) return hold_out_files(train, validation, files, data.validation_fraction);
+  if (files.size() > 1) return hold_out_files(train, validation, files, data);
   if (std::ssize(train) > 1 + data.lead) {
     return hold_out_steps(train, validation, data.validation_fraction, data.lead);
   }

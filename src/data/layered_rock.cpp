@@ -13,16 +13,16 @@ constexpr int kLogs = 4;
 constexpr double kLargestFold = 6;  // voxels up or down
 constexpr double kNoise = 1.0;      // in units of a log's spread between facies
 
-struct Log {
+struct WellLog {
   std::array<double, kFacies> mean;  // shale, siltstone, sandstone, limestone
   double spread;
 };
 
 // Gamma ray (API), density (g/cm3), sonic velocity (km/s) and neutron porosity.
-constexpr std::array<Log, kLogs> kLogTable{{{{120, 85, 45, 25}, 37},
-                                            {{2.45, 2.40, 2.25, 2.65}, 0.14},
-                                            {{2.8, 3.9, 3.4, 5.0}, 0.8},
-                                            {{0.32, 0.14, 0.24, 0.08}, 0.09}}};
+constexpr std::array<WellLog, kLogs> kLogTable{{{{120, 85, 45, 25}, 37},
+                                                {{2.45, 2.40, 2.25, 2.65}, 0.14},
+                                                {{2.8, 3.9, 3.4, 5.0}, 0.8},
+                                                {{0.32, 0.14, 0.24, 0.08}, 0.09}}};
 
 // The facies at each depth of the unfolded rock, in beds 1 to 3 voxels thick.
 std::vector<uint8_t> draw_beds(int depth, Random& random) {
@@ -67,7 +67,7 @@ void write_layered_rock(const std::filesystem::path& file, const Extent& extent,
   // Each line along x was recorded with its own error, so only averaging along y removes that part of the
   // noise.
   std::vector<float> logs;
-  for (const Log& log : kLogTable) {
+  for (const WellLog& log : kLogTable) {
     double line_error = 0;
     for (size_t v = 0; v < facies.size(); ++v) {
       if (v % extent[2] == 0) line_error = random.normal();

@@ -5,9 +5,11 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "data/case_files.h"
 #include "data/dataset_lookup.h"
 #include "data/formats.h"
 #include "data/labels.h"
+#include "data/pairing.h"
 #include "data/samples.h"
 
 namespace ag {
@@ -29,7 +31,11 @@ VolumeFile::VolumeFile(const std::filesystem::path& path, const Reading& reading
 VolumeFile::VolumeFile(const storage::Container& container, const Reading& reading)
     : path_(container.path()), data_(reading.config.data), head_(reading.config.head()) {
   const auto field = [&](const std::string& spec, const std::string& key) {
-    return open(find_dataset(container, spec, key, data_), key, reading);
+    std::shared_ptr<const storage::ArraySource> dataset = find_dataset(container, spec, key, data_);
+    // Named datasets are lined up by their coordinates, in orient().
+    if (!inputs_.empty() && (container.holds_one_image() || dataset->affine()))
+      dataset = paired(dataset, key, file_pattern_of(spec).empty());
+    return open(dataset, key, reading);
   };
   for (const std::string& spec : container.names_for("data.input", data_.input))
     inputs_.push_back(field(spec, "data.input"));
@@ -116,6 +122,20 @@ std::vector<storage::FileStamp> VolumeFile::stamps() const {
   all.reserve(earliest.size());
   for (const auto& [path, stamp] : earliest) all.push_back(stamp);
   return all;
+}
+
+std::shared_ptr<const storage::ArraySource> VolumeFile::paired(
+    std::shared_ptr<const storage::ArraySource> dataset, const std::string& key, bool is_in_same_file) {
+  const bool is_mask = key == "data.mask";
+  const bool has_labels = is_mask || (is_target(key) && data_.task == Task::classify);
+  const bool has_zero_background =
+      !is_one_hot() && (data_.background.value_or(0) == 0 || data_.ignore_label == 0);
+  const Pairing pairing = pair_with(first_input().dataset(), std::move(dataset),
+                                    {.has_labels = has_labels,
+                                     .is_zero_beyond = is_mask || (has_labels && has_zero_background),
+                                     .by_index = is_in_same_file || data_.pair_by_index.value_or(false)});
+  if (!pairing.note.empty()) pairing_notes_.push_back(pairing.note);
+  return pairing.array;
 }
 
 Field VolumeFile::open(const std::shared_ptr<const storage::ArraySource>& dataset, const std::string& key,

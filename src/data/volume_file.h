@@ -66,6 +66,9 @@ class VolumeFile {
   // Where a place of the volume, as it is read, lies by the first input's affine, in that affine's unit.
   std::optional<storage::Point> world_position(const std::array<double, 3>& place) const;
 
+  // For the user: which datasets had to be matched to the first input in space, or could not be checked.
+  const std::vector<std::string>& pairing_notes() const { return pairing_notes_; }
+
   // Every dataset that is read.
   std::vector<const Field*> fields() const;
   std::span<const Field> inputs() const { return inputs_; }
@@ -82,6 +85,8 @@ class VolumeFile {
   void require_class_channels() const;
 
  private:
+  std::shared_ptr<const storage::ArraySource> paired(std::shared_ptr<const storage::ArraySource> dataset,
+                                                     const std::string& key, bool is_in_same_file);
   Field open(const std::shared_ptr<const storage::ArraySource>& dataset, const std::string& key,
              const Reading& reading);
   void check(const Field& field, const std::string& key) const;
@@ -100,6 +105,7 @@ class VolumeFile {
   std::vector<Field> targets_;
   std::string target_place_;
   std::optional<Field> mask_;
+  std::vector<std::string> pairing_notes_;
 };
 
 // Opens a file again. Refuses if any of its files has changed since the stamps were taken.

@@ -26,7 +26,11 @@ Findings examine_with_advice(const DataLayout& layout, const Log& log) {
     return examine(layout, log);
   } catch (const InputError& error) {
     const std::string_view message = error.what();
-    if (message.find("data.axes") == std::string_view::npos) throw;
+    const auto mentions = [&](const char* key) { return message.find(key) != std::string_view::npos; };
+    if (!layout.dataset_json.empty() && (mentions("data.classes") || mentions("data.channel_names")))
+      refuse("{}\nThe classes and the channels are those of {}; correct it, or the files", message,
+             layout.dataset_json.string());
+    if (!mentions("data.axes")) throw;
     refuse("{}\ninit takes data.axes as `axes`, such as `axes` zyxc or `axes` tzyx", message);
   }
 }
@@ -36,7 +40,7 @@ Findings examine_with_advice(const DataLayout& layout, const Log& log) {
 InitResult init(const InitRequest& request, const Context& context) {
   require_place_for_config(request.output, request.overwrite);
   const ThreadScope threads(threads_of(request.device, context.machine));
-  const DataLayout layout = guess_layout(request.files, parse_overrides(request.overrides));
+  const DataLayout layout = guess_layout(request.files, parse_overrides(request.overrides), context.log);
   const Findings found = examine_with_advice(layout, context.log);
   const std::filesystem::path folder = std::filesystem::absolute(request.output).parent_path();
   const std::string text = format_findings(layout, found, folder);

@@ -5,8 +5,10 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "data/case_files.h"
 #include "data/hold_out.h"
 #include "data/labels.h"
+#include "data/pairing.h"
 #include "data/spacing.h"
 #include "data/tiles.h"
 #include "experiment/init_target.h"
@@ -36,6 +38,7 @@ class Examiner {
     if (config_.head() != Head::linear) sample();
     if (config_.head() == Head::softmax) settle_classes();
     settle_validation();
+    for (const std::string& note : first_notes(pairing_notes_)) log_.note(note);
     found_.spacing = median_spacing(train(), &Volume::stored_spacing);
     if (!data_.normalize) data_.normalize = Normalize::robust;
     return found_;
@@ -61,6 +64,8 @@ class Examiner {
         data_.axes = order;
         return !problem_of_first_file().empty();
       });
+      data_.axes.clear();
+      if (orders.empty() && has_case(data_.input.front())) open_all();  // to tell of every incomplete case
       if (orders.size() != 1) throw InputError(problem);
       data_.axes = orders.front();
     }
@@ -85,6 +90,9 @@ class Examiner {
                          packing.offset == std::trunc(packing.offset);
     }
     file->require_channels(found_.inputs, targets_, first_file_);
+    if (const auto named = static_cast<int>(data_.channel_names.size()); named > 0)
+      file->require_channels(named, targets_, "data.channel_names");
+    std::ranges::copy(file->pairing_notes(), std::back_inserter(pairing_notes_));
     found_.smallest = clipped(found_.smallest, file->extent());
     found_.largest = enclosing(std::array{found_.largest, file->extent()});
     for (int frame = 0; frame < file->volumes(); ++frame)
@@ -93,6 +101,7 @@ class Examiner {
 
   void open_all() {
     volumes_.clear();
+    pairing_notes_.clear();
     reading_.inputs = 0;
     found_.largest = {};
     std::vector<std::string> problems;
@@ -198,6 +207,7 @@ class Examiner {
   std::vector<Volume> volumes_;  // those to train on first
   size_t training_volumes_ = 0;
   std::string first_file_;
+  std::vector<std::string> pairing_notes_;
   int targets_ = 0;
   bool stores_integers_ = false;
 };

@@ -9,10 +9,11 @@ struct DataLayout {
   ConfigRequest settings;  // the user's, with the files and datasets filled in
   std::vector<std::filesystem::path> train;
   std::vector<std::filesystem::path> validation;
-  std::vector<std::string> unused;  // the first file's other volumes
+  std::vector<std::string> unused;     // the first file's other volumes, or the other files of each case
+  std::filesystem::path dataset_json;  // if one has described the data
 };
 
 // Refuses, with the choices, where a guess would not be safe.
-DataLayout guess_layout(std::span<const std::string> arguments, ConfigRequest settings);
+DataLayout guess_layout(std::span<const std::string> arguments, ConfigRequest settings, const Log& log);
 
 }  // namespace ag

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config/quoting.h"
 #include "config/writer.h"
+#include "data/case_files.h"
 
 namespace ag {
 namespace {
@@ -40,10 +41,11 @@ class ConfigDraft {
 };
 
 void draft_files(ConfigDraft& draft, const DataLayout& layout, const Findings& found) {
-  draft.show("data.train", count_of(layout.train.size(), "file") + ". Paths are relative to this config.");
+  const char* noun = has_case(found.config.data.input.front()) ? "case" : "file";
+  draft.show("data.train", count_of(layout.train.size(), noun) + ". Paths are relative to this config.");
   if (!layout.validation.empty()) {
     draft.show("data.validation",
-               count_of(layout.validation.size(), "file") + ", by which the best model is chosen.");
+               count_of(layout.validation.size(), noun) + ", by which the best model is chosen.");
   } else if (!found.held_out.empty()) {
     draft.show(
         "data.validation_fraction",
@@ -61,18 +63,26 @@ void draft_datasets(ConfigDraft& draft, const DataLayout& layout, const Findings
   std::vector<std::string> unused;
   unused.reserve(layout.unused.size());
   for (const std::string& name : layout.unused) unused.push_back(toml_string(name));
-  draft.show("data.input",
-             fmt::format("{} on {}{} voxels. Datasets in this list are stacked as channels.{}",
-                         count_of(found.inputs, "channel"), describe(found.smallest),
-                         found.smallest == found.largest ? "" : " to " + describe(found.largest),
-                         unused.empty() ? "" : "\nNot used: " + list_some(unused) + "."));
+  draft.show(
+      "data.input",
+      fmt::format("{} on {}{} voxels. {}{}", count_of(found.inputs, "channel"), describe(found.smallest),
+                  found.smallest == found.largest ? "" : " to " + describe(found.largest),
+                  has_case(data.input.front())
+                      ? "Files in this list are stacked as channels.\n{case} is a case's name, and a file "
+                        "without an extension may be of any format."
+                      : "Datasets in this list are stacked as channels.",
+                  unused.empty() ? "" : "\nNot used: " + list_some(unused) + "."));
+  if (has_case(data.input.front()) && found.inputs == 1)
+    draft.suggest("data.channel_names", "If the scans are CT, say so, to have them windowed:", R"(["CT"])");
   const Moments& values = found.sample.values;
   draft.show(
       "data.target",
       data.task == Task::regress && values.count > 0
           ? fmt::format("What to predict: values from {:.4g} to {:.4g}{}. NaN marks a voxel without one.",
                         values.low, values.high, found.sample.is_complete ? "" : " in a sample")
-          : "What to predict.");
+      : data.target.front().find(kSplitPlace) == std::string::npos
+          ? "What to predict."
+          : "What to predict. {split} is what follows \"images\" in the name of the input's folder.");
   if (!data.mask.empty())
     draft.show("data.mask", "A voxel exists where this is over 0.5. predict needs it too.");
   draft.suggest("data.mask", "If some voxels do not exist, a dataset that is over 0.5 where they do:",
@@ -110,6 +120,10 @@ void draft_classes(ConfigDraft& draft, const Findings& found) {
                 "train finds the classes. A sample of the data has: " + list_some(shares) + ".",
                 fmt::format("[{}]", fmt::join(labels, ", ")));
   if (labels.empty()) return;
+  if (!found.config.data.regions.empty())
+    draft.show("data.regions", "Sets of classes that are scored as one. Mean Dice is over these.");
+  draft.suggest("data.class_names",
+                "For tables and reports:", fmt::format(R"({{ {} = "name" }})", labels.back()));
   draft.suggest("data.background",
                 found.config.data.numbers_objects()
                     ? "The id of the voxels that are no object:"

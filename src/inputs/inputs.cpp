@@ -22,11 +22,11 @@ std::string time_step_warning(const VolumeFile& file, const Model& model) {
       file.path().string(), *model.lead_seconds, count_of(model.config->data.lead, "time step"), *own);
 }
 
-// The checked file, and any warning about it. This may run in a child process, which cannot reach the log.
-std::pair<BatchFile, std::string> check_file(const std::filesystem::path& path, const Model& model,
-                                             const Reading& reading) {
+// The checked file, and any notes about it. This may run in a child process, which cannot reach the log.
+std::pair<BatchFile, std::vector<std::string>> check_file(const std::filesystem::path& path,
+                                                          const Model& model, const Reading& reading) {
   BatchFile checked{.path = path};
-  std::string warning;
+  std::vector<std::string> notes;
   checked.error = input_error_of([&] {
     const VolumeFile file(checked.path, reading);
     file.require_channels(model.inputs, model.target_channels(), "the model");
@@ -43,9 +43,11 @@ std::pair<BatchFile, std::string> check_file(const std::filesystem::path& path, 
     for (const storage::FileStamp& stamp : checked.stamps) {
       if (stamp.path() != checked.path) checked.companions.push_back(stamp.path());
     }
-    if (reading.with_target) warning = time_step_warning(file, model);
+    notes = file.pairing_notes();
+    if (reading.with_target) notes.push_back(time_step_warning(file, model));
   });
-  return {checked, warning};
+  std::erase(notes, "");
+  return {checked, notes};
 }
 
 void warn_of_unknown_direction(std::span<const BatchFile> files, const Model& model, const Log& log) {
@@ -95,11 +97,11 @@ void BatchFile::fail(std::string_view cause, const Log& log) {
 }
 
 std::vector<std::filesystem::path> find_arguments(std::span<const std::string> arguments,
-                                                  const DataConfig& data) {
+                                                  const DataConfig& data, const Log& log) {
   std::vector<PathSpec> specs;
   specs.reserve(arguments.size());
   for (const std::string& file : arguments) specs.push_back({.text = file});
-  return find_files(specs, data, "FILE");
+  return find_files(specs, data, "FILE", log);
 }
 
 std::vector<BatchFile> check_files(std::span<const std::string> arguments, const Model& model,
@@ -111,7 +113,7 @@ std::vector<BatchFile> check_files(std::span<const std::string> arguments, const
   if (reading.samples) paths = reading.samples->names_for("files");
   if (paths.empty()) {
     require_file_names(model.config->data, reading.with_target);
-    if (ranks.leads()) paths = find_arguments(arguments, model.config->data);
+    if (ranks.leads()) paths = find_arguments(arguments, model.config->data, log);
   }
   paths = ranks.all_gather(paths).front();
   std::vector<BatchFile> files(paths.size());
@@ -130,9 +132,9 @@ std::vector<BatchFile> check_files(std::span<const std::string> arguments, const
               .error = path.string() + ": it may be damaged, since opening it crashed or never ended"};
       continue;
     }
-    std::string warning;
-    unpack_into(*outcomes[i], file, warning);
-    if (!warning.empty()) log.note(warning);
+    std::vector<std::string> notes;
+    unpack_into(*outcomes[i], file, notes);
+    for (const std::string& note : notes) log.unmuted().note(note);
   }
   ranks.complete(files);
   std::vector<std::string> problems;

@@ -54,7 +54,7 @@ struct BatchFile {
 
 // For the FILE arguments of a command.
 std::vector<std::filesystem::path> find_arguments(std::span<const std::string> arguments,
-                                                  const DataConfig& data);
+                                                  const DataConfig& data, const Log& log);
 std::vector<BatchFile> check_files(std::span<const std::string> arguments, const Model& model,
                                    const Reading& reading, const Context& context);
 

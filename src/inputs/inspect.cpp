@@ -6,6 +6,8 @@
 #include "base/parallel.h"
 #include "config/reader.h"
 #include "data/anatomy.h"
+#include "data/case_files.h"
+#include "data/dataset_lookup.h"
 #include "data/formats.h"
 #include "inputs/inputs.h"
 
@@ -109,11 +111,13 @@ ValueSummary summary_of(const storage::ArrayReader& reader) {
   return summary;
 }
 
-InspectedDataset inspect_one(const storage::Container& file, const std::string& name, const DataConfig& data,
-                             storage::BlockCache& cache) {
-  InspectedDataset found{.name = name.starts_with('/') ? name : "/" + name};
+// `find` opens it.
+InspectedDataset inspect_found(std::string title,
+                               const std::function<std::shared_ptr<const storage::ArraySource>()>& find,
+                               const DataConfig& data, storage::BlockCache& cache) {
+  InspectedDataset found{.name = std::move(title)};
   found.problem = input_error_of([&] {
-    const auto dataset = file.open(name, "");
+    const auto dataset = find();
     found.stored_shape = dataset->shape();
     found.type = dataset->describe_type();
     found.storage = dataset->describe_storage();
@@ -129,16 +133,51 @@ InspectedDataset inspect_one(const storage::Container& file, const std::string& 
         dataset->axis_tags().tags, [](const auto& tag) { return tag.step == 1 && tag.unit == "pixel"; });
     found.affine = affine_along(*dataset, found.axes, "xyz");
   });
+  return found;
+}
+
+InspectedDataset inspect_one(const storage::Container& file, const std::string& name, const DataConfig& data,
+                             storage::BlockCache& cache) {
+  InspectedDataset found = inspect_found(
+      name.starts_with('/') ? name : "/" + name, [&] { return file.open(name, ""); }, data, cache);
   const std::string place = file.path().string() + ":" + found.name + ": ";
   if (found.problem.starts_with(place)) found.problem.erase(0, place.size());
   return found;
 }
 
+// Each file of the case as it is stored. Refuses if they do not go together.
+Inspection inspect_case(const storage::Container& file, const ConfigRequest& settings, const Log& log) {
+  Config config = settings.config;
+  config.train.loss = LossKind::mse;  // with which any target can be opened
+  const DataConfig& data = config.data;
+  const bool with_target = settings.given.contains("data.target");
+  storage::BlockCache cache(0);
+  const VolumeFile together(file, {config, cache, with_target});
+  for (const std::string& note : together.pairing_notes()) log.note(note);
+  Inspection inspection;
+  const auto add = [&](const std::string& key, const std::vector<std::string>& specs) {
+    for (const std::string& spec : file.names_for(key, specs)) {
+      const auto dataset = find_dataset(file, spec, key, data);
+      inspection.datasets.push_back(inspect_found(
+          dataset->place(), [&] { return std::shared_ptr(dataset); }, data, cache));
+    }
+  };
+  add("data.input", data.input);
+  if (with_target) add("data.target", data.target);
+  if (!data.mask.empty()) add("data.mask", {data.mask});
+  return inspection;
+}
+
 }  // namespace
 
 Inspection inspect(const InspectRequest& request, const Context& context) {
-  const DataConfig data = parse_config("", "inspect", request.overrides, ConfigUse::bench, context.log).data;
+  const ConfigRequest settings =
+      parse_request("", "inspect", request.overrides, ConfigUse::bench, context.log);
+  const DataConfig& data = settings.config.data;
   const auto file = open_container(request.file);
+  const auto names_file = [](const std::string& spec) { return !file_pattern_of(spec).empty(); };
+  if (request.dataset.empty() && std::ranges::any_of(dataset_specs_of(data), names_file))
+    return inspect_case(*file, settings, context.log);
   storage::BlockCache cache(0);
   cache.read_files_once();
   const std::string only =

@@ -3,18 +3,28 @@
 #include "base/error.h"
 #include "config/reader.h"
 #include "config/writer.h"
+#include "data/case_files.h"
+#include "data/usual_names.h"
 
 namespace ag {
 namespace {
 
 constexpr std::string_view kWithheldFile = "{file}";
 
+// What follows {case} is the same for every case, and so is nobody's name.
+bool reveals_nothing(const std::filesystem::path& pattern) {
+  for (const std::filesystem::path& part : pattern) {
+    std::string name = part.string();
+    if (has_case(name) || name.find(kStemPlace) != std::string::npos) return true;
+    if (name.ends_with(kSplitPlace)) name.resize(name.size() - kSplitPlace.size());
+    if (name != ".." && !is_generic_folder(name)) break;
+  }
+  return pattern.empty();
+}
+
 std::string without_file_name(const std::string& spec) {
-  const size_t colon = std::min(spec.find(":/"), spec.size());
-  const std::string file = spec.substr(0, colon);
-  const bool is_pattern = file.find("{stem}") != std::string::npos;
-  const bool names_file = is_pattern ? file.find('/') != std::string::npos : colon < spec.size();
-  return names_file ? std::string(kWithheldFile) + spec.substr(colon) : spec;
+  if (reveals_nothing(file_pattern_of(spec))) return spec;
+  return std::string(kWithheldFile) + spec.substr(std::min(spec.find(":/"), spec.size()));
 }
 
 bool lacks_file(const std::string& spec) { return spec.starts_with(kWithheldFile); }

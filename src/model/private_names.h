@@ -6,8 +6,8 @@
 namespace ag {
 
 // Drops the training files and the model that training started from. A dataset in a file that is named
-// outright, or by an absolute path, becomes "{file}:/NAME". A relative pattern such as "{stem}_labels.h5"
-// stays.
+// outright, or in a folder with a name of its own, becomes "{file}:/NAME". A pattern such as
+// "{stem}_labels.h5" or "../labels/{case}" stays.
 Config without_file_names(Config config);
 
 // Gives the stored config of a model its "{file}" datasets back, if the model is still in its run's folder,

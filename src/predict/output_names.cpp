@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "data/case_files.h"
 #include "storage/one_image.h"
 
 namespace ag {
@@ -33,11 +34,15 @@ std::string stem_within_store(const fs::path& file) {
 }
 
 // CASE_0000 is the first channel of CASE, unless CASE_0001 is predicted too, as the frames of a film are.
-std::vector<std::string> output_stems(std::span<const BatchFile> files) {
+std::vector<std::string> output_stems(std::span<const BatchFile> files, const DataConfig& data) {
   std::set<fs::path> all;
   for (const BatchFile& file : files) all.insert(folder_of(file.path) / stem_of(file.path));
   std::vector<std::string> stems;
   for (const BatchFile& file : files) {
+    if (const Case own(file.path, data); own.name() != stem_of(file.path)) {
+      stems.push_back(own.name());
+      continue;
+    }
     const std::string within_store = stem_within_store(file.path);
     const std::string stem = within_store.empty() ? case_stem_of(file.path) : within_store;
     stems.push_back(all.contains(folder_of(file.path) / (stem + "_0001")) ? stem_of(file.path) : stem);
@@ -58,8 +63,8 @@ FilesInUse inputs_of(const ModelRequest& request, std::span<const BatchFile> fil
   return in_use;
 }
 
-void name_outputs(const PredictRequest& request, PredictedFiles& batch) {
-  const std::vector<std::string> stems = output_stems(batch.files);
+void name_outputs(const PredictRequest& request, const DataConfig& data, PredictedFiles& batch) {
+  const std::vector<std::string> stems = output_stems(batch.files, data);
   std::vector<std::string> extensions;
   std::map<std::string, fs::path> common;  // the folder that holds all files of a name
   std::map<fs::path, int> namesakes;

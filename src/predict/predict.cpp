@@ -285,7 +285,7 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
   PredictedFiles batch{.files = check_files(request.files, model, reading, context)};
   const bool to_files = !request.folder.empty();
   batch.formats.assign(batch.files.size(), request.output);
-  if (to_files) name_outputs(request, batch);
+  if (to_files) name_outputs(request, model.config->data, batch);
   if (request.dtype && !request.probabilities && model.config->head() != Head::linear &&
       std::ranges::all_of(batch.formats, &OutputFormat::holds_one_image)) {
     refuse("`dtype` has no effect on a file of labels; add `probabilities`");

@@ -55,7 +55,7 @@ std::string OneImageContainer::text_attribute(const std::string& name) const {
 std::vector<std::string> OneImageContainer::names_for(const std::string& key,
                                                       std::vector<std::string> configured) const {
   const auto names_file = [](const std::string& spec) {
-    return spec.find('{') != std::string::npos || spec.find(":/") != std::string::npos;
+    return spec.find_first_of("{.") != std::string::npos || spec.find(":/") != std::string::npos;
   };
   if (key != "data.input") return configured;
   const auto own = std::ranges::count_if(configured, std::not_fn(names_file));

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "data/files.h"
 #include "data/forecast_time.h"
+#include "data/pairing.h"
 #include "data/samples.h"
 
 namespace ag {
@@ -35,12 +36,13 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
   std::vector<std::filesystem::path> paths;
   if (reading_.samples) paths = reading_.samples->names_for(key);
   if (paths.empty()) {
-    problems.push_back(input_error_of([&] { paths = find_files(specs, model_.config->data, key); }));
+    problems.push_back(input_error_of([&] { paths = find_files(specs, model_.config->data, key, log_); }));
     specs.clear();
     for (const std::filesystem::path& path : paths) specs.push_back({.text = path.string()});
   }
   const Reading* reading = key == "data.validation" ? &validation_reading() : &reading_;
   std::vector<Volume> volumes;
+  std::vector<std::string> pairing_notes;
   for (const std::filesystem::path& path : paths) {
     problems.push_back(input_error_of([&] {
       const auto file = std::make_shared<const VolumeFile>(path, *reading);
@@ -57,6 +59,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
         model_.lead_seconds.reset();
       }
       note_orientation(*file, remarks);
+      std::ranges::copy(file->pairing_notes(), std::back_inserter(pairing_notes));
       file->require_channels(model_.inputs, model_.target_channels(), first_file_);
       if (const auto named = static_cast<int>(draft_.data.channel_names.size()); named > 0)
         file->require_channels(named, model_.target_channels(), "data.channel_names");
@@ -69,6 +72,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
       }
     }));
   }
+  std::ranges::copy(first_notes(pairing_notes), std::back_inserter(remarks));
   return volumes;
 }
 

@@ -11,8 +11,9 @@ class TrainingFiles {
  public:
   // The first file that is opened sets the model's channels, axes and units, and later files must agree with
   // it. `draft` is what the model's config follows, and must outlive the volumes.
-  TrainingFiles(Model& model, Config& draft, const Samples* samples) : model_(model), draft_(draft) {
-    reading_.samples = samples;
+  TrainingFiles(Model& model, Config& draft, const Context& context)
+      : model_(model), draft_(draft), log_(context.log) {
+    reading_.samples = context.samples;
   }
 
   // Call this before `open`. It sizes the cache and the number of open files for a machine with this much
@@ -41,6 +42,7 @@ class TrainingFiles {
 
   Model& model_;
   Config& draft_;
+  Log log_;
   storage::BlockCache cache_{0};
   Reading reading_{draft_, cache_, true};
   std::optional<Reading> validation_reading_;

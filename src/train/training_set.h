@@ -67,7 +67,7 @@ class TrainingSet {
 
   Context context_;
   std::optional<Model> start_;  // that of train.start_from, until its weights have been copied
-  TrainingFiles files_{model, *draft_, context_.samples};
+  TrainingFiles files_{model, *draft_, context_};
 };
 
 }  // namespace ag

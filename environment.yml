@@ -33,5 +33,5 @@ dependencies:
   - zstd
   # To use a cluster's own MPI, remove this and load its module before building.
   - openmpi
-  # HDF5 filters. It brings Python and h5py, which to_hdf5.py needs too.
+  # HDF5 filters.
   - hdf5plugin

@@ -23,7 +23,6 @@ endforeach()
 target_link_options(anisogrid_archive INTERFACE "$<BUILD_INTERFACE:LINKER:-rpath=${PROJECT_BINARY_DIR}>"
                                                 "$<INSTALL_INTERFACE:LINKER:-rpath=$<INSTALL_PREFIX>/${private_folder}>")
 
-install(PROGRAMS scripts/to_hdf5.py DESTINATION bin)
 install(FILES ${example_configs} DESTINATION share/anisogrid/configs)
 # Laid out as in the checkout, so that the links between pages hold.
 file(GLOB top_pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md)

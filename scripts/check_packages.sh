@@ -21,7 +21,7 @@ tar -xf build/packages/*.tar.gz -C "$top/moved here" --strip-components 1
 ln -s "moved here/bin/anisogrid" "$top/link"
 
 for prefix in "$top/prefix" "$top/deb/usr" "$top/moved here"; do
-  for file in bin/to_hdf5.py share/anisogrid/configs/segmentation.toml share/doc/anisogrid/{LICENSE,docs/install.md}; do
+  for file in share/anisogrid/configs/segmentation.toml share/doc/anisogrid/{LICENSE,docs/install.md}; do
     [[ -s $prefix/$file ]] || fail "$prefix/$file is missing"
   done
   tests/install/try.sh "$prefix/bin/anisogrid" "${filters[@]}"

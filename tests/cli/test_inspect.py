@@ -178,7 +178,7 @@ def test_what_is_no_volume_has_a_reason(desk):
     [
         (b"MATLAB 5.0 MAT-file", ["MATLAB", "-v7.3"]),
         (b"CDF\x01", ["NetCDF-3", "nccopy"]),
-        (b"II*\0", ["TIFF", "to_hdf5.py"]),
+        (b"II*\0", ["TIFF", "extension"]),
         (b"", ["empty"]),
     ],
 )

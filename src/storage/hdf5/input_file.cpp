@@ -16,15 +16,15 @@ namespace {
 // What a file that is not HDF5 is, by its first bytes, and how to make HDF5 of it.
 std::string what_else(const std::filesystem::path& path) {
   using namespace std::string_view_literals;
-  constexpr const char* kConverter = "convert it with to_hdf5.py";
+  constexpr const char* kRename = "give it the extension of that format";
   constexpr std::tuple<std::string_view, const char*, const char*> kFormats[] = {
       {"MATLAB 5.0", "a MATLAB file of version 7 or earlier", "load it in MATLAB, and save it with '-v7.3'"},
       {"CDF", "a NetCDF-3 file", "convert it with nccopy -k nc4 OLD.nc NEW.nc"},
       {"\x0E\x03\x13\x01", "an HDF4 file", "convert it with h4toh5"},
-      {"II*\0"sv, "a TIFF file", kConverter},
-      {"II+\0"sv, "a TIFF file", kConverter},
-      {"MM\0"sv, "a TIFF file", kConverter},
-      {"\x93NUMPY", "a NumPy file", kConverter},
+      {"II*\0"sv, "a TIFF file", kRename},
+      {"II+\0"sv, "a TIFF file", kRename},
+      {"MM\0"sv, "a TIFF file", kRename},
+      {"\x93NUMPY", "a NumPy file", kRename},
       {"\x1F\x8B", "a gzip file", "unpack it"},
       {"version https://git-lfs", "a Git LFS pointer", "fetch the file with git lfs pull"}};
   std::string start(32, '\0');

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numcodecs
 import numpy as np
 import zarr
 from ome_zarr.format import FormatV04, FormatV05
@@ -91,13 +92,13 @@ def time_stores(folder: Path, shape: tuple[int, ...], repeats: int) -> None:
     for z in range(shape[0]):
         raw[z] = plane + np.random.default_rng(z).integers(-20, 20, shape[1:], "i2")
     store = partial(zarr.create_array, data=raw, chunks=(64, 64, 64))
-    store(folder / "blosc_lz4.zarr", zarr_format=2, compressors={"id": "blosc", "cname": "lz4", "shuffle": 1})
+    store(folder / "blosc_lz4.zarr", zarr_format=2, compressors=numcodecs.Blosc("lz4"))
     store(folder / "sharded_zstd.zarr", shards=(256, 256, 256))
     store(
         folder / "gzip.zarr",
         zarr_format=2,
-        filters=[{"id": "shuffle", "elementsize": 2}],
-        compressors={"id": "zlib", "level": 1},
+        filters=[numcodecs.Shuffle(2)],
+        compressors=numcodecs.Zlib(1),
     )
     with h5py.File(folder / "gzip.h5", "w") as file:
         file.create_dataset("raw", data=raw, chunks=(64, 64, 64), shuffle=True, compression=1)

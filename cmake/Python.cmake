@@ -28,3 +28,12 @@ foreach(entry IN LISTS entries)
   file(CREATE_LINK ${package_sources}/${entry} ${built_package}/${entry} SYMBOLIC)
 endforeach()
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/anisogrid ${built_package}/bin/anisogrid SYMBOLIC)
+file(CREATE_LINK ${package_sources}/../_anisogrid_command.py ${built_package}/../_anisogrid_command.py SYMBOLIC)
+
+# In a wheel, the package's folder is the prefix: it has all that `cmake --install` writes, and the extension.
+if(SKBUILD)
+  install(TARGETS _core DESTINATION .)
+  install(FILES python/_anisogrid_command.py DESTINATION ${SKBUILD_PLATLIB_DIR})
+  install(CODE "set(plugin_folder \"${plugin_folder}\")")
+  install(SCRIPT cmake/package/Wheel.cmake)
+endif()

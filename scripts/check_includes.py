@@ -11,8 +11,9 @@ from pathlib import Path
 
 KERNEL_FOLDERS = ["api", "threads", "math", "cpu", "cuda"]
 SUFFIXES = {".h", ".cpp", ".cuh", ".cu"}
-# The table of formats, and the model and checkpoint files, which are always HDF5.
-FORMAT_USERS = ("src/data/formats.cpp", "src/model/", "src/train/checkpoint.")
+# The table of formats, and the model and checkpoint files, which are always HDF5. Python's extension
+# says where the wheel has HDF5's plugins.
+FORMAT_USERS = ("src/data/formats.cpp", "src/model/", "src/train/checkpoint.", "src/python/commands.cpp")
 
 
 def reaches_into_format(file: Path, included: Path) -> bool:

@@ -21,6 +21,7 @@
 
 // The implementation's own types. Only the command line, which is built with the library, looks inside them.
 namespace ag {
+class PlanCache;
 class Profiler;
 struct HeldModel;
 struct TrainSummary;
@@ -140,7 +141,7 @@ struct Scores {
 // An array in the caller's memory, which is read where it lies. It must not change during a call.
 struct ArrayView {
   const void* first = nullptr;  // the value whose indices are all 0
-  std::string dtype;            // "bool", "int8" to "int64", "uint8" to "uint64", or "float16" to "float64"
+  std::string dtype;            // NumPy's name, such as "bool", "uint8", "int64", "float16" or "complex64"
   std::vector<int64_t> shape;   // (c,) z, y, x, unless data.axes gives another order
 
   // In bytes, as NumPy gives them: they may be negative, zero or unaligned. Empty for a dense array whose
@@ -226,6 +227,11 @@ struct TrainResult {
 // If it is stopped, it saves the model and a checkpoint in its folder before it throws Interrupted.
 TrainResult train(const TrainRequest& request, const Context& context = {});
 
+// Calls of `predict` and `evaluate` that are given one cache keep their plans, memory and threads in it,
+// which makes the next call with the same held models quicker. It keeps at most 1 GB, and any thread may use
+// it.
+std::shared_ptr<ag::PlanCache> make_plan_cache();
+
 // What `predict` and `evaluate` are both given. Arrays of three are in the order z, y, x.
 struct ModelRequest {
   Model model;
@@ -236,6 +242,7 @@ struct ModelRequest {
   std::vector<std::string> overrides;  // of the keys that say how data is read
   DeviceOptions device;
   std::optional<std::array<int, 3>> tile;  // by default, the quickest size that fits
+  std::shared_ptr<ag::PlanCache> cache;    // optional
 };
 
 // A fault in one file does not stop the others, so look at each `error`.

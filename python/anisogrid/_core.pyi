@@ -1,8 +1,132 @@
-import os
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Path: TypeAlias = str | PathLike[str]
 
 version: str
 
-class InputError(ValueError): ...
-class Model: ...
+class InputError(ValueError):
+    """A fault in an argument, a config, data or a model."""
 
-def load_model(path: str | os.PathLike[str], /) -> Model: ...
+class ArrayView: ...
+
+def view_of(array: NDArray[Any], dtype: str, swapped: bool, /) -> ArrayView: ...
+
+class Sample:
+    def __init__(
+        self,
+        input: ArrayView,
+        target: ArrayView | None,
+        mask: ArrayView | None,
+        spacing: Sequence[float] | None,
+        /,
+    ) -> None: ...
+
+class ResultArray:
+    dtype: str
+    shape: list[int]
+    axes: str
+    def bytes(self, count: int, /) -> NDArray[np.uint8]: ...
+
+class Progress:
+    done: float
+    status: str
+    voxels: float
+    seconds: float
+
+class Monitor:
+    def request_stop(self) -> None: ...
+    def progress(self) -> Progress | None: ...
+    def take_lines(self) -> list[str]: ...
+
+class Model:
+    inputs: int
+    outputs: int
+    has_own_spacing: bool
+    @property
+    def path(self) -> Path: ...
+    @path.setter
+    def path(self, path: _Path) -> None: ...
+    def config_text(self) -> str: ...
+    def describe(self) -> str: ...
+
+def load_model(path: _Path, /) -> Model: ...
+def save_model(model: Model, path: _Path, /) -> None: ...
+
+class DeviceOptions:
+    def __init__(self, device: str, threads: int, memory: int, simd: str, /) -> None: ...
+
+def parse_memory(text: str, /) -> int: ...
+def parse_flips(text: str, /) -> list[bool]: ...
+def toml_string(text: bytes, /) -> str: ...
+def add_hdf5_plugins(folder: _Path, /) -> None: ...
+
+class TrainRequest:
+    config: _Path
+    config_text: str | None
+    train: list[Sample]
+    validation: list[Sample]
+    folder: _Path
+    overrides: list[str]
+    device: DeviceOptions
+    overwrite: bool
+    resume: bool
+
+class TrainResult:
+    model: Model
+    def json(self) -> str: ...
+
+def train(request: TrainRequest, monitor: Monitor, /) -> TrainResult: ...
+
+class PlanCache: ...
+
+def make_plan_cache() -> PlanCache: ...
+
+class ModelRequest:
+    cache: PlanCache
+    model: Model
+    ensemble: list[Model]
+    flips: list[bool]
+    samples: list[Sample]
+    overrides: list[str]
+    device: DeviceOptions
+    tile: list[int] | None
+    def set_files(self, files: Sequence[_Path], /) -> None: ...
+
+class FileOutcome:
+    input: Path
+    output: Path
+    arrays: dict[str, ResultArray]
+    error: str
+
+class PredictRequest(ModelRequest):
+    folder: _Path
+    format: str
+    probabilities: bool
+    labels_only: bool
+    dtype: str | None
+    compression: str
+    overwrite: bool
+    skip_existing: bool
+
+class PredictResult:
+    files: list[FileOutcome]
+    def input_axes(self, file: int, /) -> str: ...
+
+def predict(request: PredictRequest, monitor: Monitor, /) -> PredictResult: ...
+
+class EvaluateRequest(ModelRequest):
+    table: _Path
+    report: _Path
+    overwrite: bool
+
+class EvaluateResult:
+    files: list[FileOutcome]
+    def json(self) -> str: ...
+
+def evaluate(request: EvaluateRequest, monitor: Monitor, /) -> EvaluateResult: ...

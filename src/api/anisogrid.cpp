@@ -8,6 +8,7 @@
 #include "data/samples.h"
 #include "export/onnx_file.h"
 #include "predict/evaluate.h"
+#include "predict/plan_cache.h"
 #include "predict/predict.h"
 #include "train/train.h"
 
@@ -81,6 +82,8 @@ TrainResult train(const TrainRequest& request, const Context& context) {
   if (summary->validation) result.validation = public_scores(*summary->validation);
   return result;
 }
+
+std::shared_ptr<ag::PlanCache> make_plan_cache() { return std::make_shared<ag::PlanCache>(); }
 
 PredictResult predict(const PredictRequest& request, const Context& context) {
   const auto batch =

@@ -15,10 +15,12 @@ thread_local ThreadScope* innermost_scope = nullptr;
 
 }  // namespace
 
-ThreadScope::ThreadScope(int threads) : threads_(threads), outer_(std::exchange(innermost_scope, this)) {}
+ThreadScope::ThreadScope(int threads, ThreadPool* pool)
+    : threads_(threads), outer_(std::exchange(innermost_scope, this)), given_pool_(pool) {}
 ThreadScope::~ThreadScope() { innermost_scope = outer_; }
 
 ThreadPool& ThreadScope::pool() {
+  if (given_pool_) return *given_pool_;
   if (outer_) return outer_->pool();
   if (!pool_) pool_ = std::make_unique<ThreadPool>();
   return *pool_;

@@ -13,7 +13,8 @@ class ThreadPool;
 // the calling thread. Scopes nest, and the outermost owns the extra threads, so none outlives it.
 class ThreadScope {
  public:
-  explicit ThreadScope(int threads);
+  // If it is given a pool, the extra threads are that pool's.
+  explicit ThreadScope(int threads, ThreadPool* pool = nullptr);
   ThreadScope(const ThreadScope&) = delete;
   ThreadScope& operator=(const ThreadScope&) = delete;
   ~ThreadScope();
@@ -24,6 +25,7 @@ class ThreadScope {
  private:
   int threads_;
   ThreadScope* outer_;
+  ThreadPool* given_pool_;
   std::unique_ptr<ThreadPool> pool_;
 };
 

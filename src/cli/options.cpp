@@ -1,38 +1,15 @@
 #include "cli/options.h"
 
 #include <algorithm>
-#include <cmath>
 #include <sstream>
 
+#include "api/settings.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
 
 namespace ag::cli {
 namespace {
-
-size_t parse_size(const std::string& text) {
-  std::istringstream words(text);
-  double amount = 0;
-  std::string unit;
-  words >> amount >> unit;
-  unit = lower_case(unit);
-  for (const std::string prefix : {"k", "m", "g", "t"}) {
-    amount *= 1024;
-    if (amount >= 1 && words.eof() && (unit == prefix || unit == prefix + "b" || unit == prefix + "ib")) {
-      return static_cast<size_t>(std::min(amount, 0x1p62));
-    }
-  }
-  refuse("--memory {}: expected a size with its unit, such as 512M or 1.5G", text);
-}
-
-std::array<bool, 3> parse_axes(const std::string& text) {
-  if (text.empty() || text.find_first_not_of("zyx,") != std::string::npos) {
-    refuse("--flip {}: expected some of the axes z, y and x, such as yx", text);
-  }
-  const auto has = [&](char axis) { return text.find(axis) != std::string::npos; };
-  return {has('z'), has('y'), has('x')};
-}
 
 Extent parse_extent(const std::string& name, const std::string& text) {
   std::istringstream words(text);
@@ -62,7 +39,7 @@ void add_device_options(Command& command, DeviceOptions& options) {
       "auto (default), cpu, cuda or cuda:N");
   add_threads_option(command, options);
   command.text(
-      "--memory", "SIZE", [&](const std::string& text) { options.memory = parse_size(text); },
+      "--memory", "SIZE", [&](const std::string& text) { options.memory = parse_memory(text); },
       "The most memory to use, such as 512M (default: 80% of what there is)");
   command.text(
       "--simd", "SET", [&](const std::string& text) { options.simd = text; },
@@ -85,7 +62,7 @@ void add_model_options(Command& command, ModelRequest& request) {
       "--ensemble", "MODEL", [&](const std::string& path) { request.ensemble.emplace_back(path); },
       "Average with this model too; repeatable");
   command.text(
-      "--flip", "AXES", [&](const std::string& text) { request.flips = parse_axes(text); },
+      "--flip", "AXES", [&](const std::string& text) { request.flips = parse_flips(text); },
       "Average over mirrorings of these axes, such as zyx or x");
   add_overrides(command, request.overrides);
   add_device_options(command, request.device);

@@ -48,6 +48,7 @@ std::map<std::string, std::string> setting_flags() {
           {"device", "--device"},
           {"dtype", "--dtype"},
           {"ensemble", "--ensemble"},
+          {"flip", "--flip"},
           {"folder", "-o"},
           {"format", "--format"},
           {"input", "--input"},

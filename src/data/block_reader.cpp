@@ -1,5 +1,8 @@
 #include "data/block_reader.h"
 
+#include <atomic>
+
+#include "base/parallel.h"
 #include "data/labels.h"
 #include "data/tiles.h"
 
@@ -31,12 +34,23 @@ bool all_values(std::span<const T> values) {
   return others == 0;
 }
 
+template <class T>
+bool all_values_in_parallel(std::span<const T> values) {
+  constexpr int64_t kValuesOfTask = 1 << 16;
+  std::atomic<bool> are_all = true;
+  parallel_for(ceil_div<int64_t>(std::ssize(values), kValuesOfTask), [&](int64_t task) {
+    const std::span<const T> rest = values.subspan(task * kValuesOfTask);
+    if (!all_values(rest.first(std::min<size_t>(rest.size(), kValuesOfTask)))) are_all = false;
+  });
+  return are_all;
+}
+
 // `values` is laid out as the block's input.
 template <class T>
 void mask_missing_inputs(std::span<T> values, Block& block) {
   const auto voxel = [&](int64_t v) { return values.subspan(v * block.input.pitch, block.input.count); };
   block.missing = 0;
-  if (!all_values<T>(values)) {
+  if (!all_values_in_parallel<T>(values)) {
     block.mask.resize(block.voxels(), 1);
     for (int64_t v = 0; v < block.voxels(); ++v) {
       if (block.mask[v] == 0 || std::ranges::all_of(voxel(v), [](T value) { return is_value(value); }))

@@ -4,6 +4,7 @@
 
 #include "base/statistics.h"
 #include "data/scaling_thresholds.h"
+#include "data/sorting.h"
 
 namespace ag {
 namespace {
@@ -175,7 +176,7 @@ Distribution distribution_of(const ValueSample::Channel& sample, const Moments& 
   Distribution found{
       .fences = widened(range_of(all)), .bulk = all, .connected = all, .noise = range_of(all).width()};
   if (sorted.empty()) return found;
-  std::ranges::sort(sorted);
+  sort_numbers(sorted);
   const std::vector<Run> runs = runs_of(sorted);
   std::vector<double> padding = spikes_of(runs, sorted.size());
   const bool is_continuous = runs.size() - padding.size() >= kLeastContinuousValues;

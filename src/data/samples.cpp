@@ -31,14 +31,18 @@ class SampleContainer final : public storage::MemoryContainer {
  private:
   void add_view(const std::string& name, const anisogrid::ArrayView& view,
                 const std::optional<Spacing>& spacing) {
-    const std::string dtype = view.dtype == "bool" ? "uint8" : view.dtype;
+    const bool is_complex = view.dtype == "complex64" || view.dtype == "complex128";
+    std::string dtype = view.dtype == "bool" ? "uint8" : view.dtype;
+    if (is_complex) dtype = dtype == "complex64" ? "float32" : "float64";
     const auto index = std::ranges::find(storage::kNumberNames, dtype) - storage::kNumberNames.begin();
     if (index == std::ssize(storage::kNumberNames)) {
-      refuse("{}:/{}: its type is \"{}\"; expected one of bool, {}", path().string(), name, dtype,
-             fmt::join(storage::kNumberNames, ", "));
+      refuse("{}:/{}: its type is \"{}\"; expected one of bool, {}, complex64, complex128", path().string(),
+             name, dtype, fmt::join(storage::kNumberNames, ", "));
     }
     add(name, {.first = view.first,
-               .type = {.number = static_cast<storage::Number>(index), .swapped = view.swapped},
+               .type = {.number = static_cast<storage::Number>(index),
+                        .parts = is_complex ? 2 : 1,
+                        .swapped = view.swapped},
                .shape = view.shape,
                .strides = view.strides,
                .spacing = spacing,

@@ -1,5 +1,7 @@
 #include "data/scaling.h"
 
+#include "base/parallel.h"
+
 namespace ag {
 namespace {
 
@@ -25,16 +27,24 @@ class ScalingRun {
   // `from` may be `to` itself.
   template <class T>
   void apply(const std::vector<T>& from, std::vector<float>& to) const {
-    for (size_t first = 0; first < to.size(); first += length_) {
+    constexpr size_t kRunsOfTask = 256;
+    const size_t step = kRunsOfTask * length_;
+    parallel_for(static_cast<int64_t>(ceil_div(to.size(), step)),
+                 [&](int64_t task) { apply(from, to, task * step, std::min((task + 1) * step, to.size())); });
+  }
+
+ private:
+  template <class T>
+  void apply(const std::vector<T>& from, std::vector<float>& to, size_t begin, size_t end) const {
+    for (size_t first = begin; first < end; first += length_) {
       const T* values = &from[first];
       float* out = &to[first];
-      const size_t count = std::min<size_t>(length_, to.size() - first);
+      const size_t count = std::min<size_t>(length_, end - first);
 #pragma omp simd
       for (size_t i = 0; i < count; ++i) out[i] = scale(values[i], i);
     }
   }
 
- private:
   // Inside the vectorised loop itself, the compiler would keep the struct in memory.
   float scale(double value, size_t i) const {
     return ChannelScaling{offsets_[i], factors_[i], lows_[i], highs_[i]}(value);

@@ -108,7 +108,7 @@ class Surveyor {
                  .peak = plan_.with_peak ? peak_of(block.input) : 0,
                  .missing = block.missing,
                  .existing = moved(bounding_box(block.mask, box.extent), box.origin),
-                 .input_digest = input_digest_of(piece, box, block),
+                 .input_digest = plan_.with_input_digest ? input_digest_of(piece, box, block) : 0,
                  .input_rounding = rounding_digest_of(box, block.input),
                  .counted_voxels = earlier_.counted_voxels.branch()};
     found.input_digest += found.input_rounding;
@@ -261,11 +261,14 @@ bool find_distributions(Survey& survey, const SurveyPlan& plan) {
   const ValueSample sample = std::exchange(survey.sample, {});
   const bool has_labels = plan.with_target && plan.head != Head::linear;
   const std::vector<double> labels = has_labels ? sample.target(0).values : std::vector<double>();
+  survey.input_distributions.resize(survey.input.size());
+  parallel_for(std::ssize(survey.input), [&](int64_t c) {
+    survey.input_distributions[c] =
+        distribution_of(sample.input(static_cast<int>(c)), survey.input[c], labels);
+  });
   bool is_enough = true;
-  for (int c = 0; c < std::ssize(survey.input); ++c) {
-    survey.input_distributions.push_back(distribution_of(sample.input(c), survey.input[c], labels));
-    is_enough &= !is_undersampled(survey.input_distributions.back(), survey.input[c]);
-  }
+  for (size_t c = 0; c < survey.input.size(); ++c)
+    is_enough &= !is_undersampled(survey.input_distributions[c], survey.input[c]);
   for (int c = 0; c < std::ssize(survey.target); ++c)
     survey.target_distributions.push_back(distribution_of(sample.target(c), survey.target[c], {}));
   return is_enough;

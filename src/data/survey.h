@@ -55,6 +55,8 @@ struct SurveyPlan {
   bool with_distributions = false;
   std::optional<Directions> direction;  // in which to sample for those, if the volume is not read that way
 
+  bool with_input_digest = true;
+
   // Is shown what is read of each piece, as by Pieces::read_existing, and from any thread.
   std::function<void(const Box& piece, const Box& part, const Block&)> watch;
 };

@@ -89,6 +89,12 @@ void Device::share_gpu(int sharers) {
         std::min(gpu_->available_memory() / sharers, options_.memory > 0 ? options_.memory : SIZE_MAX);
 }
 
+void Device::hand_over(Log log) {
+  log_ = std::move(log);
+  backend().adopt_thread();
+  share_gpu(gpu_sharers_);
+}
+
 void Device::limit_memory(size_t host_bytes, size_t gpu_bytes) {
   host_memory_ = std::min(host_memory_, host_bytes);
   gpu_memory_ = std::min(gpu_memory_, gpu_bytes);

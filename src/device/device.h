@@ -35,6 +35,9 @@ class Device {
   // Takes only an equal share of the GPU's free memory.
   void share_gpu(int sharers);
 
+  // To a later call, which may be on another thread. Others may have taken some of a GPU's memory meanwhile.
+  void hand_over(Log log);
+
   // Lowers the limits to these.
   void limit_memory(size_t host_bytes, size_t gpu_bytes);
 

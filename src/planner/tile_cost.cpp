@@ -168,7 +168,7 @@ TileChoice TileChooser::assess(const FileShape& shape, const Extent& size) const
   const double work = computing(volume, counts) * terms_.views * terms_.cores / terms_.speed +
                       reading(caching) +
                       tiles * (tile_nanoseconds_ + kPerRow * passes_ * window[0] * window[1]) * terms_.views +
-                      kPerFreshByte * buffers / terms_.volumes;
+                      (buffers <= terms_.kept_bytes ? 0 : kPerFreshByte * buffers / terms_.volumes);
   // Threads that share a tile wait for one another; workers wait for the last of them; a lone one waits for
   // the disk.
   const double jobs = tiles * terms_.volumes;

@@ -45,6 +45,7 @@ class TileChooser {
     double host_memory;
     int64_t most_voxels;  // of a window
     bool trimmed = true;
+    double kept_bytes = 0;  // buffers up to this size stay for later calls, so their first touch is no cost
   };
 
   TileChooser(const Network& network, const Terms& terms);

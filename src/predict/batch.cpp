@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "base/profiler.h"
 #include "base/text.h"
+#include "data/samples.h"
 #include "predict/batch_progress.h"
 #include "predict/batch_ranks.h"
 #include "predict/file_errors.h"
@@ -48,12 +49,16 @@ class Batch {
     };
     std::vector<std::jthread> threads;
     queue_.abort_on_exception([&] {
-      for (int i = 0; i < workers_.count; ++i)
-        threads.emplace_back([this] { queue_.abort_on_exception([&] { work(); }); });
+      for (int i = 0; i < workers_.count && !is_one_tile(); ++i)
+        threads.emplace_back([this, i] { queue_.abort_on_exception([&] { work(i); }); });
       feed_those_of(kAllRanks, context_);
       Context alone = context_.alone();
       alone.log = alone.log.unmuted();
       feed_those_of(context_.ranks.rank(), alone);
+      if (is_one_tile()) {
+        queue_.close();
+        work(0);
+      }
       queue_.wait_until_done();
     });
     queue_.close();
@@ -64,6 +69,9 @@ class Batch {
   }
 
  private:
+  // The calling thread then does the work itself, which saves a small array the starting of others.
+  bool is_one_tile() const { return predictor_.layout().tiles == 1 && context_.ranks.size() == 1; }
+
   // Runs `body`, and returns false if the file has failed by now. All ranks that share the file call this
   // together, so that they all give it up at the same point.
   bool attempt(OpenFile& file, const std::function<void()>& body) {
@@ -122,9 +130,13 @@ class Batch {
     const ProfileScope scope(context_.profiler, Phase::reading);
     const std::span<const Model> models = predictor_.models();
     Volume volume = volume_of(source, frame, reading_.config.data);
-    const ThreadScope threads(volume.voxels() >= kLargeVolume ? cores_ : 1);
+    const bool has_idle_workers = files_.size() == 1 && frame == 0;
+    const ThreadScope threads(volume.voxels() >= kLargeVolume || has_idle_workers ? cores_ : 1);
     SurveyPlan plan = survey_plan(models, reading_.with_target);
     plan.ranks = sharers.ranks;
+    // Only a file records what it was made from, and arrays in memory are never written to one.
+    plan.with_input_digest = !reading_.samples || !reading_.samples->find(file->record.path);
+    plan.watch = [&](const auto&... /*piece*/) { context_.stop.throw_if_requested(); };
     volume.survey = survey_of(volume, plan);
     file->missing += volume.survey.missing;
     file->has_voxels |= volume.survey.input.front().count > 0;
@@ -154,15 +166,15 @@ class Batch {
   }
 
   // A worker's loop.
-  void work() {
+  void work(int worker) {
     const ThreadScope threads(workers_.threads);
-    TileResult result;
+    TileResult& result = predictor_.result_of(worker);
     while (std::optional<TileJob> job = queue_.pop()) {
       OpenVolume& open = *job->volume;
       const Box tile = open.tiles.at(job->tile);
       errors_.guard(*open.file, [&] {
         if (open.file->failed) return;
-        predictor_.predict(open.volume, open.scalings, *job->coarse, tile, result);
+        predictor_.predict(open.volume, open.scalings, *job->coarse, tile, result, open.task->whole_planes());
         const ProfileScope scope(context_.profiler, Phase::writing);
         std::string encoded = open.task->encode(tile, result);
         if (!open.file->is_shared) return collect(open, job->tile, encoded);

@@ -237,15 +237,12 @@ class Planner {
   Attempt choose(const Workers& workers, const Memory& voxel_bytes, int cut_level) const {
     const double fixed = fixed_bytes();
     const TileChooser::Terms terms{
-        workers,
-        cores_,
-        ranks_,
-        device_.is_gpu() ? kGpuSpeed : cores_,
-        request_.views(),
-        volumes_,
-        voxel_bytes.host,
-        limit_.host - fixed,
-        static_cast<int64_t>(std::min<double>(limit_.device / voxel_bytes.device, 0.5 * kMostGridVoxels))};
+        workers, cores_, ranks_, device_.is_gpu() ? kGpuSpeed : cores_, request_.views(), volumes_,
+        voxel_bytes.host, limit_.host - fixed,
+        static_cast<int64_t>(std::min<double>(limit_.device / voxel_bytes.device, 0.5 * kMostGridVoxels)),
+        /*trimmed=*/true,
+        // The estimate of a voxel's bytes may be that much too low.
+        0.6 * static_cast<double>(request_.kept_bytes)};
     const TileChooser chooser(network_, terms);
     Attempt attempt{.layout = {.workers = workers, .models = models_cut_at(cut_level)}};
     BatchLayout& layout = attempt.layout;
@@ -277,6 +274,8 @@ class Planner {
     layout.workers.executors = std::min(workers.executors, layout.workers.count);
 
     attempt.needed = tile_memory(layout, tile_voxels);
+    layout.plan_bytes =
+        static_cast<size_t>(attempt.needed.host + (device_.is_gpu() ? attempt.needed.device : 0));
     const double spare = limit_.host - (attempt.needed.host += fixed);
     if (!request_.tile) attempt.needed.host += static_cast<double>(layout.cache_bytes);
     attempt.fits = attempt.needed.host <= limit_.host && attempt.needed.device <= limit_.device;

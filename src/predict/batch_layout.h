@@ -11,12 +11,16 @@ namespace ag {
 
 // What a command wants of each tile.
 struct TileNeeds {
+  bool operator==(const TileNeeds&) const = default;
+
   bool planes = true;
   bool labels = false;
   int overlap = 0;            // voxels around the tile that are predicted too
   size_t voxel_bytes = 0;     // that the command takes while it handles one
   size_t worker_bytes = 0;    // and beside that, whatever the tile's size
   size_t reserved_bytes = 0;  // that it takes whatever the tiles
+  bool ignores_tiling =
+      false;  // whether its result has the same bits for any tiles, as sums over them do not
 };
 
 struct LayoutRequest {
@@ -26,6 +30,7 @@ struct LayoutRequest {
   TileNeeds needs;
   AxisFlags flips;
   std::optional<Extent> tile;  // forced
+  size_t kept_bytes = 0;       // a plan up to this size will be used again and again
 
   int views() const { return static_cast<int>(models.size()) << std::ranges::count(flips, true); }
 };
@@ -41,6 +46,7 @@ struct BatchLayout {
   std::map<FileShape, Extent> tile_sizes;
   std::vector<ModelLayout> models;
   Prediction::Form form{};
+  size_t plan_bytes = 0;  // of the executors and the workers, on the host and the device
   size_t cache_bytes = 0;
   int64_t tiles = 0;
 };

@@ -11,6 +11,9 @@ class VolumeTask {
  public:
   virtual ~VolumeTask() = default;
 
+  // For Predictor::predict: an array in memory that is to end up with the planes of all tiles, or null.
+  virtual float* whole_planes() { return nullptr; }
+
   // Runs on the rank that predicted the tile. Returns what `collect` needs of it, such as compressed chunks
   // or sums for scores, as bytes that can be sent to another rank.
   virtual std::string encode(const Box& tile, TileResult& result) = 0;

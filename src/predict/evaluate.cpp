@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "predict/evaluation_report.h"
 #include "predict/output_names.h"
+#include "predict/plan_cache.h"
 #include "predict/volume_scorer.h"
 #include "render/table.h"
 #include "report/text_output.h"
@@ -138,19 +139,20 @@ void write_csv(const Evaluation& evaluation, std::ostream& stream) {
 }  // namespace
 
 EvaluatedFiles evaluate(const EvaluateRequest& request, const Context& context) {
-  std::vector<Model> models = open_models(request);
+  PreparedCall call(request, context);
+  std::vector<Model>& models = call.models();
   const Model& model = models.front();
   storage::BlockCache cache(0);
   Reading reading = model.reading(cache, true);
   reading.samples = context.samples;
   std::vector<BatchFile> files = check_files(request.files, model, reading, context);
   require_free_outputs(request, files);
-  const Device device = open_device(request.device, context);
-  const ThreadScope threads(device.threads());
+  const Device& device = call.device();
+  const ThreadScope threads(device.threads(), call.pool());
   const TileNeeds needs =
       VolumeScorer::needs(model, files, forced_tile(request, model), device.host_memory());
   const Cleaner cleaner(models, needs, files, device.host_memory());
-  Predictor predictor(models, request, device, files, cleaner.needs(), context);
+  Predictor predictor(models, request, device, files, cleaner.needs(), call.plan(), context);
   for (const std::filesystem::path& output : {request.table, request.report}) {
     if (!output.empty()) make_output_folder(std::filesystem::absolute(output).parent_path());
   }

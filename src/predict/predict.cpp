@@ -12,6 +12,7 @@
 #include "predict/cleaner.h"
 #include "predict/disk_space.h"
 #include "predict/output_names.h"
+#include "predict/plan_cache.h"
 #include "storage/digest.h"
 
 namespace ag {
@@ -173,7 +174,10 @@ SinkMaker sink_maker(PredictedFiles& batch, size_t index, bool is_home, bool may
   const storage::Format* format = batch.formats[index].file;
   if (!is_home && (format == nullptr || format->join == nullptr)) return nullptr;
   return [=, &batch](const storage::Geometry& geometry, bool is_extra) {
-    if (format == nullptr) return storage::create_memory_sink(batch.arrays[index]);
+    if (format == nullptr) {
+      batch.input_axes[index] = geometry.input_axes;
+      return storage::create_memory_sink(batch.arrays[index]);
+    }
     const fs::path& output = (is_extra ? batch.probabilities : batch.outputs)[index];
     if (!is_home) return format->join(output, geometry);
     make_output_folder(output.parent_path());
@@ -186,7 +190,7 @@ SinkMaker sink_maker(PredictedFiles& batch, size_t index, bool is_home, bool may
 
 // What the batch's outputs need of each tile, and the memory that they take beside the tiles.
 TileNeeds needs_of(const PredictedFiles& batch, const Model& model) {
-  TileNeeds needs{.planes = false, .labels = model.config->head() == Head::softmax};
+  TileNeeds needs{.planes = false, .labels = model.config->head() == Head::softmax, .ignores_tiling = true};
   for (size_t i = 0; i < batch.files.size(); ++i) {
     if (!batch.files[i].is_pending()) continue;
     size_t voxel_bytes = 0;
@@ -243,10 +247,11 @@ class WriteFile final : public FileTask {
   struct WriteVolume final : VolumeTask {
     WriteVolume(WriteFile& task, int own_frame) : file(task), frame(own_frame) {}
 
+    float* whole_planes() override { return file.file_ ? file.file_->planes_in_memory(frame) : nullptr; }
+
     std::string encode(const Box& /*tile*/, TileResult& result) override {
-      const std::vector<EncodedChunk> chunks = file.encoder_->encode(frame, result);
-      if (!file.file_) return pack(chunks);
-      file.file_->write(chunks);
+      if (!file.file_) return pack(file.encoder_->encode(frame, result));
+      file.file_->write(frame, result);
       return {};
     }
     void collect(int64_t /*index*/, std::string_view encoded) override {
@@ -275,7 +280,8 @@ std::vector<fs::path> PredictedFiles::outputs_of(size_t index) const {
 }
 
 PredictedFiles predict(const PredictRequest& request, const Context& context) {
-  std::vector<Model> models = open_models(request);
+  PreparedCall call(request, context);
+  std::vector<Model>& models = call.models();
   const Model& model = models.front();
   check_format(request.output, model);
   storage::BlockCache cache(0);
@@ -291,8 +297,9 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
     refuse("`dtype` has no effect on a file of labels; add `probabilities`");
   }
   batch.arrays.resize(to_files ? 0 : batch.files.size());
-  const Device device = open_device(request.device, context);
-  const ThreadScope threads(device.threads());
+  batch.input_axes.resize(batch.arrays.size());
+  const Device& device = call.device();
+  const ThreadScope threads(device.threads(), call.pool());
   // It takes the models' parameters, so it is put off until it is needed.
   const auto provenance = [&] {
     for (Model& member : models) member.load_parameters();
@@ -312,11 +319,11 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
   needs.reserved_bytes += sink_bytes;
   SinkMemory sink_memory = static_cast<int64_t>(sink_bytes);
   const Cleaner cleaner(models, needs, batch.files, device.host_memory());
-  Predictor predictor(models, request, device, batch.files, cleaner.needs(), context);
-  Provenance made = provenance();
+  Predictor predictor(models, request, device, batch.files, cleaner.needs(), call.plan(), context);
+  Provenance made = to_files ? provenance() : Provenance();
   if (to_files) make_output_folder(request.folder);
   const auto make_task = [&](size_t index, bool is_home) {
-    made.input = fs::absolute(batch.files[index].path).lexically_normal();
+    if (to_files) made.input = fs::absolute(batch.files[index].path).lexically_normal();
     return std::make_unique<WriteFile>(sink_maker(batch, index, is_home, to_files && may_replace[index] != 0),
                                        model, batch.formats[index], made, sink_memory);
   };

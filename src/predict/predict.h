@@ -21,6 +21,7 @@ struct PredictedFiles {
   std::vector<std::filesystem::path> outputs;        // one for each, if the request has a folder
   std::vector<std::filesystem::path> probabilities;  // likewise; empty unless they have a file of their own
   std::vector<storage::NamedArrays> arrays;          // one for each, if it has none
+  std::vector<std::string> input_axes;  // likewise: the arrays' letter for each dimension of the input
 };
 
 PredictedFiles predict(const PredictRequest& request, const Context& context);

@@ -107,6 +107,7 @@ ChunkEncoder::ChunkEncoder(const VolumeFile& input, const Model& model, const Ou
       datasets_(output_datasets(model, format)),
       format_(format),
       grid_(input, format.file != nullptr && !is_native(*format.file)),
+      volume_(input.extent()),
       chunk_(chunk_of(tile_size, input.extent())) {}
 
 std::string ChunkEncoder::axes(const OutputDataset& dataset) const {
@@ -142,10 +143,10 @@ std::vector<std::byte> ChunkEncoder::as_stored(storage::Bytes chunk, storage::Nu
 }
 
 void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const TileResult& tile,
-                              const Box& box, std::byte* chunk) const {
+                              const Box& box, std::byte* chunk, const Extent& extent) const {
   const auto convert = [&]<class From, class Convert>(const From* from, const Convert& each) {
     convert_box(from, tile.box.extent, box, reinterpret_cast<std::invoke_result_t<Convert, From>*>(chunk),
-                chunk_, each);
+                extent, each);
   };
   if (output.channels == 0) {
     std::vector<int64_t> values{output.fill.value()};
@@ -181,7 +182,7 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
   }
 }
 
-std::vector<EncodedChunk> ChunkEncoder::encode(int frame, const TileResult& tile) const {
+std::vector<std::pair<size_t, int>> ChunkEncoder::planes_of(const TileResult& tile) const {
   if (datasets_.front().number == storage::Number::float16 && model_.config->head() == Head::linear &&
       has_value_past(tile, model_.outputs, storage::Half::kLargest)) {
     refuse("{}: a prediction is past {}, the largest float16; leave out `dtype`", input_,
@@ -192,6 +193,27 @@ std::vector<EncodedChunk> ChunkEncoder::encode(int frame, const TileResult& tile
     if (datasets_[i].channels == 0 ? tile.labels.empty() : tile.planes.empty()) continue;
     for (int c = 0; c < std::max(datasets_[i].channels, 1); ++c) planes.emplace_back(i, c);
   }
+  return planes;
+}
+
+void ChunkEncoder::fill_arrays(int frame, const TileResult& tile, std::span<std::byte* const> arrays) const {
+  constexpr int64_t kVoxelsOfTask = 1 << 16;
+  const std::vector<std::pair<size_t, int>> planes = planes_of(tile);
+  const Partition boxes{tile.box.extent, contiguous_part(tile.box.extent, kVoxelsOfTask)};
+  parallel_for(std::ssize(planes) * boxes.count(), [&](int64_t index) {
+    const auto [number, channel] = planes[index / boxes.count()];
+    const OutputDataset& dataset = datasets_[number];
+    const Box box = boxes.at(index % boxes.count());
+    const auto [z, y, x] = moved(box, tile.box.origin).origin;
+    const int64_t plane = int64_t{frame} * std::max(dataset.channels, 1) + channel;
+    const int64_t first = plane * voxel_count(volume_) + math::flat_index(volume_, z, y, x);
+    fill_chunk(dataset, channel, tile, box, arrays[number] + first * storage::size_of(dataset.number),
+               volume_);
+  });
+}
+
+std::vector<EncodedChunk> ChunkEncoder::encode(int frame, const TileResult& tile) const {
+  const std::vector<std::pair<size_t, int>> planes = planes_of(tile);
   const Partition boxes{tile.box.extent, chunk_};
   std::vector<EncodedChunk> chunks(planes.size() * boxes.count());
   parallel_for(std::ssize(chunks), [&](int64_t index) {
@@ -202,7 +224,7 @@ std::vector<EncodedChunk> ChunkEncoder::encode(int frame, const TileResult& tile
     thread_local std::vector<std::byte> values;
     if (box.extent != chunk_) values.clear();  // so that what lies past the volume's edge is zero
     values.resize(voxel_count(chunk_) * value_bytes);
-    fill_chunk(dataset, channel, tile, box, values.data());
+    fill_chunk(dataset, channel, tile, box, values.data(), chunk_);
     chunks[index] = {number, dimensions(dataset, frame, channel, moved(box, tile.box.origin).origin),
                      as_stored(values, dataset.number)};
   });

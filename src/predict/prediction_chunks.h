@@ -48,6 +48,7 @@ class ChunkEncoder {
                const Extent& tile_size);
 
   std::span<const OutputDataset> datasets() const { return datasets_; }
+  const Extent& volume() const { return volume_; }
   const Extent& chunk() const { return chunk_; }
   const OutputFormat& format() const { return format_; }
   const OutputGrid& grid() const { return grid_; }
@@ -60,9 +61,17 @@ class ChunkEncoder {
   // Of the tile's planes and of its labels, as far as it has them. Any thread may call this.
   std::vector<EncodedChunk> encode(int frame, const TileResult& tile) const;
 
+  // The same, but straight into a dense array of the whole volume for each dataset. The grid must not be
+  // transposed.
+  void fill_arrays(int frame, const TileResult& tile, std::span<std::byte* const> arrays) const;
+
  private:
+  // The dataset and the channel of each plane that the tile has. Refuses values that their type cannot hold.
+  std::vector<std::pair<size_t, int>> planes_of(const TileResult& tile) const;
+
+  // `chunk` is a place in an array of that extent.
   void fill_chunk(const OutputDataset& output, int channel, const TileResult& tile, const Box& box,
-                  std::byte* chunk) const;
+                  std::byte* chunk, const Extent& extent) const;
   std::vector<std::byte> as_stored(storage::Bytes chunk, storage::Number number) const;
 
   const Model& model_;
@@ -70,6 +79,7 @@ class ChunkEncoder {
   std::vector<OutputDataset> datasets_;
   OutputFormat format_;
   OutputGrid grid_;
+  Extent volume_;
   Extent chunk_;
 };
 

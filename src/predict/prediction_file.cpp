@@ -101,6 +101,24 @@ PredictionFile::PredictionFile(const SinkMaker& make_sink, const VolumeFile& inp
   }
 }
 
+bool PredictionFile::is_dense_in_memory() const {
+  return !encoder_.grid().is_transposed() && sinks_.front()->values_in_memory(0) != nullptr;
+}
+
+float* PredictionFile::planes_in_memory(int frame) const {
+  const OutputDataset& first = encoder_.datasets().front();
+  if (!is_dense_in_memory() || first.is_labels || first.number != storage::Number::float32) return nullptr;
+  return reinterpret_cast<float*>(sinks_.front()->values_in_memory(0)) +
+         voxel_count(encoder_.volume()) * first.channels * frame;
+}
+
+void PredictionFile::write(int frame, const TileResult& tile) {
+  if (!is_dense_in_memory()) return write(encoder_.encode(frame, tile));
+  std::vector<std::byte*> arrays(encoder_.datasets().size());
+  for (size_t i = 0; i < arrays.size(); ++i) arrays[i] = sinks_.front()->values_in_memory(i);
+  encoder_.fill_arrays(frame, tile, arrays);
+}
+
 void PredictionFile::write(std::span<const EncodedChunk> chunks) {
   const auto write_one = [&](int64_t index) {
     const EncodedChunk& chunk = chunks[index];

@@ -30,12 +30,17 @@ class PredictionFile {
   PredictionFile(const SinkMaker& make_sink, const VolumeFile& input, const Model& model,
                  const ChunkEncoder& encoder, SinkMemory& memory);
 
-  // Any thread may call this.
+  // Any thread may call these.
+  void write(int frame, const TileResult& tile);
   void write(std::span<const EncodedChunk> chunks);
+
+  // Null unless that volume's values lie in memory as float32, along the volume's own axes.
+  float* planes_in_memory(int frame) const;
 
   void commit(const Provenance& provenance);
 
  private:
+  bool is_dense_in_memory() const;
   std::map<std::string, std::string> attributes_of(const Provenance& provenance) const;
 
   const ChunkEncoder& encoder_;

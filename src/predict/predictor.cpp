@@ -1,17 +1,15 @@
 #include "predict/predictor.h"
 
-#include <deque>
-
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/profiler.h"
 #include "data/resampling.h"
 #include "data/samples.h"
-#include "device/feeder.h"
 #include "kernels/math/crop.h"
 #include "model/held_model.h"
 #include "model/model_grid.h"
 #include "predict/batch_grids.h"
+#include "predict/tile_plan.h"
 
 namespace ag {
 namespace {
@@ -29,7 +27,7 @@ std::vector<AxisFlags> every_mirroring(const AxisFlags& axes) {
 // Calls combine(value, its place in `to`) over a box of `from`, and undoes the mirroring.
 template <class From, class To, class Combine>
 void paste(const From* from, const Extent& extent, const Box& box, const AxisFlags& mirrored, To* to,
-           const Combine& combine) {
+           const Extent& to_extent, const Combine& combine) {
   const auto place = [&](int axis, int position) {
     return mirrored[axis] ? box.extent[axis] - 1 - position : position;
   };
@@ -38,7 +36,7 @@ void paste(const From* from, const Extent& extent, const Box& box, const AxisFla
     const auto z = static_cast<int>(plane);
     for (int y = 0; y < box.extent[1]; ++y) {
       const From* row = from + math::flat_index(extent, box.origin[0] + z, box.origin[1] + y, box.origin[2]);
-      To* out = to + math::flat_index(box.extent, place(0, z), place(1, y), 0);
+      To* out = to + math::flat_index(to_extent, place(0, z), place(1, y), 0);
       if (mirrored[2]) {
         for (int x = 0; x < length; ++x) combine(row[x], out[length - 1 - x]);
       } else {
@@ -106,60 +104,32 @@ std::vector<Model> open_models(const ModelRequest& request) {
   return models;
 }
 
-struct Predictor::Member {
-  Member(Backend& backend, const Model& model, Element precision, const ModelLayout& layout,
-         const Prediction::Form& form, Profiler* profiler)
-      : runtime(backend, model.network(), precision, profiler),
-        programs(runtime, layout.cut, layout.capacity, runtime.weights(), form),
-        feeder(runtime, layout.capacity.largest_window(), 0) {
-    runtime.write(runtime.weights(), model.parameters);
-  }
-
-  Runtime runtime;
-  TilePrograms<Prediction> programs;
-  Feeder feeder;
-};
-
-struct Predictor::Executor {
-  std::unique_ptr<Backend> own_backend;
-  std::deque<Member> members;
-};
-
 Predictor::Predictor(std::span<Model> models, const ModelRequest& request, const Device& device,
-                     std::span<BatchFile> files, const TileNeeds& needs, const Context& context)
+                     std::span<BatchFile> files, const TileNeeds& needs, TilePlan& plan,
+                     const Context& context)
     : models_(models),
+      tilings_(plan.tilings_of(models)),
       mirrorings_(every_mirroring(request.flips)),
       needs_(needs),
-      profiler_(context.profiler) {
+      profiler_(context.profiler),
+      plan_(plan) {
   const ProfileScope scope(profiler_, Phase::planning);
-  for (const Model& model : models) {
-    precisions_.push_back(device.precision_for(model.config));
-    tilings_.push_back(tiling_of(model.network()));
-  }
+  for (const Model& model : models) precisions_.push_back(device.precision_for(model.config));
   find_model_grids(models, files, context.log);
-  layout_ = lay_out({models, precisions_, files, needs, request.flips, forced_tile(request, models.front())},
-                    device, context);
-  for (Model& model : models) {
-    model.load_parameters();
-    device.admit(model.config, model.inputs, model.outputs);
-  }
+  const LayoutRequest wanted{models, precisions_,   files,
+                             needs,  request.flips, forced_tile(request, models.front())};
+  layout_ = plan.lay_out_for(wanted, device, context);
+  for (Model& model : models) model.load_parameters();
+  for (Executor& executor : plan.executors(wanted, device, profiler_)) free_executors_.push_back(&executor);
   if (const auto cut = std::ranges::find_if(
           layout_.models, [](const ModelLayout& model) { return !model.coarse_tiles.empty(); });
       cut != layout_.models.end()) {
     context.log.note(fmt::format("tiles: in three passes, with the model cut at level {}", cut->cut->level));
   }
   if (profiler_) profiler_->set_lanes(device.is_gpu() ? 1 : device.threads() / layout_.workers.threads);
-  for (int i = 0; i < layout_.workers.executors; ++i) {
-    Executor& executor = *free_executors_.emplace_back(std::make_unique<Executor>());
-    if (!device.is_gpu()) executor.own_backend = device.open_cpu(layout_.workers.threads);
-    for (size_t m = 0; m < models.size(); ++m) {
-      executor.members.emplace_back(device.is_gpu() ? device.backend() : *executor.own_backend, models[m],
-                                    precisions_[m], layout_.models[m], layout_.form, profiler_);
-    }
-  }
 }
 
-Predictor::~Predictor() = default;
+TileResult& Predictor::result_of(int worker) { return plan_.result_of(worker); }
 
 std::vector<Scaling> Predictor::scalings_of(const Volume& volume) const {
   std::vector<Scaling> scalings;
@@ -168,14 +138,14 @@ std::vector<Scaling> Predictor::scalings_of(const Volume& volume) const {
   return scalings;
 }
 
-std::shared_ptr<Predictor::Executor> Predictor::take_executor() {
+std::shared_ptr<Executor> Predictor::take_executor() {
   std::unique_lock lock(mutex_);
   executor_freed_.wait(lock, [&] { return !free_executors_.empty(); });
-  Executor* executor = free_executors_.back().release();
+  Executor* executor = free_executors_.back();
   free_executors_.pop_back();
   return {executor, [this](Executor* used) {
             const std::scoped_lock returning(mutex_);
-            free_executors_.emplace_back(used);
+            free_executors_.push_back(used);
             executor_freed_.notify_one();
           }};
 }
@@ -209,7 +179,7 @@ CoarseResults Predictor::coarse_results(const BatchFile& file, const Volume& vol
     const auto compute = [&](const CoarseJob::Task& task) {
       const std::shared_ptr<Executor> executor = take_executor();
       const ProfileScope scope(profiler_, Phase::computing);
-      Member& member = executor->members[m];
+      Executor::Member& member = executor->members[m];
       member.runtime.backend().adopt_thread();
       task(member.programs.coarse(), member.feeder);
     };
@@ -233,16 +203,16 @@ CoarseResults Predictor::coarse_results(const BatchFile& file, const Volume& vol
 }
 
 void Predictor::add_view(size_t model, const Tile& tile, const CellArray& coarse, const AxisFlags& mirrored,
-                         bool is_first, TileResult& result) {
+                         bool is_first, TileResult& result, const Destination& planes) {
   const std::shared_ptr<Executor> executor = take_executor();
   const ProfileScope scope(profiler_, Phase::computing);
-  Member& member = executor->members[model];
+  Executor::Member& member = executor->members[model];
   member.runtime.backend().adopt_thread();
   Prediction& prediction = member.programs.last_for(tile, coarse);
   const Box computed = prediction.run(member.feeder.sample(result.block, {}, tile));
   const Box kept = within(tile.kept, computed);
   if (layout_.form.labels) {
-    paste(prediction.labels().data(), computed.extent, kept, mirrored, result.labels.data(),
+    paste(prediction.labels().data(), computed.extent, kept, mirrored, result.labels.data(), kept.extent,
           [](float index, int16_t& label) { label = static_cast<int16_t>(index); });
   }
   const Scaling& units = models_[model].normalization.target;
@@ -252,7 +222,7 @@ void Predictor::add_view(size_t model, const Tile& tile, const CellArray& coarse
     const double offset = share * result.units.apply(c, units.undo(c, 0));
     const auto paste_plane = [&](const auto& combine) {
       paste(prediction.plane(c).data(), computed.extent, kept, mirrored,
-            result.planes.data() + c * voxel_count(kept.extent), combine);
+            planes.first + c * voxel_count(planes.extent), planes.extent, combine);
     };
     if (scale == 1 && offset == 0 && is_first) {
       paste_plane([](float value, float& sum) { sum = value; });
@@ -268,7 +238,11 @@ void Predictor::add_view(size_t model, const Tile& tile, const CellArray& coarse
 // the grid that it has. Returns the box's mask.
 std::vector<uint8_t> Predictor::add_models(size_t first, size_t count, const Volume& volume,
                                            std::span<const Scaling> scalings, const CoarseResults& coarse,
-                                           TileResult& result) {
+                                           TileResult& result, float* whole_planes) {
+  const auto [z, y, x] = result.box.origin;
+  const Destination planes =
+      whole_planes ? Destination{whole_planes + math::flat_index(volume.extent, z, y, x), volume.extent}
+                   : Destination{result.planes.data(), result.box.extent};
   std::vector<uint8_t> mask;
   auto next_coarse = coarse.begin() + static_cast<ptrdiff_t>(first * mirrorings_.size());
   for (size_t m = first; m < first + count; ++m) {
@@ -284,7 +258,7 @@ std::vector<uint8_t> Predictor::add_models(size_t first, size_t count, const Vol
         copy_box(result.block.mask.data(), view.window.extent, view.kept, mask.data(), view.kept.extent, {},
                  1, axes);
       }
-      add_view(m, view, cells, axes, is_first, result);
+      add_view(m, view, cells, axes, is_first, result, planes);
     }
   }
   return mask;
@@ -315,19 +289,27 @@ std::vector<uint8_t> Predictor::add_resampled_models(const Volume& volume, std::
   return mask_on_file_grid(models_.front(), volume, scalings.front(), result.box);
 }
 
+// Whether the planes of a tile that is not resampled are wanted just as the network gives them.
+bool Predictor::are_final(const Volume& volume, const TileResult& result) const {
+  const bool has_labels = needs_.labels ? layout_.form.labels : layout_.form.head == Head::linear;
+  return has_labels && needs_.overlap == 0 && result.units.scale.empty() &&
+         volume.survey.input.front().count == static_cast<double>(volume.voxels());
+}
+
 void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings, const CoarseResults& coarse,
-                        const Box& tile, TileResult& result) {
+                        const Box& tile, TileResult& result, float* whole_planes) {
   result.box = grown(tile, needs_.overlap, volume.extent);
   const Scaling& target = models_.front().normalization.target;
   result.units = target.needs_float64() ? target : Scaling();
   const int64_t voxels = voxel_count(result.box.extent);
-  resize_afresh(result.planes, layout_.form.planes ? voxels * models_.front().outputs : 0);
   resize_afresh(result.labels, needs_.labels ? voxels : 0);
   const bool is_resampled = std::ranges::any_of(
       models_, [&](const Model& model) { return resampling_for(model, file_grid_of(volume)).changes(); });
-  const std::vector<uint8_t> mask = is_resampled
-                                        ? add_resampled_models(volume, scalings, coarse, result)
-                                        : add_models(0, models_.size(), volume, scalings, coarse, result);
+  if (is_resampled || !are_final(volume, result)) whole_planes = nullptr;
+  resize_afresh(result.planes, layout_.form.planes && !whole_planes ? voxels * models_.front().outputs : 0);
+  const std::vector<uint8_t> mask =
+      is_resampled ? add_resampled_models(volume, scalings, coarse, result)
+                   : add_models(0, models_.size(), volume, scalings, coarse, result, whole_planes);
   if (needs_.labels && !layout_.form.labels) label_likeliest(result.planes, result.labels);
   blank_outside(mask, result.planes, NAN);
   blank_outside(mask, result.labels, kNoLabel);

@@ -8,6 +8,9 @@ namespace ag {
 
 using anisogrid::ModelRequest;
 
+struct Executor;
+class TilePlan;
+
 // The tile size that the request or else its first model asks for, if either does.
 inline std::optional<Extent> forced_tile(const ModelRequest& request, const Model& first) {
   return request.tile ? request.tile : first.config->tile;
@@ -44,10 +47,9 @@ using CoarseResults = std::vector<CellArray>;
 class Predictor {
  public:
   // Fails those of the files that are too large for the memory or too far from a model's spacing, unless all
-  // are. Then it loads the models' parameters.
+  // are. Then it loads the models' parameters, and brings the plan up to date.
   Predictor(std::span<Model> models, const ModelRequest& request, const Device& device,
-            std::span<BatchFile> files, const TileNeeds& needs, const Context& context);
-  ~Predictor();
+            std::span<BatchFile> files, const TileNeeds& needs, TilePlan& plan, const Context& context);
 
   std::span<const Model> models() const { return models_; }
   const BatchLayout& layout() const { return layout_; }
@@ -67,25 +69,33 @@ class Predictor {
   CoarseResults coarse_results(const BatchFile& file, const Volume& volume, std::span<const Scaling> scalings,
                                const Context& sharers, const std::function<void(const Box&)>& on_tile = {});
 
-  // Any thread may call this.
+  // For that worker of the layout to predict into.
+  TileResult& result_of(int worker);
+
+  // Any thread may call this. `whole_planes` is null, or (channel, z, y, x) of the whole volume. Planes that
+  // need no further work go straight there, and the result then has none.
   void predict(const Volume& volume, std::span<const Scaling> scalings, const CoarseResults& coarse,
-               const Box& tile, TileResult& result);
+               const Box& tile, TileResult& result, float* whole_planes = nullptr);
 
  private:
-  struct Member;
-  struct Executor;
+  // The place of a box's first voxel in an array of that extent.
+  struct Destination {
+    float* first;
+    Extent extent;
+  };
 
   std::shared_ptr<Executor> take_executor();
+  bool are_final(const Volume& volume, const TileResult& result) const;
   AxisFlags mirrored_axes(size_t model, const Volume& volume, const AxisFlags& flips) const;
   std::function<void(const Box&, Block&)> reader_of(size_t model, const Volume& volume,
                                                     const Scaling& scaling) const;
   std::vector<uint8_t> add_models(size_t first, size_t count, const Volume& volume,
                                   std::span<const Scaling> scalings, const CoarseResults& coarse,
-                                  TileResult& result);
+                                  TileResult& result, float* whole_planes = nullptr);
   std::vector<uint8_t> add_resampled_models(const Volume& volume, std::span<const Scaling> scalings,
                                             const CoarseResults& coarse, TileResult& result);
   void add_view(size_t model, const Tile& tile, const CellArray& coarse, const AxisFlags& mirrored,
-                bool is_first, TileResult& result);
+                bool is_first, TileResult& result, const Destination& planes);
 
   std::span<const Model> models_;
   std::vector<Element> precisions_;
@@ -93,10 +103,11 @@ class Predictor {
   std::vector<AxisFlags> mirrorings_;
   TileNeeds needs_;
   Profiler* profiler_;
+  TilePlan& plan_;
   BatchLayout layout_;
   std::mutex mutex_;
   std::condition_variable executor_freed_;
-  std::vector<std::unique_ptr<Executor>> free_executors_;
+  std::vector<Executor*> free_executors_;
 };
 
 }  // namespace ag

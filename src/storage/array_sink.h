@@ -71,6 +71,9 @@ class ArraySink {
   // call this, and each chunk comes once, in any order.
   virtual void write_chunk(size_t array, const Shape& origin, Bytes encoded) = 0;
 
+  // Where the array lies, if it lies densely in memory. Writing there takes the place of write_chunk().
+  virtual std::byte* values_in_memory(size_t /*array*/) { return nullptr; }
+
   // Adds an array all at once, with no compression and no geometry.
   virtual void add_whole(const std::string& name, const Shape& shape, Number number, const void* values) = 0;
 

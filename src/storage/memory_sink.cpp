@@ -1,9 +1,20 @@
 #include "storage/memory_sink.h"
 
+#include <sys/mman.h>
+
 #include <cstring>
 
 namespace ag::storage {
 namespace {
+
+// Huge pages make the first touch of a large array several times quicker.
+std::shared_ptr<std::byte[]> allocate_for_overwrite(size_t bytes) {
+  constexpr uintptr_t kHugePage = uintptr_t{2} << 20U;
+  std::shared_ptr<std::byte[]> values = std::make_unique_for_overwrite<std::byte[]>(bytes);
+  const size_t lead = -reinterpret_cast<uintptr_t>(values.get()) % kHugePage;
+  if (bytes >= lead + kHugePage) madvise(values.get() + lead, bytes - lead, MADV_HUGEPAGE);
+  return values;
+}
 
 class MemorySink final : public ArraySink {
  public:
@@ -26,6 +37,8 @@ class MemorySink final : public ArraySink {
                  strides, counts, layout.number);
   }
 
+  std::byte* values_in_memory(size_t array) override { return chunked_.at(array).second; }
+
   void add_whole(const std::string& name, const Shape& shape, Number number, const void* values) override {
     std::memcpy(allocate(name, shape, number, ""), values, value_count(shape) * size_of(number));
   }
@@ -36,8 +49,7 @@ class MemorySink final : public ArraySink {
 
  private:
   std::byte* allocate(const std::string& name, const Shape& shape, Number number, const std::string& axes) {
-    const std::shared_ptr<std::byte[]> values =
-        std::make_unique_for_overwrite<std::byte[]>(value_count(shape) * size_of(number));
+    const std::shared_ptr<std::byte[]> values = allocate_for_overwrite(value_count(shape) * size_of(number));
     arrays_[name] = {values, kNumberNames.at(static_cast<size_t>(number)), shape, axes};
     return values.get();
   }

@@ -80,6 +80,7 @@ void survey_volumes(std::span<Volume* const> volumes, size_t train_count, const 
     plan.with_distributions = config.data.normalize == Normalize::robust;
     if (shares_volumes) plan.ranks = context.ranks;
     plan.watch = [&](const Box& piece, const Box& part, const Block& block) {
+      context.stop.throw_if_requested();
       if (held_bytes < holding_bytes)
         held_bytes += held[i]->add(moved(part, volumes[i]->origin).origin, block);
       progress.count(voxel_count(piece.extent));

@@ -1,0 +1,3 @@
+from _anisogrid_command import main
+
+main()

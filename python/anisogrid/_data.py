@@ -13,6 +13,10 @@ from ._settings import PathLike
 
 Spacing: TypeAlias = float | Sequence[float] | NDArray[Any]
 
+_TORCH_FLOATS = ("torch.float16", "torch.float32", "torch.float64")
+# np.dtype.name gives the same words, but is slow.
+_KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
+
 
 class Sample(NamedTuple):
     """A volume in memory. A plain tuple of its first members does as well, such as ``(raw, label)``.
@@ -67,9 +71,6 @@ def as_array(given: Any, place: str) -> NDArray[Any]:
     return array
 
 
-_TORCH_FLOATS = ("torch.float16", "torch.float32", "torch.float64")
-
-
 def view_of(given: Any, place: str, missing: float) -> _core.ArrayView:
     """The hidden values of a masked array become ``missing``."""
     array = as_array(given, place)
@@ -79,10 +80,6 @@ def view_of(given: Any, place: str, missing: float) -> _core.ArrayView:
     dtype = array.dtype
     name = "bool" if dtype.kind == "b" else f"{_KINDS[dtype.kind]}{8 * dtype.itemsize}"
     return _core.view_of(array, name, not dtype.isnative)
-
-
-# np.dtype.name gives the same words, but is slow.
-_KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
 
 
 def as_spacing(spacing: Spacing | None) -> list[float] | None:

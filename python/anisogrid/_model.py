@@ -193,7 +193,8 @@ class Model:
         request.format, request.probabilities = format, bool(probabilities)
         request.labels_only = bool(labels_only)
 
-        if is_single and samples and math.prod(np.shape(samples[0].input)) <= _FEW_VALUES:
+        is_one_pass = is_single and not options.get("flip") and "ensemble" not in options
+        if is_one_pass and samples and math.prod(np.shape(samples[0].input)) <= _FEW_VALUES:
             result = run_at_once(_core.predict, request)
         else:
             result = run(_core.predict, request, shows_bar=options.get("progress", True))

@@ -194,7 +194,7 @@ def test_a_scan_comes_back_as_it_is_stored(desk, config):
     image = itk.GetImageFromArray(raw)
     image.SetDirection((0, 0, 1, -1, 0, 0, 0, 1, 0))
     itk.WriteImage(image, desk / "scan.nrrd")
-    for overrides in ({}, {"data.orientation": "RAS"}):
+    for overrides in ({"data.orientation": "stored"}, {"data.orientation": "RAS"}):
         (output,) = model.predict(desk / "scan.nrrd", out=desk / "out", overwrite=True, overrides=overrides)
         labels = model.predict(desk / "scan.nrrd", overrides=overrides).labels
         np.testing.assert_array_equal(labels, itk.GetArrayFromImage(itk.ReadImage(output)))

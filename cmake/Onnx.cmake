@@ -9,10 +9,11 @@ if(Protobuf_FOUND)
   find_package(ONNX QUIET)
 endif()
 
-if(TARGET ONNX::onnx)
-  set(onnx_target ONNX::onnx)
-elseif(TARGET onnx)
-  set(onnx_target onnx)
+if(ONNX_FOUND)
+  # Later releases have a namespace. protobuf's headers need its own libraries, which they do not pass on.
+  add_library(onnx_and_protobuf INTERFACE IMPORTED)
+  target_link_libraries(onnx_and_protobuf INTERFACE $<IF:$<TARGET_EXISTS:ONNX::onnx>,ONNX::onnx,onnx>
+                                                    protobuf::libprotobuf)
 else()
   message(WARNING "ONNX or protobuf was not found, so this build will not export models")
 endif()

@@ -32,6 +32,7 @@ fi
 "$PYTHON" scripts/compare_features.py
 "$PYTHON" scripts/compare_files.py
 "$PYTHON" scripts/compare_ranks.py
+"$PYTHON" scripts/measure_objects.py
 
 need_python build/ome ome-zarr h5py
 build/ome/bin/python scripts/check_zarr.py

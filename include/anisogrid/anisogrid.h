@@ -273,6 +273,9 @@ struct PredictRequest : ModelRequest {
 
   // A file of one image holds only the labels. This writes the probabilities to a second one.
   bool probabilities = false;
+
+  // Optional: a CSV file for the volume, centroid and bounding box of each class, or of each object.
+  std::filesystem::path measure;
 };
 
 struct PredictResult {

@@ -86,6 +86,7 @@ PredictRequest checked(anisogrid::PredictRequest request) {
   if (!request.samples.empty() && !request.folder.empty())
     refuse("the predictions of `samples` are returned in memory; leave out `folder`");
   tidy_optional_path(request.folder);
+  tidy_optional_path(request.measure);
   if (request.labels_only && request.probabilities) refuse("give either `labels_only` or `probabilities`");
   if (request.folder.empty() && !request.format.empty()) refuse("`format` needs a `folder`");
   const OutputKind kind = request.format.empty() ? OutputKind() : output_kind_named(request.format);

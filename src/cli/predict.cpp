@@ -31,6 +31,8 @@ void add_predict(Command& program) {
   command.text(
       "--compression", "KIND", [&](const std::string& text) { request.compression = text; },
       "gzip (default), zstd or none, with an optional level as in gzip:6");
+  command.optional_path("--measure", request.measure,
+                        "Write a CSV file with the volume and place of each class or object");
   add_overwrite_flag(command, request.overwrite);
   command.flag("--skip-existing", request.skip_existing,
                "Leave outputs that this model has made from the same input");

@@ -54,6 +54,7 @@ std::map<std::string, std::string> setting_flags() {
           {"input", "--input"},
           {"inputs", "--inputs"},
           {"labels_only", "--labels-only"},
+          {"measure", "--measure"},
           {"memory", "--memory"},
           {"output", "-o"},
           {"outputs", "--outputs"},

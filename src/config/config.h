@@ -14,7 +14,7 @@ namespace ag {
 
 enum class Task { classify, regress };
 enum class Normalize { volume, dataset, percentile, none, peak, robust };
-enum class TargetTransform { none, foreground, boundaries, round, one_hot };
+enum class TargetTransform { none, foreground, boundaries, round, one_hot, instances };
 enum class Direction { ascending, descending };
 enum class Architecture { gcn, multigrid };
 enum class Weights { shared, axis, direction };
@@ -97,14 +97,19 @@ struct DataConfig {
   std::vector<ClassRegion> regions;
   std::vector<std::string> channel_names;  // of the input; empty, or one for each
   TargetTransform target_transform = TargetTransform::none;
+  std::optional<int> rim;              // resolved, if it finds objects
   std::optional<Normalize> normalize;  // resolved
   bool normalize_target = true;
 
-  // Whether the files' labels are object ids. The transform then makes the classes 0 and 1 of them, while
+  // Whether the files' labels are object ids. The transform then makes classes of them, from 0, while
   // `background` and `ignore_label` remain ids in the files.
   bool numbers_objects() const {
-    return target_transform == TargetTransform::foreground || target_transform == TargetTransform::boundaries;
+    return target_transform == TargetTransform::foreground ||
+           target_transform == TargetTransform::boundaries || finds_objects();
   }
+
+  // Whether the predicted labels number objects too.
+  bool finds_objects() const { return target_transform == TargetTransform::instances; }
 
   // Empty if it has none.
   std::string class_name(int64_t label) const {
@@ -226,8 +231,9 @@ struct Config {
   DataConfig data;
   ModelConfig model;
   TrainConfig train;
-  std::optional<CleanUp> clean_up;  // unless it is given, a multigrid run chooses one for its model
-  std::optional<Extent> tile;       // of predictions; else it is estimated
+  std::optional<CleanUp> clean_up;         // unless it is given, a multigrid run chooses one for its model
+  std::optional<int64_t> smallest_object;  // resolved, if it finds objects
+  std::optional<Extent> tile;              // of predictions; else it is estimated
 
   Head head() const { return head_of(train.loss); }
 };

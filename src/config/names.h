@@ -15,7 +15,7 @@ constexpr auto names(Normalize /*kind*/) {
 constexpr auto names(Direction /*kind*/) { return std::array{"ascending", "descending"}; }
 constexpr auto names(Architecture /*kind*/) { return std::array{"gcn", "multigrid"}; }
 constexpr auto names(TargetTransform /*kind*/) {
-  return std::array{"none", "foreground", "boundaries", "round", "one_hot"};
+  return std::array{"none", "foreground", "boundaries", "round", "one_hot", "instances"};
 }
 constexpr auto names(Augment /*kind*/) {
   return std::array{"shift", "flip_z",  "flip_y", "flip_x", "turn",  "rotate",

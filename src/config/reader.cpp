@@ -16,6 +16,10 @@ void drop_outdated_keys(Config& config, const Document& document) {
   if (is_overridden("data.background") && !config.data.numbers_objects() &&
       !is_overridden("predict.clean_up"))
     config.clean_up.reset();
+  if (is_overridden("data.target_transform") && !config.data.finds_objects()) {
+    config.data.rim.reset();
+    if (!is_overridden("predict.smallest_object")) config.smallest_object.reset();
+  }
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ const char* first_open_key(const Config& config) {
   if (!data.normalize) return "data.normalize";
   if (config.head() == Head::softmax && data.classes.empty()) return "data.classes";
   if (config.head() == Head::softmax && !data.background) return "data.background";
+  if (data.finds_objects() && !data.rim) return "data.rim";
   if (model.architecture == Architecture::multigrid && model.coarsening.size() + 1 != model.channels.size())
     return "model.coarsening";
   // A model's file names no training data, and need not say how it was trained.

@@ -57,7 +57,8 @@ void check_overrides_of_model(const Document& document) {
                                             "tune.order",
                                             "tune.tile",
                                             "data.validation_target",
-                                            "predict.clean_up"};
+                                            "predict.clean_up",
+                                            "predict.smallest_object"};
   for (const auto& [key, entry] : document.entries()) {
     if (entry.overridden && std::ranges::find(changeable, key) == changeable.end()) {
       document.blame(key, fmt::format("cannot be changed in a trained model; these keys can: {}",
@@ -128,6 +129,24 @@ void check_labels(const DataConfig& data, Head head, const Rules& rules) {
       fmt::format("makes the classes 0 and 1, but data.classes is {}", fmt::join(data.classes, ", ")));
   rules.require(!data.background || listed(*data.background_class()), "data.background",
                 fmt::format("must be one of the classes: {}", fmt::join(data.classes, ", ")));
+}
+
+void check_objects(const Config& config, ConfigUse use, const Rules& rules) {
+  const DataConfig& data = config.data;
+  if (!data.finds_objects()) {
+    const char* reason = R"(unless data.target_transform is "instances")";
+    rules.no_effect(data.rim.has_value(), "data.rim", reason);
+    rules.no_effect(config.smallest_object.has_value(), "predict.smallest_object", reason);
+    return;
+  }
+  rules.require(use != ConfigUse::apply || data.rim, "data.target_transform",
+                R"(can be "instances" only in a model that was trained with that)");
+  rules.require(config.head() != Head::sigmoid, "data.target_transform",
+                R"(cannot be "instances" when train.loss is "bce")");
+  rules.require(data.classes.empty() || data.classes == std::vector<int64_t>{0, 1, 2}, "data.classes",
+                R"(is always [0, 1, 2] with "instances", for background, interior and rim; leave it out)");
+  rules.no_effect(config.clean_up && (config.clean_up->automatic || config.clean_up->drops_any()),
+                  "predict.clean_up", "on objects; predict.smallest_object drops small ones");
 }
 
 void check_data(const Config& config, const Rules& rules) {
@@ -288,6 +307,7 @@ void apply_rules(const Config& config, const Document& document, ConfigUse use) 
     rules.require(!config.data.train.empty(), "data.train", "is missing; set it to a file, folder or glob");
   }
   check_dataset_keys(config.data, document);
+  check_objects(config, use, rules);
   check_data(config, rules);
   check_model(config.model, rules);
   check_train(config, rules);

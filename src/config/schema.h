@@ -46,6 +46,7 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("data.background", data.background, kAny);
   key("data.ignore_label", data.ignore_label, kAny);
   key("data.target_transform", data.target_transform, kAny);
+  key("data.rim", data.rim, Bounds{1, 8});
   key("data.normalize", data.normalize, kAny);
   key("data.normalize_target", data.normalize_target, kAny);
 
@@ -99,6 +100,7 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("train.precision", train.precision, kAny);
 
   key("predict.clean_up", config.clean_up, Bounds{0, 1});
+  key("predict.smallest_object", config.smallest_object, Bounds{0, 1e12});
 
   key("tune.order", model.order, kAny);
   key("tune.tile", config.tile, kLength);

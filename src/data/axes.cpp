@@ -12,7 +12,7 @@
 namespace ag {
 namespace {
 
-constexpr char kUnknown = '?';
+constexpr char kUnknownAxis = '?';
 constexpr char kHeight = 'h';  // y beside a width, as in images, and otherwise z
 constexpr char kWidth = 'w';
 constexpr char kMember = 'e';  // of an ensemble
@@ -38,7 +38,7 @@ char letter_for(std::string name) {
       if (names.find(" " + word + " ") != std::string_view::npos) return letter;
     }
   }
-  return kUnknown;
+  return kUnknownAxis;
 }
 
 // "number" is ECMWF's name. With an affix it counts something else, as in number_of_lines.
@@ -67,7 +67,7 @@ char letter_by_cf(const storage::ArraySource& scale) {
   if (is_longitude_unit(units)) return 'x';
   if (is_date_unit(units)) return 't';
   const std::string positive = lower_case(scale.text_attribute("positive"));
-  return is_pressure_unit(units) || positive == "up" || positive == "down" ? 'z' : kUnknown;
+  return is_pressure_unit(units) || positive == "up" || positive == "down" ? 'z' : kUnknownAxis;
 }
 
 char letter_of_dimension(const storage::Dimension& dimension, AxisClues clues) {
@@ -79,15 +79,15 @@ char letter_of_dimension(const storage::Dimension& dimension, AxisClues clues) {
   std::string letters{letter_for(label), letter_for(axis), letter_for(name)};
   if (is_date_unit(units)) letters += 't';
   if (clues == AxisClues::all) {
-    const char by_cf = scale ? letter_by_cf(*scale) : kUnknown;
+    const char by_cf = scale ? letter_by_cf(*scale) : kUnknownAxis;
     if (by_cf == kMember || names_members(label) || names_members(name) || axis == "E") return kMember;
     // A name such as "x" or "n" may be arbitrary where the attributes are not.
     letters.insert(2, 1, by_cf);
     if (seconds_in(units) > 0) letters += 't';
     if (scale && names_members(scale->text_attribute("long_name"))) letters += kMember;
   }
-  const size_t first = letters.find_first_not_of(kUnknown);
-  return first == std::string::npos ? kUnknown : letters[first];
+  const size_t first = letters.find_first_not_of(kUnknownAxis);
+  return first == std::string::npos ? kUnknownAxis : letters[first];
 }
 
 // The members of an ensemble are volumes of their own, as time steps are. Only one dimension can be t, so
@@ -95,11 +95,11 @@ char letter_of_dimension(const storage::Dimension& dimension, AxisClues clues) {
 void place_members(Axes& axes, const storage::Shape& shape) {
   std::string& letters = axes.letters;
   for (size_t d = 0; d < letters.size(); ++d) {
-    if (letters[d] == kMember && shape[d] == 1) letters[d] = kUnknown;
+    if (letters[d] == kMember && shape[d] == 1) letters[d] = kUnknownAxis;
   }
   const size_t time = letters.find('t');
   if (std::ranges::count(letters, kMember) != 1 || (time != std::string::npos && shape[time] > 1)) return;
-  if (time != std::string::npos) letters[time] = kUnknown;
+  if (time != std::string::npos) letters[time] = kUnknownAxis;
   letters[letters.find(kMember)] = 't';
   axes.t_is_ensemble = true;
 }
@@ -109,7 +109,7 @@ void place_members(Axes& axes, const storage::Shape& shape) {
          storage::describe(dataset.shape()), reason);
 }
 
-// With kUnknown for each dimension that the file does not name.
+// With kUnknownAxis for each dimension that the file does not name.
 Axes named_axes(const storage::ArraySource& dataset, AxisClues clues) {
   const storage::AxisTags stated = dataset.axis_tags();
   Axes axes{"", stated.origin};
@@ -127,7 +127,7 @@ Axes named_axes(const storage::ArraySource& dataset, AxisClues clues) {
 
 std::optional<Axes> declared_axes(const storage::ArraySource& dataset, AxisClues clues) {
   Axes axes = named_axes(dataset, clues);
-  if (axes.letters.find_first_not_of(kUnknown) == std::string::npos) return {};
+  if (axes.letters.find_first_not_of(kUnknownAxis) == std::string::npos) return {};
   const std::string declared = axes.letters;
   if (const size_t members = declared.find(kMember); members != std::string::npos) {
     refuse(
@@ -141,11 +141,11 @@ std::optional<Axes> declared_axes(const storage::ArraySource& dataset, AxisClues
   std::string left = kUsualAxes;
   std::erase_if(left, [&](char letter) { return declared.find(letter) != std::string::npos; });
   for (size_t d = declared.size(); d-- > 0 && !left.empty();) {
-    if (declared[d] != kUnknown) continue;
+    if (declared[d] != kUnknownAxis) continue;
     axes.letters[d] = left.back();
     left.pop_back();
   }
-  if (axes.letters.find(kUnknown) != std::string::npos ||
+  if (axes.letters.find(kUnknownAxis) != std::string::npos ||
       std::set(axes.letters.begin(), axes.letters.end()).size() != declared.size()) {
     refuse_as_ambiguous(dataset, fmt::format("{} make the axes \"{}\"", axes.source, declared));
   }

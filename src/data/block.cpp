@@ -44,6 +44,18 @@ Box grown(const Box& box, int margin, const Extent& volume) {
   return larger;
 }
 
+Box padded(const Box& box, const Extent& margin) {
+  return {{box.origin[0] - margin[0], box.origin[1] - margin[1], box.origin[2] - margin[2]},
+          {box.extent[0] + 2 * margin[0], box.extent[1] + 2 * margin[1], box.extent[2] + 2 * margin[2]}};
+}
+
+bool touches_side(const Box& box, const Grid& volume) {
+  return std::ranges::any_of(std::array{0, 1, 2}, [&](int axis) {
+    return !volume.periodic[axis] && volume.extent[axis] > 1 &&
+           (box.origin[axis] == 0 || box.origin[axis] + box.extent[axis] == volume.extent[axis]);
+  });
+}
+
 Box moved(const Box& box, const Extent& by) {
   return {{box.origin[0] + by[0], box.origin[1] + by[1], box.origin[2] + by[2]}, box.extent};
 }

@@ -77,6 +77,12 @@ struct Block {
 // The box with `margin` more voxels on each side, as far as the volume reaches.
 Box grown(const Box& box, int margin, const Extent& volume);
 
+// The box with so many more voxels on each side of each axis, whatever the volume.
+Box padded(const Box& box, const Extent& margin);
+
+// Whether the box reaches an end of an axis that is neither periodic nor of length 1.
+bool touches_side(const Box& box, const Grid& volume);
+
 Box moved(const Box& box, const Extent& by);
 
 // The inner box, counted from the outer one's origin.

@@ -86,6 +86,7 @@ class BlockReader {
 
   void read(int frame, const Box& box, Parts parts, Block& block, Precision precision) const;
   std::vector<uint8_t> read_mask(int frame, const Box& box) const;
+  TrueObjects read_objects(int frame, int lead, const Box& box) const;
 
  private:
   void read_input(int frame, const Box& box, Block& block, Precision precision) const;
@@ -93,7 +94,7 @@ class BlockReader {
   template <class T>
   void read_target(int frame, int lead, const Box& box, const Block& block, std::vector<T>& values) const;
   void read_one_hot(int frame, const Box& box, std::span<double> labels) const;
-  void tell_large_ids_apart(int frame, const Box& box, std::span<double> labels) const;
+  std::vector<int64_t> read_large_ids(int frame, const Box& box, std::span<const double> labels) const;
   template <class T>
   void read_quantities(int frame, const Box& box, bool compares, Block& block, std::vector<T>& values) const;
   std::vector<double> read_labels(int frame, int lead, const Box& box, const Block& block) const;
@@ -162,11 +163,13 @@ void BlockReader::read_one_hot(int frame, const Box& box, std::span<double> labe
   }
 }
 
-// Connectomics numbers its objects past 2^53, where neighbouring integers share a double.
-void BlockReader::tell_large_ids_apart(int frame, const Box& box, std::span<double> labels) const {
+// Connectomics numbers its objects past 2^53, where neighbouring integers share a double. Empty unless
+// any of the labels may be such.
+std::vector<int64_t> BlockReader::read_large_ids(int frame, const Box& box,
+                                                 std::span<const double> labels) const {
   if (file_.is_one_hot() || std::ranges::none_of(file_.targets(), &Field::has_64_bit_integers) ||
       std::ranges::none_of(labels, may_be_rounded)) {
-    return;
+    return {};
   }
   const int channels = file_.target_channels();
   std::vector<int64_t> stored(labels.size());
@@ -174,7 +177,22 @@ void BlockReader::tell_large_ids_apart(int frame, const Box& box, std::span<doub
     if (field.has_64_bit_integers()) field.read(frame, box, stored.data() + first, channels);
     first += field.channels();
   }
-  separate_large_labels(labels, stored, data_);
+  return stored;
+}
+
+// The box may reach past the volume's ends, where voxels are unknown unless the axis is periodic.
+TrueObjects BlockReader::read_objects(int frame, int lead, const Box& box) const {
+  std::vector<int32_t> numbers(voxel_count(box.extent), kUnknown);
+  IdNumbering numbering(data_, file_.target_place());
+  for_each_wrapped_part(box, {file_.extent(), file_.periodic()}, [&](const Box& part, const Extent& shift) {
+    Block block;
+    read_input(frame, part, block, Precision::float32);
+    std::vector<double> ids(block.voxels());
+    read_target(frame, lead, part, block, ids);
+    copy_box(numbering.numbers_of(ids, read_large_ids(frame + lead, part, ids)).data(), part.extent,
+             {.extent = part.extent}, numbers.data(), box.extent, within(moved(part, shift), box).origin, 1);
+  });
+  return {std::move(numbers), std::move(numbering).ids()};
 }
 
 template <class T>
@@ -189,6 +207,13 @@ void BlockReader::read_quantities(int frame, const Box& box, bool compares, Bloc
 }
 
 std::vector<double> BlockReader::read_labels(int frame, int lead, const Box& box, const Block& block) const {
+  if (data_.finds_objects()) {
+    // Only training settles the rim. Until then, as in `init`, any will do.
+    const Extent depths = rim_depths(
+        data_.rim.value_or(1),
+        voxel_proportions(data_.spacing ? data_.spacing : file_.first_input().spacing(), file_.extent()));
+    return interiors_and_rims(read_objects(frame, lead, padded(box, depths)).numbers, box.extent, depths);
+  }
   // A boundary depends on the voxels just outside the box.
   const Box around =
       grown(box, data_.target_transform == TargetTransform::boundaries ? 1 : 0, file_.extent());
@@ -197,7 +222,8 @@ std::vector<double> BlockReader::read_labels(int frame, int lead, const Box& box
   if (is_larger) read_input(frame, around, larger, Precision::float32);
   std::vector<double> labels(voxel_count(around.extent) * file_.target_channels());
   read_target(frame, lead, around, is_larger ? larger : block, labels);
-  tell_large_ids_apart(frame + lead, around, labels);
+  if (const std::vector<int64_t> stored = read_large_ids(frame + lead, around, labels); !stored.empty())
+    separate_large_labels(labels, stored, data_);
   transform_labels(labels, around.extent, data_, file_.target_place());
   if (!is_larger) return labels;
   std::vector<double> inner(block.voxels() * file_.target_channels());
@@ -229,6 +255,10 @@ void BlockReader::read(int frame, const Box& box, Parts parts, Block& block, Pre
 void read_block(const VolumeFile& file, int frame, const Box& box, Parts parts, Block& block,
                 Precision precision) {
   BlockReader(file).read(frame, box, parts, block, precision);
+}
+
+TrueObjects read_objects(const VolumeFile& file, int frame, const Box& box) {
+  return BlockReader(file).read_objects(frame, file.data().lead, box);
 }
 
 Box part_within_mask(const VolumeFile& file, int frame, const Box& box) {

@@ -1,6 +1,7 @@
 // Reads a box of a volume: its inputs, its mask, and its target as values or as labels.
 #pragma once
 
+#include "data/object_labels.h"
 #include "data/volume_file.h"
 
 namespace ag {
@@ -14,6 +15,9 @@ enum class Precision { float32, full };
 // The values are not normalised yet. Any thread may call this.
 void read_block(const VolumeFile& file, int frame, const Box& box, Parts parts, Block& block,
                 Precision precision);
+
+// Of a target that numbers objects, as the file has them.
+TrueObjects read_objects(const VolumeFile& file, int frame, const Box& box);
 
 // The least part of the box that holds all of its voxels that lie within data.mask. It may be empty.
 Box part_within_mask(const VolumeFile& file, int frame, const Box& box);

@@ -52,10 +52,7 @@ void for_each_contact(const LabelRuns& a, const LabelRuns& b, int dz, int dy, Co
   }
 }
 
-Box with_margin(const Box& box, int margin) {
-  return {{box.origin[0] - margin, box.origin[1] - margin, box.origin[2] - margin},
-          {box.extent[0] + 2 * margin, box.extent[1] + 2 * margin, box.extent[2] + 2 * margin}};
-}
+Box with_margin(const Box& box, int margin) { return padded(box, {margin, margin, margin}); }
 
 // The parts of a tile's border that lie in `region` once they are shifted, and their pieces.
 std::pair<LabelRuns, std::vector<int>> border_in(const TilePieces& tile, const Extent& shift,
@@ -67,8 +64,7 @@ std::pair<LabelRuns, std::vector<int>> border_in(const TilePieces& tile, const E
   for (size_t i = from; i < tile.border.size() && tile.border[i].z < own.origin[0] + own.extent[0]; ++i) {
     const LabelRun run = part_in(tile.border[i], own);
     if (run.length() <= 0) continue;
-    found.first.push_back(
-        {run.z + shift[0], run.y + shift[1], run.begin + shift[2], run.end + shift[2], run.label});
+    found.first.push_back(run.moved(shift));
     found.second.push_back(tile.border_pieces[i]);
   }
   return found;
@@ -110,13 +106,7 @@ TilePieces measure_pieces(const LabelRuns& runs, std::span<const int> numbers, c
   const Box interior = with_margin(box, -1);
   for (size_t i = 0; i < runs.size(); ++i) {
     const LabelRun& run = runs[i];
-    const Extent start{run.z, run.y, run.begin};
-    const double length = run.length();
-    const Component piece{run.label,
-                          run.length(),
-                          {start, {1, 1, run.length()}},
-                          start,
-                          {length * run.z, length * run.y, length * (run.begin + (length - 1) / 2)}};
+    const Component piece = component_of(run);
     if (numbers[i] == std::ssize(tile.pieces)) {
       tile.pieces.push_back(piece);
     } else {

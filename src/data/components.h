@@ -29,6 +29,16 @@ struct Component {
   std::array<double, 3> position_sum{};  // over its voxels
 };
 
+inline Component component_of(const LabelRun& run) {
+  const Extent start{run.z, run.y, run.begin};
+  const double length = run.length();
+  return {run.label,
+          run.length(),
+          {start, {1, 1, run.length()}},
+          start,
+          {length * run.z, length * run.y, length * (run.begin + (length - 1) / 2)}};
+}
+
 // What a joiner needs to know of a tile.
 struct TilePieces {
   static auto fields(auto& self) { return std::tie(self.box, self.pieces, self.border, self.border_pieces); }

@@ -40,12 +40,7 @@ void make_whole(std::vector<double>& values, bool rounds_all) {
 }
 
 void mark_foreground(std::vector<double>& ids, const DataConfig& data, const std::string& place) {
-  if (!data.background && std::ranges::find(ids, -1) != ids.end()) {
-    refuse(
-        "{}: it holds -1, which is rarely an object's id. Set data.background = -1 if it is the background, "
-        "data.ignore_label = -1 if it marks unlabelled voxels, or data.background = 0 if it is an object",
-        place);
-  }
+  if (std::ranges::find(ids, -1) != ids.end()) require_meaning_of_minus_one(data, place);
   const auto background = static_cast<double>(data.background.value_or(0));
   for (double& id : ids) id = std::isnan(id) ? NAN : id == background ? 0 : 1;
 }
@@ -101,6 +96,14 @@ void separate_large_labels(std::span<double> labels, std::span<const int64_t> st
       labels[v] = std::nextafter(labels[v], 2 * labels[v]);  // which is past the limit for a class
     }
   }
+}
+
+void require_meaning_of_minus_one(const DataConfig& data, const std::string& place) {
+  if (data.background) return;
+  refuse(
+      "{}: it holds -1, which is rarely an object's id. Set data.background = -1 if it is the background, "
+      "data.ignore_label = -1 if it marks unlabelled voxels, or data.background = 0 if it is an object",
+      place);
 }
 
 void transform_labels(std::vector<double>& values, const Extent& extent, const DataConfig& data,
@@ -176,6 +179,11 @@ void index_labels(std::span<const double> values, const std::string& place, Bloc
 
 void resolve_classes(DataConfig& data, const std::vector<int64_t>& found, const std::string& place) {
   if (data.ignored_class()) std::erase(data.classes, *data.ignored_class());
+  if (data.finds_objects()) {
+    // Cells that fill the volume leave no background, and the class is there all the same.
+    data.classes = {0, 1, 2};
+    data.class_names.insert({{0, "background"}, {1, "interior"}, {2, "rim"}});
+  }
   if (data.classes.empty()) data.classes = found;
   if (data.classes == std::vector<int64_t>{1} && data.target_transform == TargetTransform::foreground) {
     refuse(

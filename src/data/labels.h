@@ -30,8 +30,11 @@ inline bool may_be_rounded(double label) { return std::abs(label) >= 0x1p53; }
 // integers in the file are. `stored` has those, or 0 for a label that is stored as a float.
 void separate_large_labels(std::span<double> labels, std::span<const int64_t> stored, const DataConfig& data);
 
-// Makes data.ignore_label NaN, and applies data.target_transform. `values` is (voxel, channel); a one-hot
-// target has been decoded already.
+// For a target of object ids that holds -1: refuses unless the config says what that is.
+void require_meaning_of_minus_one(const DataConfig& data, const std::string& place);
+
+// Makes data.ignore_label NaN, and applies any data.target_transform but `instances`. `values` is (voxel,
+// channel); a one-hot target has been decoded already.
 void transform_labels(std::vector<double>& values, const Extent& extent, const DataConfig& data,
                       const std::string& place);
 

@@ -2,54 +2,57 @@
 
 #include <stdexcept>
 
+#include "base/leb128.h"
 #include "storage/codec.h"
 
 namespace ag {
 namespace {
 
-// Neighbouring rows have nearly the same numbers in this form, so they compress well.
-struct StoredRun {
-  int64_t gap;  // the voxels of the box since the run before
-  int32_t length;
-  int32_t label;
-};
-
 constexpr storage::Compression kRunCompression{.codec = storage::Filter::zstd};
 
 }  // namespace
 
+// A run is three numbers: the voxels of the box since the run before, its length, and the bits in which its
+// label differs from that one's. Neighbouring rows have nearly the same, so they compress well.
 PackedRuns::PackedRuns(const LabelRuns& runs, const Box& box) : box_(box) {
-  std::vector<StoredRun> stored;
-  stored.reserve(runs.size());
+  std::string numbers;
   int64_t end = 0;
+  uint32_t label = 0;
   for (const LabelRun& whole : runs) {
     const LabelRun run = part_in(whole, box);
     if (run.length() <= 0) continue;
-    stored.push_back({offset_in(box, run) - end, run.length(), run.label});
-    end += stored.back().gap + run.length();
+    append_leb128(numbers, offset_in(box, run) - end);
+    append_leb128(numbers, run.length());
+    append_leb128(numbers, label ^ static_cast<uint32_t>(run.label));
+    end = offset_in(box, run) + run.length();
+    label = run.label;
+    ++count_;
   }
-  count_ = stored.size();
   if (count_ == 0) return;
-  const storage::Bytes encoded =
-      storage::encode_chunk(kRunCompression, sizeof(StoredRun), std::as_bytes(std::span(stored)));
+  plain_bytes_ = numbers.size();
+  const storage::Bytes encoded = storage::encode_chunk(kRunCompression, 1, std::as_bytes(std::span(numbers)));
   bytes_.assign(encoded.begin(), encoded.end());
 }
 
 LabelRuns PackedRuns::runs() const {
-  std::vector<StoredRun> stored(count_);
-  if (count_ > 0 && !storage::decode_chunk(kRunCompression.filters(sizeof(StoredRun)), sizeof(StoredRun),
-                                           bytes_, std::as_writable_bytes(std::span(stored)))) {
+  std::string numbers(plain_bytes_, 0);
+  if (count_ > 0 && !storage::decode_chunk(kRunCompression.filters(1), 1, bytes_,
+                                           std::as_writable_bytes(std::span(numbers)))) {
     throw std::logic_error("a tile's packed labels are damaged");
   }
-  LabelRuns runs;
-  runs.reserve(count_);
-  int64_t offset = 0;
-  for (const auto& [gap, length, label] : stored) {
-    offset += gap;
-    const int64_t row = offset / box_.extent[2];
+  LabelRuns runs(count_);
+  const char* next = numbers.data();
+  uint64_t offset = 0;
+  uint32_t label = 0;
+  for (LabelRun& run : runs) {
+    offset += read_leb128(next);
+    const auto length = static_cast<int>(read_leb128(next));
+    label ^= static_cast<uint32_t>(read_leb128(next));
+    const uint64_t row = offset / box_.extent[2];
     const int begin = box_.origin[2] + static_cast<int>(offset % box_.extent[2]);
-    runs.push_back({box_.origin[0] + static_cast<int>(row / box_.extent[1]),
-                    box_.origin[1] + static_cast<int>(row % box_.extent[1]), begin, begin + length, label});
+    run = {box_.origin[0] + static_cast<int>(row / box_.extent[1]),
+           box_.origin[1] + static_cast<int>(row % box_.extent[1]), begin, begin + length,
+           static_cast<int>(label)};
     offset += length;
   }
   return runs;

@@ -9,7 +9,7 @@ namespace ag {
 
 class PackedRuns {
  public:
-  static auto fields(auto& self) { return std::tie(self.box_, self.count_, self.bytes_); }
+  static auto fields(auto& self) { return std::tie(self.box_, self.count_, self.plain_bytes_, self.bytes_); }
 
   PackedRuns() = default;
 
@@ -26,6 +26,7 @@ class PackedRuns {
  private:
   Box box_;
   size_t count_ = 0;
+  size_t plain_bytes_ = 0;  // before compression
   std::vector<std::byte> bytes_;
 };
 

@@ -5,7 +5,8 @@
 namespace ag {
 namespace {
 
-int end_of_run(const int16_t* row, int begin, int length) {
+template <class Label>
+int end_of_run(const Label* row, int begin, int length) {
   constexpr int kAtOnce = 8;
   int end = begin + 1;
   while (end + kAtOnce <= length && std::memcmp(row + end, row + end - 1, kAtOnce * sizeof *row) == 0)
@@ -14,13 +15,11 @@ int end_of_run(const int16_t* row, int begin, int length) {
   return end;
 }
 
-}  // namespace
-
-LabelRuns find_runs(std::span<const int16_t> labels, const Box& box, int background) {
+template <class Label>
+LabelRuns runs_in(const Label* row, const Box& box, int background) {
   LabelRuns runs;
   const auto [front, top, left] = box.origin;
   const int length = box.extent[2];
-  const int16_t* row = labels.data();
   for (int z = front; z < front + box.extent[0]; ++z) {
     for (int y = top; y < top + box.extent[1]; ++y, row += length) {
       for (int begin = 0, end = 0; begin < length; begin = end) {
@@ -30,6 +29,16 @@ LabelRuns find_runs(std::span<const int16_t> labels, const Box& box, int backgro
     }
   }
   return runs;
+}
+
+}  // namespace
+
+LabelRuns find_runs(std::span<const int16_t> labels, const Box& box, int background) {
+  return runs_in(labels.data(), box, background);
+}
+
+LabelRuns find_runs(std::span<const int32_t> labels, const Box& box, int background) {
+  return runs_in(labels.data(), box, background);
 }
 
 Box intersection(const Box& a, const Box& b) {

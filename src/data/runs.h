@@ -12,6 +12,7 @@ namespace ag {
 // Voxels of one label that follow each other in a row, in the volume's coordinates.
 struct LabelRun {
   int length() const { return end - begin; }
+  LabelRun moved(const Extent& by) const { return {z + by[0], y + by[1], begin + by[2], end + by[2], label}; }
 
   int z;
   int y;
@@ -25,6 +26,7 @@ using LabelRuns = std::vector<LabelRun>;
 
 // The runs of every label but `background`. `labels` has the voxels of the box.
 LabelRuns find_runs(std::span<const int16_t> labels, const Box& box, int background);
+LabelRuns find_runs(std::span<const int32_t> labels, const Box& box, int background);
 
 // The voxels that two boxes share. Its extent has a 0 if there are none.
 Box intersection(const Box& a, const Box& b);

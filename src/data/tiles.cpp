@@ -72,6 +72,23 @@ void for_each_part(const Tile& tile, const std::function<void(const Box&, const 
   }
 }
 
+void for_each_wrapped_part(const Box& box, const Grid& volume,
+                           const std::function<void(const Box&, const Extent&)>& body) {
+  Extent before{};
+  Partition images{{1, 1, 1}, {1, 1, 1}};
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!volume.periodic[axis]) continue;
+    before[axis] = ceil_div(std::max(-box.origin[axis], 0), volume.extent[axis]);
+    images.volume[axis] = before[axis] + ceil_div(box.origin[axis] + box.extent[axis], volume.extent[axis]);
+  }
+  for (int64_t i = 0; i < images.count(); ++i) {
+    Extent shift = images.at(i).origin;
+    for (int axis = 0; axis < 3; ++axis) shift[axis] = (shift[axis] - before[axis]) * volume.extent[axis];
+    const Box part = common_part(within(box, {.origin = shift}), {.extent = volume.extent});
+    if (voxel_count(part.extent) > 0) body(part, shift);
+  }
+}
+
 void read_window(const Tile& tile, const Extent& volume, const AxisFlags& mirrored, Block& window,
                  const std::function<void(const Box&, Block&)>& read) {
   if (tile.gap == Extent{} && mirrored == AxisFlags{}) return read(tile.window, window);

@@ -42,6 +42,12 @@ Box mirrored_box(const Box& box, const Extent& volume, const AxisFlags& axes);
 // Calls body(a box of the volume, its origin in the window) for each of the boxes that a window is made of.
 void for_each_part(const Tile& tile, const std::function<void(const Box&, const Extent&)>& body);
 
+// Calls body(a box of the volume, the shift that moves it into `box`) for each of the boxes that one is made
+// of. `box` may reach past the volume's ends: it wraps along a periodic axis, and has nothing there along any
+// other.
+void for_each_wrapped_part(const Box& box, const Grid& volume,
+                           const std::function<void(const Box&, const Extent&)>& body);
+
 // Fills `window` for a tile of the mirrored volume. `read` gives boxes of the volume as it is.
 void read_window(const Tile& tile, const Extent& volume, const AxisFlags& mirrored, Block& window,
                  const std::function<void(const Box&, Block&)>& read);

@@ -16,6 +16,9 @@ struct Volume {
   // The held values if there are any, else the file's. They are never resampled.
   void read(const Box& box, Parts parts, Block& block, Precision precision = Precision::float32) const;
 
+  // Of a target that numbers objects. They are read from the file, on its grid, even if the volume is held.
+  TrueObjects true_objects(const Box& box) const { return read_objects(*open(), frame, moved(box, origin)); }
+
   // A part of the box outside which no voxel exists. It takes far less time than reading, and may be empty.
   Box existing_part(const Box& box) const;
 

@@ -29,7 +29,10 @@ VolumeFile::VolumeFile(const std::filesystem::path& path, const Reading& reading
     : VolumeFile(*open_sample_or_file(path, reading.samples), reading) {}
 
 VolumeFile::VolumeFile(const storage::Container& container, const Reading& reading)
-    : path_(container.path()), data_(reading.config.data), head_(reading.config.head()) {
+    : path_(container.path()),
+      data_(reading.config.data),
+      head_(reading.config.head()),
+      periodic_(reading.config.model.periodic()) {
   const auto field = [&](const std::string& spec, const std::string& key) {
     std::shared_ptr<const storage::ArraySource> dataset = find_dataset(container, spec, key, data_);
     // Named datasets are lined up by their coordinates, in orient().

@@ -40,6 +40,7 @@ class VolumeFile {
   const std::filesystem::path& path() const { return path_; }
   const DataConfig& data() const { return data_; }
   Head head() const { return head_; }
+  const AxisFlags& periodic() const { return periodic_; }  // as the model has them
   bool is_one_hot() const { return data_.target_transform == TargetTransform::one_hot; }
   const Field& first_input() const { return inputs_.front(); }
   const std::string& target_place() const { return target_place_; }  // of all its datasets, for messages
@@ -96,6 +97,7 @@ class VolumeFile {
   std::filesystem::path path_;
   const DataConfig& data_;
   Head head_;
+  AxisFlags periodic_;
   int frames_ = 0;
   bool time_descends_ = false;
   FileDirections directions_;

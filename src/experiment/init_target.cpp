@@ -216,7 +216,7 @@ class TargetReader {
   void settle_object_background() {
     if (given("data.background") || census_.wholes.size() < 2) return;
     const std::optional<double> background = evident_background();
-    const bool needs_background = data_.target_transform == TargetTransform::foreground;
+    const bool needs_background = data_.target_transform != TargetTransform::boundaries;
     std::optional<Marker> marker = marker_by_value(census_);
     // Of negative ids only -1 is a sign, since hashes make negative ids too.
     if (marker && marker->label < -1) marker.reset();
@@ -229,6 +229,8 @@ class TargetReader {
                             "if it is an object"}});
     }
     if (!needs_background || background == 0) return;
+    // Cells that fill a volume leave no background, and the commonest id is then just a large one.
+    if (data_.finds_objects() && 3 * census_.wholes.at(census_.commonest()).near < census_.count()) return;
     if (!background) {
       refuse(
           "{}: it has no id 0; name the background with `overrides` data.background=ID. The commonest id is "
@@ -252,7 +254,10 @@ class TargetReader {
   void question_objects(std::string_view finding) const {
     if (given("data.task")) return;
     std::vector<Answer> answers{
-        {"`overrides` data.target_transform=foreground", "if they number objects, to find the objects"},
+        {"`overrides` data.target_transform=instances",
+         "if they number objects, to tell them apart and count them"},
+        {"`overrides` data.target_transform=foreground",
+         "if they number objects, to find the objects as one class"},
         {"`overrides` data.target_transform=boundaries", "if they number objects, to find their boundaries"}};
     if (!must_classify()) answers.push_back(as_quantity());
     if (census_.wholes.size() <= kMostClasses) answers.push_back({"`task` classify", "if each is a class"});

@@ -106,6 +106,10 @@ void draft_datasets(ConfigDraft& draft, const DataLayout& layout, const Findings
 }
 
 void draft_classes(ConfigDraft& draft, const Findings& found) {
+  if (found.config.data.finds_objects()) {
+    draft.suggest("data.background", "The id of the voxels that are no object:", "0");
+    return draft.suggest("data.ignore_label", "If an id marks voxels that nobody labelled:", "-1");
+  }
   const std::map<int64_t, double>& counts = found.sample.label_counts;
   std::vector<int64_t> labels;
   std::vector<std::string> shares;
@@ -139,6 +143,8 @@ void draft_transform(ConfigDraft& draft, const DataConfig& data) {
   if (data.target_transform == TargetTransform::one_hot)
     draft.show("data.target_transform",
                "A voxel's class is the channel of the target that is set, counted from 0.");
+  if (data.finds_objects())
+    draft.show("data.target_transform", "The target numbers objects, and so will the predictions.");
   if (data.numbers_objects() && data.background)
     draft.show("data.background", "The id of the voxels that are no object.");
 }

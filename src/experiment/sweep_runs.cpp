@@ -12,8 +12,9 @@
 namespace ag {
 namespace {
 
-// The first of each task is its default, by which train also picks the model to keep.
-constexpr std::array<SweepMetric, 7> kSweepMetrics{{{"mean_dice", Task::classify, true},
+// The first that a task has is its default.
+constexpr std::array<SweepMetric, 8> kSweepMetrics{{{"object_f1", Task::classify, true},
+                                                    {"mean_dice", Task::classify, true},
                                                     {"mean_iou", Task::classify, true},
                                                     {"accuracy", Task::classify, true},
                                                     {"r2", Task::regress, true},
@@ -27,8 +28,9 @@ SweepMetric metric_for(const SweepPlan& plan, const std::string& key) {
                           [&](const SweepSetting& other) { return other.config.data.task != task; })) {
     refuse("{}: runs that classify and runs that regress cannot be ranked together", plan.config.string());
   }
+  const bool finds_objects = plan.settings.front().config.data.finds_objects();
   std::vector<std::string> choices;
-  for (const SweepMetric& metric : kSweepMetrics) {
+  for (const SweepMetric& metric : std::span(kSweepMetrics).subspan(finds_objects ? 0 : 1)) {
     if (metric.task != task) continue;
     if (key.empty() || key == metric.key) return metric;
     choices.emplace_back(metric.key);

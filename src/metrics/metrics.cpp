@@ -90,6 +90,25 @@ Figures overlap_figures(const Outcomes& outcomes, double hd95, LengthUnit unit) 
           {"hd95", "HD95", hd95, unit}};
 }
 
+Figures object_figures(double actual, double predicted, double matched) {
+  return {{"object_f1", "object F1", ratio(2 * matched, actual + predicted)},
+          {"object_precision", "object precision", ratio(matched, predicted)},
+          {"object_recall", "object recall", ratio(matched, actual)},
+          {"true_objects", "true objects", actual, LengthUnit::none, true},
+          {"predicted_objects", "predicted objects", predicted, LengthUnit::none, true},
+          {"matched_objects", "matched objects", matched, LengthUnit::none, true}};
+}
+
+// Distances between interiors or rims would say nothing of the objects.
+void score_objects(Scores& scores, const VolumeSums& sums) {
+  const auto is_distance = [](const Figure& one) { return std::string_view(one.key).ends_with("hd95"); };
+  std::erase_if(scores.figures, is_distance);
+  for (PartScores& part : scores.parts) std::erase_if(part.figures, is_distance);
+  const Figures unknown = object_figures(NAN, NAN, NAN);
+  scores.figures.insert(scores.figures.begin(), unknown.begin(), unknown.end());
+  if (sums.objects) scores.set_objects(*sums.objects);
+}
+
 void score_classes(Scores& scores, const VolumeSums& sums, const Config& config, size_t count) {
   const DataConfig& data = config.data;
   const bool exclusive = scores.head == Head::softmax;
@@ -188,6 +207,7 @@ std::string why_incomparable(const std::map<LengthUnit, std::string>& examples) 
 }  // namespace
 
 std::string format_figure(const Figure& figure) {
+  if (figure.is_count && !std::isnan(figure.value)) return fmt::format("{:.0f}", figure.value);
   const bool is_length = figure.unit != LengthUnit::none && !std::isnan(figure.value);
   return is_length ? format_length(figure.value, figure.unit) : format_score(figure.value);
 }
@@ -217,8 +237,16 @@ double figure(const Figures& figures, std::string_view key) {
   return found == figures.end() ? NAN : found->value;
 }
 
+void Scores::set_objects(const ObjectCounts& objects) {
+  std::ranges::copy(
+      object_figures(static_cast<double>(objects.actual), static_cast<double>(objects.predicted),
+                     static_cast<double>(objects.matched)),
+      figures.begin());
+}
+
 // R2 puts channels of different units on one footing, but a constant target has none.
 double Scores::badness() const {
+  if (const double f1 = figure(figures, "object_f1"); !std::isnan(f1)) return -f1;
   if (head != Head::linear) return -figure(figures, "mean_dice");
   return std::isnan(figure(figures, "r2")) ? figure(figures, "rmse") : -figure(figures, "r2");
 }
@@ -259,6 +287,7 @@ Evaluation::Evaluation(std::vector<VolumeSums> volumes, const Config& config, in
     add_each(pooled.targets, sums.targets);
     pooled.coverage.unlabelled += sums.coverage.unlabelled;
     pooled.coverage.present += sums.coverage.present;
+    if (sums.objects) pooled.objects = pooled.objects.value_or(ObjectCounts()) + *sums.objects;
   }
   pooled.tallies.counts = SparseCounts(counts);
   overall_ = scores_of(pooled);
@@ -271,6 +300,7 @@ Scores Evaluation::scores_of(const VolumeSums& sums) const {
     score_channels(scores, sums, config_.data);
   } else {
     score_classes(scores, sums, config_, outputs_);
+    if (config_.data.finds_objects()) score_objects(scores, sums);
   }
   return scores;
 }
@@ -301,6 +331,7 @@ void Evaluation::average_over_files() {
     }
     return;
   }
+  if (config_.data.finds_objects()) return;
   if (std::string reason = why_incomparable(units); reason.empty()) {
     overall_.length_unit = units.begin()->first;
   } else {

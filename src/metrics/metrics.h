@@ -6,6 +6,7 @@
 #include "compile/inference.h"
 #include "data/normalize.h"
 #include "metrics/length_unit.h"
+#include "metrics/object_matching.h"
 #include "metrics/sparse_counts.h"
 
 namespace ag {
@@ -15,6 +16,7 @@ struct Figure {
   const char* heading;
   double value;
   LengthUnit unit = LengthUnit::none;
+  bool is_count = false;
 };
 
 // For people: four digits, and the unit of a distance.
@@ -66,6 +68,9 @@ struct Scores {
   // True classes by predicted ones. Empty unless each voxel has one of several classes.
   std::vector<double> confusion() const;
 
+  // Gives the figures of objects their values, which are NaN until then.
+  void set_objects(const ObjectCounts& objects);
+
   // Lower is better.
   double badness() const;
 };
@@ -92,7 +97,7 @@ struct VolumeSums {
 
   static auto fields(auto& self) {
     return std::tie(self.file, self.name, self.tallies, self.targets, self.persistence, self.distances,
-                    self.length_unit, self.coverage);
+                    self.length_unit, self.coverage, self.objects);
   }
 
   // Starts from a surveyed volume.
@@ -107,6 +112,7 @@ struct VolumeSums {
   std::vector<Distance> distances;            // for the classes that the volume truly has
   LengthUnit length_unit = LengthUnit::none;  // none if they were not measured
   LabelCoverage coverage;
+  std::optional<ObjectCounts> objects;  // if they were found and matched
 };
 
 // The scores of some volumes. Each volume's own are worked out when they are asked for, since they take far
@@ -121,7 +127,7 @@ class Evaluation {
   size_t volumes() const { return volumes_.size(); }
   Scores volume(size_t index) const { return scores_of(volumes_[index]); }
 
-  // A class's figures are means over files; all else is pooled over voxels.
+  // A class's figures are means over files; all else is pooled over voxels or objects.
   const Scores& overall() const { return overall_; }
 
   // Why overall figures are left out, a sentence each.

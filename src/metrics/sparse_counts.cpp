@@ -2,36 +2,22 @@
 
 #include <algorithm>
 
+#include "base/leb128.h"
+
 namespace ag {
-namespace {
-
-// A byte holds seven bits of a number, and its top bit says that more follow.
-constexpr unsigned kMoreBytes = 128;
-
-}  // namespace
 
 void SparseCounts::append(const Cell& cell) {
-  for (uint64_t number : {uint64_t{cell.index - last_index_}, cell.count}) {
-    for (; number >= kMoreBytes; number /= kMoreBytes)
-      bytes_ += static_cast<char>(number % kMoreBytes + kMoreBytes);
-    bytes_ += static_cast<char>(number);
-  }
+  append_leb128(bytes_, cell.index - last_index_);
+  append_leb128(bytes_, cell.count);
   last_index_ = cell.index;
 }
 
 std::vector<SparseCounts::Cell> SparseCounts::cells() const {
-  auto next = bytes_.begin();
-  const auto read_number = [&] {
-    for (uint64_t number = 0, place = 1;; place *= kMoreBytes) {
-      const auto byte = static_cast<unsigned char>(*next++);
-      number += byte % kMoreBytes * place;
-      if (byte < kMoreBytes) return number;
-    }
-  };
   std::vector<Cell> all;
-  for (size_t index = 0; next != bytes_.end();) {
-    index += read_number();
-    all.push_back({index, read_number()});
+  const char* next = bytes_.data();
+  for (size_t index = 0; next != bytes_.data() + bytes_.size();) {
+    index += read_leb128(next);
+    all.push_back({index, read_leb128(next)});
   }
   return all;
 }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "predict/evaluation_report.h"
+#include "predict/object_scorer.h"
 #include "predict/output_names.h"
 #include "predict/plan_cache.h"
 #include "predict/volume_scorer.h"
@@ -70,6 +71,8 @@ class ScoreFile final : public FileTask {
         sums_(own_.files[index] = std::vector<VolumeSums>(volumes)) {}
 
   std::unique_ptr<VolumeTask> start(const Volume& volume, const Partition& /*tiles*/) override {
+    if (config_.data.finds_objects())
+      return std::make_unique<ObjectScorer>(volume, needs_, sums_[volume.frame]);
     auto scorer = std::make_unique<VolumeScorer>(volume, config_, needs_, sums_[volume.frame], log_);
     if (!samples_) return scorer;
     return std::make_unique<ScoreAndSample>(std::move(scorer), volume, own_);
@@ -88,21 +91,9 @@ class ScoreFile final : public FileTask {
 };
 
 void require_free_outputs(const EvaluateRequest& request, std::span<const BatchFile> files) {
-  namespace fs = std::filesystem;
   FilesInUse in_use = inputs_of(request, files);
   for (const auto& [option, output] : {std::pair("`table`", request.table), {"`report`", request.report}}) {
-    if (output.empty()) continue;
-    std::error_code ignored;
-    if (fs::is_directory(output, ignored) || !output.has_filename()) {
-      refuse("{} {}: expected a file, not a folder", option, output.string());
-    }
-    if (in_use.claim(output, output)) {
-      refuse("{} {}: this command already uses that file", option, output.string());
-    }
-    require_place_for_text(option, output);
-    if (!request.overwrite && fs::exists(output, ignored)) {
-      refuse("{} already exists; give {} another name, or pass `overwrite`", output.string(), option);
-    }
+    if (!output.empty()) claim_for_text(option, output, request.overwrite, in_use);
   }
 }
 
@@ -150,7 +141,9 @@ EvaluatedFiles evaluate(const EvaluateRequest& request, const Context& context) 
   const Device& device = call.device();
   const ThreadScope threads(device.threads(), call.pool());
   const TileNeeds needs =
-      VolumeScorer::needs(model, files, forced_tile(request, model), device.host_memory());
+      model.config->data.finds_objects()
+          ? ObjectScorer::needs(model, files, device.host_memory())
+          : VolumeScorer::needs(model, files, forced_tile(request, model), device.host_memory());
   const Cleaner cleaner(models, needs, files, device.host_memory());
   Predictor predictor(models, request, device, files, cleaner.needs(), call.plan(), context);
   for (const std::filesystem::path& output : {request.table, request.report}) {

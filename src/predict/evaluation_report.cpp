@@ -35,6 +35,13 @@ std::vector<size_t> worst_first(const Evaluation& evaluation) {
   return order;
 }
 
+// Object F1 or mean Dice, or else R2.
+const Figure& leading_figure(const Scores& scores) {
+  return scores.head == Head::linear
+             ? *std::ranges::find(scores.figures, std::string_view("r2"), &Figure::key)
+             : scores.figures.front();
+}
+
 std::string files_section(const Evaluation& evaluation, std::span<const size_t> order, const Log& log) {
   std::vector<TableRow> rows{{"file", "voxels"}};
   std::deque<Figures> kept;
@@ -44,12 +51,12 @@ std::string files_section(const Evaluation& evaluation, std::span<const size_t> 
     rows.push_back({scores.name, fmt::format("{:.0f}", scores.voxels)});
     figures.push_back(&kept.emplace_back(scores.figures));
   }
-  return html_section(
-      "Files, worst first",
-      evaluation.overall().head == Head::linear
-          ? "By R2, or by RMSE where the target is constant."
-          : log.spell(fmt::format("By mean Dice. {}", fmt::join(evaluation.omissions(), " "))),
-      figure_table(std::move(rows), figures));
+  return html_section("Files, worst first",
+                      evaluation.overall().head == Head::linear
+                          ? "By R2, or by RMSE where the target is constant."
+                          : log.spell(fmt::format("By {}. {}", leading_figure(evaluation.overall()).heading,
+                                                  fmt::join(evaluation.omissions(), " "))),
+                      figure_table(std::move(rows), figures));
 }
 
 std::string failures_section(std::span<const BatchFile> files, const Log& log) {
@@ -76,7 +83,9 @@ void fill_from_piece(Slices& slices, const Box& piece, const Block& block, const
       const int64_t in_tile = index_in(result.box, position);
       if (!block.exists(v)) return VoxelValues{};
       return VoxelValues{block.input.value(v, slices.input_beside(c)), block.target.value(v, c),
-                         head == Head::softmax ? result.labels[in_tile] : result.value(c, in_tile)};
+                         !result.objects.empty() ? result.objects[in_tile]
+                         : head == Head::softmax ? result.labels[in_tile]
+                                                 : result.value(c, in_tile)};
     });
   }
 }
@@ -98,18 +107,18 @@ Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predi
     stop.throw_if_requested();
     predictor.predict(volume, scalings, coarse, tiles.at(i), result);
   };
-  std::vector<PackedRuns> cleaned;
-  if (cleaner.is_on()) {
+  const std::unique_ptr<HeldLabels> held = cleaner.is_on() ? cleaner.hold(volume, tiles) : nullptr;
+  if (held) {
     for (int64_t i = 0; i < tiles.count(); ++i) {
       predict(i);
-      cleaned.push_back(cleaner.pack(tiles.at(i), result));
+      held->add(i, held->encode(tiles.at(i), result));
     }
-    cleaner.clean(volume, cleaned);
+    held->settle();
   }
   for (int64_t i = 0; i < tiles.count(); ++i) {
     if (!slices.crosses(tiles.at(i))) continue;
-    if (cleaner.is_on()) {
-      cleaner.unpack(cleaned, tiles, i, result);
+    if (held) {
+      held->fill(i, result);
     } else {
       predict(i);
     }
@@ -170,13 +179,11 @@ void write_evaluation_report(const EvaluateRequest& request, const EvaluatedFile
     const std::string problem = input_error_of([&] {
       const Slices slices = slices_of(*std::ranges::find(batch.files, scores.file, &BatchFile::path),
                                       frames[order[rank]], reading, predictor, cleaner, context.stop);
-      const bool is_regression = scores.head == Head::linear;
-      body += html_section(
-          heading,
-          fmt::format(
-              "Number {} from the worst, with {} {}. {}", rank + 1, is_regression ? "R2" : "mean Dice",
-              format_score(figure(scores.figures, is_regression ? "r2" : "mean_dice")), slices.describe()),
-          slices.html());
+      const Figure& leading = leading_figure(scores);
+      body += html_section(heading,
+                           fmt::format("Number {} from the worst, with {} {}. {}", rank + 1, leading.heading,
+                                       format_figure(leading), slices.describe()),
+                           slices.html());
     });
     if (!problem.empty()) body += html_section(heading, problem, "");
   }

@@ -11,6 +11,7 @@
 #include "predict/batch.h"
 #include "predict/cleaner.h"
 #include "predict/disk_space.h"
+#include "predict/measurements.h"
 #include "predict/output_names.h"
 #include "predict/plan_cache.h"
 #include "storage/digest.h"
@@ -298,6 +299,7 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
   }
   batch.arrays.resize(to_files ? 0 : batch.files.size());
   batch.input_axes.resize(batch.arrays.size());
+  Measurements measurements(request, batch, model, context);
   const Device& device = call.device();
   const ThreadScope threads(device.threads(), call.pool());
   // It takes the models' parameters, so it is put off until it is needed.
@@ -311,12 +313,16 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
   cache.set_capacity(device.host_memory() / 16);
   std::vector<uint8_t> may_replace;
   if (to_files) may_replace = settle_existing(batch, request, provenance, reading, context);
-  if (std::ranges::none_of(batch.files, &BatchFile::is_pending)) return batch;
+  if (std::ranges::none_of(batch.files, &BatchFile::is_pending)) {
+    measurements.write(reading);
+    return batch;
+  }
   if (to_files) check_disk_space(batch, model, request, context);
 
   TileNeeds needs = needs_of(batch, model);
   const size_t sink_bytes = sink_memory_for(batch, model, device);
   needs.reserved_bytes += sink_bytes;
+  needs.voxel_bytes += measurements.voxel_bytes();
   SinkMemory sink_memory = static_cast<int64_t>(sink_bytes);
   const Cleaner cleaner(models, needs, batch.files, device.host_memory());
   Predictor predictor(models, request, device, batch.files, cleaner.needs(), call.plan(), context);
@@ -327,7 +333,9 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
     return std::make_unique<WriteFile>(sink_maker(batch, index, is_home, to_files && may_replace[index] != 0),
                                        model, batch.formats[index], made, sink_memory);
   };
-  run_batch(batch.files, reading, predictor, cleaner.before(make_task, predictor.layout().workers), context);
+  run_batch(batch.files, reading, predictor,
+            cleaner.before(measurements.before(make_task), predictor.layout().workers), context);
+  measurements.write(reading);
   return batch;
 }
 

@@ -10,6 +10,7 @@ namespace {
 
 // The smallest type that has room for the labels and, at its top, for the fill value.
 std::pair<storage::Number, int64_t> label_type(const Model& model) {
+  if (model.config->data.finds_objects()) return {storage::Number::int32, INT32_MAX};
   const std::vector<int64_t>& classes = model.config->data.classes;
   const auto fits = [&](int64_t fill) {
     return std::ranges::all_of(classes, [&](int64_t label) { return label >= 0 && label < fill; });
@@ -30,6 +31,7 @@ std::pair<storage::Number, int64_t> image_label_type(const Model& model) {
   const DataConfig& data = model.config->data;
   const int64_t fill = std::ranges::count(data.classes, 0) > 0 ? data.background_class().value_or(0) : 0;
   if (model.config->head() == Head::sigmoid) return {storage::Number::uint8, 0};
+  if (data.finds_objects()) return {storage::Number::int32, 0};
   return {all_fit<uint8_t>(data.classes)    ? storage::Number::uint8
           : all_fit<uint16_t>(data.classes) ? storage::Number::uint16
           : all_fit<int16_t>(data.classes)  ? storage::Number::int16
@@ -148,6 +150,11 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
     convert_box(from, tile.box.extent, box, reinterpret_cast<std::invoke_result_t<Convert, From>*>(chunk),
                 extent, each);
   };
+  if (!tile.objects.empty()) {
+    return convert(tile.objects.data(), [fill = static_cast<int32_t>(output.fill.value())](int32_t number) {
+      return number == kNoLabel ? fill : number;
+    });
+  }
   if (output.channels == 0) {
     std::vector<int64_t> values{output.fill.value()};
     std::ranges::copy(model_.config->data.classes, std::back_inserter(values));
@@ -190,7 +197,8 @@ std::vector<std::pair<size_t, int>> ChunkEncoder::planes_of(const TileResult& ti
   }
   std::vector<std::pair<size_t, int>> planes;
   for (size_t i = 0; i < datasets_.size(); ++i) {
-    if (datasets_[i].channels == 0 ? tile.labels.empty() : tile.planes.empty()) continue;
+    if (datasets_[i].channels == 0 ? tile.labels.empty() && tile.objects.empty() : tile.planes.empty())
+      continue;
     for (int c = 0; c < std::max(datasets_[i].channels, 1); ++c) planes.emplace_back(i, c);
   }
   return planes;

@@ -32,9 +32,10 @@ struct TileResult {
   Box box;
   // (channel, z, y, x): probabilities, or values. NaN outside the mask.
   std::vector<float> planes;
-  Scaling units;                // of the values; empty, for the file's own, unless float32 cannot hold those
-  std::vector<int16_t> labels;  // class indices, or kNoLabel outside the mask
-  Block block;                  // free for other use between tiles
+  Scaling units;                 // of the values; empty, for the file's own, unless float32 cannot hold those
+  std::vector<int16_t> labels;   // class indices, or kNoLabel outside the mask
+  std::vector<int32_t> objects;  // from a Cleaner, in place of labels: numbers from 1, or 0, or kNoLabel
+  Block block;                   // free for other use between tiles
 };
 
 // What a volume's tiles need of the coarse levels, for each model and each mirroring in turn. An array is

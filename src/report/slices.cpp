@@ -52,6 +52,34 @@ SliceStyle style_for_values(const Interval& values, double largest_error) {
       }};
 }
 
+constexpr Colour kBackgroundColour{38, 45, 58};
+
+Shading outcome_shading(bool has_other_classes) {
+  return Shading(std::array<Swatch, 4>{{{{238, 241, 244}, "right"},
+                                        {{26, 79, 156}, "missed"},
+                                        {{200, 40, 48}, "spurious"},
+                                        {{232, 150, 20}, has_other_classes ? "other class" : ""}}});
+}
+
+// The background has shade 0.
+double shade_of_object(int64_t id) {
+  return static_cast<double>(1 + static_cast<uint64_t>(id) % (Shading::kShades - 1));
+}
+
+// 1 for a voxel of an object that is missed, 2 for a spurious one, and else 0.
+float object_outcome_of(const VoxelValues& voxel) {
+  if (std::isnan(error_of(voxel))) return NAN;
+  return (voxel.truth == 0) == (voxel.predicted == 0) ? 0 : voxel.predicted == 0 ? 1 : 2;
+}
+
+SliceStyle style_for_objects() {
+  std::vector<Swatch> objects{{kBackgroundColour, ""}};
+  while (objects.size() < Shading::kShades) objects.push_back({distinct_colour(objects.size() - 1), ""});
+  return {Shading(objects), outcome_shading(false), [](const VoxelValues& voxel) {
+            return std::array{truth_of(voxel), prediction_of(voxel), object_outcome_of(voxel)};
+          }};
+}
+
 // A class keeps its colour from one drawing to the next. The legend names those that occur.
 SliceStyle style_for_classes(const DataConfig& data, const std::vector<float>& occurring) {
   const auto background = static_cast<float>(data.background_index());
@@ -59,7 +87,7 @@ SliceStyle style_for_classes(const DataConfig& data, const std::vector<float>& o
     if (index == background) return 0.0F;
     return 1 + std::fmod(index - (index > background ? 1.0F : 0.0F), Shading::kShades - 1.0F);
   };
-  std::vector<Swatch> classes{{{38, 45, 58}, ""}};
+  std::vector<Swatch> classes{{kBackgroundColour, ""}};
   while (classes.size() < std::min<size_t>(data.classes.size(), Shading::kShades)) {
     classes.push_back({distinct_colour(classes.size() - 1), ""});
   }
@@ -71,11 +99,7 @@ SliceStyle style_for_classes(const DataConfig& data, const std::vector<float>& o
     std::string& name = classes[static_cast<size_t>(shade(static_cast<float>(c)))].name;
     if (occurs[c]) name += (name.empty() ? "" : "/") + data.describe_class(data.classes[c]);
   }
-  const std::array<Swatch, 4> outcomes{{{{238, 241, 244}, "right"},
-                                        {{26, 79, 156}, "missed"},
-                                        {{200, 40, 48}, "spurious"},
-                                        {{232, 150, 20}, data.classes.size() > 2 ? "other class" : ""}}};
-  return {Shading(classes), Shading(outcomes), [=](const VoxelValues& voxel) {
+  return {Shading(classes), outcome_shading(data.classes.size() > 2), [=](const VoxelValues& voxel) {
             const float outcome = std::isnan(error_of(voxel))      ? NAN
                                   : voxel.predicted == voxel.truth ? 0
                                   : voxel.predicted == background  ? 1
@@ -160,6 +184,29 @@ Slices::Slices(const Model& model, const Volume& volume, const Box& box, const E
     cut.channels.assign(channels(), std::vector<VoxelValues>(voxel_count(cut.box.extent)));
     cuts_.push_back(std::move(cut));
   }
+  if (draws_objects()) read_true_objects(volume);
+}
+
+VoxelValues& Slices::voxel_of(Cut& cut, int channel, const Extent& position) const {
+  const Extent at = within({position}, cut.box).origin;
+  const int row = rises_ ? cut.box.extent[cut.down] - 1 - at[cut.down] : at[cut.down];
+  return cut.channels[channel][row * cut.box.extent[cut.across] + at[cut.across]];
+}
+
+void Slices::read_true_objects(const Volume& volume) {
+  const Resampling to_file{volume.extent, volume.file_extent()};
+  for (Cut& cut : cuts_) {
+    Box source;
+    for_each_position(cut.box, [&](const Extent& at) {
+      source = hull(source, {to_file.voxel_at(at), {1, 1, 1}});
+    });
+    const TrueObjects truth = volume.true_objects(source);
+    for_each_position(cut.box, [&](const Extent& at) {
+      const int32_t number = truth.numbers[index_in(source, to_file.voxel_at(at))];
+      if (number != kUnknown)
+        voxel_of(cut, 0, at).truth = number == 0 ? 0 : shade_of_object(truth.ids[number - 1]);
+    });
+  }
 }
 
 double Slices::length(int axis) const { return spacing_.value_or(kUnitCubes)[axis] * box_.extent[axis]; }
@@ -174,11 +221,12 @@ void Slices::fill(int channel, const Box& part, const std::function<VoxelValues(
   const double baseline = model_.normalization.target.baseline(channel);
   for (Cut& cut : cuts_) {
     for_each_position(common_part(cut.box, part), [&](const Extent& position) {
-      const Extent at = within({position}, cut.box).origin;
       const auto [input, truth, predicted] = values_at(position);
-      const int row = rises_ ? cut.box.extent[cut.down] - 1 - at[cut.down] : at[cut.down];
-      cut.channels[channel][row * cut.box.extent[cut.across] + at[cut.across]] = {
-          input - input_baseline, truth - baseline, predicted - baseline};
+      VoxelValues& voxel = voxel_of(cut, channel, position);
+      voxel = {input - input_baseline, draws_objects() ? voxel.truth : truth - baseline,
+               predicted - baseline};
+      if (draws_objects() && predicted > 0)
+        voxel.predicted = shade_of_object(static_cast<int64_t>(predicted));
     });
   }
 }
@@ -197,6 +245,8 @@ std::string Slices::describe() const {
     text += spacing_ ? fmt::format(" In true proportions, with voxels of {:.4g}{}.",
                                    fmt::join(*spacing_, " × "), model_.config->data.spacing ? "" : " µm")
                      : " The spacing is not known, so voxels are drawn as cubes.";
+    if (draws_objects())
+      text += " Colours tell objects apart, and are not matched between truth and prediction.";
     const std::vector<float> errors = all_values(0, error_of);
     if (std::ranges::any_of(errors, [](float error) { return std::isnan(error); })) {
       text += " Hatched voxels are outside the mask or have no value.";
@@ -224,6 +274,7 @@ std::vector<float> Slices::all_values(int channel, float (*pick)(const VoxelValu
 std::string Slices::planes(int channel) const {
   constexpr double kOutliers = 0.005;
   const SliceStyle style = [&] {
+    if (draws_objects()) return style_for_objects();
     if (model_.config->head() == Head::sigmoid) return style_for_values({0, 1}, 1);
     std::vector<float> values = all_values(channel, truth_of);
     std::ranges::copy(all_values(channel, prediction_of), std::back_inserter(values));
@@ -262,7 +313,7 @@ std::string Slices::profile(int channel) const {
   const Cut& cut = cuts_.front();
   const bool has_classes = model_.config->head() == Head::softmax;
   const auto as_label = [&](double value) {
-    return has_classes && !std::isnan(value)
+    return has_classes && !draws_objects() && !std::isnan(value)
                ? static_cast<double>(model_.config->data.classes[static_cast<size_t>(value)])
                : value;
   };
@@ -275,7 +326,8 @@ std::string Slices::profile(int channel) const {
     inputs.add(position, voxel.input);
     targets[0].add(position, as_label(voxel.truth));
     targets[1].add(position, as_label(voxel.predicted));
-    errors.add(position++, has_classes ? std::min(std::abs(error_of(voxel)), 1.0F) : error_of(voxel));
+    const float wrong = draws_objects() ? object_outcome_of(voxel) : error_of(voxel);
+    errors.add(position++, has_classes ? std::min(std::abs(wrong), 1.0F) : wrong);
   }
   const std::string axis(1, kAxisLetters[cut.across]);
   return html_row(line_chart({input, axis}, {&inputs, 1}) +

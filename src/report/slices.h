@@ -33,7 +33,7 @@ void for_each_position(const Box& box, const Body& body) {
 
 int64_t index_in(const Box& box, const Extent& position);
 
-// In the file's units, or as class indices. NaN where there is none.
+// In the file's units, or as class indices, or as the numbers of objects. NaN where there is none.
 struct VoxelValues {
   double input = NAN;
   double truth = NAN;
@@ -45,7 +45,8 @@ std::string less_baseline(const std::string& heading, double baseline);
 
 class Slices {
  public:
-  // Of the box of the volume, through the focus. The model must outlive this.
+  // Of the box of the volume, through the focus. The model must outlive this. If it finds objects, the true
+  // ones are read here, and fill() ignores the truth that it is given.
   Slices(const Model& model, const Volume& volume, const Box& box, const Extent& focus);
 
   // Of the target, and the one of the input that is drawn beside each.
@@ -71,6 +72,9 @@ class Slices {
     std::vector<std::vector<VoxelValues>> channels;  // each row by row, less the baselines
   };
 
+  VoxelValues& voxel_of(Cut& cut, int channel, const Extent& position) const;
+  void read_true_objects(const Volume& volume);
+  bool draws_objects() const { return model_.config->data.finds_objects(); }
   double length(int axis) const;
   std::vector<float> all_values(int channel, float (*pick)(const VoxelValues&)) const;
   std::array<std::string, 4> headings(int channel) const;  // input, truth, prediction and error

@@ -16,4 +16,19 @@ void require_place_for_text(std::string_view option, const std::filesystem::path
   }
 }
 
+void claim_for_text(std::string_view option, const std::filesystem::path& output, bool may_replace,
+                    FilesInUse& in_use) {
+  std::error_code ignored;
+  if (std::filesystem::is_directory(output, ignored) || !output.has_filename()) {
+    refuse("{} {}: expected a file, not a folder", option, output.string());
+  }
+  if (in_use.claim(output, output)) {
+    refuse("{} {}: this command already uses that file", option, output.string());
+  }
+  require_place_for_text(option, output);
+  if (!may_replace && std::filesystem::exists(output, ignored)) {
+    refuse("{} already exists; give {} another name, or pass `overwrite`", output.string(), option);
+  }
+}
+
 }  // namespace ag

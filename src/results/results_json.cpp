@@ -16,7 +16,10 @@ std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error
 
 Json with_figures(Json json, double voxels, const Figures& figures) {
   json["voxels"] = static_cast<int64_t>(voxels);
-  for (const Figure& figure : figures) json[figure.key] = figure.value;
+  for (const Figure& figure : figures) {
+    const bool is_whole = figure.is_count && !std::isnan(figure.value);
+    json[figure.key] = is_whole ? Json(static_cast<int64_t>(figure.value)) : Json(figure.value);
+  }
   return json;
 }
 

@@ -24,7 +24,7 @@ struct TriedShare {
 constexpr std::array<TriedShare, 5> kTriedShares{{{0.02, 1}, {0.1, 3}, {0.25, 8}, {0.5, 15}, {1, 30}}};
 
 bool chooses_clean_up(const Config& config) {
-  if (config.head() != Head::softmax) return false;
+  if (config.head() != Head::softmax || config.data.finds_objects()) return false;
   return config.clean_up ? config.clean_up->automatic : config.model.architecture != Architecture::gcn;
 }
 

@@ -38,8 +38,8 @@ void resolve_labels(Model& model, DataConfig& data, std::span<const Volume> trai
     if (!doubt.empty()) {
       refuse(
           "{}: the training labels have {} different values, from {} to {}, and {}. If they are all classes, "
-          "list them in data.classes; if they number objects, set data.target_transform to \"foreground\" or "
-          "\"boundaries\"",
+          "list them in data.classes; if they number objects, set data.target_transform to \"instances\", "
+          "\"foreground\" or \"boundaries\"",
           place, found.size(), found.front(), found.back(), doubt);
     }
   }

@@ -35,6 +35,13 @@ void add_channels(Tallies& tallies, std::span<const float> planes, const Block& 
   }
 }
 
+// As `predict` finds objects from them.
+std::vector<int16_t> object_classes(std::span<const float> planes, const Block& block) {
+  std::vector<int16_t> classes = sure_interiors_and_rims(planes);
+  for (size_t v = 0; v < block.mask.size(); ++v) classes[v] = block.mask[v] != 0 ? classes[v] : kUnknown;
+  return classes;
+}
+
 }  // namespace
 
 ValidationProgram::ValidationProgram(Runtime& runtime, const Capacity& capacity, Head head,
@@ -61,7 +68,8 @@ std::vector<float> ValidationProgram::outputs_of(const Tile& tile, const Block& 
 Tallies tally_on_file_grid(const Model& model, const Volume& volume, const Box& box,
                            const OutputsOnFile::Compute& compute, std::vector<PackedRuns>* labels) {
   const Head head = model.config->head();
-  const OutputsOnFile outputs(*volume.resampling, box, model.outputs, compute);
+  const OutputsOnFile outputs(volume.resampling.value_or(Resampling{volume.extent, volume.extent}), box,
+                              model.outputs, compute);
   const Partition pieces{box.extent, patch_within({&box.extent, 1}, scored_piece_voxels(model))};
   Tallies tallies(tally_count(head, model.outputs));
   Block truth;
@@ -78,8 +86,11 @@ Tallies tally_on_file_grid(const Model& model, const Volume& volume, const Box& 
     std::vector<int16_t> likeliest(truth.voxels());
     label_likeliest(planes, likeliest);
     add_classes(tallies, likeliest, truth, model.outputs);
-    if (labels)
-      labels->emplace_back(find_runs(likeliest, piece, model.config->data.background_index()), piece);
+    if (!labels) continue;
+    const DataConfig& data = model.config->data;
+    labels->emplace_back(find_runs(data.finds_objects() ? object_classes(planes, truth) : likeliest, piece,
+                                   data.background_index()),
+                         piece);
   }
   return tallies;
 }

@@ -4,6 +4,7 @@
 
 #include "base/profiler.h"
 #include "train/clean_up_choice.h"
+#include "train/object_validation.h"
 
 namespace ag {
 namespace {
@@ -51,7 +52,8 @@ void ModelSelection::restore_best() {
 
 Scores ModelSelection::validate() {
   const TrainingSet& set = plan_.set();
-  return plan_.validate(set.validation, scores_clean_up(set) ? &latest_labels_ : nullptr);
+  const bool keeps_labels = scores_clean_up(set) || model_.config->data.finds_objects();
+  return plan_.validate(set.validation, keeps_labels ? &latest_labels_ : nullptr);
 }
 
 void ModelSelection::add_clean_up() {
@@ -59,6 +61,9 @@ void ModelSelection::add_clean_up() {
   std::optional<Scores> cleaned;
   {
     const ProfileScope scope(context_.profiler, Phase::planning);
+    if (model_.config->data.finds_objects())
+      return add_object_scores(*best_scores_, model_, plan_.set().validation, std::exchange(best_labels_, {}),
+                               context_);
     cleaned = settle_clean_up(model_, plan_.set(), std::exchange(best_labels_, {}), context_);
   }
   if (!cleaned) return;

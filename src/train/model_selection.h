@@ -17,14 +17,15 @@ class ModelSelection {
   // For a resumed run: validates and saves the best weights of the checkpoint, if it has any.
   void restore_best();
 
-  // Scores the current weights, and keeps the labels that they predict if a clean-up will need them.
+  // Scores the current weights, and keeps the labels that they predict if add_clean_up() will need them.
   Scores validate();
 
   // Takes the scores that validate() has just given. If they are the best so far, it saves the weights that
   // `read_weights` returns.
   void consider(const Scores& scores, const std::function<std::vector<float>()>& read_weights);
 
-  // At the end of a run: gives the saved model its clean-up, and makes best_scores() those with it.
+  // At the end of a run: gives the saved model its clean-up, and makes best_scores() those with it. A model
+  // that finds objects has none, and gets the scores of its objects instead.
   void add_clean_up();
 
   // Makes these weights the model's, and writes its file.

@@ -2,6 +2,7 @@
 
 #include "compile/dry_run.h"
 #include "kernels/math/random.h"
+#include "model/object_rule.h"
 #include "planner/tile_cost.h"
 
 namespace ag {
@@ -30,10 +31,13 @@ Box in_whole_cells(Box box, const Extent& cell, const Extent& volume) {
   return box;
 }
 
-Prediction plan_preview(Runtime& runtime, const Tile& tile, Head head) {
+Prediction plan_preview(Runtime& runtime, const Tile& tile, const Config& config) {
+  const Head head = config.head();
   const Capacity capacity =
       capacity_of(runtime.network().grids({tile.window.extent, tile.periodic}, tile.kept));
-  return {runtime, capacity, {head, head != Head::softmax, head == Head::softmax, true}};
+  return {runtime,
+          capacity,
+          {head, head != Head::softmax || config.data.finds_objects(), head == Head::softmax, true}};
 }
 
 // Takes a little off the side that is longest in true proportions.
@@ -70,10 +74,10 @@ std::unique_ptr<Preview> Preview::within_limits(const Model& model, const Volume
   const auto fits = [&](const Tile& tile) {
     const int64_t voxels = voxel_count(tile.window.extent);
     if (voxels > limits.voxels) return false;
-    const size_t plan_bytes = memory_needed(runtime.network(), runtime.element(), [&](Runtime& trial) {
-      plan_preview(trial, tile, model.config->head());
-    });
-    return plan_bytes + voxels * model.voxel_bytes() +
+    const size_t plan_bytes = memory_needed(runtime.network(), runtime.element(),
+                                            [&](Runtime& trial) { plan_preview(trial, tile, model.config); });
+    const size_t finding = model.config->data.finds_objects() ? ObjectFinder::kVoxelBytes : 0;
+    return plan_bytes + voxels * (model.voxel_bytes() + finding) +
                Feeder(runtime, voxels, model.target_channels()).staging_bytes() <=
            limits.bytes;
   };
@@ -90,12 +94,12 @@ Preview::Preview(const Model& model, const Volume& volume, Backend& backend, con
                  const Box& box)
     : model_(model),
       volume_(volume),
-      focus_(focus),
       box_(box),
       runtime_(backend, model.network(), Element::fp32),
       tile_(preview_tile(runtime_.network(), volume, box)),
-      prediction_(plan_preview(runtime_, tile_, model.config->head())),
-      feeder_(runtime_, voxel_count(tile_.window.extent), model.target_channels()) {
+      prediction_(plan_preview(runtime_, tile_, model.config)),
+      feeder_(runtime_, voxel_count(tile_.window.extent), model.target_channels()),
+      blank_slices_(model, volume, box, focus) {
   read_window(tile_, volume.extent, {}, window_, [&](const Box& part, Block& block) {
     model.read(volume, volume.scaling, part, Parts::target, block);
   });
@@ -106,6 +110,20 @@ bool Preview::is_exact() const {
          tile_.window.extent;
 }
 
+std::vector<int32_t> Preview::find_objects(const Box& window, const Box& computed) {
+  const int64_t voxels = voxel_count(box_.extent);
+  std::vector<float> planes(model_.outputs * voxels);
+  for (int c = 0; c < model_.outputs; ++c) {
+    copy_box(prediction_.plane(c).data(), computed.extent, within(box_, computed), &planes[c * voxels],
+             box_.extent, {}, 1);
+  }
+  std::vector<int16_t> classes = sure_interiors_and_rims(planes);
+  for_each_position(box_, [&](const Extent& position) {
+    if (!window_.exists(index_in(window, position))) classes[index_in(box_, position)] = kUnknown;
+  });
+  return objects_in(classes, box_.extent, object_rule_for(model_, volume_, volume_.extent));
+}
+
 Preview::Result Preview::run(std::span<const float> parameters) {
   const Head head = model_.config->head();
   runtime_.write(runtime_.weights(), parameters);
@@ -114,7 +132,10 @@ Preview::Result Preview::run(std::span<const float> parameters) {
   const Box window{within(box_, tile_.kept).origin, tile_.window.extent};
   const Box computed = moved(last_grid, window.origin);
 
-  Result result{.slices = {model_, volume_, box_, focus_}};
+  const std::vector<int32_t> objects =
+      model_.config->data.finds_objects() ? find_objects(window, computed) : std::vector<int32_t>();
+
+  Result result{.slices = blank_slices_};
   if (head == Head::linear) result.pairs.resize(result.slices.channels());
   VolumeSums sums;
   Tallies tallies(tally_count(head, model_.outputs));
@@ -131,7 +152,13 @@ Preview::Result Preview::run(std::span<const float> parameters) {
                          units.undo(c, window_.target.at(v)[c]),
                          units.undo(c, predicted[index_in(computed, position)])};
     };
-    if (c < result.slices.channels()) result.slices.fill(c, box_, values_at);
+    const auto drawn_at = [&](const Extent& position) {
+      VoxelValues voxel = values_at(position);
+      if (!objects.empty() && !std::isnan(voxel.predicted))
+        voxel.predicted = objects[index_in(box_, position)];
+      return voxel;
+    };
+    if (c < result.slices.channels()) result.slices.fill(c, box_, drawn_at);
     for_each_position(box_, [&](const Extent& position) {
       const VoxelValues voxel = values_at(position);
       if (std::isnan(voxel.truth)) return;

@@ -36,15 +36,18 @@ class Preview {
   Result run(std::span<const float> parameters);
 
  private:
+  // Of the box, from the last run. `computed` is the part of the volume that its outputs cover.
+  std::vector<int32_t> find_objects(const Box& window, const Box& computed);
+
   const Model& model_;
   const Volume& volume_;
-  Extent focus_;
   Box box_;
   Runtime runtime_;
   Tile tile_;
   Prediction prediction_;
   Feeder feeder_;
   Block window_;
+  Slices blank_slices_;
 };
 
 }  // namespace ag

@@ -215,6 +215,11 @@ void RunFolder::flush() {
 
 std::string describe_headline(const Scores& scores) {
   std::vector<std::string> parts;
+  for (const Figure& one : scores.figures) {
+    const bool is_of_objects = std::string_view(one.key).find("object") != std::string_view::npos;
+    if (is_of_objects && !std::isnan(one.value))
+      parts.push_back(fmt::format("{} {}", one.key, format_figure(one)));
+  }
   for (const char* key : headline_keys(scores.head)) {
     parts.push_back(fmt::format("{} {}", key, format_score(figure(scores.figures, key))));
   }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "config/names.h"
 #include "train/given_config.h"
+#include "train/object_validation.h"
 #include "train/trainer.h"
 
 namespace ag {
@@ -158,10 +159,15 @@ TrainSummary train(const TrainRequest& request, const Context& context, FinalSco
     plan.runtime().write(plan.training().model_weights(), set.model.parameters);
     const ComponentRule rule = component_rule_of(set.model.config);
     PredictedLabels labels;
-    summary.validation = plan.validate(set.whole_validation, rule.drops_any() ? &labels : nullptr);
-    if (rule.drops_any())
+    const bool finds_objects = set.model.config->data.finds_objects();
+    summary.validation =
+        plan.validate(set.whole_validation, rule.drops_any() || finds_objects ? &labels : nullptr);
+    if (finds_objects) {
+      add_object_scores(*summary.validation, set.model, set.whole_validation, labels, context);
+    } else if (rule.drops_any()) {
       summary.validation =
           ValidationLabels(set.model, set.whole_validation, std::move(labels)).score(rule).overall();
+    }
     log.note("the saved model on all validation data: " + describe_headline(*summary.validation));
   }
   return summary;

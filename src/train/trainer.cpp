@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "render/table.h"
 #include "train/clean_up_choice.h"
+#include "train/object_validation.h"
 
 namespace ag {
 namespace {
@@ -24,7 +25,7 @@ Trainer::Trainer(TrainingPlan& plan, Model& model, Checkpoint checkpoint, RunFol
       checkpoint_(std::move(checkpoint)),
       state_(checkpoint_.state),
       pace_(config_, clock, state_, kClosingSteps + 1.5 * plan.validation_cost(),
-            clean_up_seconds(plan.set())),
+            clean_up_seconds(plan.set()) + object_scoring_seconds(model, plan.set().validation)),
       selection_(plan, model, checkpoint_, folder, context),
       recorder_(plan, selection_, pace_, folder, report, context) {}
 

@@ -27,7 +27,7 @@ TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve
   if (set.validation.empty()) return;
   const Tensor& weights = training_.model_weights();
   scoring_.emplace(runtime_, sizes_.validation.cut(), sizes_.validation.capacity(), weights,
-                   set.model.config->head(), weights, sizes_.validation.has_resampled());
+                   set.model.config->head(), weights, sizes_.validation.needs_outputs());
 }
 
 bool TrainingPlan::keep_held(TrainingSet& set, const Device& device, size_t reserved_host_bytes) {
@@ -88,7 +88,7 @@ TrainingPlan::Sizes TrainingPlan::fit(const TrainingSet& set, const Model& model
   const auto build = [&](Runtime& trial) {
     const Training training(trial, patch, config);
     TilePrograms<ValidationProgram>(trial, validation.cut(), validation.capacity(), trial.weights(),
-                                    config.head(), trial.weights(), validation.has_resampled());
+                                    config.head(), trial.weights(), validation.needs_outputs());
   };
   const size_t needed =
       Feeder(device.backend(), model.inputs, largest_box, model.target_channels()).staging_bytes() +
@@ -206,7 +206,7 @@ Scores TrainingPlan::validate(std::span<const Volume> volumes, PredictedLabels* 
     const auto read_input = reader_of(volumes[i], Parts::input, sizes_.validation.box_of(volumes[i]).origin);
     const CellArray coarse = sizes_.validation.coarse_result(volumes[i], read_input, *scoring_, feeder_,
                                                              runtime_.element(), ranks_);
-    if (volumes[i].resampling) {
+    if (sizes_.validation.is_scored_on_host(volumes[i])) {
       const Partition boxes = sizes_.validation.file_tiles_of(volumes[i]);
       for (int64_t box = 0; box < boxes.count(); ++box) {
         if (ranks_.is_mine(tiles++))

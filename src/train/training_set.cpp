@@ -12,6 +12,7 @@
 #include "train/data_defaults.h"
 #include "train/fine_tuning.h"
 #include "train/fit_normalization.h"
+#include "train/object_defaults.h"
 #include "train/share_out.h"
 #include "train/training_grid.h"
 #include "train/training_survey.h"
@@ -74,6 +75,8 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
     request.given.insert("model.spacing");
   request.config.model.spacing = config.model.spacing;
   if (before_survey) try_before_survey(request, device, before_survey);
+  if (data.finds_objects())
+    problems.push_back(input_error_of([&] { resolve_object_keys(config, train, remarks); }));
   // One of several ranks reads only the chunks of its own patches, so it holds no volume.
   size_t holding_bytes = 0;
   if (holds && context_.ranks.size() == 1) {

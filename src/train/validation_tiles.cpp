@@ -6,7 +6,7 @@ namespace ag {
 
 ValidationTiles::ValidationTiles(const Model& model, std::span<const Volume> parts,
                                  std::span<const Volume> wholes, int64_t patch_voxels)
-    : network_(model.network()) {
+    : network_(model.network()), finds_objects_(model.config->data.finds_objects()) {
   std::map<Extent, int> extents;
   for (const std::span<const Volume> volumes : {parts, wholes}) {
     for (const Volume& volume : volumes) ++extents[box_of(volume).extent];
@@ -23,7 +23,7 @@ ValidationTiles::ValidationTiles(const Model& model, std::span<const Volume> par
       const Extent extent = box_of(volume).extent;
       const auto& [last, first] = sizes_.at(extent);
       const Tiling tiling = tiling_of(network_, volume);
-      has_resampled_ |= volume.resampling.has_value();
+      needs_outputs_ |= is_scored_on_host(volume);
       const Partition tiles = volume.resampling ? file_tiles_of(volume) : Partition{extent, last};
       if (first) {
         raise_to_fit(capacity_, *cut_, tiling.periodic, *first, tiles, 0, {}, extent);
@@ -32,7 +32,7 @@ ValidationTiles::ValidationTiles(const Model& model, std::span<const Volume> par
       }
     }
   }
-  if (has_resampled_) resampling_bytes_ = file_grid_scoring_bytes(model, capacity_.largest_window());
+  if (needs_outputs_) resampling_bytes_ = file_grid_scoring_bytes(model, capacity_.largest_window());
 }
 
 // Takes how many volumes have each extent. One cut serves all those that gain by it.
@@ -77,7 +77,7 @@ Box ValidationTiles::box_of(const Volume& volume) const {
   const Tiling tiling = tiling_of(network_, volume);
   const Box& existing = volume.survey.existing;
   Box box{.extent = volume.extent};
-  if (volume.resampling) return box;  // all of it, since its tiles divide the file's grid
+  if (is_scored_on_host(volume)) return box;  // all of it, since its tiles divide the file's grid
   for (int axis = 0; axis < 3 && voxel_count(existing.extent) > 0; ++axis) {
     if (tiling.periodic[axis]) continue;
     const int cell = tiling.cell[axis];
@@ -99,7 +99,8 @@ std::vector<Tile> ValidationTiles::tiles_of(const Volume& volume) const {
 }
 
 Partition ValidationTiles::file_tiles_of(const Volume& volume) const {
-  return {volume.file_extent(), volume.resampling->inverse().size_of(sizes_.at(volume.extent).last)};
+  return {volume.file_extent(),
+          Resampling{volume.extent, volume.file_extent()}.size_of(sizes_.at(volume.extent).last)};
 }
 
 Tile ValidationTiles::tile_around(const Volume& volume, const Box& box) const {

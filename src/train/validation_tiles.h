@@ -21,11 +21,13 @@ class ValidationTiles {
   // If the volume goes through the cut network, these are the tiles of its last pass.
   std::vector<Tile> tiles_of(const Volume& volume) const;
 
-  // A resampled volume is scored in these boxes of its file's grid instead. They ask for boxes of the
-  // model's, which tile_around() gives their halos.
+  // A volume that is resampled, or whose objects are to be found, is scored from its probabilities instead,
+  // in these boxes of its file's grid. They ask for boxes of the model's, which tile_around() gives their
+  // halos.
+  bool is_scored_on_host(const Volume& volume) const { return volume.resampling || finds_objects_; }
   Partition file_tiles_of(const Volume& volume) const;
   Tile tile_around(const Volume& volume, const Box& box) const;
-  bool has_resampled() const { return has_resampled_; }
+  bool needs_outputs() const { return needs_outputs_; }  // whether any volume is such
 
   // The voxels of a forward pass that takes about as long as scoring the volume.
   double cost_of(const Volume& volume) const;
@@ -51,10 +53,11 @@ class ValidationTiles {
   void choose(const std::map<Extent, int>& volumes, int64_t most_voxels, Element element);
 
   Network network_;
+  bool finds_objects_;
   std::optional<CutNetwork> cut_;
   std::map<Extent, Sizes> sizes_;  // by the extent of a volume's box
   TileCapacity capacity_;
-  bool has_resampled_ = false;
+  bool needs_outputs_ = false;
   size_t resampling_bytes_ = 0;
 };
 

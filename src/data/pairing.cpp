@@ -320,7 +320,8 @@ Pairing pair_with(const storage::ArraySource& image, std::shared_ptr<const stora
 std::vector<std::string> first_notes(std::vector<std::string> notes) {
   constexpr size_t kMostNotes = 6;
   if (notes.size() <= kMostNotes) return notes;
-  std::ranges::stable_partition(notes, [](const std::string& note) { return note.starts_with("warning"); });
+  std::stable_partition(notes.begin(), notes.end(),
+                        [](const std::string& note) { return note.starts_with("warning"); });
   notes[kMostNotes - 1] =
       fmt::format("and {} more files do not simply lie on their input's grid", notes.size() - kMostNotes + 1);
   notes.resize(kMostNotes);

@@ -148,7 +148,7 @@ Values Builder::repeat(const Value& most, const Values& state,
   return loop(most, state, [&](const Value& index, const Values& own) {
     Values results = body(index, own);
     if (results.size() == state.size()) results.emplace_back(true);
-    std::ranges::rotate(results, results.end() - 1);
+    std::rotate(results.begin(), results.end() - 1, results.end());
     return results;
   });
 }

@@ -43,9 +43,9 @@ Value widest_gap(const Value& values, const Value& reference) {
 // What the model knows of one channel, and how it compares a volume with that.
 class Comparison {
  public:
-  Comparison(const RobustScaling& model, const Value& number, const Distribution& volume)
+  Comparison(const RobustScaling& model, Value number, const Distribution& volume)
       : model_(model),
-        number_(number),
+        number_(std::move(number)),
         volume_(volume),
         bulk_(volume.bulk),
         centre_(typical(&Reference::centre)),

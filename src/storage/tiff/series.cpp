@@ -55,7 +55,7 @@ void Series::lay_out(const std::vector<std::pair<char, int64_t>>& outer) {
 void Series::require_sound() const {
   if (!problem.empty()) throw InputError(problem);
   const auto name_of = [&](const Plane& plane) {
-    const std::string file = plane.file->path().string();
+    std::string file = plane.file->path().string();
     if (plane.file->pages.size() == 1) return file;
     return fmt::format("{}, page {}", file, plane.page - plane.file->pages.data() + 1);
   };

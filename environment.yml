@@ -13,6 +13,7 @@ dependencies:
   - blosc
   - bzip2
   - cereal
+  - charls
   - cli11
   - fmt
   - gdcm >=3
@@ -27,6 +28,7 @@ dependencies:
   - libtiff
   - lz4-c
   - nlohmann_json
+  - openjpeg
   - pugixml
   - tomlplusplus
   - zlib

@@ -7,7 +7,7 @@ HEADER_PACKAGES=(libcereal-dev libcli11-dev nlohmann-json3-dev)
 LIBRARY_PACKAGES=(libhdf5-dev libtomlplusplus-dev libhwy-dev libfmt-dev libdeflate-dev libzstd-dev libpng-dev
   libisal-dev libblosc-dev liblz4-dev liblzma-dev libbz2-dev libtiff-dev libpugixml-dev)
 BUILD_PACKAGES=(g++ cmake ninja-build pkg-config "${HEADER_PACKAGES[@]}" "${LIBRARY_PACKAGES[@]}"
-  libgdcm-dev libonnx-dev libprotobuf-dev
+  libcharls-dev libgdcm-dev libopenjp2-7-dev libonnx-dev libprotobuf-dev
   libopenmpi-dev openmpi-bin liblzf1 hdf5-plugin-lzf hdf5-filter-plugin hdf5-filter-plugin-blosc-serial bitshuffle)
 # From PyPI, to build Python's extension and to run tests/python.
 TEST_PACKAGES=(nanobind==3.1.0 numpy==2.4.6 h5py==3.16.0 pytest==9.2.0 onnxruntime==1.32.0 simpleitk==2.6.0

@@ -184,7 +184,7 @@ bool holds_series(const std::filesystem::path& folder) {
 Format dicom_format() {
   return {.name = "DICOM",
           .a_file = "a DICOM file",
-          .library = AG_GDCM,
+          .library = AG_DICOM_CODECS,
           .extensions = {dicom::kExtensions.begin(), dicom::kExtensions.end()},
           .predicted_as = "NIfTI",
           .holds_one_image = true,

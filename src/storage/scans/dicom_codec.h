@@ -1,5 +1,4 @@
-// What the program needs of GDCM: the codecs of compressed DICOM. They are in a module of their own, since
-// loading them would slow the start of every run.
+// The codecs of compressed DICOM are in a module of their own, which most runs need not load.
 #pragma once
 
 #include <cstddef>
@@ -7,15 +6,14 @@
 
 namespace ag::storage::scans::dicom {
 
+enum class Codec { none, rle, jpeg, jpeg_ls, jpeg_2000 };
+
 struct EncodedFrame {
-  const char* transfer_syntax;
-  const char* photometric_interpretation;
+  Codec codec;
   unsigned rows;
   unsigned columns;
-  unsigned short samples;
-  unsigned short bits_allocated;
-  unsigned short bits_stored;
-  bool is_signed;
+  unsigned samples;
+  size_t sample_bytes;
   std::span<const std::byte> bytes;
 };
 

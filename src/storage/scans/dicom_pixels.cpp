@@ -12,32 +12,21 @@
 namespace ag::storage::scans::dicom {
 namespace {
 
-struct Codec {
-  std::string_view uid;  // after kStandard
-  std::string_view name;
-};
+std::string_view name_of(Codec codec) {
+  return std::array{"", "RLE", "JPEG", "JPEG-LS", "JPEG 2000"}[static_cast<int>(codec)];
+}
 
-constexpr std::string_view kStandard = "1.2.840.10008.1.2.";
-constexpr std::string_view kRle = "RLE";
-constexpr std::array<Codec, 9> kCodecs{{{"5", kRle},
-                                        {"4.50", "JPEG"},
-                                        {"4.51", "JPEG"},
-                                        {"4.57", "lossless JPEG"},
-                                        {"4.70", "lossless JPEG"},
-                                        {"4.80", "JPEG-LS"},
-                                        {"4.81", "JPEG-LS"},
-                                        {"4.90", "JPEG 2000"},
-                                        {"4.91", "JPEG 2000"}}};
-
-// Empty for pixels that are not compressed.
-std::string_view codec_of(const File& file) {
+Codec codec_of(const File& file) {
+  static const std::string standard = "1.2.840.10008.1.2";
+  static const std::map<std::string, Codec> codecs{
+      {".5", Codec::rle},        {".4.50", Codec::jpeg},      {".4.51", Codec::jpeg},
+      {".4.57", Codec::jpeg},    {".4.70", Codec::jpeg},      {".4.80", Codec::jpeg_ls},
+      {".4.81", Codec::jpeg_ls}, {".4.90", Codec::jpeg_2000}, {".4.91", Codec::jpeg_2000}};
   const std::string& uid = file.text(Tag::transfer_syntax);
-  const bool is_encapsulated = file.syntax == File::Syntax::encapsulated;
-  const auto* codec = std::ranges::find_if(
-      kCodecs, [&](const Codec& each) { return uid == std::string(kStandard).append(each.uid); });
-  if (is_encapsulated && codec != kCodecs.end()) return codec->name;
-  if (!is_encapsulated && (uid.empty() || uid.starts_with(kStandard.substr(0, kStandard.size() - 1))))
-    return {};
+  if (file.syntax != File::Syntax::encapsulated && (uid.empty() || uid.starts_with(standard)))
+    return Codec::none;
+  if (uid.starts_with(standard) && codecs.contains(uid.substr(standard.size())))
+    return codecs.at(uid.substr(standard.size()));
   refuse("{}: its transfer syntax, {:.64}, is none that can be read", file.stamp.path().string(), uid);
 }
 
@@ -118,12 +107,14 @@ class FrameBlocks final : public CachedBlocks {
         stamps_(scan.stamps),
         strides_(dense_strides(scan.shape)) {
     const auto needs_module = [](const Frame& frame) {
-      return !codec_of(*frame.file).empty() && codec_of(*frame.file) != kRle;
+      const Codec codec = codec_of(*frame.file);
+      return codec != Codec::none && codec != Codec::rle;
     };
     if (std::ranges::none_of(*frames_, needs_module)) return;
     const ModuleFunction found = load_module("dicom", kDecodeFrame, ModuleSymbols::local);
     if (!found.address)
-      scan.fail("it is compressed, but anisogrid was built without GDCM or cannot load it ({})", found.error);
+      scan.fail("it is compressed, but anisogrid was built without the codecs or cannot load them ({})",
+                found.error);
     decode_ = reinterpret_cast<DecodeFrame*>(found.address);
   }
 
@@ -191,23 +182,18 @@ class FrameBlocks final : public CachedBlocks {
       bytes.read(offset, std::span(stored).last(size));
     }
     const PixelFormat& format = frame.format;
-    const auto bits = static_cast<uint16_t>(8 * size_of(format.number));
-    const std::string& colours = file.text(Tag::photometric_interpretation);
-    const EncodedFrame encoded{file.text(Tag::transfer_syntax).c_str(),
-                               format.samples == 1 ? "MONOCHROME2" : colours.c_str(),
+    const Codec codec = codec_of(file);
+    const EncodedFrame encoded{codec,
                                static_cast<unsigned>(format.rows),
                                static_cast<unsigned>(format.columns),
-                               static_cast<uint16_t>(format.samples),
-                               bits,
-                               static_cast<uint16_t>(file.number_or(Tag::bits_stored, bits)),
-                               file.number_or(Tag::pixel_representation, 0) != 0,
+                               static_cast<unsigned>(format.samples),
+                               size_of(format.number),
                                stored};
-    const std::string_view codec = codec_of(file);
-    if (codec == kRle ? decode_rle(stored, format, values)
-                      : is_whole_codestream(stored) && decode_(encoded, values))
+    if (codec == Codec::rle ? decode_rle(stored, format, values)
+                            : is_whole_codestream(stored) && decode_(encoded, values))
       return;
     refuse("{}: its {} data is truncated or damaged, or is not the image that its header describes",
-           file.stamp.path().string(), codec);
+           file.stamp.path().string(), name_of(codec));
   }
 
   Frames frames_;
@@ -226,7 +212,7 @@ void set_pixels(Scan& scan, std::vector<Frame> frames) {
   scan.type = has_one_rescale ? NumberType{first.format.number} : NumberType{.converted = true};
   scan.scale = has_one_rescale ? first.slope : 1;
   scan.offset = has_one_rescale ? first.intercept : 0;
-  const std::string_view codec = codec_of(*first.file);
+  const std::string_view codec = name_of(codec_of(*first.file));
   scan.storage =
       fmt::format("DICOM, {}{}{}{}", count_of(scan.stamps.size(), "file"), codec.empty() ? "" : ", ", codec,
                   has_one_rescale ? "" : ", with a rescale for each slice");

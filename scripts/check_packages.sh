@@ -28,12 +28,13 @@ for prefix in "$top/prefix" "$top/deb/usr" "$top/moved here"; do
 done
 
 depends=$(dpkg-deb --field build/packages/*.deb Depends)
-[[ $depends == *libhdf5*liblzf1*hdf5-plugin-lzf* && $depends != *mpi* ]] || fail "The .deb depends on: $depends"
+[[ $depends == *libgdcm*libhdf5*liblzf1*hdf5-plugin-lzf* && $depends != *mpi* ]] || fail "The .deb depends on: $depends"
 
 # This machine has every library and plugin, so ask the loader which ones the .tar.gz took.
 for filter in "${filters[@]}"; do
   LD_DEBUG=libs "$top/link" inspect tests/install/filters.h5 --dataset "$filter" 2>>"$top/loaded" >/dev/null
 done
+LD_DEBUG=libs "$top/link" inspect tests/install/compressed.dcm 2>>"$top/loaded" >/dev/null
 grep -q 'calling init: .*/moved here/.*libhdf5' "$top/loaded" || fail "The .tar.gz did not load its own HDF5"
 if grep 'calling init:' "$top/loaded" | grep -Ev '/moved here/|/(ld-linux|lib(c|m|dl|rt|pthread|resolv)\.so)'; then
   fail "The .tar.gz took those from the host"

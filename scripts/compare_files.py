@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Times `predict` from file to file: beside PyTorch with h5py, under a memory limit, and as batches grow.
+"""Times `predict` from file to file: beside PyTorch, under a memory limit, and as batches grow.
 
 The peer runs the same trained model, writes the same datasets with the same compression, and must agree.
 anisogrid's time is its whole process's; the peer's leaves out starting Python and importing PyTorch.
-Needs torch, h5py and GNU time.
+Needs torch, h5py, nibabel and GNU time.
 """
 
 import argparse
@@ -11,9 +11,11 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 import h5py
+import nibabel as nib
 import numpy as np
 import torch
 from torch.nn import functional
@@ -26,6 +28,8 @@ MODELS: dict[str, tuple[Callable[[list[int], Shape, str], Network], list[int], l
     "gcn": (Gcn, [1, 16, 16, 3], ["slices", "conv3d"]),
     "multigrid": (Multigrid, [1, 16, 32, 64, 3], ["shifts", "conv3d"]),
 }
+# A whole CT would take PyTorch 5 GB for each tensor, so it gets such tiles, with a halo of the model's reach.
+TILES: dict[str, tuple[Shape, int]] = {"gcn": ((100, 128, 128), 3), "multigrid": ((300, 256, 256), 24)}
 
 
 def write_scan(path: Path, shape: Shape, seed: int, with_labels: bool = False) -> Path:
@@ -55,8 +59,21 @@ def write_crops(folder: Path, count: int, with_labels: bool = False) -> Path:
     return folder
 
 
+def as_nifti(folder: Path) -> Path:
+    """Replaces the scans with int16 ones of 12 bits in LPS, as a CT scanner's are."""
+    random = np.random.default_rng(0)
+    for path in sorted(folder.iterdir()):
+        with h5py.File(path) as file:
+            raw = file["raw"][()].astype("i2")
+        raw = 16 * raw + random.integers(-1024, -1008, raw.shape, "i2")
+        nib.Nifti1Image(raw.T, np.diag([-1, -1, 1, 1])).to_filename(path.with_suffix(".nii.gz"))
+        path.unlink()
+    return folder
+
+
 def train(folder: Path, architecture: str) -> Path:
     data = {"task": "classify", "train": str(write_crops(folder / "train", 8, with_labels=True))}
+    data["normalize"] = "volume"
     model = model_keys(architecture, MODELS[architecture][1])
     config = write_config(folder / "c.toml", data=data, model=model, train={"precision": "fp32"})
     return Path(run("train", config, "-o", folder / architecture, "--set", "train.steps=150")["model"])
@@ -78,6 +95,35 @@ def predict_with_torch(network: Network, inputs: Path, out: Path) -> float:
             gzip = {"compression": "gzip", "compression_opts": 1}
             file.create_dataset("predictions", data=probabilities, chunks=(1, *chunk), shuffle=True, **gzip)
             file.create_dataset("labels", data=scores.argmax(-1).byte(), chunks=chunk, **gzip)
+    return time.perf_counter() - start
+
+
+def labels_in_tiles(network: Network, values: torch.Tensor, tile: Shape, halo: int) -> torch.Tensor:
+    labels = torch.empty(values.shape, dtype=torch.uint8)
+    for corner in product(*(range(0, length, size) for length, size in zip(values.shape, tile, strict=True))):
+        box = tuple(slice(first, first + size) for first, size in zip(corner, tile, strict=True))
+        window = tuple(slice(max(part.start - halo, 0), part.stop + halo) for part in box)
+        inner = tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, window, strict=True))
+        network.resize(values[window].shape)
+        labels[box] = network(values[window].contiguous()[..., None])[inner].argmax(-1)
+    return labels
+
+
+@torch.inference_mode()
+def predict_with_nibabel(network: Network, inputs: Path, out: Path, tile: Shape, halo: int) -> float:
+    out.mkdir(exist_ok=True)
+    start = time.perf_counter()
+    for path in sorted(inputs.iterdir()):
+        image = nib.load(path)
+        turn = nib.io_orientation(image.affine)
+        raw = torch.from_numpy(
+            nib.apply_orientation(np.asarray(image.dataobj), turn).T.astype("f4", order="C")
+        )
+        deviation, mean = torch.std_mean(raw, correction=0)
+        labels = labels_in_tiles(network, raw.sub_(mean).div_(deviation), tile, halo).numpy().T
+        back = nib.orientations.ornt_transform(nib.io_orientation(np.eye(4)), turn)
+        output = nib.Nifti1Image(nib.apply_orientation(labels, back), image.affine)
+        output.to_filename(out / path.name.replace(".nii", "_predictions.nii"))
     return time.perf_counter() - start
 
 
@@ -116,6 +162,35 @@ def beside_torch(folder: Path, models: dict[str, Path], rounds: int) -> None:
             )
 
 
+def beside_nibabel(folder: Path, models: dict[str, Path], rounds: int) -> None:
+    print(
+        "| input | model | anisogrid s | peak MiB | PyTorch and nibabel s (form) | gain |\n"
+        + "|---" * 6
+        + "|"
+    )
+    cases = {
+        "200 .nii.gz of about 36x50x35": as_nifti(write_crops(folder / "crops", 200)),
+        "512x512x300 .nii.gz": as_nifti(write_scan(folder / "ct" / "scan.h5", (300, 512, 512), 0).parent),
+    }
+    for (name, inputs), (architecture, model) in product(cases.items(), models.items()):
+        kind, widths, forms = MODELS[architecture]
+        ours, theirs = [], []
+        for _, form in product(range(rounds), forms):
+            ours.append(predict(model, inputs, folder / "ours"))
+            network = kind(widths, (1, 1, 1), form).load(model)
+            theirs.append(
+                (predict_with_nibabel(network, inputs, folder / "nibabel", *TILES[architecture]), form)
+            )
+        for output in (folder / "ours").iterdir():
+            a, b = (np.asarray(nib.load(path).dataobj) for path in (output, folder / "nibabel" / output.name))
+            # Rounding decides where two classes tie.
+            if np.count_nonzero(a != b) > 2 + 1e-5 * a.size:
+                raise SystemExit(f"{output.name}: {np.count_nonzero(a != b)} labels differ")
+        (own, peak), (seconds, form) = min(ours), min(theirs)
+        times = f"{own:.2f} | {peak:.0f} | {seconds:.1f} ({form})"
+        print(f"| {name} | {architecture} | {times} | {seconds / own:.1f}x |", flush=True)
+
+
 def under_a_limit(folder: Path, models: dict[str, Path], rounds: int) -> None:
     print("| model | s | Mvoxels/s | in memory | share | peak MiB |\n" + "|---" * 6 + "|")
     scan = write_scan(folder / "large" / "scan.h5", (512, 1024, 1024), 0)
@@ -148,7 +223,7 @@ def as_batches_grow(folder: Path, models: dict[str, Path], rounds: int) -> None:
 
 def main() -> None:
     tune_allocator()
-    parts = {"peer": beside_torch, "limit": under_a_limit, "growth": as_batches_grow}
+    parts = {"peer": beside_torch, "nifti": beside_nibabel, "limit": under_a_limit, "growth": as_batches_grow}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--rounds", type=int, default=2)

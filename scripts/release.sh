@@ -24,7 +24,7 @@ scripts/check_conda.sh
 # PYTHON may name an interpreter that already has these packages.
 if [[ -z ${PYTHON:-} ]]; then
   need_packages python3-dev
-  need_python build/peers torch torch_geometric h5py scipy
+  need_python build/peers torch torch_geometric h5py nibabel scipy
   PYTHON=build/peers/bin/python
 fi
 "$PYTHON" scripts/check_parity.py

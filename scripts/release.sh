@@ -11,6 +11,7 @@ build build-release anisogrid -DANISOGRID_WERROR=ON
 scripts/quickstart.sh
 build/anisogrid selftest --rounds 60 --seed "$RANDOM"
 ANISOGRID_KILLS=50 /usr/bin/python3 -B -m pytest -q -p no:cacheprovider tests/cli/test_resume.py
+ANISOGRID_ROUNDS=6 build/venv/bin/python -B -m pytest -q -p no:cacheprovider tests/python/test_export.py
 
 # The packages to publish, in build/packages, with every GPU architecture.
 scripts/check_packages.sh build-release
@@ -24,7 +25,7 @@ scripts/check_conda.sh
 # PYTHON may name an interpreter that already has these packages.
 if [[ -z ${PYTHON:-} ]]; then
   need_packages python3-dev
-  need_python build/peers torch torch_geometric h5py nibabel scipy
+  need_python build/peers imagecodecs tifffile torch torch_geometric h5py nibabel scipy
   PYTHON=build/peers/bin/python
 fi
 "$PYTHON" scripts/check_parity.py
@@ -32,6 +33,7 @@ fi
 "$PYTHON" scripts/compare_features.py
 "$PYTHON" scripts/compare_files.py
 "$PYTHON" scripts/compare_ranks.py
+"$PYTHON" scripts/compare_tiff.py
 "$PYTHON" scripts/measure_objects.py
 
 need_python build/ome ome-zarr h5py

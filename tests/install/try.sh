@@ -19,6 +19,7 @@ trap 'cat log >&3; echo "$program failed at: $BASH_COMMAND" >&3' ERR
 "$program" train rock/rock_anisotropic.toml -o run --set train.steps=3
 "$program" predict run/model.h5 rock/test -o predictions
 test -s predictions/rock_4_predictions.h5
+"$program" export run/model.h5 -o rock.onnx
 
 for extension in nii.gz nrrd mha mrc tif npy ome.zarr; do
   "$program" predict run/model.h5 rock/test -o formats --format $extension

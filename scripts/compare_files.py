@@ -176,7 +176,7 @@ def beside_nibabel(folder: Path, models: dict[str, Path], rounds: int) -> None:
         kind, widths, forms = MODELS[architecture]
         ours, theirs = [], []
         for _, form in product(range(rounds), forms):
-            ours.append(predict(model, inputs, folder / "ours"))
+            ours.append(predict(model, inputs, folder / "ours", "--set", "data.orientation=RAS"))
             network = kind(widths, (1, 1, 1), form).load(model)
             theirs.append(
                 (predict_with_nibabel(network, inputs, folder / "nibabel", *TILES[architecture]), form)

@@ -59,34 +59,32 @@ void warn_of_unknown_direction(std::span<const BatchFile> files, const Model& mo
   if (model.config->data.direction || found == files.end()) return;
   log.note(fmt::format(
       "warning: {} has a descending axis, and this model does not record which way its training files ran, "
-      "so "
-      "files are read as they are stored; to have them reversed where needed, pass `overrides` "
+      "so files are read as they are stored; to have them reversed where needed, pass `overrides` "
       "data.direction",
       found->path.string()));
 }
 
-// Where only one of the model and a file knows its orientation, the other's is a guess.
-void warn_of_unknown_orientation(std::span<const BatchFile> files, const Model& model, const Log& log) {
+// Where only one of the model and a file knows its orientation, a guess at the other could swap left and
+// right unseen. A scan in RAS is no exception, since the model's arrays may have lain in any way.
+void require_known_orientation(std::span<const BatchFile> files, const Model& model) {
+  if (!model.config->data.orientation.empty()) return;
   const auto found = std::ranges::find_if(files, [&](const BatchFile& file) {
-    if (!file.error.empty() || !model.config->data.orientation.empty()) return false;
-    return model.is_anatomical ? file.orientation.empty()
-                               : !file.orientation.empty() && file.orientation != kUsualOrientation;
+    return file.error.empty() && file.directions.is_anatomical != model.is_anatomical;
   });
   if (found == files.end()) return;
   if (model.is_anatomical) {
-    log.note(fmt::format(
-        "warning: {0} does not state how it lies in the body, as the model's training files did, so its x, y "
-        "and z "
-        "are taken to run {1}; pass `overrides` data.orientation={1} if they do, or give the right letters",
-        found->path.string(), kUsualOrientation));
-  } else {
-    log.note(
-        fmt::format("warning: the model's training files did not state how they lay in the body, so {0} is "
-                    "turned from {1} "
-                    "to {2}; pass `overrides` data.orientation={2} if they lay so, or give their letters, or "
-                    "data.orientation=stored to turn nothing",
-                    found->path.string(), found->orientation, kUsualOrientation));
+    refuse(
+        "{}: it does not state how it lies in the body, and the model's training files did. Say towards "
+        "which sides its x, y and z run: for left, posterior and superior, pass `overrides` "
+        "data.orientation=LPS",
+        found->path.string());
   }
+  refuse(
+      "{}: it lies in the body as {}, but the model's training files did not state how they lay. Say towards "
+      "which sides their x, y and z ran: for right, anterior and superior, pass `overrides` "
+      "data.orientation=RAS. If they kept the order in which such files are stored, pass `overrides` "
+      "data.orientation=stored",
+      found->path.string(), found->orientation);
 }
 
 }  // namespace
@@ -143,8 +141,8 @@ std::vector<BatchFile> check_files(std::span<const std::string> arguments, const
   }
   if (problems.size() == files.size()) refuse_problems(problems);
   for (const std::string& problem : problems) log.note("error: " + problem);
+  require_known_orientation(files, model);
   warn_of_unknown_direction(files, model, log);
-  warn_of_unknown_orientation(files, model, log);
   return files;
 }
 

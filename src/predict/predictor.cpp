@@ -83,14 +83,25 @@ std::vector<Model> open_models(const ModelRequest& request) {
   const auto purpose = [](const Model& model) {
     const DataConfig& data = model.config->data;
     return std::tuple(model.inputs, model.outputs, model.config->head(), data.input, data.mask, data.axes,
-                      data.classes, data.lead, data.target_transform, data.orientation,
-                      model.seen_orientation());
+                      data.classes, data.lead, data.target_transform);
+  };
+  // All members are given the same tiles. Without data.orientation, it is not known whether a model of arrays
+  // saw them as a model of scans does.
+  const auto view = [](const Model& model) {
+    const std::string& given = model.config->data.orientation;
+    return std::tuple(given, model.seen_orientation(), given.empty() && model.is_anatomical);
   };
   for (const anisogrid::Model& member : request.ensemble) {
     models.push_back(open(member));
     if (purpose(models.back()) != purpose(models.front())) {
       refuse("`ensemble` {}: its input datasets, task or classes are not those of {}", model_name(member),
              model_name(request.model));
+    }
+    if (view(models.back()) != view(models.front())) {
+      refuse(
+          "`ensemble` {}: it may not see scans in the orientation that {} does; if both were trained in RAS, "
+          "pass `overrides` data.orientation=RAS",
+          model_name(member), model_name(request.model));
     }
     // Classes say what each output means. Without them, only the target does.
     const Config& first = models.front().config;

@@ -58,7 +58,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
                                       *model_.lead_seconds, first_file_, *lead, path.string()));
         model_.lead_seconds.reset();
       }
-      note_orientation(*file, remarks);
+      note_orientation(*file);
       std::ranges::copy(file->pairing_notes(), std::back_inserter(pairing_notes));
       file->require_channels(model_.inputs, model_.target_channels(), first_file_);
       if (const auto named = static_cast<int>(draft_.data.channel_names.size()); named > 0)
@@ -103,16 +103,18 @@ const Reading& TrainingFiles::validation_reading() {
   return *validation_reading_;
 }
 
-void TrainingFiles::note_orientation(const VolumeFile& file, std::vector<std::string>& remarks) {
+// Refuses the first file that would leave some of the volumes turned to RAS, and others as they are stored.
+void TrainingFiles::note_orientation(const VolumeFile& file) {
   model_.is_anatomical |= file.directions().is_anatomical;
   std::string& first = file.directions().is_anatomical ? first_oriented_ : first_unoriented_;
   if (!first.empty()) return;
   first = file.path().string();
   if (first_oriented_.empty() || first_unoriented_.empty()) return;
-  remarks.push_back(
-      fmt::format("warning: {} states how it lies in the body, and {} does not, so that is taken to be {}; "
-                  "data.orientation says how such files lie",
-                  first_oriented_, first_unoriented_, kUsualOrientation));
+  refuse(
+      "{} states how it lies in the body, and {} does not. Set data.orientation to the sides that x, y and z "
+      "run towards in such files, as in \"LPS\" for left, posterior and superior, or to \"stored\" to "
+      "turn no file",
+      first_oriented_, first_unoriented_);
 }
 
 void TrainingFiles::note_chunks(const VolumeFile& file) {

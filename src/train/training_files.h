@@ -37,7 +37,7 @@ class TrainingFiles {
 
  private:
   const Reading& validation_reading();
-  void note_orientation(const VolumeFile& file, std::vector<std::string>& remarks);
+  void note_orientation(const VolumeFile& file);
   void note_chunks(const VolumeFile& file);
 
   Model& model_;

@@ -18,7 +18,8 @@ def train_probe(desk, channels=1, task="regress"):
     raw = noise(desk, channels, 4, 5, 6)
     desk.write("a.h5", raw=raw, label=raw[0] // 34)
     desk.train(
-        data={"task": task, "spacing": [1, 1, 1]}, model={"weights": "direction", "activation": "none"}
+        data={"task": task, "spacing": [1, 1, 1], "orientation": "RAS"},
+        model={"weights": "direction", "activation": "none"},
     )
 
 

@@ -175,7 +175,7 @@ def test_ranks_write_the_same_table(blotches):
 def test_a_tilted_scan_is_measured_in_millilitres_and_in_the_world(desk, order):
     raw = ndimage.gaussian_filter(desk.random.normal(size=(12, 11, 9)), 1).astype("f4")
     desk.write("a.h5", raw=raw, label=np.digitize(raw, [0.15, 0.3]))
-    desk.train(model={"channels": []}, train={"steps": 60, "learning_rate": 0.3})
+    desk.train(data={"orientation": "RAS"}, model={"channels": []}, train={"steps": 60, "learning_rate": 0.3})
     affine = np.eye(4)
     affine[:3] = [[-0.8, 0.1, 0, 40], [0.1, 0.8, 0.5, -7], [0, 0, 2.5, 120]]
     affine[:, :3] = affine[:, order]

@@ -18,6 +18,7 @@ CODES = ["".join(code) for order in itertools.permutations(SIDES) for code in it
 SPACING = (1.0, 1.5, 2.5)
 LABELS = {"train": "a.nii.gz", "target": "{stem}_label.nii.gz"}
 ONE_SIDED = {"weights": "direction"}
+IN_RAS = ("--set", "data.orientation=RAS")
 
 
 def scan(desk, shape=(11, 9, 7), spacing=SPACING, angles=(0, 0, 0)):
@@ -81,7 +82,7 @@ def test_all_48_orientations_give_one_prediction_which_overlays(desk, angles, re
 
     # An array in RAS order takes none of the paths that turn a scan.
     as_array(desk, "plain.h5", image)
-    expected = desk.predict("plain.h5").T
+    expected = desk.predict("plain.h5", *IN_RAS).T
     for code in CODES:
         given = nibabel.load(desk / f"scans/{code}.nii.gz")
         labels, chances = (
@@ -124,9 +125,11 @@ def test_a_model_of_arrays_is_told_how_they_lay(desk, converted):
     desk.train(model=ONE_SIDED)
     expected = values(stored_as(nibabel.Nifti1Image(desk.predict("a.h5").T, array.affine), "RAS"))
     stored_as(image, "PSL").to_filename(desk / "b.nii.gz")
-
-    guessed, notes = predict(desk, "b.nii.gz")
-    assert "warning" in notes and "--set data.orientation=RAS" in notes
+    image.to_filename(desk / "ras.nii.gz")
+    for name in ("b.nii.gz", "ras.nii.gz"):
+        message = desk.refusal("predict", "run/model.h5", "a.h5", name, "-o", "x")
+        assert name in message and "--set data.orientation=RAS" in message
+    guessed, _ = predict(desk, "b.nii.gz", *IN_RAS)
     assert np.allclose(guessed, expected, atol=1e-5) == (converted == "RAS")
     told = ("--set", f"data.orientation={converted}")
     found, notes = predict(desk, "b.nii.gz", *told)
@@ -139,8 +142,9 @@ def test_a_model_of_scans_is_told_how_an_array_lies(desk):
     train_on_scan(desk)
     expected, _ = predict(desk, "a.nii.gz")
     array = nibabel.load(desk / "a.nii.gz")
-    as_array(desk, "b.h5", array)
-    assert "data.orientation" in desk.run("predict", "run/model.h5", "b.h5", "-o", "out").stderr
+    as_array(desk, "b.h5", array, label=values(nibabel.load(desk / "a_label.nii.gz")).T)
+    for words in (("predict", "-o", "x"), ("evaluate", "--set", "data.target=label")):
+        assert "--set data.orientation=" in desk.refusal(*words, "run/model.h5", "b.h5")
     found = desk.predict("b.h5", "--set", "data.orientation=PIL")
     np.testing.assert_allclose(
         values(stored_as(nibabel.Nifti1Image(found.T, array.affine), "RAS")), expected, atol=1e-5
@@ -156,7 +160,7 @@ def test_a_model_of_the_first_release_predicts_on_the_scans_that_were_converted_
     model = Path(__file__).parent / "format1/multigrid_classify.h5"
     channels = desk.read(model, "channels")[0]
     image = stored_as(scan(desk, (11, 9, 7, channels)), "SLP")
-    options = ["--set", "data.orientation=RAS"]
+    options = [*IN_RAS]
     if not has_affine:
         image = nibabel.Nifti1Image(values(image), None)
         options += ["--set", 'data.direction=["ascending", "ascending", "descending"]']
@@ -167,21 +171,32 @@ def test_a_model_of_the_first_release_predicts_on_the_scans_that_were_converted_
     np.testing.assert_allclose(found, desk.read("out/b_predictions.h5", "predictions").T, atol=1e-5)
 
 
-def test_training_warns_of_files_of_which_only_some_state_their_orientation(desk):
+def test_training_refuses_files_of_which_only_some_state_their_orientation(desk):
     save_case(desk, "a", scan(desk))
     for end in ("", "_label"):
         bare = nibabel.Nifti1Image(values(nibabel.load(desk / f"a{end}.nii.gz")), None)
         bare.to_filename(desk / f"b{end}.nii.gz")
     config = desk.config(LABELS | {"train": ["a.nii.gz", "b.nii.gz"]})
-    assert "b.nii.gz does not" in desk.run("train", config, "-o", "run").stderr
-    assert "does not" not in desk.run("train", config, "-o", "told", "--set", "data.orientation=RAS").stderr
+    assert "b.nii.gz does not" in desk.refusal("train", config, "-o", "run")
+    desk.run("train", config, "-o", "told", *IN_RAS)
+
+
+def test_an_ensemble_of_a_model_of_scans_and_one_of_arrays_is_told_how_those_lay(desk):
+    image = scan(desk)
+    as_array(desk, "a.h5", image, label=save_case(desk, "a", image).T)
+    desk.train(data=LABELS)
+    desk.train("arrays")
+    words = ("predict", "run/model.h5", "a.nii.gz", "-o", "out", "--ensemble", "arrays/model.h5")
+    assert "orientation" in desk.refusal(*words)
+    assert "orientation" in desk.refusal(*words, "--set", "data.orientation=LPS")
+    desk.run(*words, *IN_RAS)
 
 
 def test_a_slice_is_a_picture_however_it_cuts_the_body(desk):
     train_on_scan(desk)
     sagittal = scan(desk, (1, 9, 7))
     as_array(desk, "flat.h5", nibabel.Nifti1Image(values(sagittal)[0][..., None], np.diag([1.5, 2.5, 1, 1])))
-    expected = desk.predict("flat.h5").T[None, :, :, 0]
+    expected = desk.predict("flat.h5", *IN_RAS).T[None, :, :, 0]
     for code in ("RAS", "PIL", "SRA"):
         stored_as(sagittal, code).to_filename(desk / "b.nii.gz")
         np.testing.assert_allclose(predict(desk, "b.nii.gz")[0], expected, atol=1e-5)

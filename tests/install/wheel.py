@@ -39,7 +39,7 @@ if h5py := modules.get("h5py"):
 if itk := modules.get("SimpleITK"):
     for name in ("scan.nrrd", "scan.mha", "scan.tif"):
         itk.WriteImage(itk.GetImageFromArray(raw), name)
-        (output,) = model.predict(name, out="out", overwrite=True)
+        (output,) = model.predict(name, out="out", overwrite=True, overrides={"data.orientation": "stored"})
         assert (itk.GetArrayFromImage(itk.ReadImage(output)) == label).mean() > 0.99, name
 
 if torch := modules.get("torch"):

@@ -23,7 +23,7 @@ def scan(values, is_vector=False):
 def train(desk, values):
     """Returns the probabilities for (c, z, y, x) values in LPS."""
     desk.write("a.h5", raw=values[..., ::-1, ::-1], label=values[0] // 34)
-    desk.train(data={"spacing": [1, 1, 1]}, model={"weights": "direction"})
+    desk.train(data={"spacing": [1, 1, 1], "orientation": "RAS"}, model={"weights": "direction"})
     return desk.predict("a.h5")[..., ::-1, ::-1]
 
 

@@ -258,3 +258,24 @@ def test_compressed_frames_in_several_fragments(desk, kind):
     assert "truncated or damaged" in desk.refusal("inspect", write([frame, frame[:2000]]))
     dataset.Rows = 60
     assert "not the image that its header describes" in desk.refusal("inspect", write([frame, frame]))
+
+
+def test_the_slices_of_a_micro_ct_are_micrometres_apart(desk):
+    values, affine = noise(desk, 4, 5, 6), np.diag([-0.004, -0.004, 0.004, 1])
+    found = assert_read_as(desk, series(desk, values, affine=affine, AcquisitionNumber=int), values, affine)
+    assert found["spacing"] == pytest.approx([4, 4, 4])
+
+
+def test_acquisitions_that_are_shifted_within_the_plane_are_no_channels(desk):
+    shifted = OBLIQUE.copy()
+    shifted[:3, 3] += 2 * OBLIQUE[:3, 0]
+    series(desk, noise(desk, 4, 5, 6), prefix="a", AcquisitionNumber=1)
+    series(desk, noise(desk, 4, 5, 6), prefix="b", affine=shifted, AcquisitionNumber=2)
+    assert "1 mm aside" in desk.refusal("inspect", "s")
+
+
+def test_the_phases_of_a_gated_spect_are_no_slices(desk):
+    values = noise(desk, 6, 5, 6)
+    spect = placed(0) | {"Modality": "NM", "NumberOfFrames": 6, "SpacingBetweenSlices": 3}
+    assert_read_as(desk, save(desk, "s.dcm", values, NumberOfSlices=6, **spect), values, OBLIQUE)
+    assert "not one volume" in desk.refusal("inspect", save(desk, "s.dcm", values, NumberOfSlices=3, **spect))

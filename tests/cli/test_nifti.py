@@ -188,3 +188,17 @@ def test_a_wrong_checksum_and_a_missing_partner(desk):
     save(desk, "s.hdr", noise(desk, 4, 5, 6), kind=nib.Nifti1Pair)
     (desk / "s.img").unlink()
     assert "s.img is missing" in desk.refusal("inspect", "s.hdr")
+
+
+def test_a_spacing_that_was_set_after_an_identity_affine_counts(desk):
+    image = nib.Nifti1Image(noise(desk, 6, 5, 4), np.eye(4))
+    image.header.set_zooms((0.5, 0.75, 3))
+    image.to_filename(desk / "s.nii")
+    np.testing.assert_array_equal(nib.load(desk / "s.nii").get_sform(), np.eye(4))
+    assert desk.json("inspect", "s.nii")["spacing"] == [3000, 750, 500]
+
+
+def test_a_small_compressed_file_that_promises_terabytes(desk):
+    patch(desk, save(desk, "s.nii", noise(desk, 4, 5, 6)), dim=[3, 8000, 8000, 8000, 1, 1, 1, 1])
+    (desk / "s.nii.gz").write_bytes(gzip.compress((desk / "s.nii").read_bytes()))
+    assert "compressed bytes cannot hold" in desk.refusal("inspect", "s.nii.gz")

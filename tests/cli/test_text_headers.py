@@ -168,3 +168,13 @@ def test_truncation(desk):
 )
 def test_contradictions(desk, write, fields, cause):
     assert cause in desk.refusal("inspect", write(desk, noise(desk, 4, 5, 6).tobytes(), **fields))
+
+
+def test_a_header_that_describes_only_part_of_its_data_file(desk):
+    values = noise(desk, 40, 5, 6)
+    (desk / "s.raw").write_bytes(values.tobytes() + bytes(160))  # padded to a multiple of 512
+    assert desk.json("inspect", meta(desk, b"", "s.mhd", "s.raw", DimSize="6 5 40"))["max"] == values.max()
+    meta(desk, b"", "s.mhd", "s.raw", DimSize="6 5 40", ElementType="MET_UCHAR")
+    assert "describes 1200 bytes of s.raw, which has 2560" in desk.refusal("inspect", "s.mhd")
+    nrrd(desk, b"", "s.nhdr", sizes="4 5 40", data_file="s.raw")
+    assert "describes 1600 bytes" in desk.refusal("inspect", "s.nhdr")

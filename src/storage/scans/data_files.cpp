@@ -155,6 +155,31 @@ class JoinedStream final : public InputStream {
   std::unique_ptr<InputStream> part_;
 };
 
+// `share` is the bytes of the values that the header expects in each file.
+void require_fitting_sizes(const DataFiles& files, const Scan& scan, int64_t share) {
+  constexpr int64_t kDiskBlock = 512;  // old programs pad a file to a whole one
+  constexpr int64_t kBestDeflateRatio = 1032;
+  const bool is_deflated = files.coding == Coding::gzip || files.coding == Coding::zlib;
+  // A header that skips nothing describes all of its data file. Such headers are often typed by hand.
+  const bool holds_only_values = files.coding == Coding::raw && files.offset == 0 && files.lines == 0 &&
+                                 files.decoded_bytes == 0 && !files.is_at_end;
+  if (!is_deflated && !holds_only_values) return;
+  for (const std::filesystem::path& path : files.paths) {
+    const int64_t size = FileStamp(path).size();
+    // Decoding would notice this too, but only after memory or disk had been set aside for the values.
+    if (is_deflated && share / kBestDeflateRatio > size) {
+      scan.fail("it is truncated, or its header is damaged: {} compressed bytes cannot hold {} of {}", size,
+                describe(scan.shape), describe(scan.type));
+    }
+    if (holds_only_values && size - share >= kDiskBlock) {
+      scan.fail(
+          "its header describes {} bytes of {}, which has {}; check its sizes, its type of number and the "
+          "bytes to skip",
+          share, path.filename().string(), size);
+    }
+  }
+}
+
 std::unique_ptr<const BlockSource> blocks_in(const DataFiles& files, const Scan& scan, BlockCache& cache) {
   const DenseArray array{scan.path.string(), scan.stamps, scan.type, scan.shape};
   const std::filesystem::path& first = files.paths.front();
@@ -162,6 +187,7 @@ std::unique_ptr<const BlockSource> blocks_in(const DataFiles& files, const Scan&
   if (value_count(scan.shape) / scan.shape.back() % count != 0)
     scan.fail("it is {}, which its {} data files cannot share equally", describe(scan.shape), count);
   const int64_t share = value_count(scan.shape) / count * static_cast<int64_t>(scan.type.bytes());
+  require_fitting_sizes(files, scan, share);
   if (count == 1 && files.coding == Coding::raw)
     return file_blocks(array, first, start_in(first, files, share) + files.decoded_bytes, cache);
   return stream_blocks(

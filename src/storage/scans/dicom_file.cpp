@@ -45,7 +45,7 @@ Kept how_kept(Tag tag) {
   // clang-format off
   switch (tag) {
     case samples_per_pixel: case planar_configuration: case rows: case columns: case bits_allocated:
-    case bits_stored: case high_bit: case pixel_representation: case modality_lut:
+    case bits_stored: case high_bit: case pixel_representation: case modality_lut: case number_of_slices:
       return {true, Number::uint16};
     case temporal_position_index:
       return {true, Number::uint32};

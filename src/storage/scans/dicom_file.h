@@ -49,6 +49,7 @@ enum class Tag : uint32_t {
   rescale_intercept = 0x0028'1052,
   rescale_slope = 0x0028'1053,
   modality_lut = 0x0028'3002,  // its descriptor
+  number_of_slices = 0x0054'0081,
   frame_reference_time = 0x0054'1300,
   grid_frame_offsets = 0x3004'000C,
   dose_grid_scaling = 0x3004'000E,

@@ -96,6 +96,14 @@ std::vector<double> frame_offsets(const File& file, size_t count) {
     return std::vector<double>(count);
   if (!offsets.empty()) return file.numbers(Tag::grid_frame_offsets, 0, count);
   const double step = file.text(Tag::frame_time).empty() ? file.number_or(Tag::spacing_between_slices, 0) : 0;
+  // A gated SPECT has all slices of each phase of the heartbeat in turn.
+  const double slices = file.number_or(Tag::number_of_slices, 0);
+  if (step != 0 && slices > 0 && slices != static_cast<double>(count)) {
+    refuse_image(
+        file,
+        fmt::format("its {} frames are not one volume, since its NumberOfSlices is {}; convert it to NIfTI",
+                    count, slices));
+  }
   for (size_t i = 0; i < count && step != 0; ++i) offsets.push_back(static_cast<double>(i) * step);
   return offsets;
 }

@@ -5,10 +5,10 @@
 namespace ag::storage::scans::dicom {
 namespace {
 
-constexpr double kSamePosition = 0.01;  // in mm
-
 // The frames at one position.
 using Slice = std::vector<Frame>;
+
+double pixel_size(const Frame& frame) { return std::min(frame.spacing[0], frame.spacing[1]); }
 
 void require_alike(const std::vector<Frame>& frames, const Scan& scan) {
   const Frame& first = frames.front();
@@ -117,29 +117,39 @@ Point slice_step(const std::vector<Slice>& slices, const Point& normal, const Sc
     return difference(slice[0].plane->position, first.plane->position);
   };
   const Point step = scaled(from_first(slices.back()), 1 / static_cast<double>(slices.size() - 1));
-  const auto error_of = [&](size_t k) {
-    return difference(from_first(slices[k]), scaled(step, static_cast<double>(k)));
-  };
   // Positions are rounded, sometimes to a tenth of a mm.
   for (size_t k = 0; k < slices.size(); ++k) {
-    if (std::abs(dot(error_of(k), normal)) > 0.1 * dot(step, normal)) refuse_gaps(slices, normal, scan);
-  }
-  for (size_t k = 0; k < slices.size(); ++k) {
-    const double aside =
-        std::hypot(dot(error_of(k), first.plane->along_row), dot(error_of(k), first.plane->along_column));
-    if (aside > std::max(0.5 * std::min(first.spacing[0], first.spacing[1]), kSamePosition))
-      scan.fail("its slices do not lie along one line: {} is {:.4g} mm aside", slices[k][0].name(), aside);
+    const Point error = difference(from_first(slices[k]), scaled(step, static_cast<double>(k)));
+    if (std::abs(dot(error, normal)) > 0.1 * dot(step, normal)) refuse_gaps(slices, normal, scan);
   }
   return step;
 }
 
+// Every echo and time counts, since they are paired voxel by voxel.
+void require_in_line(const std::vector<Slice>& slices, const Point& step, const Scan& scan) {
+  const Frame& first = slices.front().front();
+  for (size_t k = 0; k < slices.size(); ++k) {
+    for (const Frame& frame : slices[k]) {
+      const Point error = difference(difference(frame.plane->position, first.plane->position),
+                                     scaled(step, static_cast<double>(k)));
+      const double aside =
+          std::hypot(dot(error, first.plane->along_row), dot(error, first.plane->along_column));
+      if (aside > 0.5 * pixel_size(first))
+        scan.fail("its slices do not lie along one line: {} is {:.4g} mm aside", frame.name(), aside);
+    }
+  }
+}
+
 void stack_by_position(std::vector<Frame>& frames, Scan& scan) {
+  if (pixel_size(frames[0]) == 0) scan.fail("{} has a position, but no PixelSpacing", frames[0].name());
+  // In mm. The slices of a micro-CT may be closer than a hundredth.
+  const double same_position = std::min(0.01, 0.1 * pixel_size(frames[0]));
   const Point normal = normalised(cross(frames[0].plane->along_row, frames[0].plane->along_column));
   const auto height = [&](const Frame& frame) { return dot(frame.plane->position, normal); };
   std::ranges::stable_sort(frames, {}, height);
   std::vector<Slice> slices;
   for (const Frame& frame : frames) {
-    if (slices.empty() || height(frame) - height(slices.back().front()) > kSamePosition)
+    if (slices.empty() || height(frame) - height(slices.back().front()) > same_position)
       slices.emplace_back();
     slices.back().push_back(frame);
   }
@@ -153,8 +163,7 @@ void stack_by_position(std::vector<Frame>& frames, Scan& scan) {
 
   const Frame& first = frames.front();
   const Point step = slice_step(slices, normal, scan);
-  if (first.spacing[0] == 0 || first.spacing[1] == 0)
-    scan.fail("{} has a position, but no PixelSpacing", first.name());
+  require_in_line(slices, step, scan);
   const Affine affine{.steps = {scaled(first.plane->along_row, first.spacing[0]),
                                 scaled(first.plane->along_column, first.spacing[1]), step},
                       .origin = first.plane->position,

@@ -81,8 +81,8 @@ Affine sform_of(const NiftiHeader& header) {
 
 Affine qform_of(const NiftiHeader& header, const Point& spacing) {
   const auto number = [&](int index) { return header.get(header.layout().quatern, index); };
-  // The rest is negative by rounding in a half turn. Far more than that makes no rotation, and no sound
-  // affine.
+  // The header leaves out a, whose square is the rest up to 1. In a half turn that is 0, or just below by
+  // rounding. If it is far below, a is NaN, and the affine is refused.
   const double rest = 1 - number(0) * number(0) - number(1) * number(1) - number(2) * number(2);
   const bool is_half_turn = rest < 1e-7 && rest > -1e-3;
   const double a = is_half_turn ? 0 : std::sqrt(rest);
@@ -116,13 +116,18 @@ void place_nifti(const NiftiHeader& header, Scan& scan) {
   if (has_qform && volume(affine) * volume(qform) < 0) {
     scan.fail(
         "its qform and its sform are mirror images of each other, so left and right are not known; set the "
-        "code "
-        "of the wrong one to 0");
+        "code of the wrong one to 0");
   }
   affine.micrometres = scan.micrometres;
   affine.is_anatomical = true;
   // As nibabel and as ITK save a bare array.
   affine.is_default = is_unplaced(affine) || is_unplaced(affine.with_xy_negated());
+  // Scripts save an array with np.eye(4) and then call set_zooms(), which leaves the sform as it was.
+  const bool is_placeholder = has_sform && affine.is_default && affine.step_length(0) == 1 &&
+                              affine.step_length(1) == 1 && affine.step_length(2) == 1;
+  for (int i = 0; i < 3 && is_placeholder; ++i) {
+    if (std::isnormal(scan.steps[i])) affine.steps[i] = scaled(affine.steps[i], scan.steps[i]);
+  }
   scan.set_affine(affine, has_sform ? "its sform" : "its qform");
 }
 

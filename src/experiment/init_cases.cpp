@@ -326,7 +326,7 @@ std::vector<std::string> take_case_roles(const CaseRoles& roles, bool is_input_g
         roles.root.string(), fmt::join(all, "', '"));
   }
   if (is_input_given) {
-    data.target = labels;
+    data.target = {with_split(labels.front(), roles.root.filename())};
     return unused;
   }
   // The config names the first input's folder, so that a model can be given any other in its place.

@@ -110,3 +110,9 @@ def test_folders_that_are_links_keep_their_neighbours(desk):
         os.symlink(desk / target, desk / "D" / name)
     desk.run("init", "D", "-o", "c.toml")
     desk.run("train", "c.toml", "-o", "run", *QUICK)
+
+
+def test_a_folder_of_labels_that_is_named_follows_the_split_too(desk):
+    write_folder(desk, VERSION_2)
+    desk.run("init", "D/imagesTr", "--target", "D/labelsTr", "-o", "c.toml")
+    assert tomllib.loads((desk / "c.toml").read_text())["data"]["target"] == ["../labels{split}/{case}"]

@@ -57,6 +57,9 @@ class Model:
 
 def load_model(path: _Path, /) -> Model: ...
 def save_model(model: Model, path: _Path, /) -> None: ...
+def export_onnx(
+    model: Model, path: _Path, overrides: list[str], normalize: bool, overwrite: bool, /
+) -> None: ...
 
 class DeviceOptions:
     def __init__(self, device: str, threads: int, memory: int, simd: str, /) -> None: ...
@@ -108,6 +111,7 @@ class PredictRequest(ModelRequest):
     folder: _Path
     format: str
     probabilities: bool
+    measure: _Path
     labels_only: bool
     dtype: str | None
     compression: str

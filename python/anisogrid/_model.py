@@ -65,6 +65,7 @@ class PredictOptions(Options, total=False):
     format: str
     probabilities: bool
     compression: str
+    measure: PathLike | None
     overwrite: bool
     skip_existing: bool
 
@@ -105,6 +106,25 @@ class Model:
         """Writes the model's file. It replaces a model that is there, and nothing else."""
         _core.save_model(self._held, os.path.expanduser(path))
 
+    def export(
+        self,
+        path: PathLike,
+        *,
+        normalize: bool = True,
+        overrides: Mapping[str, Any] | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """Writes the model as ONNX, as ``anisogrid export`` does.
+
+        Args:
+            path: a file whose name ends in .onnx.
+            normalize: if False, the graph takes inputs that are normalised already.
+            overrides: config keys to replace, such as ``{"model.boundary": "open"}``.
+            overwrite: replace the file if it exists.
+        """
+        words = override_words(overrides)
+        _core.export_onnx(self._held, os.path.expanduser(path), words, bool(normalize), bool(overwrite))
+
     @overload
     def predict(
         self,
@@ -142,6 +162,7 @@ class Model:
         format: str = "",
         probabilities: bool = False,
         compression: str = "gzip",
+        measure: PathLike | None = None,
         overwrite: bool = False,
         skip_existing: bool = False,
         **options: Unpack[Options],
@@ -159,6 +180,7 @@ class Model:
             format: of the files in ``out``, such as "hdf5" or "nii.gz". By default, each input's own.
             probabilities: where a file holds only the labels, also write STEM_probabilities.EXT.
             compression: of those files: "gzip", "zstd" or "none", or as in "gzip:6".
+            measure: a CSV file for the volume, centroid and bounding box of each class or object.
             overwrite: replace outputs that exist.
             skip_existing: leave outputs that this model has made from the same input.
             ensemble: further models, or their paths, to average with.
@@ -187,7 +209,9 @@ class Model:
         self._fill(request, paths, samples, spacing, **options)
         if out is not None:
             request.folder, request.compression = output_path(out, "out"), compression
-            request.overwrite, request.skip_existing = bool(overwrite), bool(skip_existing)
+        if measure is not None:
+            request.measure = output_path(measure, "measure")
+        request.overwrite, request.skip_existing = bool(overwrite), bool(skip_existing)
         if dtype is not None:
             request.dtype = np.dtype(dtype).name
         request.format, request.probabilities = format, bool(probabilities)

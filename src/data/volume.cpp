@@ -133,13 +133,17 @@ void Pieces::read(int64_t group, Parts parts, const std::function<void(const Box
 }
 
 void Pieces::read_existing(int64_t group, Parts parts, const PartBody& body) const {
+  // The allocator would give this back to the system after each group, and have to touch new pages.
+  thread_local std::vector<float> spare_values;
   Block block;
+  block.input.values = std::move(spare_values);
   for (const Box& piece : boxes_of(group)) {
     Box part = volume_.existing_part(piece);
     if (voxel_count(part.extent) == 0) part = {piece.origin, {1, 1, 1}};
     volume_.read(part, parts, block, precision_);
     body(piece, part, block);
   }
+  spare_values = std::move(block.input.values);
 }
 
 std::map<int64_t, double> label_counts(std::span<const Volume> volumes) {

@@ -26,7 +26,8 @@ std::string settings_of(const ModelRequest& request) {
 
 // A model's file may change between calls, ranks must all do the same, and a profile is of a whole call.
 PlanCache* usable_cache(const ModelRequest& request, const Context& context) {
-  const bool is_usable = std::ranges::count(held_models_of(request), nullptr) == 0 &&
+  const bool is_usable = request.cache && !request.cache->is_from_parent_process() &&
+                         std::ranges::count(held_models_of(request), nullptr) == 0 &&
                          context.ranks.size() == 1 && !context.profiler;
   return is_usable ? request.cache.get() : nullptr;
 }
@@ -57,14 +58,14 @@ struct Preparation {
 
 PlanCache::PlanCache() : process_(getpid()) {}
 
-// A forked child has none of the executors' threads, so it can neither use them nor wait for them to end.
+bool PlanCache::is_from_parent_process() const { return process_ != getpid(); }
+
 PlanCache::~PlanCache() {
-  if (process_ == getpid()) return;
+  if (!is_from_parent_process()) return;
   for (std::unique_ptr<Preparation>& preparation : idle_) std::ignore = preparation.release();
 }
 
 std::unique_ptr<Preparation> PlanCache::take(const ModelRequest& request) {
-  if (process_ != getpid()) return nullptr;
   const std::string settings = settings_of(request);
   const auto held = held_models_of(request);
   const std::scoped_lock lock(mutex_);
@@ -80,8 +81,8 @@ std::unique_ptr<Preparation> PlanCache::take(const ModelRequest& request) {
 }
 
 void PlanCache::put(std::unique_ptr<Preparation> preparation) {
-  if (process_ != getpid()) return;
   const size_t most_bytes = most_kept_bytes(*preparation->device);
+  spare_arrays_->set_capacity(most_bytes / 3);
   if (preparation->bytes() > most_bytes) preparation->plan.free_memory();
   const std::scoped_lock lock(mutex_);
   idle_.push_front(std::move(preparation));

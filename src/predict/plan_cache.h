@@ -7,6 +7,7 @@
 
 #include "base/parallel.h"
 #include "predict/predictor.h"
+#include "storage/spare_arrays.h"
 
 namespace ag {
 
@@ -22,8 +23,14 @@ class PlanCache {
   std::unique_ptr<Preparation> take(const ModelRequest& request);
   void put(std::unique_ptr<Preparation> preparation);
 
+  storage::SpareArrays& spare_arrays() { return *spare_arrays_; }
+
+  // A forked child has none of the executors' threads, so it can neither use them nor wait for them to end.
+  bool is_from_parent_process() const;
+
  private:
   int process_;
+  std::shared_ptr<storage::SpareArrays> spare_arrays_ = std::make_shared<storage::SpareArrays>();
   std::mutex mutex_;
   std::list<std::unique_ptr<Preparation>> idle_;  // the latest first
 };
@@ -46,11 +53,14 @@ class PreparedCall {
   // For the ThreadScope of the calling thread.
   ThreadPool* pool();
 
+  storage::SpareArrays& spare_arrays() { return cache_ ? cache_->spare_arrays() : no_spare_arrays_; }
+
  private:
   const ModelRequest& request_;
   const Context& context_;
   PlanCache* cache_;  // null if nothing is to be kept
   std::unique_ptr<Preparation> preparation_;
+  storage::SpareArrays no_spare_arrays_;
   int exceptions_ = std::uncaught_exceptions();
 };
 

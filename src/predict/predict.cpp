@@ -171,13 +171,14 @@ std::vector<uint8_t> settle_existing(PredictedFiles& batch, const PredictRequest
 }
 
 // Null for a rank that must send its chunks to the file's home.
-SinkMaker sink_maker(PredictedFiles& batch, size_t index, bool is_home, bool may_replace) {
+SinkMaker sink_maker(PredictedFiles& batch, size_t index, bool is_home, bool may_replace,
+                     storage::SpareArrays& spare_arrays) {
   const storage::Format* format = batch.formats[index].file;
   if (!is_home && (format == nullptr || format->join == nullptr)) return nullptr;
-  return [=, &batch](const storage::Geometry& geometry, bool is_extra) {
+  return [=, &batch, &spare_arrays](const storage::Geometry& geometry, bool is_extra) {
     if (format == nullptr) {
       batch.input_axes[index] = geometry.input_axes;
-      return storage::create_memory_sink(batch.arrays[index]);
+      return storage::create_memory_sink(batch.arrays[index], spare_arrays);
     }
     const fs::path& output = (is_extra ? batch.probabilities : batch.outputs)[index];
     if (!is_home) return format->join(output, geometry);
@@ -330,8 +331,9 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
   if (to_files) make_output_folder(request.folder);
   const auto make_task = [&](size_t index, bool is_home) {
     if (to_files) made.input = fs::absolute(batch.files[index].path).lexically_normal();
-    return std::make_unique<WriteFile>(sink_maker(batch, index, is_home, to_files && may_replace[index] != 0),
-                                       model, batch.formats[index], made, sink_memory);
+    return std::make_unique<WriteFile>(
+        sink_maker(batch, index, is_home, to_files && may_replace[index] != 0, call.spare_arrays()), model,
+        batch.formats[index], made, sink_memory);
   };
   run_batch(batch.files, reading, predictor,
             cleaner.before(measurements.before(make_task), predictor.layout().workers), context);

@@ -24,7 +24,9 @@ bool can_serve(const BatchLayout& compiled, const BatchLayout& wanted) {
 
 }  // namespace
 
-size_t most_kept_bytes(const Device& device) { return std::min(device.host_memory() / 16, size_t{1} << 30U); }
+size_t most_kept_bytes(const Device& device) {
+  return std::min(device.host_memory() / 16, size_t{1} << 30U) / 4 * 3;
+}
 
 Executor::Member::Member(Backend& backend, const Model& model, Element precision, const ModelLayout& layout,
                          const Prediction::Form& form, Profiler* profiler)

@@ -23,7 +23,7 @@ struct Executor {
   std::deque<Member> members;
 };
 
-// Of all the plans that are kept between calls.
+// Of all the plans that are kept between calls. Spare arrays for results may take a third as much again.
 size_t most_kept_bytes(const Device& device);
 
 // Every request must have the same models and device, which outlive the plan.

@@ -87,6 +87,7 @@ void bind_predict(nb::module_& module) {
       .def_rw("folder", &Request::folder)
       .def_rw("format", &Request::format)
       .def_rw("probabilities", &Request::probabilities)
+      .def_rw("measure", &Request::measure)
       .def_rw("labels_only", &Request::labels_only)
       .def_rw("dtype", &Request::dtype)
       .def_rw("compression", &Request::compression)

@@ -1,5 +1,6 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "config/writer.h"
 #include "model/held_model.h"
@@ -20,6 +21,14 @@ void bind_model(nb::module_& module) {
       .def("describe", [](const Given& given) { return given.held->model.network().describe(); });
   module.def("load_model", anisogrid::load_model, without_gil);
   module.def("save_model", anisogrid::save_model, without_gil);
+  module.def(
+      "export_onnx",
+      [](const Given& model, const std::filesystem::path& output, const std::vector<std::string>& overrides,
+         bool normalize, bool overwrite) {
+        anisogrid::export_onnx({model, output, overrides, normalize, overwrite},
+                               {.setting_names = {{"output", "`path`"}}});
+      },
+      without_gil);
 }
 
 }  // namespace ag::python

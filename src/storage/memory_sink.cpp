@@ -1,24 +1,13 @@
 #include "storage/memory_sink.h"
 
-#include <sys/mman.h>
-
 #include <cstring>
 
 namespace ag::storage {
 namespace {
 
-// Huge pages make the first touch of a large array several times quicker.
-std::shared_ptr<std::byte[]> allocate_for_overwrite(size_t bytes) {
-  constexpr uintptr_t kHugePage = uintptr_t{2} << 20U;
-  std::shared_ptr<std::byte[]> values = std::make_unique_for_overwrite<std::byte[]>(bytes);
-  const size_t lead = -reinterpret_cast<uintptr_t>(values.get()) % kHugePage;
-  if (bytes >= lead + kHugePage) madvise(values.get() + lead, bytes - lead, MADV_HUGEPAGE);
-  return values;
-}
-
 class MemorySink final : public ArraySink {
  public:
-  explicit MemorySink(NamedArrays& result) : result_(result) {}
+  MemorySink(NamedArrays& result, SpareArrays& memory) : result_(result), memory_(memory) {}
 
   void add_chunked(const std::string& name, const ChunkedLayout& layout,
                    const ArrayMeaning& meaning) override {
@@ -49,20 +38,21 @@ class MemorySink final : public ArraySink {
 
  private:
   std::byte* allocate(const std::string& name, const Shape& shape, Number number, const std::string& axes) {
-    const std::shared_ptr<std::byte[]> values = allocate_for_overwrite(value_count(shape) * size_of(number));
+    const std::shared_ptr<std::byte> values = memory_.take(value_count(shape) * size_of(number));
     arrays_[name] = {values, kNumberNames.at(static_cast<size_t>(number)), shape, axes};
     return values.get();
   }
 
   NamedArrays& result_;
+  SpareArrays& memory_;
   NamedArrays arrays_;
   std::vector<std::pair<ChunkedLayout, std::byte*>> chunked_;
 };
 
 }  // namespace
 
-std::unique_ptr<ArraySink> create_memory_sink(NamedArrays& result) {
-  return std::make_unique<MemorySink>(result);
+std::unique_ptr<ArraySink> create_memory_sink(NamedArrays& result, SpareArrays& memory) {
+  return std::make_unique<MemorySink>(result, memory);
 }
 
 }  // namespace ag::storage

@@ -3,12 +3,13 @@
 
 #include "anisogrid/anisogrid.h"
 #include "storage/array_sink.h"
+#include "storage/spare_arrays.h"
 
 namespace ag::storage {
 
 using NamedArrays = std::map<std::string, anisogrid::ResultArray>;
 
 // Its commit puts the arrays in `result`. Their chunks must come uncompressed, and attributes are dropped.
-std::unique_ptr<ArraySink> create_memory_sink(NamedArrays& result);
+std::unique_ptr<ArraySink> create_memory_sink(NamedArrays& result, SpareArrays& memory);
 
 }  // namespace ag::storage

@@ -29,6 +29,11 @@ for name in ("lzf", "blosc", "lz4", "bzip2", "bitshuffle"):
     file = Path(__file__).with_name("filters.h5")
     assert np.array_equal(model.predict(file, overrides={"data.input": name}).values, ramp), name
 
+# These load modules.
+model.export("model.onnx", overwrite=True)
+dicom = Path(__file__).with_name("compressed.dcm")
+assert np.array_equal(model.predict(dicom, overrides={"data.orientation": "stored"}).values, ramp)
+
 if h5py := modules.get("h5py"):
     with h5py.File("scan.h5", "w") as written:
         written.create_dataset("raw", data=raw, compression="lzf")

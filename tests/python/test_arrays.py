@@ -73,7 +73,8 @@ def test_a_result_is_the_callers_own(model, scan):
     kept = values.copy()
     del result
     labels[:] = 7
-    model.predict(scan[0][:, ::-1])
+    for _ in range(3):
+        model.predict(scan[0][:, ::-1])
     anisogrid.empty_cache()
     np.testing.assert_array_equal(values, kept)
     assert values.flags.c_contiguous and values.shape == (3, *labels.shape)

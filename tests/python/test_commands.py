@@ -199,3 +199,28 @@ def test_a_scan_comes_back_as_it_is_stored(desk, config):
         labels = model.predict(desk / "scan.nrrd", overrides=overrides).labels
         np.testing.assert_array_equal(labels, itk.GetArrayFromImage(itk.ReadImage(output)))
         assert 0 < labels.mean() < 1
+
+
+def test_export(desk, model):
+    model.save(desk / "model.h5")
+    desk.run("export", "model.h5", "-o", "same.onnx")
+    model.export(desk / "own.onnx")
+    assert (desk / "own.onnx").read_bytes() == (desk / "same.onnx").read_bytes()
+    with pytest.raises(anisogrid.InputError, match="`overwrite`"):
+        model.export(desk / "own.onnx")
+
+
+def test_objects_and_their_measurements(desk, config):
+    ids = np.zeros((6, 12, 12), "u2")
+    ids[1:5, 1:6, 1:6], ids[1:5, 6:11, 4:10] = 1, 2
+    raw = (ids > 0) + desk.random.normal(size=ids.shape).astype("f4") / 10
+    desk.write("a.h5", raw=raw)
+    config["data"]["target_transform"] = "instances"
+    model = anisogrid.train(config, [(raw, ids)], out=desk / "run", overrides={"train.steps": 200})
+    desk.predict("a.h5", "--measure", "same.csv", dataset="labels")
+    for _ in range(2):
+        prediction = model.predict(raw, measure=desk / "own.csv", overwrite=True)
+        assert_as_in_file(prediction, desk, "out/a_predictions.h5")
+    assert prediction.labels.max() > 0
+    same = (desk / "same.csv").read_text()
+    assert (desk / "own.csv").read_text() == same.replace("a.h5", "<sample 0>")

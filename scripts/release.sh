@@ -21,6 +21,7 @@ scripts/in_bare_debian.sh scripts/quickstart.sh
 scripts/in_bare_debian.sh scripts/test.sh
 scripts/in_bare_debian.sh scripts/check_arm64.sh
 scripts/check_conda.sh
+scripts/check_wheel.sh
 
 # PYTHON may name an interpreter that already has these packages.
 if [[ -z ${PYTHON:-} ]]; then

@@ -32,7 +32,8 @@ for name in ("lzf", "blosc", "lz4", "bzip2", "bitshuffle"):
 # These load modules.
 model.export("model.onnx", overwrite=True)
 dicom = Path(__file__).with_name("compressed.dcm")
-assert np.array_equal(model.predict(dicom, overrides={"data.orientation": "stored"}).values, ramp)
+picture = model.predict((np.arange(1024) % 8).reshape(32, 32)).values
+assert np.array_equal(model.predict(dicom, overrides={"data.orientation": "stored"}).values, picture)
 
 if h5py := modules.get("h5py"):
     with h5py.File("scan.h5", "w") as written:

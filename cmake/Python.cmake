@@ -12,7 +12,7 @@ file(GLOB binding_sources CONFIGURE_DEPENDS src/python/*.cpp)
 # A domain of its own keeps its types and exceptions apart from those of other packages' extensions.
 nanobind_add_module(_core NB_DOMAIN anisogrid NB_SUPPRESS_WARNINGS NOSTRIP ${binding_sources})
 # The back end is linked whole, since it comes before the libraries that call it.
-target_link_libraries(_core PRIVATE ag_results $<LINK_LIBRARY:WHOLE_ARCHIVE,ag_cuda>)
+target_link_libraries(_core PRIVATE ag_eager ag_results $<LINK_LIBRARY:WHOLE_ARCHIVE,ag_cuda>)
 # Other packages have their own builds of the same C++ libraries, so the extension shows them none of its symbols.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL LINKER:--disable-new-dtags)
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 LIBRARY_OUTPUT_DIRECTORY ${built_package}

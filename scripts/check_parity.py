@@ -17,11 +17,13 @@ import h5py
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import GCNConv, RGCNConv, SAGEConv
 
 from anisogrid_cli import run, write_config
 from feature_cases import LAYER_OPTIONS
-from torch_forms import Gcn, Options, grid_edges
+from torch_forms import Gcn, Options, grid_edges, import_pyg
+
+pyg = import_pyg()
+GCNConv, RGCNConv, SAGEConv = pyg.GCNConv, pyg.RGCNConv, pyg.SAGEConv
 
 SHAPE = (7, 12, 9)
 WIDTHS = [3, 20, 8, 4]

@@ -22,6 +22,7 @@ scripts/in_bare_debian.sh scripts/test.sh
 scripts/in_bare_debian.sh scripts/check_arm64.sh
 scripts/check_conda.sh
 scripts/check_wheel.sh
+scripts/check_torch.sh
 
 # PYTHON may name an interpreter that already has these packages.
 if [[ -z ${PYTHON:-} ]]; then
@@ -31,6 +32,7 @@ if [[ -z ${PYTHON:-} ]]; then
 fi
 "$PYTHON" scripts/check_parity.py
 "$PYTHON" scripts/compare_speed.py
+PYTHONPATH=build/python "$PYTHON" scripts/compare_layer.py
 "$PYTHON" scripts/compare_features.py
 "$PYTHON" scripts/compare_files.py
 "$PYTHON" scripts/compare_ranks.py

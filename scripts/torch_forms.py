@@ -1,5 +1,6 @@
 """The peers in PyTorch: the GCN and a multigrid model in several forms, and a U-Net."""
 
+import importlib
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise, repeat
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import h5py
 import torch
@@ -16,12 +17,22 @@ from torch.nn import functional
 
 Shape = tuple[int, int, int]
 
+# Huge pages and a heap that never shrinks, to spare PyTorch page faults.
+TUNED_ALLOCATOR = f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**36}"
+
 
 def tune_allocator() -> None:
-    """Restarts the script with huge pages and a heap that never shrinks, to spare PyTorch page faults."""
-    settings = f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={1 << 36}"
+    """Restarts the script with that allocator."""
     if "GLIBC_TUNABLES" not in os.environ:
-        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | {"GLIBC_TUNABLES": settings})
+        os.execve(
+            sys.executable, [sys.executable, *sys.argv], os.environ | {"GLIBC_TUNABLES": TUNED_ALLOCATOR}
+        )
+
+
+def import_pyg() -> Any:
+    """torch_geometric.nn. PyG 2.8 scripts two pooling classes on import, which PyTorch 2.16 cannot."""
+    vars(torch.jit).setdefault("script", lambda unscripted: unscripted)
+    return importlib.import_module("torch_geometric.nn")
 
 
 def grid_edges(shape: Shape) -> list[Tensor]:
@@ -142,12 +153,8 @@ class Stencil:
 
     def by_pyg(self, h: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         """For a gcn's default options only."""
-        from torch_geometric.nn import SimpleConv  # only this form needs PyG
-
-        nodes = h.flatten(0, 2)
-        out = total(
-            SimpleConv()(nodes @ matrix, edges) for matrix, edges in zip(weight, self.edges, strict=True)
-        )
+        nodes, conv = h.flatten(0, 2), import_pyg().SimpleConv()  # only this form needs PyG
+        out = total(conv(nodes @ matrix, edges) for matrix, edges in zip(weight, self.edges, strict=True))
         return self.finish(out.unflatten(0, self.shape), bias)
 
     def finish(self, h: Tensor, bias: Tensor) -> Tensor:

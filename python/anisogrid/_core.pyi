@@ -134,3 +134,50 @@ class EvaluateResult:
     def json(self) -> str: ...
 
 def evaluate(request: EvaluateRequest, monitor: Monitor, /) -> EvaluateResult: ...
+
+# What anisogrid.torch uses. src/python/layer.cpp says what the tuples hold.
+class GridConv:
+    weight_shape: tuple[int, int, int]
+    initial_deviation: float
+    is_linear: bool
+    needs_slope: bool
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        weights: str,
+        self_term: str,
+        norm: str,
+        boundary: Sequence[str],
+        dilation: int,
+        activation: str,
+        axes: str,
+    ) -> None: ...
+
+class LayerEngine:
+    def __init__(self, openmp: int, /) -> None: ...
+    def forward(
+        self, conv: GridConv, place: Any, call: Any, bias: int, output: int, slope: int, /
+    ) -> None: ...
+    def backward(
+        self,
+        conv: GridConv,
+        place: Any,
+        call: Any,
+        gradient: Any,
+        saved: Any,
+        weight_gradient: int,
+        bias_gradient: int,
+        input_gradient: int,
+        /,
+    ) -> None: ...
+    def allocate(self, size: int, /) -> Any: ...
+    def idle_bytes(self) -> int: ...
+    def clear(self) -> None: ...
+
+def pitch_of(channels: int, /) -> int: ...
+def result_bytes(shape: Sequence[int], channels: int, is_bf16: bool, /) -> int: ...
+def describe_network(model: Model, /) -> dict[str, Any]: ...
+def input_scaling(
+    model: Model, sample: Sample, threads: int, /
+) -> tuple[list[list[float]], list[tuple[int, float, float]]]: ...

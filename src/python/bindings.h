@@ -16,6 +16,8 @@ inline nb::str as_str(std::string_view text) {
 
 void bind_arrays(nb::module_& module);
 void bind_monitor(nb::module_& module);
+void bind_layer(nb::module_& module);
+void bind_network(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_commands(nb::module_& module);
 

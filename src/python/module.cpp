@@ -39,6 +39,8 @@ NB_MODULE(_core, module) {
   bind_errors(module);
   bind_arrays(module);
   bind_monitor(module);
+  bind_layer(module);
+  bind_network(module);
   bind_model(module);
   bind_commands(module);
 }

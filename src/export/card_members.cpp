@@ -65,6 +65,8 @@ void add_outputs(Json& card, const Model& model, const Config& config) {
   card["regions"] = Json();
   for (const auto& [name, labels] : data.regions) card["regions"][name] = labels;
   card["target_units"] = unless_empty(model.target_units);
+  card["rim"] = or_null(data.rim);
+  card["smallest_object"] = or_null(config.smallest_object);
   card["lead"] = data.lead;
   card["lead_seconds"] = or_null(model.lead_seconds);
   const CleanUp rule = config.clean_up.value_or(CleanUp());

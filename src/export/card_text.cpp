@@ -109,8 +109,13 @@ class CardWriter {
            data_.describe_class(label) +
                (label == data_.background_class() && data_.class_name(label).empty() ? " (background)" : ""));
     }
-    if (data_.target_transform != TargetTransform::none)
+    if (data_.finds_objects()) {
+      line("objects", "labels number them from 1. Class 1 is their interior, and class 2 their rim");
+      line("", fmt::format("those of under {} are dropped",
+                           count_of(config_.smallest_object.value_or(1), "voxel")));
+    } else if (data_.target_transform != TargetTransform::none) {
       line("target", "transformed by " + name_of(data_.target_transform));
+    }
     for (const ClassRegion& region : data_.regions)
       line("region", fmt::format("{}: {}", region.name, fmt::join(region.labels, ", ")));
     const CleanUp rule = config_.clean_up.value_or(CleanUp());

@@ -61,10 +61,12 @@ void ModelSelection::add_clean_up() {
   std::optional<Scores> cleaned;
   {
     const ProfileScope scope(context_.profiler, Phase::planning);
-    if (model_.config->data.finds_objects())
-      return add_object_scores(*best_scores_, model_, plan_.set().validation, std::exchange(best_labels_, {}),
-                               context_);
-    cleaned = settle_clean_up(model_, plan_.set(), std::exchange(best_labels_, {}), context_);
+    if (model_.config->data.finds_objects()) {
+      cleaned = best_scores_;
+      add_object_scores(*cleaned, model_, plan_.set().validation, std::exchange(best_labels_, {}), context_);
+    } else {
+      cleaned = settle_clean_up(model_, plan_.set(), std::exchange(best_labels_, {}), context_);
+    }
   }
   if (!cleaned) return;
   best_scores_ = cleaned;

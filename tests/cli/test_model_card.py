@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 
 def test_a_classifier_tells_its_classes_and_its_scores(desk):
     desk.labelled("a.h5", labels=(0, 4, 7))
@@ -40,3 +42,16 @@ def test_a_model_without_scores_says_so(desk):
     assert desk.json("inspect", "run/model.h5")["validation"] is None
     assert "step 3, which were not validated" in desk.run("inspect", "run/model.h5").stdout
     assert "no scores" in desk.run("inspect", Path(__file__).parent / "format1/gcn_classify.h5").stdout
+
+
+def test_a_model_of_objects_has_their_scores(desk):
+    ids = np.zeros((9, 10, 20), int)
+    ids[1:8, 1:8, 1:9], ids[1:8, 2:9, 11:19] = 5, 9
+    for name in ("a.h5", "b.h5"):
+        desk.write(name, raw=(ids > 0) + desk.random.normal(0, 0.1, ids.shape), label=ids)
+    trained = desk.train(data={"validation": "b.h5", "target_transform": "instances"}, train={"steps": 40})
+    overall = {
+        key: value for key, value in trained["validation"].items() if "object" in key and value is not None
+    }
+    assert overall and overall.items() <= desk.json("inspect", "run/model.h5")["validation"].items()
+    assert "class 2 their rim" in desk.run("inspect", "run/model.h5").stdout

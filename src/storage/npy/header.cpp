@@ -6,14 +6,10 @@
 #include <optional>
 
 #include "base/error.h"
+#include "storage/numpy_code.h"
 
 namespace ag::storage::npy {
 namespace {
-
-// NumPy's kind and size of each Number.
-constexpr std::array<std::string_view, 11> kCodes{"i1", "u1", "i2", "u2", "i4", "u4",
-                                                  "i8", "u8", "f2", "f4", "f8"};
-static_assert(kCodes.size() == kNumberNames.size());
 
 // The rest of the dict from a key's value on. Empty if it has no such key.
 std::string_view value_of(std::string_view dict, std::string_view key) {
@@ -45,20 +41,18 @@ std::optional<Shape> parse_shape(std::string_view text) {
 void parse_type(std::string_view text, const std::string& place, Header& header) {
   if (text.starts_with('[')) refuse("{}: it holds records; save each of their fields as an array", place);
   const std::string_view descriptor = text.substr(1, text.find(text.front(), 1) - 1);
-  std::string_view code =
+  const std::string_view code =
       descriptor.substr(std::min(descriptor.find_first_not_of("<>|="), descriptor.size()));
   if (code.starts_with('O')) {
     refuse("{}: it holds pickled Python objects, which are never loaded; save an array of numbers", place);
   }
   header.is_bool = code == "b1" || code == "?";
-  header.type.parts = code == "c8" || code == "c16" ? 2 : 1;
-  code = header.is_bool ? "u1" : code == "c8" ? "f4" : code == "c16" ? "f8" : code;
-  const auto* const found = std::ranges::find(kCodes, code);
-  if (found == kCodes.end()) {
+  const std::optional<NumberType> type = type_of_numpy_code(code);
+  if (!type) {
     refuse("{}: its dtype is \"{}\", and only bool, integers, and floats of up to 64 bits can be read", place,
            descriptor.substr(0, 32));
   }
-  header.type.number = static_cast<Number>(found - kCodes.begin());
+  header.type = *type;
   header.type.swapped = descriptor.starts_with('>') && size_of(header.type.number) > 1;
 }
 
@@ -110,9 +104,8 @@ Header read_header(const OpenFile& file) {
 std::string format_header(Number number, const Shape& shape) {
   constexpr size_t kAlignment = 64;
   constexpr size_t kPreamble = 10;
-  std::string dict = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({},), }}",
-                                 size_of(number) == 1 ? '|' : '<', kCodes.at(static_cast<size_t>(number)),
-                                 fmt::join(shape, ", "));
+  std::string dict = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({},), }}",
+                                 numpy_code(number), fmt::join(shape, ", "));
   dict.append(kAlignment - 1 - (kPreamble + dict.size()) % kAlignment, ' ').push_back('\n');
   return std::string(kSignature) + '\1' + '\0' + static_cast<char>(dict.size() % 256) +
          static_cast<char>(dict.size() / 256) + dict;

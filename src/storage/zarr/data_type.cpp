@@ -5,25 +5,21 @@
 #include <map>
 #include <set>
 
+#include "storage/numpy_code.h"
+
 namespace ag::storage::zarr {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-// "u2", as NumPy abbreviates it.
-std::string code_of(Number number) {
-  return fmt::format("{}{}", kNumberNames.at(static_cast<size_t>(number))[0], size_of(number));
-}
-
 std::optional<NumberType> number_called(const std::string& name) {
-  if (name == "bool" || name == "b1") return NumberType{.number = Number::uint8};
-  if (name == "complex64" || name == "c8") return NumberType{.number = Number::float32, .parts = 2};
-  if (name == "complex128" || name == "c16") return NumberType{.number = Number::float64, .parts = 2};
   for (size_t i = 0; i < kNumberNames.size(); ++i) {
-    const auto number = static_cast<Number>(i);
-    if (name == kNumberNames.at(i) || name == code_of(number)) return NumberType{.number = number};
+    if (name == kNumberNames.at(i)) return NumberType{.number = static_cast<Number>(i)};
   }
-  return {};
+  return type_of_numpy_code(name == "bool"         ? "b1"
+                            : name == "complex64"  ? "c8"
+                            : name == "complex128" ? "c16"
+                                                   : name);
 }
 
 DataType time_type(bool is_date, const std::string& unit, bool swapped) {
@@ -81,13 +77,13 @@ DataType parse_data_type(const Json& type) {
   std::optional<NumberType> number = number_called(name);
   if (!number) refuse("its data type is {}, which anisogrid cannot read", excerpt(type));
   number->swapped = swapped && size_of(number->number) > 1;
-  const bool is_bool = name.starts_with('b');
+  const bool is_bool = name.starts_with('b') || name == "?";
   return {.name = is_bool ? "bool" : describe(*number), .number = number, .is_bool = is_bool};
 }
 
 std::string data_type_name(Number number, int version) {
   if (version == 3) return kNumberNames.at(static_cast<size_t>(number));
-  return (size_of(number) == 1 ? "|" : "<") + code_of(number);
+  return numpy_code(number);
 }
 
 std::vector<std::byte> fill_bytes(const Json& fill, const NumberType& type) {

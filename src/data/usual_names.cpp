@@ -16,6 +16,10 @@ constexpr std::string_view kLabelWords =
 constexpr std::string_view kMaskWords = " mask masks ";
 constexpr std::string_view kModalityWords =
     " t1 t1w t1n t1c t1ce t1gd t2 t2w t2f flair pd adc dwi hbv ct pet suv mr mri dapi gfp ";
+constexpr std::string_view kOtherWords =
+    " image images imaging img im scan scans raw volume vol stack series dicom data input frame case patient "
+    "sub ses "
+    "anat derivatives tr ts va train test val pre post ";
 constexpr const char* kDigits = "0123456789";
 
 bool is_listed(std::string_view word, std::string_view list) {
@@ -72,6 +76,19 @@ std::string modality_in(std::string_view name) {
 bool is_generic_folder(std::string_view name) {
   const std::string word = lower_case(std::string(name));
   return is_listed(word, kLabelWords) || is_listed(word, kMaskWords) || is_listed(word, kModalityWords);
+}
+
+bool is_generic_text(std::string_view text) {
+  constexpr size_t kShortNumber = 2;
+  return std::ranges::all_of(words_in(text),
+                             [](const std::string& word) {
+                               const std::string letters = word.substr(0, word.find_last_not_of(kDigits) + 1);
+                               const bool is_usual = letters.size() <= 1 || is_generic_folder(letters) ||
+                                                     is_listed(letters, kOtherWords);
+                               return !modality_in(word).empty() ||
+                                      (is_usual && word.size() - letters.size() <= kShortNumber);
+                             }) &&
+         std::ranges::all_of(text, [](unsigned char letter) { return letter < 128; });
 }
 
 }  // namespace ag

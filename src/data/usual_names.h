@@ -16,4 +16,7 @@ std::string modality_in(std::string_view name);
 // Whether a folder is called as any data set's might be, such as "labelsTr" or "t2", and so reveals nothing.
 bool is_generic_folder(std::string_view name);
 
+// Whether it has only words that any data set's files might, as "anat/_T1w" does, and no name or long number.
+bool is_generic_text(std::string_view text);
+
 }  // namespace ag

@@ -4,6 +4,7 @@
 #include "config/reader.h"
 #include "config/writer.h"
 #include "data/case_files.h"
+#include "data/formats.h"
 #include "data/usual_names.h"
 
 namespace ag {
@@ -11,8 +12,19 @@ namespace {
 
 constexpr std::string_view kWithheldFile = "{file}";
 
-// What follows {case} is the same for every case, and so is nobody's name.
+// The text around {case} is the same for every case, but all of them may be one patient's.
+bool has_only_generic_words(const std::filesystem::path& pattern) {
+  std::string text =
+      (format_by_extension(pattern) ? pattern.parent_path() / stem_of(pattern) : pattern).string();
+  for (const std::string_view place : {kCasePlace, kSplitPlace, kStemPlace}) {
+    for (size_t at = text.find(place); at != std::string::npos; at = text.find(place))
+      text.replace(at, place.size(), "/");
+  }
+  return is_generic_text(text);
+}
+
 bool reveals_nothing(const std::filesystem::path& pattern) {
+  if (has_case(pattern.string()) && !has_only_generic_words(pattern)) return false;
   for (const std::filesystem::path& part : pattern) {
     std::string name = part.string();
     if (has_case(name) || name.find(kStemPlace) != std::string::npos) return true;
@@ -68,7 +80,12 @@ Config without_file_names(Config config) {
 void recall_file_names(Config& config, const Config& stored, const std::filesystem::path& model) {
   if (!lacks_files(config.data)) return;
   const std::optional<Config> found = config_of_run(stored, model.parent_path());
-  if (!found) return;
+  if (!found) {
+    // A sole input needs no pattern: it is each file that is given.
+    if (config.data.input.size() == 1 && config.data.input.front() == kWithheldFile)
+      config.data.input.front() = kCasePlace;
+    return;
+  }
   const Config& run = *found;
   if (config.data.input == stored.data.input) config.data.input = run.data.input;
   if (config.data.target == stored.data.target) config.data.target = run.data.target;

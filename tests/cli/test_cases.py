@@ -87,7 +87,27 @@ def test_init_asks_where_names_do_not_tell_and_takes_the_answer(desk):
     lay_out(desk, "all", "abc", ["{}/before.nii", "{}/after.nii"], "{}/drawn.nii")
     assert "'{case}/after', '{case}/before', '{case}/drawn'" in desk.refusal("init", "all", "-o", "c.toml")
     quick_model(desk, "all", "--input", "{case}/after", "--target", "{case}/drawn")
-    assert len(desk.json("predict", "model.h5", "all", "-o", "out")["files"]) == 3
+    shutil.move(desk / "model.h5", desk / "run/model.h5")
+    assert len(desk.json("predict", "run/model.h5", "all", "-o", "out")["files"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("image", "label", "names"),
+    [
+        ("Smith_John.nii", "labels.nii", "1"),
+        ("smith_ct.nii", "Segmentation-label.nii", "1"),
+        ("visit{}/Smith.nii", "visit{}/Smith_seg.nii", "12"),
+        ("images/4711023_img{}.nii", "labels/4711023_seg{}.nii", "12"),
+    ],
+)
+def test_a_name_that_all_cases_share_stays_out_of_the_model(desk, image, label, names):
+    lay_out(desk, "all", names, [image], label)
+    quick_model(desk, "all")
+    stored = (desk / "model.h5").read_bytes().lower()
+    assert b"smith" not in stored and b"4711023" not in stored
+    save_case(desk, ["new/other.nii"])
+    desk.run("predict", "model.h5", "new", "-o", "out")
+    assert os.listdir(desk / "out") == ["other_predictions.nii"]
 
 
 def test_an_unused_modality_is_not_taken_for_a_case(desk):

@@ -12,6 +12,7 @@
 #include "data/case_files.h"
 #include "data/files.h"
 #include "data/formats.h"
+#include "storage/one_image.h"
 
 namespace ag {
 namespace {
@@ -58,6 +59,25 @@ std::optional<std::pair<std::string, int64_t>> case_and_channel(const std::strin
   if (stem.size() <= kSuffix || stem[stem.size() - kSuffix] != '_') return {};
   const std::optional<int64_t> channel = whole_number_in(stem.substr(stem.size() - kSuffix + 1));
   return channel ? std::optional(std::pair(stem.substr(0, stem.size() - kSuffix), *channel)) : std::nullopt;
+}
+
+// A file that cannot be opened is reported when it is read.
+bool states_voxel_size(const fs::path& image) {
+  std::vector<storage::AxisTags::Tag> tags;
+  input_error_of(
+      [&] { tags = open_container(image)->open(storage::OneImageContainer::kName, "")->axis_tags().tags; });
+  return !tags.empty() &&
+         std::ranges::all_of(tags, [](const storage::AxisTags::Tag& tag) { return tag.step > 0; });
+}
+
+Spacing spacing_in_json(const fs::path& file) {
+  const OrderedJson json = OrderedJson::parse(std::ifstream(file), nullptr, false);
+  const OrderedJson sizes = json.is_object() ? json.value("spacing", OrderedJson()) : OrderedJson();
+  const auto is_size = [](const OrderedJson& size) { return size.is_number() && size.get<double>() > 0; };
+  if (!sizes.is_array() || sizes.size() != 3 || !std::ranges::all_of(sizes, is_size))
+    refuse(R"({}: it should have the sizes of a voxel along z, y and x, as in {{"spacing": [2, 0.5, 0.5]}})",
+           file.string());
+  return {sizes[0].get<double>(), sizes[1].get<double>(), sizes[2].get<double>()};
 }
 
 class DatasetJson {
@@ -158,6 +178,7 @@ class DatasetJson {
       cases.emplace(parts->first, file);
     }
     compare_cases(cases, labels);
+    if (!given("data.spacing")) take_spacing(cases);
     // Other names, such as img0001 beside label0001, are left to be found as in any folder.
     if (lead_of_split == 0) return;
     std::vector<std::string> patterns;
@@ -165,6 +186,30 @@ class DatasetJson {
       patterns.push_back(fmt::format("{}_{:04}", kCasePlace, c));
     give("data.input", data_.input, patterns.empty() ? std::vector{std::string(kCasePlace)} : patterns);
     give("data.target", data_.target, std::vector{fmt::format("../labels{}/{}", kSplitPlace, kCasePlace)});
+  }
+
+  // nnU-Net keeps the spacing of a TIFF in CASE.json beside it.
+  void take_spacing(const std::map<std::string, fs::path>& cases) {
+    constexpr double kRounding = 1e-3;
+    std::optional<Spacing> common;
+    fs::path first;
+    for (const auto& [name, image] : cases) {
+      const fs::path file = image.parent_path() / (name + ".json");
+      if (std::error_code ignored; format_by_extension(image) != format_by_extension("file.tif") ||
+                                   !fs::is_regular_file(file, ignored) || states_voxel_size(image)) {
+        continue;
+      }
+      const Spacing own = spacing_in_json(file);
+      if (!common) std::tie(common, first) = std::tie(own, file);
+      if (!std::ranges::equal(own, *common,
+                              [](double a, double b) { return std::abs(a / b - 1) < kRounding; })) {
+        refuse(
+            "{} and {} have different spacings, and data.spacing is one for all files; save each image's "
+            "voxel size in its TIFF",
+            first.string(), file.string());
+      }
+    }
+    if (common) give("data.spacing", data_.spacing, common);
   }
 
   // The Decathlon and nnU-Net 1 list their cases, and train on no others.

@@ -10,6 +10,7 @@ namespace ag::storage::tiff {
 namespace {
 
 constexpr std::string_view kImageJ = "its ImageJ description";
+constexpr double kCentimetre = 1e4;  // in micrometres
 
 Properties properties_of(const std::string& description) {
   Properties properties;
@@ -49,6 +50,10 @@ Calibration calibration_of(const Properties& properties, const Resolution& resol
   Calibration found = calibration_of(resolution);
   if (unit.starts_with("inch")) {
     found = calibration_of({resolution.y, resolution.x, "inch"});
+  } else if (resolution.unit == "cm" && !unit.empty() && Step{1, unit}.micrometres() != kCentimetre) {
+    // Micro-Manager has "um" beside tags in centimetres, and ImageJ converts those. With any other unit,
+    // nothing says which of the two the tags are in.
+    for (Step* step : {&found.y, &found.x}) *step = unit == "um" ? Step{step->micrometres(), unit} : Step();
   } else if (!unit.empty()) {
     // ImageJ too ignores 72 dpi, whatever unit its description has.
     const auto size = [&](double pixels) {

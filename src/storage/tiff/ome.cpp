@@ -41,6 +41,16 @@ std::string ome_type(Number number) {
   return number == Number::float64 ? "double" : describe(NumberType{number});
 }
 
+// The start tag of the OME element, from its name on, or nothing.
+std::string_view root_tag_of(std::string_view xml) {
+  for (size_t at = xml.find("OME", 1); at != std::string_view::npos; at = xml.find("OME", at + 1)) {
+    const std::string_view rest = xml.substr(at);
+    if ((xml[at - 1] == '<' || xml[at - 1] == ':') && rest.substr(3, 1).find_first_of(" \t\r\n>") == 0)
+      return rest.substr(0, rest.find('>'));
+  }
+  return {};
+}
+
 // The XML that describes a file, which may be kept in another.
 class Metadata {
  public:
@@ -147,8 +157,20 @@ class ImageReader {
   const std::shared_ptr<const File>& file_of(const Element& run) {
     const fs::path path = metadata_.file_of(run);
     std::shared_ptr<const File>& file = opened_[path];
-    if (!file) file = std::make_shared<const File>(path);
-    return file;
+    if (file) return file;
+    auto other = std::make_shared<File>(path);
+    // Microscopes give the files of every acquisition the same names, so only the UUID tells them apart.
+    const std::string_view uuid = trimmed(child(run, "UUID").child_value());
+    if (const std::string_view tag = root_tag_of(other->description());
+        tag.find("UUID=") != std::string_view::npos && tag.find(uuid) == std::string_view::npos) {
+      fail(fmt::format(
+          "has planes in {}, but by its UUID the file of that name is another one; it was renamed, or is "
+          "from another image",
+          path.filename().string()));
+    }
+    // Each of thousands of files may repeat the XML that lists them all.
+    std::string().swap(other->pages.front().description);
+    return file = std::move(other);
   }
 
   void require_pages(const File& file, int64_t pages) const {
@@ -261,9 +283,8 @@ Step in_ome_units(const Step& step) {
 }  // namespace
 
 bool is_ome(std::string_view description) {
-  const auto has = [&](std::string_view tag) { return description.find(tag) != std::string_view::npos; };
-  return trimmed(description).starts_with('<') &&
-         (has("<OME ") || has("<OME>") || has("<OME\n") || has(":OME "));
+  if (description.starts_with("\xef\xbb\xbf")) description.remove_prefix(3);  // a byte order mark
+  return trimmed(description).starts_with('<') && !root_tag_of(description).empty();
 }
 
 std::vector<Series> ome_series(const std::shared_ptr<const File>& file) {

@@ -13,6 +13,7 @@ namespace ag::storage::tiff {
 namespace {
 
 constexpr uint16_t kMetamorphPlanesTag = 33629;
+constexpr uint16_t kFluoViewStampTag = 34362;
 constexpr uint16_t kZeissInfoTag = 34412;
 
 struct Entry {
@@ -208,6 +209,10 @@ File::File(const std::filesystem::path& file, int64_t most_pages) : stamp(file) 
     const std::map<uint64_t, Entry> entries = entries_of(tiff, bytes);
     if (entries.contains(kZeissInfoTag)) {
       refuse("{}: it is a Zeiss LSM file, whose axes cannot be read; convert it to OME-TIFF", file.string());
+    }
+    if (entries.contains(kFluoViewStampTag) && !pages.empty()) {
+      refuse("{}: it is a FluoView or Andor stack, whose axes cannot be read; convert it to OME-TIFF",
+             file.string());
     }
     if (pages.empty()) {
       is_swapped = TIFFIsByteSwapped(*tiff) != 0;

@@ -11,6 +11,40 @@
 namespace ag::storage::tiff {
 namespace {
 
+// ScanImage saves a page for each channel in turn, and lists those as in "channelSave = [1;2]". Its older
+// versions have that in the description.
+int64_t scanimage_channels(const File& file) {
+  constexpr std::string_view kDigits = "0123456789";
+  for (const std::string_view text :
+       {std::string_view(file.software), std::string_view(file.description())}) {
+    for (const std::string_view key : {".channelSave = [", ".channelsSave = ["}) {
+      const size_t at = text.find(key);
+      if (at == std::string_view::npos) continue;
+      const std::string_view list = text.substr(at, text.find(']', at) - at).substr(key.size());
+      int64_t numbers = 0;
+      for (size_t i = list.find_first_of(kDigits); i != std::string_view::npos;
+           i = list.find_first_of(kDigits, list.find_first_not_of(kDigits, i))) {
+        ++numbers;
+      }
+      return numbers;
+    }
+  }
+  return 1;
+}
+
+// The axes along which a stack's pages follow one another, by the program that saved it.
+std::vector<std::pair<char, int64_t>> page_axes(const File& file, int64_t pages) {
+  if (file.software.starts_with("PerkinElmer-QPI")) return {{'c', pages}};
+  const int64_t channels = scanimage_channels(file);
+  // A single page was split from such a stack.
+  if (channels <= 1 || pages == 1) return {{kUnnamed, pages}};
+  if (pages % channels != 0) {
+    refuse("{}: ScanImage saved {} channels of each frame, but the file has {}", file.path().string(),
+           channels, count_of(pages, "page"));
+  }
+  return {{'z', pages / channels}, {'c', channels}};
+}
+
 // Pages of each shape and type are a stack.
 std::vector<Series> plain_series(const std::shared_ptr<const File>& file) {
   std::vector<Series> all;
@@ -27,7 +61,7 @@ std::vector<Series> plain_series(const std::shared_ptr<const File>& file) {
     all.front().planes = planes_from(*file, file->main_pages(),
                                      plane_count(*file, {file->metamorph_planes}, kClaimant), kClaimant);
   }
-  for (Series& series : all) series.lay_out({{kUnnamed, std::ssize(series.planes)}});
+  for (Series& series : all) series.lay_out(page_axes(*file, std::ssize(series.planes)));
   return all;
 }
 

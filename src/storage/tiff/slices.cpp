@@ -105,9 +105,11 @@ class Slices {
     const std::vector<std::pair<char, int64_t>> outer = axes();
     Series series{.source = "the numbers in its files' names"};
     series.files.resize(names_.size());
+    std::vector<Calibration> sizes(names_.size());
     parallel_for(std::ssize(names_), [&](int64_t i) {
       series.files[i] = std::make_shared<const File>(names_[i].path);
       if (!holds_one_plane(series.files[i])) fail(names_[i].name() + " is a stack");
+      sizes[i] = calibration_of_slice(series.files[i]);
     });
     for (size_t i = 0; i < names_.size(); ++i) {
       const Page* page = series.files[i]->main_pages().front();
@@ -117,7 +119,8 @@ class Slices {
                          names_[i].name(), page->describe()));
       }
     }
-    series.calibration = calibration_of_slice(series.files.front());
+    for (const auto axis : {&Calibration::x, &Calibration::y, &Calibration::z}) require_one_size(sizes, axis);
+    series.calibration = sizes.front();
     series.lay_out(outer);
     return series;
   }
@@ -129,6 +132,20 @@ class Slices {
         "give "
         "them as '{0}/*{2}'",
         folder_.string(), fault, names_.front().path.extension().string());
+  }
+
+  // Pictures at several magnifications are not one volume. A file that states no size contradicts none.
+  void require_one_size(std::span<const Calibration> sizes, Step Calibration::*axis) const {
+    constexpr double kRounding = 1e-3;
+    const auto size_of_file = [&](size_t i) { return (sizes[i].*axis).micrometres(); };
+    size_t first = 0;
+    for (size_t i = 1; i < sizes.size(); ++i) {
+      if (size_of_file(first) == 0) first = i;
+      if (size_of_file(i) > 0 && std::abs(size_of_file(i) / size_of_file(first) - 1) > kRounding) {
+        fail(fmt::format("{} has voxels of {:.6g} um and {} of {:.6g} um", names_[first].name(),
+                         size_of_file(first), names_[i].name(), size_of_file(i)));
+      }
+    }
   }
 
   // One for each number that varies.

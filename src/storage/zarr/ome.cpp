@@ -137,6 +137,16 @@ bool is_uncalibrated(const OmeLevel& level) {
   return true;
 }
 
+// bioformats2raw gives z a scale of 1 and no unit if the file has only the size of a pixel.
+bool lacks_unit_of_others(const OmeLevel& level, size_t dimension) {
+  const auto is_spatial = [](const OmeLevel::Axis& axis) {
+    return kWorldAxes.find(axis.letter) != std::string_view::npos;
+  };
+  return level.axes[dimension].unit.empty() &&
+         std::ranges::any_of(
+             level.axes, [&](const OmeLevel::Axis& axis) { return is_spatial(axis) && !axis.unit.empty(); });
+}
+
 }  // namespace
 
 const Json& ome_attributes(const Node& group) {
@@ -175,9 +185,10 @@ std::vector<fs::path> collected_images(const Store& store, const Node& group) {
 AxisTags OmeLevel::axis_tags() const {
   AxisTags tags{.origin = "its OME-Zarr axes"};
   const bool is_in_pixels = is_uncalibrated(*this);
-  for (size_t d = 0; d < axes.size(); ++d)
-    tags.tags.push_back({std::string(1, axes[d].letter), std::abs(step_and_start(*this, d).first),
-                         is_in_pixels ? "pixel" : axes[d].unit});
+  for (size_t d = 0; d < axes.size(); ++d) {
+    const double step = lacks_unit_of_others(*this, d) ? 0 : std::abs(step_and_start(*this, d).first);
+    tags.tags.push_back({std::string(1, axes[d].letter), step, is_in_pixels ? "pixel" : axes[d].unit});
+  }
   return tags;
 }
 

@@ -160,33 +160,6 @@ class ChannelFit {
     return total;
   }
 
-  // The moments of the foreground, with a range that holds nearly all values of each of its classes. Air and
-  // bone would otherwise set the scale, and leave soft tissues a few hundredths of it apart. Nothing unless
-  // every class has been sampled enough to say where it lies.
-  std::optional<Moments> foreground_window(std::optional<int64_t> background) const {
-    constexpr double kLeastSampled = 8;
-    constexpr double kDeviations = 4;
-    if (!background) return {};
-    std::map<int64_t, Moments> classes;
-    for (size_t i = 0; i < volumes_.size(); ++i) {
-      for (const auto& [label, count] : surveys_[i]->label_counts) classes.try_emplace(label);
-      for (const ClassValues& members : volumes_[i]->classes) classes[members.label] += members.fenced;
-    }
-    classes.erase(*background);
-    Moments foreground;
-    Range window;
-    for (const auto& [label, members] : classes) {
-      if (members.count < kLeastSampled) return {};
-      foreground += members;
-      const double reach = kDeviations * members.deviation();
-      window.include({members.mean - reach, members.mean + reach});
-    }
-    const Range widest = bounds_to_classify();
-    foreground.low = std::max(window.low, widest.low);
-    foreground.high = std::min(window.high, widest.high);
-    return foreground.low < foreground.high ? std::optional(foreground) : std::nullopt;
-  }
-
  private:
   bool is_odd(size_t i) const {
     return alignments_[i](range_of(volumes_[i]->bulk)).width() > kOddWidths * usual_width_;
@@ -257,8 +230,7 @@ RobustScaling::RobustScaling(std::span<const Volume> train, const DataConfig& da
     ChannelFit fit(surveys, c, task);
     Reference& reference = references.emplace_back(fit.reference());
     // Hounsfield units mean the same in every scan, however much its field of view changes its histogram.
-    const bool is_ct = !data.channel_names.empty() && lower_case(data.channel_names.at(c)) == "ct";
-    if (is_ct) {
+    if (!data.channel_names.empty() && lower_case(data.channel_names.at(c)) == "ct") {
       reference.sharing = Sharing::always;
       reference.padded_below = 1;  // what a scanner pads with is clipped, and so looks like air
     }
@@ -275,10 +247,8 @@ RobustScaling::RobustScaling(std::span<const Volume> train, const DataConfig& da
     }
     fit.align(reference, {reference.centre - kOddWidths * reference.width,
                           reference.centre + kOddWidths * reference.width});
-    const std::optional<Moments> window =
-        is_ct ? fit.foreground_window(data.background_class()) : std::nullopt;
-    const Range bounds = window ? range_of(*window) : fit.bounds();
-    const Moments moments = window ? *window : fit.moments(bounds);
+    const Range bounds = fit.bounds();
+    const Moments moments = fit.moments(bounds);
     common.add_channel(moments.mean, std::max(moments.deviation(),
                                               task == Task::classify ? bounds.width() / kMostDeviations : 0));
     add_bounds(common, bounds);

@@ -73,7 +73,8 @@ void draft_datasets(ConfigDraft& draft, const DataLayout& layout, const Findings
                       : "Datasets in this list are stacked as channels.",
                   unused.empty() ? "" : "\nNot used: " + list_some(unused) + "."));
   if (has_case(data.input.front()) && found.inputs == 1)
-    draft.suggest("data.channel_names", "If the scans are CT, say so, to have them windowed:", R"(["CT"])");
+    draft.suggest("data.channel_names",
+                  "If the scans are CT, say so, to keep one scale for all:", R"(["CT"])");
   const Moments& values = found.sample.values;
   draft.show(
       "data.target",

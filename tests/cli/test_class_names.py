@@ -78,23 +78,12 @@ def test_names_that_do_not_fit_are_refused(desk, setting, cause):
     assert cause in desk.refusal("train", desk.config(), "-o", "run", "--set", setting)
 
 
-def test_ct_keeps_one_scale_and_is_windowed_to_the_foreground(desk):
-    shape = (12, 20, 20)
-    for index, air in enumerate((1, 4, 8, 9)):
-        raw = desk.random.normal(0, 10, shape)
-        label = np.zeros(shape, "u1")
-        label[-2:, 5:15] = 1
-        raw[:air] -= 1000
-        raw[-3] += 900
-        desk.write(f"scans/{index}.h5", raw=raw + 60 * label, label=label)
-    config = desk.config({"train": "scans", "channel_names": "ct"})
-    assert "one scale for all volumes" in desk.run("train", config, "-o", "run").stderr
-    # Whatever lies beyond the window is clipped, and whatever lies within it is not.
-    raw = desk.read("scans/0.h5", "raw")
-    outputs = []
-    padded = np.where(raw < -500, -3024, raw)
-    for changed in (raw, padded - 600 * (raw > 500), raw - 820 * (raw > 500)):
-        desk.write("new.h5", raw=changed)
-        outputs.append(desk.predict("new.h5"))
-    assert np.array_equal(outputs[0], outputs[1])
-    assert not np.array_equal(outputs[0], outputs[2])
+def test_ct_keeps_one_scale_where_another_channel_would_not(desk):
+    for index, gain in enumerate((1, 10, 100, 1000)):
+        label = desk.random.integers(2, size=(12, 20, 20))
+        desk.write(
+            f"scans/{index}.h5", raw=(desk.random.normal(5, 1, label.shape) + label) * gain, label=label
+        )
+    for name, choice in (("MR", "a scale for each volume"), ("ct", "one scale for all volumes")):
+        config = desk.config({"train": "scans", "channel_names": name})
+        assert choice in desk.run("train", config, "-o", name).stderr

@@ -45,7 +45,10 @@ InitResult init(const InitRequest& request, const Context& context) {
   const std::filesystem::path folder = std::filesystem::absolute(request.output).parent_path();
   const std::string text = format_findings(layout, found, folder);
   // The user's keys may contradict one another, or what was found.
-  const Config config = parse_config(text, request.output, request.overrides, ConfigUse::train, context.log);
+  Config config = parse_config(text, request.output, request.overrides, ConfigUse::train, context.log);
+  // A folder or file that the user typed is written as a pattern, or from the first input.
+  config.data.target = found.config.data.target;
+  config.data.mask = found.config.data.mask;
   make_output_folder(folder);
   write_text(request.output, text);
   return {request.output,

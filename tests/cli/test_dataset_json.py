@@ -114,5 +114,6 @@ def test_folders_that_are_links_keep_their_neighbours(desk):
 
 def test_a_folder_of_labels_that_is_named_follows_the_split_too(desk):
     write_folder(desk, VERSION_2)
-    desk.run("init", "D/imagesTr", "--target", "D/labelsTr", "-o", "c.toml")
+    found = desk.json("init", "D/imagesTr", "--target", "D/labelsTr", "-o", "c.toml")
+    assert found["target"] == ["../labels{split}/{case}"]
     assert tomllib.loads((desk / "c.toml").read_text())["data"]["target"] == ["../labels{split}/{case}"]

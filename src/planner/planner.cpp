@@ -344,7 +344,8 @@ class Planner {
       choose("train.warp_chance", train_.warp_chance, chosen.warp_chance,
              "more for more passes over the data");
     }
-    if (train_.warps()) {
+    // A run at a constant rate has no closing phase, so that a longer one can go on from its end.
+    if (train_.warps() && train_.schedule != Schedule::constant) {
       choose("train.warp_until", train_.warp_until, chosen.warp_until,
              "the run ends on the data as it is, to learn what flips and warps hide");
     }

@@ -12,7 +12,7 @@ Extent SeedGrowth::margin_for(const Extent& steps) {
 }
 
 SeedGrowth::SeedGrowth(const Box& box, const Extent& steps, const Grid& volume)
-    : box_(box), steps_(steps), window_(padded(box, margin_for(steps))), strides_{} {
+    : box_(box), steps_(steps), window_(padded(box, margin_for(steps))) {
   const Box inside = intersection(window_, {.extent = volume.extent});
   Extent layer{};
   for (int axis = 0; axis < 3; ++axis) {

@@ -44,8 +44,8 @@ class SeedGrowth {
   Box box_;
   Extent steps_;
   Box window_;
-  Box stored_;      // the window, within a layer of background that spares checks of bounds
-  Extent strides_;  // 0 for an axis that nothing grows along
+  Box stored_;        // the window, within a layer of background that spares checks of bounds
+  Extent strides_{};  // 0 for an axis that nothing grows along
   std::vector<int32_t> values_;
 };
 

@@ -61,7 +61,8 @@ bool decode_rle(Bytes stored, const PixelFormat& format, std::span<std::byte> va
 bool is_whole_codestream(Bytes stored) {
   constexpr std::array kEnd{std::byte{0xFF}, std::byte{0xD9}};
   constexpr size_t kMostPadding = 64;
-  return !std::ranges::search(stored.last(std::min(stored.size(), kMostPadding)), kEnd).empty();
+  const Bytes tail = stored.last(std::min(stored.size(), kMostPadding));
+  return std::search(tail.begin(), tail.end(), kEnd.begin(), kEnd.end()) != tail.end();
 }
 
 // The other bits may hold an overlay, or anything.

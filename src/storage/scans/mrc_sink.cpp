@@ -19,7 +19,7 @@ class Sink final : public ScanSink {
     Header header{{std::vector<std::byte>(kHeaderSize)}};
     header.set(kMode, 0, std::ranges::find(kModes, number, &Mode::number)->code);
     for (int d = 0; d < 3; ++d) header.set(kN, d, static_cast<double>(length("xyz"[d])));
-    const Header* input = input_header<Header>();
+    const auto* input = input_header<Header>();
     input ? copy_geometry(header, *input) : set_geometry(header);
     if (const int64_t volumes = length('t') * length('c'); volumes > 1) stack(header, volumes);
     set_statistics(header);

@@ -43,7 +43,7 @@ class NiftiSink final : public ScanSink {
 
  private:
   void write_file() override {
-    const NiftiHeader* input = input_header<NiftiHeader>();
+    const auto* input = input_header<NiftiHeader>();
     const bool is_pair = is_named(".hdr");
     const bool is_second = (input && &input->layout() == &kNifti2) ||
                            std::ranges::max(layout().shape) > std::numeric_limits<int16_t>::max();

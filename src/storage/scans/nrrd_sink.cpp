@@ -60,7 +60,7 @@ class NrrdSink final : public ScanSink {
                       }) +
              for_each("units", axes, [&](char axis) { return is_space(axis) ? unit : R"("")"; });
     }
-    const NrrdSpace* own = input_header<NrrdSpace>();
+    const auto* own = input_header<NrrdSpace>();
     const NrrdSpace* space = own || !affine->is_anatomical ? own : &kNrrdSpaces.front();
     if (space) affine = space->turned(*affine);
     // ITK reads a 2-D image only in a space of two coordinates, which has no name.

@@ -261,10 +261,15 @@ class Pairer {
 
   Pairing unchecked() const {
     if (!is_scan_) return {array_};
-    return {array_,
-            fmt::format("warning: only one of {} and {} says how it lies in space, so they are paired voxel "
-                        "by voxel as they are stored; check the overlay in a report",
-                        image_.place(), array_->place())};
+    if (!are_stated_ && !rules_.by_index) {
+      refuse(
+          "only one of {} and {} says how it lies in space, so one may be the other's mirror image. If their "
+          "voxels belong together as they are stored, set data.pair_by_index = true",
+          image_.place(), array_->place());
+    }
+    return {array_, fmt::format("warning: {} is paired with {} voxel by voxel, as they are stored; check the "
+                                "overlay in a report",
+                                array_->place(), image_.place())};
   }
 
   Pairing viewed(const GridMatch& match, Beyond beyond, std::string_view how) const {

@@ -97,7 +97,8 @@ def test_a_further_input_is_turned_but_neither_resampled_nor_padded(desk):
         assert cause in desk.refusal("predict", "run/model.h5", "a_t1.nii", "-o", "other")
 
 
-def test_a_label_without_geometry_is_paired_with_a_warning(desk):
+def test_a_label_without_geometry_is_paired_only_on_request(desk):
     desk.write("a_seg.h5", ids=save_case(desk, ["a.nii"]).T)
-    log = desk.run("train", desk.config(DATA | {"train": "a.nii"}), "-o", "run", *QUICK).stderr
-    assert "warning: only one of a.nii and a_seg.h5" in log
+    command = ("train", desk.config(DATA | {"train": "a.nii"}), "-o", "run", *QUICK)
+    assert "only one of a.nii and a_seg.h5" in desk.refusal(*command)
+    assert "warning: a_seg.h5" in desk.run(*command, "--set=data.pair_by_index=true").stderr

@@ -1,4 +1,4 @@
-#include <nlohmann/json.hpp>
+#include "export/json.h"
 
 #include "config/names.h"
 #include "export/model_card.h"
@@ -7,18 +7,6 @@
 
 namespace ag {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-template <class T>
-Json unless_empty(const T& value) {
-  return value.empty() ? Json() : Json(value);
-}
 
 template <class Enum>
 Json names_of(const std::array<Enum, 3>& values) {

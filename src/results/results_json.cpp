@@ -1,6 +1,6 @@
 #include "results/results_json.h"
 
-#include <nlohmann/json.hpp>
+#include "export/json.h"
 
 #include "config/names.h"
 #include "experiment/sweep_tables.h"
@@ -8,8 +8,6 @@
 
 namespace ag {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 // NaN becomes null. File names need not be valid UTF-8.
 std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
@@ -51,16 +49,6 @@ Json failures_of(std::span<const BatchFile> files) {
     if (!file.error.empty()) failed.push_back({{"file", file.path.string()}, {"error", file.error}});
   }
   return failed;
-}
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-template <class T>
-Json unless_empty(const T& value) {
-  return value.empty() ? Json() : Json(value);
 }
 
 Json json_of(const InspectedDataset& dataset) {

@@ -82,7 +82,7 @@ std::vector<std::vector<Stretch>> pixels_by_frame(const File& file, const PixelF
                                    count_of(count, "frame"), format.bytes(), size));
   }
   if (file.syntax == File::Syntax::deflated && count > 1)
-    refuse_image(file, "it has several frames and is deflated as a whole; convert it with gdcmconv --raw");
+    refuse_image(file, "it has several frames and is deflated as a whole; decompress it, as gdcmconv can");
   std::vector<std::vector<Stretch>> frames;
   for (int64_t i = 0; i < count; ++i) frames.push_back({{offset + i * format.bytes(), format.bytes()}});
   return frames;

@@ -88,6 +88,7 @@ def test_outputs_are_named_after_the_case_in_its_own_format(desk):
         save(desk, f"in/{name}", raw)
     desk.write("in/converted.h5", raw=raw)
     words = ("predict", "run/model.h5", "in", "-o", "in", "--probabilities", "--skip-existing")
+    words += ("--set=data.orientation=RAS",)
     first = desk.json(*words)["files"]
     assert [file["output"] for file in first] == [
         "in/converted_predictions.h5",

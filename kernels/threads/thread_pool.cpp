@@ -66,6 +66,7 @@ class alignas(kCacheLine) Wakeup {
 
 // Tasks are numbered on from one loop to the next, and no number is used twice. So a thread that lost
 // its core, and comes back with an earlier loop's numbers, simply fails to claim them.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): counters that threads race for get a line each
 class ThreadPool::State {
  public:
   explicit State(OpenMpParallel borrowed) : borrowed_(borrowed) {}

@@ -135,7 +135,8 @@ class DatasetJson {
       const int64_t channel = whole_number_in(number).value_or(-1);
       if (channel < 0 || channel >= std::ssize(names) || !name.is_string() || !names[channel].empty())
         blame(fmt::format(R"("{}" must give a name for each channel from "0" on, as in {{"0": "CT"}})", key));
-      names[channel] = name == "" ? number : as_one_line(name.get<std::string>());
+      const auto text = name.get<std::string>();
+      names[channel] = text.empty() ? number : as_one_line(text);
     }
     return names;
   }

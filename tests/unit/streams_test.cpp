@@ -168,9 +168,9 @@ TEST_CASE("an image's chunks come in any order, and leave in any order of axes")
       sink.write_chunk(0, at, std::as_bytes(std::span(values)));
     }
     sink.commit();
-    std::vector<int32_t> expected;
-    for (int v = 0; v < 3 * 5 * 7 * 11; ++v)
-      expected.push_back(static_cast<int32_t>(value_at(v % 3, 0, 0, v / 3)));
+    std::vector<int32_t> expected(size_t{3} * 5 * 7 * 11);
+    for (int v = 0; v < std::ssize(expected); ++v)
+      expected[v] = static_cast<int32_t>(value_at(v % 3, 0, 0, v / 3));
     CHECK(std::ranges::equal(bytes_in(file), std::as_bytes(std::span(expected))));
     CHECK(std::distance(std::filesystem::directory_iterator(folder.path), {}) == 1);
   }

@@ -102,6 +102,7 @@ Files series_in(const Scan& scan) {
   }
   if (series.size() == 1) return files;
   std::vector<std::string> names;
+  names.reserve(series.size());
   for (const auto& [key, members] : series)
     names.push_back(fmt::format("{} with {}", count_of(members.size(), "file"),
                                 members[0]->stamp.path().filename().string()));

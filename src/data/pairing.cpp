@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "data/regridded.h"
+#include "storage/vectors.h"
 
 namespace ag {
 namespace {
@@ -62,12 +63,6 @@ Placement placement_by_spacing(const storage::ArraySource& array) {
   return placement;
 }
 
-double determinant_of(const std::array<Point, 3>& columns) {
-  const auto& [a, b, c] = columns;
-  return a[0] * (b[1] * c[2] - b[2] * c[1]) - a[1] * (b[0] * c[2] - b[2] * c[0]) +
-         a[2] * (b[0] * c[1] - b[1] * c[0]);
-}
-
 // The inverse of Affine::position, by Cramer's rule.
 Point index_at(const Affine& affine, Point position) {
   for (int axis = 0; axis < 3; ++axis) position[axis] -= affine.origin[axis];
@@ -75,7 +70,7 @@ Point index_at(const Affine& affine, Point position) {
   for (int i = 0; i < 3; ++i) {
     std::array<Point, 3> columns = affine.steps;
     columns[i] = position;
-    index[i] = determinant_of(columns) / determinant_of(affine.steps);
+    index[i] = storage::determinant_of(columns) / storage::determinant_of(affine.steps);
   }
   return index;
 }

@@ -6,6 +6,7 @@
 #include "data/anatomy.h"
 #include "metrics/length_unit.h"
 #include "render/table.h"
+#include "storage/vectors.h"
 
 namespace ag {
 namespace {
@@ -29,13 +30,6 @@ struct VoxelSize {
   std::string unit;
 };
 
-// A tilted scan's voxels are sheared, and so smaller than the product of their sides.
-double determinant_of(const storage::Affine& affine) {
-  const auto& [a, b, c] = affine.steps;
-  return a[0] * (b[1] * c[2] - b[2] * c[1]) - a[1] * (b[0] * c[2] - b[2] * c[0]) +
-         a[2] * (b[0] * c[1] - b[1] * c[0]);
-}
-
 // A picture's voxels have an area, since nothing says how thick they are. A scan says so of a single slice
 // too.
 VoxelSize voxel_size_of(const Volume& volume, const Model& model,
@@ -43,9 +37,10 @@ VoxelSize voxel_size_of(const Volume& volume, const Model& model,
   constexpr double kMillilitre = 1e3;  // in cubic millimetres
   const LengthUnit unit = length_unit_of(volume, model.config->data);
   if (unit == LengthUnit::voxels) return {1, "voxels"};
+  // A tilted scan's voxels are sheared, and so smaller than the product of their sides.
   if (unit == LengthUnit::micrometres && affine && affine->is_anatomical &&
       affine->micrometres == kMillimetre)
-    return {std::abs(determinant_of(*affine)) / kMillilitre, "mL"};
+    return {std::abs(storage::determinant_of(affine->steps)) / kMillilitre, "mL"};
   double amount = 1;
   int power = 0;
   for (int axis = 0; axis < 3; ++axis) {

@@ -5,6 +5,8 @@
 #include <tuple>
 #include <vector>
 
+#include "storage/vectors.h"
+
 namespace ag::storage {
 
 Point Affine::position(const Point& index) const {
@@ -20,9 +22,7 @@ double Affine::step_length(int index) const {
 }
 
 bool Affine::is_sound() const {
-  const auto& [a, b, c] = steps;
-  const double volume = a[0] * (b[1] * c[2] - b[2] * c[1]) - a[1] * (b[0] * c[2] - b[2] * c[0]) +
-                        a[2] * (b[0] * c[1] - b[1] * c[0]);
+  const double volume = determinant_of(steps);
   return std::isfinite(volume + origin[0] + origin[1] + origin[2]) &&
          std::abs(volume) > 1e-6 * step_length(0) * step_length(1) * step_length(2);
 }

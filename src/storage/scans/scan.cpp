@@ -97,12 +97,6 @@ bool is_unplaced(const Affine& affine) {
   return affine.origin == Point{};
 }
 
-double dot(const Point& a, const Point& b) { return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]; }
-
-Point cross(const Point& a, const Point& b) {
-  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
-}
-
 // Adding 0 leaves no negative zero, which a header of text would show.
 Point scaled(const Point& point, double factor) {
   return {point[0] * factor + 0.0, point[1] * factor + 0.0, point[2] * factor + 0.0};

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "storage/container.h"
+#include "storage/vectors.h"
 
 namespace ag::storage::scans {
 
@@ -63,8 +64,6 @@ std::string unit_name(double micrometres);
 // Whether the steps run along the coordinates, and the origin is 0.
 bool is_unplaced(const Affine& affine);
 
-double dot(const Point& a, const Point& b);
-Point cross(const Point& a, const Point& b);
 Point scaled(const Point& point, double factor);
 Point difference(const Point& a, const Point& b);
 Point normalised(const Point& point);

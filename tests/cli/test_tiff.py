@@ -228,6 +228,35 @@ def test_arrays_as_tifffile_saves_them(desk, copier):
     assert "zcyx" in desk.json("inspect", "e.tif")["reason"]
 
 
+@pytest.mark.parametrize(
+    ("shape", "axes"), [((5, 6, 7, 2), "zyxc"), ((5, 6, 7, 1), "zyxc"), ((7, 6, 5), "xyz")]
+)
+def test_the_voxel_size_of_an_array_without_axes_goes_by_name(desk, shape, axes):
+    sizes = {"PhysicalSizeZ": 2, "PhysicalSizeY": 0.25, "PhysicalSizeX": 0.5}
+    tifffile.imwrite(desk / "a.tif", random(shape), metadata=sizes)
+    assert spacing(desk, "a.tif", "--set", f"data.axes={axes}") == pytest.approx([2, 0.25, 0.5])
+
+
+def test_a_prediction_overlays_a_stack_that_is_read_in_another_order(desk, copier):
+    values = random((5, 6, 7))
+    stated = {"axes": "ZYX", "unit": "um", "spacing": 3}
+    tifffile.imwrite(desk / "a.tif", values, imagej=True, resolution=(2, 4), metadata=stated)
+    desk.run("predict", copier(1), "a.tif", "-o", "out", "--set", "data.axes=xyz")
+    np.testing.assert_array_equal(tifffile.imread(desk / "out/a_predictions.tif"), values)
+    assert spacing(desk, "out/a_predictions.tif") == pytest.approx([3, 0.25, 0.5])
+
+
+def test_every_second_slice_does_not_keep_the_spacing_of_all(desk):
+    (desk / "stack").mkdir()
+    for z, page in enumerate(random((5, 6, 7))):
+        stated = {"unit": "um", "spacing": 3}
+        tifffile.imwrite(desk / f"stack/s{z}.tif", page, imagej=True, resolution=(2, 4), metadata=stated)
+    assert spacing(desk, "stack") == pytest.approx([3, 0.25, 0.5])
+    for z in (1, 3):
+        (desk / f"stack/s{z}.tif").unlink()
+    assert "go up by 2, so they may lie the 3 um apart" in problem(desk, "stack")
+
+
 def write_slices(desk, names, values):
     (desk / "stack").mkdir(exist_ok=True)
     for i, (name, page) in enumerate(zip(names, values, strict=True)):

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "storage/one_image.h"
+#include "storage/tiff/ndtiff.h"
 #include "storage/tiff/ome.h"
 #include "storage/tiff/series_source.h"
 #include "storage/tiff/slices.h"
@@ -95,7 +96,8 @@ std::unique_ptr<const Container> open_container(const fs::path& path) {
 
 std::vector<fs::path> parts_of(const fs::path& path) {
   const File file(path, 1);
-  return is_ome(file.description()) ? ome_parts(file) : std::vector{path};
+  if (is_ome(file.description())) return ome_parts(file);
+  return file.micromanager == MicroManager::ndtiff ? ndtiff_parts(file) : std::vector{path};
 }
 
 std::string library_version() {

@@ -187,6 +187,21 @@ Resolution resolution_of(const Handle& tiff) {
                                        : ""};
 }
 
+MicroManager micromanager_of(const Handle& tiff, const OpenFile& file) {
+  constexpr int64_t kHeaderBytes = 8;
+  constexpr uint32_t kStackWord = 54773648;
+  constexpr uint32_t kNDTiffWord = 483729;
+  uint32_t word = 0;
+  // Other programs put the first page's values there.
+  if (TIFFIsBigTIFF(*tiff) != 0 || TIFFGetStrileOffset(*tiff, 0) < TIFFCurrentDirOffset(*tiff))
+    return MicroManager::none;
+  file.read(kHeaderBytes, std::as_writable_bytes(std::span(&word, 1)));
+  if (TIFFIsByteSwapped(*tiff) != 0) TIFFSwabLong(&word);
+  return word == kStackWord    ? MicroManager::stack
+         : word == kNDTiffWord ? MicroManager::ndtiff
+                               : MicroManager::none;
+}
+
 }  // namespace
 
 std::string Page::describe() const {
@@ -216,6 +231,7 @@ File::File(const std::filesystem::path& file, int64_t most_pages) : stamp(file) 
     }
     if (pages.empty()) {
       is_swapped = TIFFIsByteSwapped(*tiff) != 0;
+      micromanager = micromanager_of(tiff, bytes);
       resolution = resolution_of(tiff);
       software = tiff.text(TIFFTAG_SOFTWARE);
       if (entries.contains(kMetamorphPlanesTag))

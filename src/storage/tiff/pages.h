@@ -45,6 +45,10 @@ struct Resolution {
   std::string unit;  // "inch", "cm" or empty
 };
 
+// Which of its formats it is, by the words that Micro-Manager puts between TIFF's header and the first page.
+// NDTiff's first version counts as a stack, since it has no file for its index.
+enum class MicroManager { none, stack, ndtiff };
+
 // The tags of a file's pages. It keeps no descriptor open, since a folder may have thousands of files.
 struct File {
   // Refuses a file that is no TIFF, or is truncated.
@@ -58,6 +62,7 @@ struct File {
 
   FileStamp stamp;
   bool is_swapped = false;
+  MicroManager micromanager = MicroManager::none;
   std::vector<Page> pages;
 
   // Of the first page.

@@ -5,45 +5,13 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "storage/tiff/imagej.h"
+#include "storage/tiff/ndtiff.h"
 #include "storage/tiff/ome.h"
+#include "storage/tiff/scanimage.h"
 #include "storage/tiff/shaped.h"
 
 namespace ag::storage::tiff {
 namespace {
-
-// ScanImage saves a page for each channel in turn, and lists those as in "channelSave = [1;2]". Its older
-// versions have that in the description.
-int64_t scanimage_channels(const File& file) {
-  constexpr std::string_view kDigits = "0123456789";
-  for (const std::string_view text :
-       {std::string_view(file.software), std::string_view(file.description())}) {
-    for (const std::string_view key : {".channelSave = [", ".channelsSave = ["}) {
-      const size_t at = text.find(key);
-      if (at == std::string_view::npos) continue;
-      const std::string_view list = text.substr(at, text.find(']', at) - at).substr(key.size());
-      int64_t numbers = 0;
-      for (size_t i = list.find_first_of(kDigits); i != std::string_view::npos;
-           i = list.find_first_of(kDigits, list.find_first_not_of(kDigits, i))) {
-        ++numbers;
-      }
-      return numbers;
-    }
-  }
-  return 1;
-}
-
-// The axes along which a stack's pages follow one another, by the program that saved it.
-std::vector<std::pair<char, int64_t>> page_axes(const File& file, int64_t pages) {
-  if (file.software.starts_with("PerkinElmer-QPI")) return {{'c', pages}};
-  const int64_t channels = scanimage_channels(file);
-  // A single page was split from such a stack.
-  if (channels <= 1 || pages == 1) return {{kUnnamed, pages}};
-  if (pages % channels != 0) {
-    refuse("{}: ScanImage saved {} channels of each frame, but the file has {}", file.path().string(),
-           channels, count_of(pages, "page"));
-  }
-  return {{'z', pages / channels}, {'c', channels}};
-}
 
 // Pages of each shape and type are a stack.
 std::vector<Series> plain_series(const std::shared_ptr<const File>& file) {
@@ -61,7 +29,15 @@ std::vector<Series> plain_series(const std::shared_ptr<const File>& file) {
     all.front().planes = planes_from(*file, file->main_pages(),
                                      plane_count(*file, {file->metamorph_planes}, kClaimant), kClaimant);
   }
-  for (Series& series : all) series.lay_out(page_axes(*file, std::ssize(series.planes)));
+  for (Series& series : all) {
+    const int64_t pages = std::ssize(series.planes);
+    // A single page was split from such a stack.
+    if (pages > 1 && is_scanimage(*file)) {
+      lay_out_scanimage(*file, series);
+    } else {
+      series.lay_out({{file->software.starts_with("PerkinElmer-QPI") ? 'c' : kUnnamed, pages}});
+    }
+  }
   return all;
 }
 
@@ -110,8 +86,15 @@ Shape Series::shape() const {
 
 std::vector<Series> series_of(const std::shared_ptr<const File>& file) {
   if (is_ome(file->description())) return ome_series(file);
+  if (file->micromanager == MicroManager::ndtiff) return ndtiff_series(file);
   if (is_imagej(file->description())) return {imagej_series(file)};
   if (is_shaped(file->description())) return shaped_series(file);
+  if (file->micromanager == MicroManager::stack && file->pages.size() > 1) {
+    refuse(
+        "{}: Micro-Manager saved it, but no description says which of its pages are slices, channels or time "
+        "points; open it there, and save it as an image stack file",
+        file->path().string());
+  }
   return plain_series(file);
 }
 

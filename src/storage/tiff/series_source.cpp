@@ -122,6 +122,15 @@ AxisTags SeriesSource::axis_tags() const {
   return tags;
 }
 
+// The pages of an array without names of axes may be any two of its dimensions, such as x and the channels.
+std::vector<double> SeriesSource::voxel_size() const {
+  if (std::ranges::any_of(series_->axes, [](const Axis& axis) { return axis.letter != kUnnamed; })) return {};
+  const Calibration& sizes = series_->calibration;
+  if (sizes.y.micrometres() == 0 || sizes.x.micrometres() == 0) return {};
+  if (sizes.z.micrometres() == 0) return {sizes.y.micrometres(), sizes.x.micrometres()};
+  return {sizes.z.micrometres(), sizes.y.micrometres(), sizes.x.micrometres()};
+}
+
 std::string SeriesSource::objection_to_default_order() const {
   constexpr int64_t kFewChannels = 4;
   if (shape_[1] > kFewChannels || shape_[0] <= shape_[1]) return {};

@@ -19,6 +19,7 @@ class SeriesSource final : public ArraySource {
   std::unique_ptr<const BlockSource> open_blocks(BlockCache& cache) const override;
   std::string describe_storage() const override;
   AxisTags axis_tags() const override;
+  std::vector<double> voxel_size() const override;
   std::string objection_to_default_order() const override;
 
  private:

@@ -121,6 +121,7 @@ class Slices {
     }
     for (const auto axis : {&Calibration::x, &Calibration::y, &Calibration::z}) require_one_size(sizes, axis);
     series.calibration = sizes.front();
+    if (sizes.front().z.micrometres() > 0) require_every_slice(sizes.front().z);
     series.lay_out(outer);
     return series;
   }
@@ -145,6 +146,25 @@ class Slices {
         fail(fmt::format("{} has voxels of {:.6g} um and {} of {:.6g} um", names_[first].name(),
                          size_of_file(first), names_[i].name(), size_of_file(i)));
       }
+    }
+  }
+
+  // The files that are left of a stack still state its spacing, but numbers may also be positions, or those
+  // of a stack that was thinned and then calibrated.
+  void require_every_slice(const Step& spacing) const {
+    const NumberedName& first = names_.front();
+    for (size_t field = 0; field < first.numbers.size(); ++field) {
+      if (const char axis = axis_named_by(first.texts[field]); axis != 'z' && axis != kUnnamed) continue;
+      int64_t step = 0;
+      for (const NumberedName& name : names_)
+        step = std::gcd(step, name.numbers[field] - first.numbers[field]);
+      if (step <= 1) continue;
+      refuse(
+          "{0}: the numbers of its slices go up by {1}, so they may lie the {2:.6g} um apart that they "
+          "state, or "
+          "{1} times that. Add the slices between them, or number them consecutively and, if {2:.6g} um is "
+          "wrong, set data.spacing",
+          folder_.string(), step, spacing.micrometres());
     }
   }
 

@@ -178,3 +178,13 @@ def test_a_header_that_describes_only_part_of_its_data_file(desk):
     assert "describes 1200 bytes of s.raw, which has 2560" in desk.refusal("inspect", "s.mhd")
     nrrd(desk, b"", "s.nhdr", sizes="4 5 40", data_file="s.raw")
     assert "describes 1600 bytes" in desk.refusal("inspect", "s.nhdr")
+
+
+def test_the_two_detached_headers_do_not_share_a_data_file(desk, copier):
+    values = noise(desk, 4, 5, 6)
+    for kind, sign in (("mhd", 1), ("nhdr", -1)):
+        np.save(desk / "a.npy", values * sign)
+        desk.run("predict", copier(1), "a.npy", "-o", "out", "--format", kind, "--compression", "none")
+    for name, sign in (("a_predictions.raw", 1), ("a_predictions.nhdr.raw", -1)):
+        np.testing.assert_array_equal(np.fromfile(desk / "out" / name, "f4"), values.ravel() * sign)
+    assert desk.json("inspect", "out/a_predictions.nhdr")["max"] == -values.min()

@@ -33,7 +33,8 @@ class NrrdSink final : public ScanSink {
     OutputStream out(file().partial(), file().path());
     out.write(header);
     if (is_named(".nhdr")) {
-      out.write("data file: ./" + write_data_file(compresses() ? ".raw.gz" : ".raw", write) + '\n');
+      // A MetaImage prediction of the same case has the plain ".raw".
+      out.write("data file: ./" + write_data_file(compresses() ? ".raw.gz" : ".nhdr.raw", write) + '\n');
     } else {
       out.write("\n");
       write(out);

@@ -3,6 +3,7 @@
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/parallel.h"
+#include "experiment/init_dataset_json.h"
 #include "experiment/init_text.h"
 #include "inputs/inputs.h"
 #include "report/text_output.h"
@@ -40,10 +41,14 @@ Findings examine_with_advice(const DataLayout& layout, const Log& log) {
 InitResult init(const InitRequest& request, const Context& context) {
   require_place_for_config(request.output, request.overwrite);
   const ThreadScope threads(threads_of(request.device, context.machine));
-  const DataLayout layout = guess_layout(request.files, parse_overrides(request.overrides), context.log);
+  const ConfigRequest settings = parse_overrides(request.overrides);
+  const DataLayout layout = guess_layout(request.files, settings, context.log);
   const Findings found = examine_with_advice(layout, context.log);
   const std::filesystem::path folder = std::filesystem::absolute(request.output).parent_path();
-  const std::string text = format_findings(layout, found, folder);
+  std::string text = format_findings(layout, found, folder);
+  const std::string remark =
+      layout.dataset_json.empty() ? "" : remark_on_folds(layout.dataset_json, settings);
+  if (!remark.empty()) text.insert(text.find('\n') + 1, "# " + remark + '\n');
   // The user's keys may contradict one another, or what was found.
   Config config = parse_config(text, request.output, request.overrides, ConfigUse::train, context.log);
   // A folder or file that the user typed is written as a pattern, or from the first input.

@@ -21,6 +21,7 @@ namespace fs = std::filesystem;
 using OrderedJson = nlohmann::ordered_json;
 
 constexpr const char* kDatasetJson = "dataset.json";
+constexpr const char* kSplitsJson = "splits_final.json";
 constexpr const char* kImagesTr = "imagesTr";
 constexpr const char* kLabelsTr = "labelsTr";
 
@@ -78,6 +79,29 @@ Spacing spacing_in_json(const fs::path& file) {
     refuse(R"({}: it should have the sizes of a voxel along z, y and x, as in {{"spacing": [2, 0.5, 0.5]}})",
            file.string());
   return {sizes[0].get<double>(), sizes[1].get<double>(), sizes[2].get<double>()};
+}
+
+bool chooses_validation(const ConfigRequest& settings) {
+  return settings.given.contains("data.validation") || settings.given.contains("data.validation_fraction");
+}
+
+bool has_validation_folders(const fs::path& folder) {
+  return !volumes_by_stem(folder / "imagesVa").empty() && !volumes_by_stem(folder / "labelsVa").empty();
+}
+
+bool has_splits(const fs::path& folder) {
+  std::error_code ignored;
+  return fs::exists(folder / kSplitsJson, ignored);
+}
+
+// The names of the cases under "train" or "val".
+std::set<std::string> first_fold_of(const fs::path& file, const char* part) {
+  const OrderedJson folds = OrderedJson::parse(std::ifstream(file), nullptr, false);
+  const bool has_fold = folds.is_array() && !folds.empty() && folds.front().is_object();
+  const OrderedJson names = has_fold ? folds.front().value(part, OrderedJson()) : OrderedJson();
+  if (!names.is_array() || names.empty() || !std::ranges::all_of(names, &OrderedJson::is_string))
+    refuse(R"({}: it should list folds, as in [{{"train": ["a", "b"], "val": ["c"]}}])", file.string());
+  return names.get<std::set<std::string>>();
 }
 
 class DatasetJson {
@@ -158,8 +182,8 @@ class DatasetJson {
     if (labels.empty() && !given("data.target"))
       blame(fmt::format("there are no labels in {}", (folder_ / kLabelsTr).string()));
     data_.train = {{.text = image_folder}};
-    if (!given("data.validation") && !given("data.validation_fraction") &&
-        !volumes_by_stem(folder_ / "imagesVa").empty() && !volumes_by_stem(folder_ / "labelsVa").empty())
+    const bool finds_validation = !chooses_validation(settings_);
+    if (finds_validation && has_validation_folders(folder_))
       data_.validation = {{.text = folder_ / "imagesVa"}};
 
     // A case's own name may end in four digits too, so it is the labels that tell.
@@ -179,6 +203,7 @@ class DatasetJson {
       cases.emplace(parts->first, file);
     }
     compare_cases(cases, labels);
+    if (finds_validation && data_.validation.empty() && has_splits(folder_)) take_first_fold(cases);
     if (!given("data.spacing")) take_spacing(cases);
     // Other names, such as img0001 beside label0001, are left to be found as in any folder.
     if (lead_of_split == 0) return;
@@ -187,6 +212,31 @@ class DatasetJson {
       patterns.push_back(fmt::format("{}_{:04}", kCasePlace, c));
     give("data.input", data_.input, patterns.empty() ? std::vector{std::string(kCasePlace)} : patterns);
     give("data.target", data_.target, std::vector{fmt::format("../labels{}/{}", kSplitPlace, kCasePlace)});
+  }
+
+  // People write their own folds to keep each patient's scans on one side.
+  void take_first_fold(const std::map<std::string, fs::path>& cases) {
+    const fs::path file = folder_ / kSplitsJson;
+    std::map<std::string, fs::path> left = cases;
+    const auto files_of = [&](const char* part) {
+      std::vector<PathSpec> files;
+      for (const std::string& name : first_fold_of(file, part)) {
+        if (left.erase(name) == 0) {
+          refuse("{}: its fold 0 has the case {}{}; correct it, or set data.validation_fraction",
+                 file.string(), name, cases.contains(name) ? " on both sides" : ", which imagesTr lacks");
+        }
+        files.push_back({.text = cases.at(name)});
+      }
+      return files;
+    };
+    data_.train = files_of("train");
+    data_.validation = files_of("val");
+    if (left.empty()) return;
+    std::vector<std::string> names;
+    names.reserve(left.size());
+    for (const auto& [name, image] : left) names.push_back(name);
+    log_.note(fmt::format("warning: {}: these cases are left out, since its fold 0 does not list them: {}",
+                          file.string(), list_some(names)));
   }
 
   // nnU-Net keeps the spacing of a TIFF in CASE.json beside it.
@@ -370,6 +420,15 @@ std::optional<fs::path> dataset_json_of(const fs::path& argument) {
 
 void take_dataset_json(const fs::path& path, ConfigRequest& settings, const Log& log) {
   DatasetJson(path, settings, log).take();
+}
+
+std::string remark_on_folds(const fs::path& path, const ConfigRequest& settings) {
+  const fs::path folder = path.parent_path();
+  if (chooses_validation(settings) || has_validation_folders(folder))
+    return has_splits(folder) ? fmt::format("{} is not used.", kSplitsJson) : "";
+  if (has_splits(folder)) return fmt::format("The cases are divided as in fold 0 of {}.", kSplitsJson);
+  return fmt::format("nnU-Net's folds are not used. For fold 0, copy {} beside {} and run init again.",
+                     kSplitsJson, kDatasetJson);
 }
 
 }  // namespace ag

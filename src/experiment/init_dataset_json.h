@@ -13,4 +13,7 @@ std::optional<std::filesystem::path> dataset_json_of(const std::filesystem::path
 // description that cannot be right, and warns where it differs from the files.
 void take_dataset_json(const std::filesystem::path& path, ConfigRequest& settings, const Log& log);
 
+// A line for the config, on whether that has followed nnU-Net's splits_final.json. It may be empty.
+std::string remark_on_folds(const std::filesystem::path& path, const ConfigRequest& settings);
+
 }  // namespace ag

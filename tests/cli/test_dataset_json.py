@@ -117,3 +117,23 @@ def test_a_folder_of_labels_that_is_named_follows_the_split_too(desk):
     found = desk.json("init", "D/imagesTr", "--target", "D/labelsTr", "-o", "c.toml")
     assert found["target"] == ["../labels{split}/{case}"]
     assert tomllib.loads((desk / "c.toml").read_text())["data"]["target"] == ["../labels{split}/{case}"]
+
+
+def test_the_first_fold_is_validated_on(desk):
+    write_folder(desk, VERSION_2)
+
+    def init(*options):
+        desk.run("init", "D", "-o", "c.toml", "--overwrite", *options)
+        return (desk / "c.toml").read_text()
+
+    assert "folds are not used" in init()
+    splits = desk / "D/splits_final.json"
+    splits.write_text(json.dumps([{"train": CASES[::2], "val": CASES[1:2]}, {"train": CASES, "val": []}]))
+    assert "splits_final.json is not used" in init("--set", "data.validation_fraction=0.3")
+    data = tomllib.loads(init())["data"]
+    assert data["train"] == [f"D/imagesTr/{name}_0000.nii.gz" for name in CASES[::2]]
+    assert np.ravel(data["validation"]).tolist() == ["D/imagesTr/case_0002_0000.nii.gz"]
+    desk.run("train", "c.toml", "-o", "run", *QUICK)
+    for held, cause in (([CASES[0]], "on both sides"), (["other"], "imagesTr lacks"), ("a", "should list")):
+        splits.write_text(json.dumps([{"train": CASES[:2], "val": held}]))
+        assert cause in desk.refusal("init", "D", "-o", "d.toml")

@@ -11,8 +11,11 @@ namespace ag {
 namespace {
 
 constexpr std::string_view kWithheldFile = "{file}";
+constexpr std::string_view kWithheldBeside = "{file beside}";  // for a pattern with {stem}
 
-// The text around {case} is the same for every case, but all of them may be one patient's.
+bool has_stem(const std::string& pattern) { return pattern.find(kStemPlace) != std::string::npos; }
+
+// The text around {case} or {stem} is the same for every case, but all of them may be one patient's.
 bool has_only_generic_words(const std::filesystem::path& pattern) {
   std::string text =
       (format_by_extension(pattern) ? pattern.parent_path() / stem_of(pattern) : pattern).string();
@@ -24,10 +27,11 @@ bool has_only_generic_words(const std::filesystem::path& pattern) {
 }
 
 bool reveals_nothing(const std::filesystem::path& pattern) {
-  if (has_case(pattern.string()) && !has_only_generic_words(pattern)) return false;
+  if ((has_case(pattern.string()) || has_stem(pattern.string())) && !has_only_generic_words(pattern))
+    return false;
   for (const std::filesystem::path& part : pattern) {
     std::string name = part.string();
-    if (has_case(name) || name.find(kStemPlace) != std::string::npos) return true;
+    if (has_case(name) || has_stem(name)) return true;
     if (name.ends_with(kSplitPlace)) name.resize(name.size() - kSplitPlace.size());
     if (name != ".." && !is_generic_folder(name)) break;
   }
@@ -36,10 +40,15 @@ bool reveals_nothing(const std::filesystem::path& pattern) {
 
 std::string without_file_name(const std::string& spec) {
   if (reveals_nothing(file_pattern_of(spec))) return spec;
-  return std::string(kWithheldFile) + spec.substr(std::min(spec.find(":/"), spec.size()));
+  const size_t colon = spec.find(":/");
+  if (colon != std::string::npos) return std::string(kWithheldFile) + spec.substr(colon);
+  // A sole input that is a bare "{file}" stands for the file that is given, which this is not.
+  return std::string(has_stem(spec) ? kWithheldBeside : kWithheldFile);
 }
 
-bool lacks_file(const std::string& spec) { return spec.starts_with(kWithheldFile); }
+bool lacks_file(const std::string& spec) {
+  return spec.starts_with(kWithheldFile) || spec == kWithheldBeside;
+}
 
 bool lacks_files(const DataConfig& data) {
   return std::ranges::any_of(data.input, lacks_file) || std::ranges::any_of(data.target, lacks_file) ||
@@ -101,7 +110,7 @@ void require_file_names(const DataConfig& data, bool with_target) {
         "the model's {0} has \"{1}\", since a model holds no file names; name the file with `overrides` "
         "{0}=FILE{2}, or "
         "keep the model beside its run's config.toml",
-        key, spec, spec.substr(kWithheldFile.size()));
+        key, spec, spec.substr(spec.find('}') + 1));
   };
   for (const std::string& spec : data.input) require("data.input", spec);
   require("data.mask", data.mask);

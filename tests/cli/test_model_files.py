@@ -93,3 +93,14 @@ def test_a_file_beside_is_remembered_by_the_run_and_not_by_the_model(desk, mask)
     assert "--set data.mask=FILE:/inside" in desk.refusal("evaluate", "handed_on.h5", "a.h5")
     named = desk.json("evaluate", "handed_on.h5", "a.h5", "--set", f"data.mask={mask}")
     assert named["confusion"] == scores["confusion"]
+
+
+def test_a_name_beside_the_stem_is_withheld_too(desk):
+    desk.write("a_secret.h5", raw=desk.labelled("a.h5")["raw"] * 2)
+    desk.train(data={"input": "{stem}_secret.h5"})
+    assert b"secret" not in (desk / "run/model.h5").read_bytes()
+    scores = desk.json("evaluate", "run/model.h5", "a.h5")
+    shutil.copy(desk / "run/model.h5", desk / "handed_on.h5")
+    assert "--set data.input=FILE," in desk.refusal("evaluate", "handed_on.h5", "a.h5")
+    named = desk.json("evaluate", "handed_on.h5", "a.h5", "--set", "data.input={stem}_secret.h5")
+    assert named["confusion"] == scores["confusion"]

@@ -70,8 +70,9 @@ void add_fitting(const fs::path& folder, std::span<const std::string> patterns, 
     if (path.filename().string().starts_with('.')) continue;
     const auto fits = [&](const std::string& pattern) { return match_pattern(pattern, path).has_value(); };
     const bool is_nested = entry.is_directory(ignored);
-    if (std::ranges::any_of(patterns, fits) &&
-        (is_nested ? is_one_volume(path) : format_by_extension(path) != nullptr)) {
+    // An empty folder where a series should be is a case that fails, and must not go unseen.
+    if (std::ranges::any_of(patterns, fits) && (is_nested ? is_one_volume(path) || fs::is_empty(path, ignored)
+                                                          : format_by_extension(path) != nullptr)) {
       files.push_back(path);
     } else if (is_nested && depth > 1) {
       add_fitting(path, patterns, depth - 1, files);

@@ -96,11 +96,15 @@ std::vector<fs::path> cases_in(const fs::path& folder, const DataConfig& data) {
 }
 
 std::vector<fs::path> files_matching(const PathSpec& spec, const DataConfig& data) {
+  // As in "patients/*/ct", where an empty folder is a series that is missing.
+  const bool is_named = tidy_path(spec.text).filename().string().find_first_of("*?[") == std::string::npos;
+  std::error_code ignored;
   std::vector<fs::path> files;
   for (const fs::path& path : paths_matching(spec)) {
     const std::vector<fs::path> inner = is_folder(path) ? case_files_in(path, data) : std::vector<fs::path>();
     files.insert(files.end(), inner.begin(), inner.end());
-    if (inner.empty() && !is_list(path)) files.push_back(tidy_path(path));
+    if (inner.empty() && (!is_list(path) || (is_named && fs::is_empty(path, ignored))))
+      files.push_back(tidy_path(path));
   }
   return files;
 }
@@ -156,12 +160,20 @@ void drop_companions(std::vector<fs::path>& files, const DataConfig& data) {
 }  // namespace
 
 void require_no_data(const fs::path& output) {
-  // What cannot be opened is absent, or is a damaged output that should be replaced. A folder may hold
-  // anything.
+  // A folder may hold anything.
   std::error_code ignored;
   bool is_data = is_folder(output) && !fs::is_empty(output, ignored);
-  if (fs::is_regular_file(output, ignored) || is_one_volume(output))
-    input_error_of([&] { is_data = !open_container(output)->is_own_output(); });
+  if (is_one_volume(output) || (fs::is_regular_file(output, ignored) && !fs::is_empty(output, ignored))) {
+    const std::string fault = input_error_of([&] { is_data = !open_container(output)->is_own_output(); });
+    // Outputs appear whole or not at all, so this is likelier another program's, which may still be writing
+    // it.
+    if (!fault.empty() && !is_data) {
+      refuse(
+          "{} would be replaced, but nothing shows that anisogrid wrote it, since it cannot be opened ({}); "
+          "remove it, or choose another folder with `folder`",
+          output.string(), fault);
+    }
+  }
   if (is_data) {
     refuse(
         "{} would be replaced, but anisogrid did not write it; move it, or choose another folder with "

@@ -104,8 +104,14 @@ std::string case_stem_of(const std::filesystem::path& path) {
 }
 
 std::unique_ptr<const storage::Container> open_container(const std::filesystem::path& path) {
-  const storage::Format* format = format_of_folder(path);
-  return format ? format->open(tidy_path(path)) : format_for(path).open(path);
+  if (const storage::Format* format = format_of_folder(path)) return format->open(tidy_path(path));
+  if (std::error_code ignored; !format_by_extension(path) && std::filesystem::is_directory(path, ignored)) {
+    refuse("{}: {}", path.string(),
+           std::filesystem::is_empty(path, ignored) ? "the folder is empty"
+                                                    : "the folder is not one volume, as a DICOM series, "
+                                                      "numbered TIFF slices or a Zarr store would be");
+  }
+  return format_for(path).open(path);
 }
 
 OutputKind output_kind_named(const std::string& name) {

@@ -137,6 +137,8 @@ def test_skip_existing_skips_only_this_models_outputs_of_this_input(batch):
     message = batch.refusal(*words)
     assert "0_predictions.h5 exists, but it was made from other data" in message
     assert "2_predictions.h5 exists, but it cannot be read" in message
+    assert "cannot be opened" in batch.refusal(*words, "--overwrite")
+    (batch / "out/2_predictions.h5").write_bytes(b"")
     assert skipped("--overwrite") == [False, True, False]
 
     for option in (

@@ -279,3 +279,14 @@ def test_the_phases_of_a_gated_spect_are_no_slices(desk):
     spect = placed(0) | {"Modality": "NM", "NumberOfFrames": 6, "SpacingBetweenSlices": 3}
     assert_read_as(desk, save(desk, "s.dcm", values, NumberOfSlices=6, **spect), values, OBLIQUE)
     assert "not one volume" in desk.refusal("inspect", save(desk, "s.dcm", values, NumberOfSlices=3, **spect))
+
+
+def test_an_empty_folder_in_place_of_a_series_is_named(desk, copier):
+    (desk / "all/a").mkdir(parents=True)
+    series(desk, noise(desk, 3, 5, 6), folder="all/a/ct")
+    (desk / "all/b/ct").mkdir(parents=True)
+    assert "all/b/ct: the folder is empty" in desk.refusal("inspect", "all/b/ct")
+    assert "not one volume" in desk.refusal("inspect", "all/b")
+    for words in (["all/*/ct"], ["all", "--set", "data.input={case}/ct"]):
+        done = desk.run("predict", copier(1), *words, "-o", "out", "--overwrite", status=2)
+        assert "all/b/ct: the folder is empty" in done.stderr

@@ -185,3 +185,5 @@ def test_data_that_only_has_an_outputs_name_is_never_replaced(desk, name):
     desk.labelled(f"geology/{name}")
     command = ("predict", "run/model.h5", "a.h5") if name.startswith("a_") else ("train", "c.toml")
     assert "anisogrid did not write it" in desk.refusal(*command, "-o", "geology", "--overwrite")
+    (desk / "geology" / name).write_bytes((desk / "a.h5").read_bytes()[:999])
+    assert "cannot be opened" in desk.refusal(*command, "-o", "geology", "--overwrite")

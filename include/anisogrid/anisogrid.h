@@ -180,7 +180,7 @@ struct ResultArray {
   std::shared_ptr<void> values;
   std::string dtype;
   std::vector<int64_t> shape;
-  std::string axes;  // a letter of t, c, z, y and x for each dimension
+  std::string axes;  // a letter for each dimension: n (samples), t, r (the steps of a rollout), c, z, y or x
 };
 
 // A trained model. One from `train` or `load_model` is held in memory, and copies share it. One that is made
@@ -243,6 +243,10 @@ struct ModelRequest {
   DeviceOptions device;
   std::optional<std::array<int, 3>> tile;  // by default, the quickest size that fits
   std::shared_ptr<ag::PlanCache> cache;    // optional
+
+  // For a forecast: from each start, take this many steps, each fed with the prediction before. 0 for no
+  // rollout.
+  int rollout = 0;
 };
 
 // A fault in one file does not stop the others, so look at each `error`.
@@ -252,11 +256,12 @@ struct FileOutcome {
   std::string error;             // empty if the file has succeeded
   bool skipped = false;          // because its output was there already
 
-  // Of a prediction without a folder: the datasets that its file would have, "predictions" and "labels". Only
-  // one of several ranks gets them.
+  // Of a prediction without a folder: the datasets that its file would have, "predictions", "labels" and
+  // "spread". Only one of several ranks gets them.
   std::map<std::string, ResultArray> arrays;
 
   std::filesystem::path probabilities;  // if they have a file of their own
+  std::filesystem::path spread;         // of an ensemble, likewise
 };
 
 struct PredictRequest : ModelRequest {
@@ -301,6 +306,7 @@ struct EvaluateResult {
   Scores overall;
   size_t volumes = 0;
   std::shared_ptr<const ag::EvaluatedFiles> details;
+  std::map<int64_t, Scores> rollout;  // by lead, in time steps. The other scores are of its first step
 };
 
 EvaluateResult evaluate(const EvaluateRequest& request, const Context& context = {});

@@ -31,6 +31,7 @@ inline auto arrays_of(Tally& op) { return std::tie(op.labels, op.target); }
 inline auto arrays_of(Perturb& op) { return std::tie(op.values, op.blurred); }
 inline auto arrays_of(DegreeScale& op) { return std::tie(op.links, op.scale); }
 inline auto arrays_of(Cast& op) { return std::tie(op.from, op.to); }
+inline auto arrays_of(AddGradients& op) { return std::tie(op.addend, op.sum); }
 inline auto arrays_of(SumDice& op) { return std::tie(op.output, op.target); }
 inline auto arrays_of(Loss& op) { return std::tie(op.output, op.target); }
 inline auto arrays_of(Decode& op) { return std::tie(op.output, op.planes, op.labels); }
@@ -40,7 +41,7 @@ inline auto arrays_of(Import& op) { return std::tie(op.mask, op.epilogue); }
 inline auto arrays_of(Blank& op) { return std::tie(op.mask, op.tensor); }
 
 // These work on parameters only.
-inline auto arrays_of(AddGradients& /*op*/) { return std::tie(); }
+
 inline auto arrays_of(Accumulate& /*op*/) { return std::tie(); }
 inline auto arrays_of(Nesterov& /*op*/) { return std::tie(); }
 inline auto arrays_of(Multiply& /*op*/) { return std::tie(); }

@@ -209,7 +209,7 @@ struct Cast {
   Tensor to;
 };
 
-// sum += addend, for the gradients of weights that are used more than once.
+// sum += addend, for the gradients of weights or of outputs that are used more than once.
 struct AddGradients {
   int64_t parameters = 0;  // padded
   Tensor addend;
@@ -228,7 +228,8 @@ struct SumDice {
   double* sums = nullptr;
 };
 
-// Replaces the output by the gradient of the summed loss. Accumulate turns sums into means.
+// Replaces the output by the gradient of the summed loss. Accumulate turns sums into means. A relative loss
+// has the summed squares of the target in place of a count of terms.
 struct Loss {
   enum Sum { total, terms, kSums };
 
@@ -242,6 +243,7 @@ struct Loss {
   int background = 0;                    // the class that Dice leaves out
   float focal_gamma = 0;
   float huber_delta = 0;
+  const float* target_offset = nullptr;  // optional: for each channel, minus the target that stands for zero
   double* sums = nullptr;
 };
 
@@ -251,6 +253,7 @@ struct Accumulate {
   int64_t parameters = 0;  // padded
   int batch = 1;
   const double* loss_sums = nullptr;
+  bool takes_root = false;  // whether the loss is the root of the sums' ratio
   Tensor sample_gradient;
   Tensor gradient;
   double* loss = nullptr;

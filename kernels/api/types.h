@@ -15,7 +15,7 @@
 namespace ag {
 
 enum class Activation { none, relu, leaky_relu, gelu, tanh };
-enum class LossKind { cross_entropy, dice, cross_entropy_dice, focal, bce, mse, mae, huber };
+enum class LossKind { cross_entropy, dice, cross_entropy_dice, focal, bce, mse, mae, huber, relative_l2 };
 enum class Optimizer { adamw, adam, sgd, muon };
 enum class Element { fp32, bf16 };
 
@@ -40,6 +40,7 @@ AG_INLINE constexpr LossTraits traits_of(LossKind loss) {
     case LossKind::mse: return {"mse", Head::linear};
     case LossKind::mae: return {"mae", Head::linear};
     case LossKind::huber: return {"huber", Head::linear};
+    case LossKind::relative_l2: return {"relative_l2", Head::linear};
   }
   return {};
 }

@@ -151,7 +151,8 @@ AG_INLINE void element_loss(const Loss& op, Row& values, const Row& target, Io& 
     const Flags left_out = is_nan(target.get(c));
     const Term term = element_term(op, values.get(c), target.get(c));
     total = total + select(left_out, Real(0.0F), term.loss);
-    terms = terms + one_unless(left_out);
+    const Real size = target.get(c) + (op.target_offset ? op.target_offset[c] : 0.0F);
+    terms = terms + select(left_out, Real(0.0F), op.kind == LossKind::relative_l2 ? size * size : Real(1.0F));
     values.set(c, select(left_out, Real(0.0F), term.slope));
   }
   io.add(Loss::total, total);

@@ -7,10 +7,13 @@ AG_INLINE void apply(const AddGradients& op, int64_t index, Io& io) {
 
 template <class Io>
 AG_INLINE void apply(const Accumulate& op, int64_t index, Io& io) {
+  const double total = op.loss_sums[Loss::total];
   const double terms = op.loss_sums[Loss::terms];
-  const double share = terms > 0 ? 1 / (terms * op.batch) : 0;
+  // The slope of sqrt(total / terms) is 1 / (2 sqrt(total * terms)).
+  const double divisor = op.takes_root ? 2 * std::sqrt(total * terms) : terms;
+  const double share = divisor > 0 ? 1 / (divisor * op.batch) : 0;
   const bool first = op.sample->opens_batch;
-  if (index == 0) *op.loss = (first ? 0 : *op.loss) + op.loss_sums[Loss::total] * share;
+  if (index == 0) *op.loss = (first ? 0 : *op.loss) + total * share * (op.takes_root ? 2 : 1);
   const Real earlier = first ? Real(0.0F) : io.load(op.gradient, index);
   const Real gradient = fused(io.load(op.sample_gradient, index), static_cast<float>(share), earlier);
   io.store(op.gradient, index, gradient);

@@ -97,7 +97,7 @@ PredictResult predict(const PredictRequest& request, const Context& context) {
       result.files[i].arrays = batch->arrays[i];
     } else {
       result.files[i].output = batch->outputs[i];
-      result.files[i].probabilities = batch->probabilities[i];
+      (batch->formats[i].spread ? result.files[i].spread : result.files[i].probabilities) = batch->extras[i];
     }
   }
   return result;
@@ -108,8 +108,10 @@ EvaluateResult evaluate(const EvaluateRequest& request, const Context& context) 
       std::make_shared<const ag::EvaluatedFiles>(run_for(request, context, [&](const ag::Context& own) {
         return with_spelt_errors(ag::evaluate(ag::checked(request), own), own.log);
       }));
-  return {outcomes_of(batch->files), public_scores(batch->evaluation.overall()), batch->evaluation.volumes(),
-          batch};
+  EvaluateResult result{outcomes_of(batch->files), public_scores(batch->evaluation.overall()),
+                        batch->evaluation.volumes(), batch};
+  for (const ag::LeadScores& step : batch->rollout) result.rollout[step.lead] = public_scores(step.scores);
+  return result;
 }
 
 void export_onnx(const ExportRequest& request, const Context& context) {

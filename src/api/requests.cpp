@@ -32,6 +32,8 @@ void check_model_request(ModelRequest& request) {
     refuse("`tile` {}: expected lengths from 1 to {}, and at most {} voxels", describe(*request.tile),
            kLongestAxis, kMostVoxels);
   }
+  if (request.rollout < 0 || request.rollout > kLongestRollout)
+    refuse("`rollout` {}: expected 1 to {} steps", request.rollout, kLongestRollout);
   check_device(request.device);
 }
 
@@ -80,7 +82,8 @@ anisogrid::EvaluateRequest checked(anisogrid::EvaluateRequest request) {
 PredictRequest checked(anisogrid::PredictRequest request) {
   OutputFormat format{.labels_only = request.labels_only,
                       .compression = parse_compression(request.compression),
-                      .probabilities = request.probabilities};
+                      .probabilities = request.probabilities,
+                      .rollout = request.rollout};
   if (request.dtype) format.number = parse_number(*request.dtype);
   check_model_request(request);
   if (!request.samples.empty() && !request.folder.empty())

@@ -15,6 +15,7 @@ inline constexpr size_t kMostUnlistedClasses = 20;
 inline constexpr int kMostThreads = 1024;
 inline constexpr int kMostLayers = 1024;
 inline constexpr int kMostDilation = 65536;
+inline constexpr int kLongestRollout = 100000;
 inline constexpr int kLongestAxis = 1 << 30;
 inline constexpr int64_t kMostVoxels = int64_t{1} << 40U;
 inline constexpr int64_t kMostParameters = int64_t{1} << 28U;

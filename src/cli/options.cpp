@@ -64,6 +64,8 @@ void add_model_options(Command& command, ModelRequest& request) {
   command.text(
       "--flip", "AXES", [&](const std::string& text) { request.flips = parse_flips(text); },
       "Average over mirrorings of these axes, such as zyx or x");
+  command.number("--rollout", request.rollout, 1, kLongestRollout,
+                 "From each start, take this many steps of a forecast, each fed with the one before");
   add_overrides(command, request.overrides);
   add_device_options(command, request.device);
 }

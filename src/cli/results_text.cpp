@@ -47,6 +47,14 @@ std::string confusion_table(const Scores& scores) {
   return format_table(rows);
 }
 
+std::string rollout_table(std::span<const LeadScores> rollout) {
+  if (rollout.empty()) return {};
+  std::vector<TableRow> rows{with_headings({"lead"}, rollout.front().scores.figures)};
+  for (const LeadScores& step : rollout)
+    rows.push_back(with_values({std::to_string(step.lead)}, step.scores.figures));
+  return "\n" + format_table(rows);
+}
+
 std::string roofs_line(const Roofs& roofs) {
   return fmt::format(
       "\nroofs, as just measured: {:.0f} GFLOP/s of fp32, and {:.0f} GB/s from memory, which caches can "
@@ -85,12 +93,9 @@ std::string as_text(const EvaluatedFiles& batch) {
   const Evaluation& evaluation = batch.evaluation;
   const Scores& overall = evaluation.overall();
   std::vector<TableRow> rows{with_headings({"file"}, overall.figures)};
-  for (size_t i = 0; i < evaluation.volumes(); ++i) {
-    const Scores volume = evaluation.volume(i);
-    rows.push_back(with_values({volume.name}, volume.figures));
-  }
+  for (const Scores& file : evaluation.files()) rows.push_back(with_values({file.name}, file.figures));
   rows.push_back(with_values({overall.name}, overall.figures));
-  return format_table(rows) + part_tables(overall) +
+  return format_table(rows) + part_tables(overall) + rollout_table(batch.rollout) +
          (overall.head == Head::softmax ? "\n" + confusion_table(overall) : "") +
          (overall.coverage.is_sparse() ? "\n" + sparse_caveat(overall.coverage) + "\n" : "");
 }

@@ -63,6 +63,7 @@ std::map<std::string, std::string> setting_flags() {
           {"probabilities", "--probabilities"},
           {"report", "--report"},
           {"resume", "--resume"},
+          {"rollout", "--rollout"},
           {"shape", "--shape"},
           {"simd", "--simd"},
           {"skip_existing", "--skip-existing"},

@@ -11,7 +11,8 @@ namespace ag {
 
 namespace {
 
-Loss add_loss(Plan& plan, const Config& config, const Tensor& output, const Tensor& target) {
+Loss add_loss(Plan& plan, const Config& config, const Tensor& output, const Tensor& target,
+              const std::vector<double>& target_offset) {
   const TrainConfig& train = config.train;
   Workspace& workspace = plan.runtime().workspace();
   Loss loss{.grid = plan.grid(),
@@ -27,6 +28,7 @@ Loss add_loss(Plan& plan, const Config& config, const Tensor& output, const Tens
   };
   loss.class_weights = on_device(train.class_weights.values);
   loss.dice_prior = on_device(train.dice_prior);
+  if (train.loss == LossKind::relative_l2) loss.target_offset = on_device(target_offset);
   if (traits_of(train.loss).has_dice_term) {
     const SumDice dice{plan.grid(), output, target, loss.class_weights,
                        workspace.keep<double>(1 + output.channels * SumDice::kSums)};
@@ -40,25 +42,39 @@ Loss add_loss(Plan& plan, const Config& config, const Tensor& output, const Tens
 
 }  // namespace
 
-Training::Training(Runtime& runtime, const Capacity& capacity, const Config& config)
+Training::Training(Runtime& runtime, const Capacity& capacity, const Config& config,
+                   const std::vector<double>& target_offset)
     : runtime_(runtime), step_(runtime.workspace().keep<Step>(1)) {
   const TrainConfig& train = config.train;
   Workspace& workspace = runtime.workspace();
-  Plan plan(runtime, capacity, runtime.weights(), Purpose::training);
+  const bool unrolls = train.unrolled_steps() > 1;
+  Plan plan(runtime, capacity, runtime.weights(),
+            unrolls ? Purpose::training_with_input_gradients : Purpose::training);
   const auto [input, target] =
       add_augmented_crop(plan, train, target_channels(head_of(train.loss), runtime.network().outputs()));
-  const Loss loss = add_loss(plan, config, plan.forward({input}).front().values, target);
+  const Loss loss = add_loss(plan, config, plan.forward({input}).front().values, target, target_offset);
+  if (unrolls) {
+    const int64_t values = padded_count(capacity.finest()) * loss.output.pitch;
+    later_gradient_ = {workspace.keep<float>(values), loss.output.channels, loss.output.pitch};
+    plan.add_over_parameters(AddGradients{values, later_gradient_, loss.output});
+  }
   accumulate_ = {.sample = runtime.sample(),
                  .parameters = padded_count(runtime.network().parameter_count()),
-                 .batch = train.batch_size(),
+                 .batch = train.batch_size() * train.unrolled_steps(),
                  .loss_sums = loss.sums,
+                 .takes_root = train.loss == LossKind::relative_l2,
                  .sample_gradient = runtime.keep_parameters(),
                  .gradient = runtime.keep_parameters(),
                  .loss = workspace.keep<double>(1),
                  .sums = workspace.keep<double>(1)};
-  plan.backward({loss.output}, accumulate_.sample_gradient);
+  const std::vector<Tensor> by_inputs = plan.backward({loss.output}, accumulate_.sample_gradient);
   plan.add_over_parameters(accumulate_);
-  gradient_program_ = plan.compile();
+  if (unrolls) {
+    output_gradient_ = loss.output;
+    input_gradient_ = plan.tensor(input.channels);
+    plan.add(Cast{plan.grid(), by_inputs.front(), input_gradient_});
+  }
+  gradient_program_ = plan.compile({&input_gradient_, &output_gradient_});
 
   update_ = {.step = step_,
              .rule = {.optimizer = train.optimizer,
@@ -122,6 +138,17 @@ void Training::combine(const std::function<void(std::span<float>)>& sum) {
 void Training::add_sample(const Sample& sample) {
   runtime_.set_sample(sample);
   gradient_program_();
+}
+
+Training::SampleGradients Training::add_sample(const Sample& sample, std::vector<float> later_gradient) {
+  later_gradient.resize(sample.grid().padded_voxels() * later_gradient_.pitch);
+  runtime_.backend().upload(later_gradient_.data, later_gradient.data(),
+                            std::span(later_gradient).size_bytes());
+  add_sample(sample);
+  const auto download = [&](const Tensor& tensor) {
+    return runtime_.download(tensor.floats(), sample.grid().voxels() * tensor.pitch);
+  };
+  return {download(input_gradient_), download(output_gradient_)};
 }
 
 void Training::update(double learning_rate) {

@@ -11,8 +11,10 @@ class Training {
   static constexpr size_t kStateArrays = 5;
   using State = std::array<std::vector<float>, kStateArrays>;
 
-  // Class weights, if any, must have been resolved.
-  Training(Runtime& runtime, const Capacity& capacity, const Config& config);
+  // Class weights, if any, must have been resolved. A relative loss adds `target_offset` to each channel of
+  // the target, to measure it from the file's zero.
+  Training(Runtime& runtime, const Capacity& capacity, const Config& config,
+           const std::vector<double>& target_offset = {});
 
   // Sets the weights, before the first step.
   void start(std::span<const float> parameters);
@@ -22,6 +24,15 @@ class Training {
 
   // Adds a sample to the batch. The first one must have opens_batch set.
   void add_sample(const Sample& sample);
+
+  // With train.unroll, a sample's output also feeds later ones. These are laid out as tensors are.
+  struct SampleGradients {
+    std::vector<float> input;
+    std::vector<float> output;
+  };
+
+  // The same, given the gradient by this sample's output of the later ones' losses.
+  SampleGradients add_sample(const Sample& sample, std::vector<float> later_gradient);
 
   // Has `sum` add other processes' shares to the batch's gradient and loss, which it gets as one array.
   void combine(const std::function<void(std::span<float>)>& sum);
@@ -50,6 +61,9 @@ class Training {
   Accumulate accumulate_;
   Update update_;
   Program gradient_program_;
+  Tensor later_gradient_;  // these three only with train.unroll
+  Tensor input_gradient_;
+  Tensor output_gradient_;
   Program update_program_;
   int64_t steps_ = 0;
   int64_t reported_steps_ = 0;

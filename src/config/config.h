@@ -14,8 +14,9 @@ namespace ag {
 
 enum class Task { classify, regress };
 enum class Normalize { volume, dataset, percentile, none, peak, robust };
-enum class TargetTransform { none, foreground, boundaries, round, one_hot, instances };
+enum class TargetTransform { none, foreground, boundaries, round, one_hot, instances, log };
 enum class Direction { ascending, descending };
+enum class Clock { hour_of_day, day_of_year };
 enum class Architecture { gcn, multigrid };
 enum class Weights { shared, axis, direction };
 enum class SelfTerm { none, loop, root };
@@ -26,6 +27,10 @@ enum class Order { gather, multiply };  // which comes first in a layer
 enum class Schedule { constant, cosine, polynomial };
 // From flip_z to elastic they warp a patch, and from gain on they change its values.
 enum class Augment { shift, flip_z, flip_y, flip_x, turn, rotate, scale, elastic, gain, gamma, noise, blur };
+
+constexpr bool scales_each_volume(Normalize mode) {
+  return mode == Normalize::volume || mode == Normalize::percentile || mode == Normalize::peak;
+}
 
 using Spacing = std::array<double, 3>;
 using Directions = std::array<Direction, 3>;
@@ -87,8 +92,12 @@ struct DataConfig {
   std::optional<bool> pair_by_index;  // where the headers of a case's files cannot be matched in space
   std::string axes;
   int lead = 0;
-  std::optional<Directions> direction;  // resolved, except in models of format 1
-  std::string orientation;              // of files that state none; may be empty
+  std::vector<int64_t> history;  // empty for [0]
+  std::vector<std::string> scalars;
+  std::optional<std::vector<Clock>> clock;  // resolved, where one helps
+  std::optional<bool> differences;          // resolved, in a multigrid model that has a lead or a history
+  std::optional<Directions> direction;      // resolved, except in models of format 1
+  std::string orientation;                  // of files that state none; may be empty
   std::optional<Spacing> spacing;
   std::vector<int64_t> classes;       // resolved
   std::optional<int64_t> background;  // resolved
@@ -100,6 +109,21 @@ struct DataConfig {
   std::optional<int> rim;              // resolved, if it finds objects
   std::optional<Normalize> normalize;  // resolved
   bool normalize_target = true;
+
+  std::vector<int64_t> lags() const { return history.empty() ? std::vector<int64_t>{0} : history; }
+  int longest_lag() const { return static_cast<int>(std::ranges::max(lags())); }
+  bool takes_logarithm() const { return target_transform == TargetTransform::log; }
+
+  // The last inputs, which are the same all over a volume. A clock has a sine and a cosine.
+  size_t uniform_channels() const { return scalars.size() + (clock ? 2 * clock->size() : 0); }
+
+  // A lag that would fall between two of so many forecasts in a row, where nothing has been predicted.
+  std::optional<int64_t> lag_between_forecasts(int forecasts) const {
+    for (const int64_t lag : history) {
+      if (lag < int64_t{forecasts - 1} * lead && lag % lead != 0) return lag;
+    }
+    return {};
+  }
 
   // Whether the files' labels are object ids. The transform then makes classes of them, from 0, while
   // `background` and `ignore_label` remain ids in the files.
@@ -140,6 +164,7 @@ struct ModelConfig {
   Architecture architecture = Architecture::gcn;
   std::vector<int> channels{16, 16};
   int depth = 2;
+  std::optional<int> cycles;       // V-cycles in a row; 1 if absent
   std::optional<Spacing> spacing;  // resolved, except in a gcn and in models stored without it
   StageKind stage = StageKind::residual;
   Extent stem{1, 1, 1};            // the voxels that are folded into one of the first level
@@ -170,7 +195,8 @@ struct TrainConfig {
   std::optional<double> max_seconds;
   std::optional<Extent> patch;  // resolved
   double foreground = 0;
-  std::optional<int> batch;  // resolved
+  std::optional<int> batch;   // resolved
+  std::optional<int> unroll;  // 1 if absent
   LossKind loss = LossKind::cross_entropy;
   ClassWeights class_weights;
   std::vector<double> dice_prior;  // each class's voxels in a typical patch; empty for none
@@ -196,6 +222,7 @@ struct TrainConfig {
   Element precision = Element::fp32;
 
   int batch_size() const { return batch.value_or(1); }
+  int unrolled_steps() const { return unroll.value_or(1); }
   bool augments(Augment kind) const { return std::ranges::find(augment, kind) != augment.end(); }
   bool warps() const {
     return std::ranges::any_of(augment,
@@ -233,7 +260,8 @@ struct Config {
   TrainConfig train;
   std::optional<CleanUp> clean_up;         // unless it is given, a multigrid run chooses one for its model
   std::optional<int64_t> smallest_object;  // resolved, if it finds objects
-  std::optional<Extent> tile;              // of predictions; else it is estimated
+  std::optional<std::vector<int>> non_negative;  // channels of a regression; resolved, if it has any such
+  std::optional<Extent> tile;                    // of predictions; else it is estimated
 
   Head head() const { return head_of(train.loss); }
 };

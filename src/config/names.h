@@ -13,9 +13,10 @@ constexpr auto names(Normalize /*kind*/) {
   return std::array{"volume", "dataset", "percentile", "none", "peak", "robust"};
 }
 constexpr auto names(Direction /*kind*/) { return std::array{"ascending", "descending"}; }
+constexpr auto names(Clock /*kind*/) { return std::array{"hour_of_day", "day_of_year"}; }
 constexpr auto names(Architecture /*kind*/) { return std::array{"gcn", "multigrid"}; }
 constexpr auto names(TargetTransform /*kind*/) {
-  return std::array{"none", "foreground", "boundaries", "round", "one_hot", "instances"};
+  return std::array{"none", "foreground", "boundaries", "round", "one_hot", "instances", "log"};
 }
 constexpr auto names(Augment /*kind*/) {
   return std::array{"shift", "flip_z",  "flip_y", "flip_x", "turn",  "rotate",

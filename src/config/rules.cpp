@@ -38,7 +38,11 @@ bool all_differ(const Range& values) {
   return std::set(values.begin(), values.end()).size() == values.size();
 }
 
-void check_overrides_of_model(const Document& document) {
+void check_overrides_of_model(const Config& config, const Document& document) {
+  if (const Document::Entry* transform = document.find("data.target_transform");
+      transform && transform->overridden && config.data.task == Task::regress) {
+    document.blame("data.target_transform", "cannot be changed in a trained model that regresses");
+  }
   const std::vector<std::string> changeable{"data.input",
                                             "data.target",
                                             "data.mask",
@@ -58,7 +62,9 @@ void check_overrides_of_model(const Document& document) {
                                             "tune.tile",
                                             "data.validation_target",
                                             "predict.clean_up",
-                                            "predict.smallest_object"};
+                                            "predict.smallest_object",
+                                            "predict.non_negative",
+                                            "data.scalars"};
   for (const auto& [key, entry] : document.entries()) {
     if (entry.overridden && std::ranges::find(changeable, key) == changeable.end()) {
       document.blame(key, fmt::format("cannot be changed in a trained model; these keys can: {}",
@@ -154,12 +160,50 @@ void check_data(const Config& config, const Rules& rules) {
   rules.no_effect(data.validation_fraction > 0 && !data.validation.empty(), "data.validation_fraction",
                   "when data.validation is given");
   check_names(data, config.head(), rules);
-  if (data.task == Task::classify) return check_labels(data, config.head(), rules);
+  if (data.task == Task::classify) {
+    const char* reason = R"(when data.task is "classify")";
+    rules.require(!data.takes_logarithm(), "data.target_transform", R"(can be "log" only to regress)");
+    rules.no_effect(data.differences.value_or(false), "data.differences", reason);
+    rules.no_effect(config.non_negative && !config.non_negative->empty(), "predict.non_negative", reason);
+    return check_labels(data, config.head(), rules);
+  }
   const char* reason = "when data.task is \"regress\"";
   rules.no_effect(!data.classes.empty(), "data.classes", reason);
   rules.no_effect(data.background.has_value(), "data.background", reason);
   rules.no_effect(data.ignore_label.has_value(), "data.ignore_label", reason);
-  rules.no_effect(data.target_transform != TargetTransform::none, "data.target_transform", reason);
+  rules.no_effect(data.target_transform != TargetTransform::none && !data.takes_logarithm(),
+                  "data.target_transform", reason);
+  rules.require(!data.takes_logarithm() || config.train.loss != LossKind::relative_l2, "train.loss",
+                R"(cannot be "relative_l2" with "log", whose errors are relative already)");
+}
+
+void check_time_keys(const Config& config, const Rules& rules) {
+  const DataConfig& data = config.data;
+  rules.require(all_differ(data.history), "data.history", "lists a step twice");
+  rules.require(data.history.size() <= kMostChannels, "data.history",
+                fmt::format("has more than {} steps", kMostChannels));
+  rules.require(!data.clock || all_differ(*data.clock), "data.clock", "lists a cycle twice");
+  rules.require(std::ranges::none_of(data.scalars, &std::string::empty), "data.scalars",
+                "must name datasets or attributes");
+  rules.no_effect(data.differences.value_or(false) && data.lead == 0 && data.longest_lag() == 0,
+                  "data.differences", "without data.lead or data.history");
+  rules.require(
+      data.uniform_channels() == 0 || !data.normalize || !scales_each_volume(*data.normalize),
+      "data.normalize",
+      R"(would erase data.scalars and data.clock, which are the same all over a volume; use "robust" or "dataset")");
+
+  const TrainConfig& train = config.train;
+  if (train.unrolled_steps() == 1) return;
+  rules.no_effect(data.lead == 0 || data.task != Task::regress, "train.unroll",
+                  "unless the run forecasts values, with data.lead");
+  if (const std::optional<int64_t> lag = data.lag_between_forecasts(train.unrolled_steps())) {
+    rules.require(
+        false, "train.unroll",
+        fmt::format("needs a data.history of multiples of data.lead = {}, and that has {}", data.lead, *lag));
+  }
+  rules.require(!train.warps() && !train.perturbs(), "train.unroll", R"(takes no train.augment but "shift")");
+  rules.require(train.loss != LossKind::relative_l2, "train.unroll",
+                "needs a train.loss of mse, mae or huber");
 }
 
 void check_multigrid(const ModelConfig& model, const Rules& rules) {
@@ -195,6 +239,7 @@ void check_model(const ModelConfig& model, const Rules& rules) {
                   "in a gcn, whose layers model.channels lists");
   rules.no_effect(model.stage != StageKind::residual, "model.stage", "in a gcn; see model.residual");
   rules.no_effect(model.has_stem(), "model.stem", "in a gcn");
+  rules.no_effect(model.cycles > 1, "model.cycles", "in a gcn");
   rules.no_effect(!model.coarsening.empty(), "model.coarsening", "in a gcn");
   rules.no_effect(!model.taps.empty(), "model.taps", "in a gcn");
   const size_t layers = model.channels.size() + 1;
@@ -286,9 +331,10 @@ void check_dataset_keys(const DataConfig& data, const Document& document) {
   rules.require(named(data.target), "data.target", "must name a dataset");
   rules.require(data.validation_target.empty() || named(data.validation_target), "data.validation_target",
                 "must name a dataset");
-  rules.require(
-      data.axes.find_first_not_of("tczyx") == std::string::npos && all_differ(data.axes), "data.axes",
-      "must be made of the letters t (time or samples), c, z, y and x, each at most once, such as \"zyxc\"");
+  rules.require(data.axes.find_first_not_of("ntczyx") == std::string::npos && all_differ(data.axes),
+                "data.axes",
+                "must be made of the letters n (samples), t (time), c, z, y and x, each at most once, such "
+                "as \"zyxc\"");
   const auto names_one_of = [&](const char* sides) {
     return data.orientation.find_first_of(sides) != std::string::npos;
   };
@@ -301,7 +347,7 @@ void check_dataset_keys(const DataConfig& data, const Document& document) {
 
 void apply_rules(const Config& config, const Document& document, ConfigUse use) {
   const Rules rules(document);
-  if (use == ConfigUse::apply) check_overrides_of_model(document);
+  if (use == ConfigUse::apply) check_overrides_of_model(config, document);
   if (use == ConfigUse::train) {
     rules.require(rules.given("data.task"), "data.task", R"(is missing; set it to "classify" or "regress")");
     rules.require(!config.data.train.empty(), "data.train", "is missing; set it to a file, folder or glob");
@@ -309,6 +355,7 @@ void apply_rules(const Config& config, const Document& document, ConfigUse use) 
   check_dataset_keys(config.data, document);
   check_objects(config, use, rules);
   check_data(config, rules);
+  check_time_keys(config, rules);
   check_model(config.model, rules);
   check_train(config, rules);
   if (!config.clean_up) return;

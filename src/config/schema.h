@@ -39,6 +39,10 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("data.direction", data.direction, kAny);
   key("data.orientation", data.orientation, kAny);
   key("data.lead", data.lead, Bounds{0, kLongestAxis});
+  key("data.history", data.history, Bounds{0, kLongestAxis});
+  key("data.scalars", data.scalars, kAny);
+  key("data.clock", data.clock, kAny);
+  key("data.differences", data.differences, kAny);
   key("data.spacing", data.spacing, kPositive);
   key("data.classes", data.classes, kAny);
   key("data.class_names", data.class_names, kAny);
@@ -54,6 +58,7 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("model.architecture", model.architecture, kAny);
   key("model.channels", model.channels, Bounds{1, kMostChannels});
   key("model.depth", model.depth, Bounds{1, 32});
+  key("model.cycles", model.cycles, Bounds{1, 8});
   key("model.spacing", model.spacing, kPositive);
   key("model.stage", model.stage, kAny);
   key("model.stem", model.stem, Bounds{1, 2});
@@ -75,6 +80,7 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
   key("train.patch", train.patch, kLength);
   key("train.foreground", train.foreground, Bounds{0, 1});
   key("train.batch", train.batch, Bounds{1, 65536});
+  key("train.unroll", train.unroll, Bounds{1, 256});
   key("train.loss", train.loss, kAny);
   key("train.class_weights", train.class_weights, kNotNegative);
   key("train.dice_prior", train.dice_prior, Bounds{0, 1e12});
@@ -101,6 +107,7 @@ void for_each_key(AnyConfig& config, const Visitor& key) {
 
   key("predict.clean_up", config.clean_up, Bounds{0, 1});
   key("predict.smallest_object", config.smallest_object, Bounds{0, 1e12});
+  key("predict.non_negative", config.non_negative, Bounds{0, kMostChannels - 1});
 
   key("tune.order", model.order, kAny);
   key("tune.tile", config.tile, kLength);

@@ -104,9 +104,10 @@ struct Encoder {
 
   template <class T>
   std::string operator()(const std::vector<T>& values) const {
-    // No widths and no augmentation are choices. Other empty lists mean that nothing was given.
-    return values.empty() && !std::is_same_v<T, int> && !std::is_same_v<T, Augment> ? std::string()
-                                                                                    : list(values);
+    // No widths, no augmentation and no clock are choices. Other empty lists mean that nothing was given.
+    constexpr bool kMayBeNone =
+        std::is_same_v<T, int> || std::is_same_v<T, Augment> || std::is_same_v<T, Clock>;
+    return values.empty() && !kMayBeNone ? std::string() : list(values);
   }
 
   template <class Range>

@@ -90,18 +90,31 @@ char letter_of_dimension(const storage::Dimension& dimension, AxisClues clues) {
   return first == std::string::npos ? kUnknownAxis : letters[first];
 }
 
-// The members of an ensemble are volumes of their own, as time steps are. Only one dimension can be t, so
-// beside several time steps they stay kMember. Whichever of the two has length 1 may stand anywhere.
+// The members of an ensemble are volumes of their own: samples beside several time steps, and else in the
+// place of those. Whichever of the two has length 1 may stand anywhere.
 void place_members(Axes& axes, const storage::Shape& shape) {
   std::string& letters = axes.letters;
   for (size_t d = 0; d < letters.size(); ++d) {
     if (letters[d] == kMember && shape[d] == 1) letters[d] = kUnknownAxis;
   }
   const size_t time = letters.find('t');
-  if (std::ranges::count(letters, kMember) != 1 || (time != std::string::npos && shape[time] > 1)) return;
+  if (std::ranges::count(letters, kMember) != 1 || (time != std::string::npos && shape[time] > 1))
+    return static_cast<void>(std::ranges::replace(letters, kMember, 'n'));
   if (time != std::string::npos) letters[time] = kUnknownAxis;
   letters[letters.find(kMember)] = 't';
   axes.t_is_ensemble = true;
+}
+
+// Samples take the place of time steps, unless there are both.
+void place_samples(std::string& letters, std::span<const std::string> names) {
+  static const std::set<std::string> kSamples{"n",          "sample", "samples",    "batch",        "run",
+                                              "runs",       "traj",   "trajectory", "trajectories", "sim",
+                                              "simulation", "case"};
+  for (size_t d = 0; d < letters.size(); ++d) {
+    const bool has_other_time = std::ranges::count(letters, 't') > (letters[d] == 't' ? 1 : 0);
+    const std::string name = lower_case(names[d]);
+    if (has_other_time && kSamples.contains(name.substr(name.rfind('_') + 1))) letters[d] = 'n';
+  }
 }
 
 [[noreturn]] void refuse_as_ambiguous(const storage::ArraySource& dataset, std::string_view reason) {
@@ -113,12 +126,18 @@ void place_members(Axes& axes, const storage::Shape& shape) {
 Axes named_axes(const storage::ArraySource& dataset, AxisClues clues) {
   const storage::AxisTags stated = dataset.axis_tags();
   Axes axes{"", stated.origin};
-  for (const storage::AxisTags::Tag& tag : stated.tags) axes.letters += letter_for(tag.name);
+  std::vector<std::string> names;
+  for (const storage::AxisTags::Tag& tag : stated.tags)
+    axes.letters += letter_for(names.emplace_back(tag.name));
   if (axes.letters.empty()) {
     axes.source = "its dimensions' names";
-    for (size_t d = 0; d < dataset.shape().size(); ++d)
-      axes.letters += letter_of_dimension(dataset.dimension(d), clues);
+    for (size_t d = 0; d < dataset.shape().size(); ++d) {
+      const storage::Dimension dimension = dataset.dimension(d);
+      axes.letters += letter_of_dimension(dimension, clues);
+      names.push_back(dimension.label.empty() ? dimension.scale_name : dimension.label);
+    }
   }
+  if (clues == AxisClues::all) place_samples(axes.letters, names);
   place_members(axes, dataset.shape());
   std::ranges::replace(axes.letters, kHeight, axes.letters.find(kWidth) == std::string::npos ? 'z' : 'y');
   std::ranges::replace(axes.letters, kWidth, 'x');
@@ -129,14 +148,6 @@ std::optional<Axes> declared_axes(const storage::ArraySource& dataset, AxisClues
   Axes axes = named_axes(dataset, clues);
   if (axes.letters.find_first_not_of(kUnknownAxis) == std::string::npos) return {};
   const std::string declared = axes.letters;
-  if (const size_t members = declared.find(kMember); members != std::string::npos) {
-    refuse(
-        "{}: it is {}, with both time steps and the {} members of an ensemble, and only one axis can be t; "
-        "save "
-        "each member as a file of its own, or read them as channels by giving their axis the letter c in "
-        "data.axes",
-        dataset.place(), storage::describe(dataset.shape()), dataset.shape()[members]);
-  }
   // Nameless dimensions take what is left of the usual order, from its end.
   std::string left = kUsualAxes;
   std::erase_if(left, [&](char letter) { return declared.find(letter) != std::string::npos; });
@@ -153,17 +164,36 @@ std::optional<Axes> declared_axes(const storage::ArraySource& dataset, AxisClues
 }
 
 // Labels and masks have no channel axis, a constant field has no t, and a mask may lack z too, so an order is
-// shortened to fit them.
-std::optional<Axes> fitted(Axes axes, const storage::ArraySource& dataset) {
+// shortened to fit them. `optional` has the letters that may go, the first first.
+std::optional<Axes> fitted(Axes axes, const storage::ArraySource& dataset,
+                           std::string_view optional = "ctnzy") {
   const size_t rank = dataset.shape().size();
   std::string& letters = axes.letters;
-  for (const char optional : std::string_view("ctzy")) {
-    if (letters.size() > rank) std::erase(letters, optional);
+  for (const char letter : {'t', 'n'}) {
+    if (letters.size() > rank && is_stated_constant(dataset, letter)) std::erase(letters, letter);
   }
-  if (letters.size() + 1 == rank && letters.find('c') == std::string::npos) {
-    letters.insert(letters.starts_with('t') ? 1 : 0, "c");
+  const size_t channels = letters.find('c');
+  // A tensor has two indices of one length where a vector has one.
+  if (channels != std::string::npos && letters.size() + 1 == rank && letters.find('n') != std::string::npos &&
+      dataset.shape()[channels] == dataset.shape()[channels + 1]) {
+    letters.insert(channels + 1, 1, kSecondIndex);
   }
+  for (const char letter : optional) {
+    if (letters.size() > rank) std::erase(letters, letter);
+  }
+  if (letters.size() + 1 == rank && channels == std::string::npos)
+    letters.insert(std::min(letters.find_first_not_of("nt"), letters.size()), "c");
   return letters.size() == rank && rank > 0 ? std::optional(axes) : std::nullopt;
+}
+
+// Beside samples and time steps, a dataset may lack either or both, and have channels or not.
+std::vector<Axes> ways_beside_samples(const Axes& order, const storage::ArraySource& dataset) {
+  std::vector<Axes> ways;
+  for (const char* optional : {"ctnzy", "cntzy", "tnczy", "ntczy"}) {
+    const std::optional<Axes> way = fitted(order, dataset, optional);
+    if (way && std::ranges::count(ways, way->letters, &Axes::letters) == 0) ways.push_back(*way);
+  }
+  return ways;
 }
 
 Axes fitted_or_refused(const std::string& given, const storage::ArraySource& dataset) {
@@ -208,13 +238,21 @@ std::vector<Axes> companion_axes(const storage::ArraySource& dataset, const std:
     std::erase_if(shared, [&](char letter) { return named.letters.find(letter) == std::string::npos; });
     if (shared == named.letters) return {named};
   }
-  const std::optional<Axes> inherited = fitted({input.letters, "the input's order"}, dataset);
+  const Axes order = given.empty() ? Axes{input.letters, "the input's order"} : Axes{given, "data.axes"};
+  if (order.letters.find('n') != std::string::npos) {
+    if (std::vector<Axes> ways = ways_beside_samples(order, dataset); !ways.empty()) return ways;
+  }
+  const std::optional<Axes> inherited = fitted(order, dataset);
   if (!given.empty() || !inherited) return {fitted_or_refused(given, dataset)};
   std::vector<Axes> ways{*inherited};
   if (const std::optional<Axes> usual = fitted({kUsualAxes, kByDefault}, dataset)) {
     ways.insert(input.source == kByDefault ? ways.begin() : ways.end(), *usual);
   }
   return ways;
+}
+
+bool is_stated_constant(const storage::ArraySource& dataset, char letter) {
+  return dataset.numeric_attribute(letter == 't' ? "time_varying" : "sample_varying") == std::vector{0.0};
 }
 
 Axes preferring_time(Axes axes, const storage::ArraySource& dataset) {

@@ -1,9 +1,12 @@
-// Which of a dataset's dimensions is which: a letter of t, c, z, y and x for each.
+// Which of a dataset's dimensions is which: a letter of n, t, c, z, y and x for each.
 #pragma once
 
 #include "storage/array_source.h"
 
 namespace ag {
+
+// The second index of a tensor's components, which follows c. Users never type it.
+inline constexpr char kSecondIndex = 'k';
 
 struct Axes {
   std::string letters;
@@ -23,6 +26,10 @@ Axes input_axes(const storage::ArraySource& dataset, const std::string& given, i
 // The ways to read a dataset that goes with such an input, the likeliest first. There is at least one.
 std::vector<Axes> companion_axes(const storage::ArraySource& dataset, const std::string& given,
                                  const Axes& input, AxisClues clues = AxisClues::all);
+
+// Whether the dataset says that it is the same at every step, for 't', or in every sample, for 'n'. These are
+// the attributes of The Well.
+bool is_stated_constant(const storage::ArraySource& dataset, char letter);
 
 // The axes with time steps in place of the channels, if the dataset's format leaves open which they are.
 Axes preferring_time(Axes axes, const storage::ArraySource& dataset);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "data/persistence.h"
+#include "data/value_moments.h"
 #include "kernels/api/types.h"
 
 namespace ag {
@@ -72,6 +73,7 @@ struct Block {
   int64_t missing = 0;              // voxels that are outside the mask because an input is not finite
   std::vector<double> flag_values;  // for several labels at once: what each channel holds besides 0
   std::vector<Persistence> persistence;
+  std::vector<Moments> stored_target;  // of each channel before it was encoded, if it was
 };
 
 // The box with `margin` more voxels on each side, as far as the volume reaches.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/object_labels.h"
+#include "data/predicted_states.h"
 #include "data/volume_file.h"
 
 namespace ag {
@@ -12,14 +13,15 @@ enum class Parts { input, target, persistence };
 // With `full`, a block also gets the unrounded values of datasets that float32 cannot hold.
 enum class Precision { float32, full };
 
-// The values are not normalised yet. Any thread may call this.
+// The values are encoded, but not normalised yet. `frame` numbers the file's volumes. Any thread may call
+// this.
 void read_block(const VolumeFile& file, int frame, const Box& box, Parts parts, Block& block,
-                Precision precision);
+                Precision precision, const RolloutStep& rollout = {});
 
 // Of a target that numbers objects, as the file has them.
 TrueObjects read_objects(const VolumeFile& file, int frame, const Box& box);
 
 // The least part of the box that holds all of its voxels that lie within data.mask. It may be empty.
-Box part_within_mask(const VolumeFile& file, int frame, const Box& box);
+Box part_within_mask(const VolumeFile& file, int frame, const Box& box, const RolloutStep& rollout);
 
 }  // namespace ag

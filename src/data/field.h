@@ -7,17 +7,27 @@
 
 namespace ag {
 
+// Which of a dataset's volumes is meant.
+struct Frame {
+  int sample = 0;
+  int step = 0;
+};
+
 // A dataset seen as channels on a z, y, x grid, whatever order its axes are stored in. A complex number is
 // two channels.
 class Field {
  public:
   Field(storage::ArrayReader reader, Axes axes);
 
-  const storage::ArraySource& dataset() const { return reader_.source(); }
+  // A dataset for each sample. They are seen at the size of the largest, and what the others lack is missing.
+  Field(std::vector<storage::ArrayReader> of_samples, Axes axes);
+
+  // Of the first sample, if each has its own.
+  const storage::ArraySource& dataset() const { return reader().source(); }
   const std::shared_ptr<const storage::ArraySource>& shared_dataset() const {
-    return reader_.shared_source();
+    return reader().shared_source();
   }
-  const storage::Packing& packing() const { return reader_.packing(); }
+  const storage::Packing& packing() const { return reader().packing(); }
   const std::string& place() const { return dataset().place(); }
 
   // These two speak of the file's own letters, whatever turn() has done.
@@ -25,11 +35,19 @@ class Field {
   bool has_axis(char letter) const { return axes_.letters.find(letter) != std::string::npos; }
   std::string describe() const;
 
-  int channels() const { return length(dataset().shape(), 'c') * reader_.type().parts; }
-  Extent extent() const { return extent_of(dataset().shape()); }
-  int frames() const { return has_axis('t') ? length(dataset().shape(), 't') : 0; }
+  int channels() const { return length(shape_, 'c') * length(shape_, kSecondIndex) * reader().type().parts; }
+  Extent extent() const { return extent_of(shape_); }
+
+  // Its time steps and its samples, or 0 if it has no such axis.
+  int steps() const { return has_axis('t') ? length(shape_, 't') : 0; }
+  int samples() const;
+
+  // Whether each sample has a dataset of its own, and the extent of that.
+  bool is_grouped() const { return is_grouped_; }
+  Extent extent_of_sample(int sample) const { return extent_of(reader(sample).source().shape()); }
+
   const std::optional<Spacing>& spacing() const { return spacing_; }
-  std::vector<storage::FileStamp> stamps() const { return reader_.stamps(); }
+  std::vector<storage::FileStamp> stamps() const;
 
   // As it is stored. Null if the file gives no positions along that axis.
   const Coordinate* coordinate(char letter) const;
@@ -46,21 +64,27 @@ class Field {
   bool has_64_bit_integers() const;
 
   // The extent of the blocks that are read at a time, and their bytes for each voxel of it.
-  Extent grain() const { return extent_of(reader_.block()); }
+  Extent grain() const { return extent_of(reader().block()); }
   size_t stored_voxel_bytes() const;
-  bool is_decoded_whole() const { return reader_.is_decoded_whole(); }
+  bool is_decoded_whole() const { return reader().is_decoded_whole(); }
 
-  // Sets out[voxel of the box * pitch + channel]. Missing values become NaN. A field without a t axis is the
-  // same in every frame, and one without z in every plane. T is as for ArrayReader::read.
+  // Sets out[voxel of the box * pitch + channel]. Missing values become NaN, as do those of a step before the
+  // first or after the last. A field without a t axis is the same at every step, and likewise for n and z. T
+  // is as for ArrayReader::read.
   template <class T>
-  void read(int frame, const Box& box, T* out, int pitch) const;
+  void read(const Frame& frame, const Box& box, T* out, int pitch) const;
 
  private:
+  const storage::ArrayReader& reader(int sample = 0) const { return readers_[is_grouped_ ? sample : 0]; }
+  void examine();
+  void include(const Field& sample);
   char own_letter(char letter) const;
   int length(const storage::Shape& shape, char letter) const;
   Extent extent_of(const storage::Shape& shape) const;
 
-  storage::ArrayReader reader_;
+  std::vector<storage::ArrayReader> readers_;
+  bool is_grouped_ = false;
+  storage::Shape shape_;
   Axes axes_;
   std::vector<std::optional<Coordinate>> coordinates_;  // for each dimension
   std::optional<Spacing> spacing_;

@@ -1,5 +1,6 @@
 #include "data/forecast_time.h"
 
+#include <numbers>
 #include <sstream>
 
 #include "base/text.h"
@@ -13,6 +14,7 @@ constexpr double kMeanMonthDays = 30.4375;
 
 // The day on which a month starts, with both counted from the start of year 0, in one of CF's calendars.
 double first_day_of(double month, const std::string& calendar) {
+  if (calendar == "360_day") return 30 * month;
   constexpr std::array kDaysBefore{0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
   const double year = std::floor(month / 12);
   const auto of_year = static_cast<size_t>(month - 12 * year);
@@ -35,14 +37,9 @@ class MonthlySeries {
     MonthlySeries series;
     series.calendar_ = lower_case(time.scale().text_attribute("calendar"));
     series.unit_days_ = seconds_in(time.units()) / kDaySeconds;
-    if (!is_date_unit(time.units()) || series.calendar_ == "360_day" || times.size() < 2) return {};
-    std::istringstream epoch(time.units().substr(time.units().find(" since ") + 7));
-    int year = 0;
-    int month = 0;
-    int day = 0;
-    if (char dash = 0; !(epoch >> year >> dash >> month >> dash >> day)) return {};
-    const double epoch_day = first_day_of(12.0 * year + month - 1, series.calendar_) + day - 1;
-    const double first_day = epoch_day + times[0] * series.unit_days_;
+    const std::optional<Calendar> dates = Calendar::of(&time);
+    if (!dates || series.calendar_ == "360_day" || times.size() < 2) return {};
+    const double first_day = dates->day_of(times[0]);
     series.months_per_step_ = std::round((times[1] - times[0]) * series.unit_days_ / kMeanMonthDays);
     if (!(series.months_per_step_ >= 1 && series.months_per_step_ < kMostMonths) ||
         !(std::abs(first_day) < kMostMonths))
@@ -107,6 +104,43 @@ double usual_step(const std::vector<double>& times) {
 }
 
 }  // namespace
+
+std::optional<Calendar> Calendar::of(const Coordinate* time) {
+  if (!time || !is_date_unit(time->units()) || seconds_in(time->units()) == 0) return {};
+  std::string text = time->units().substr(time->units().find(" since ") + 7);
+  std::ranges::replace(text, 'T', ' ');
+  std::istringstream epoch(text);
+  int year = 0;
+  int month = 0;
+  int day = 0;
+  if (char dash = 0; !(epoch >> year >> dash >> month >> dash >> day)) return {};
+  // Both the time of day and the time zone are optional, and are written as hours, minutes and seconds.
+  const auto read_days = [&] {
+    double days = 0;
+    double part = 0;
+    for (double unit = 24; epoch >> part; unit *= 60) {
+      days += (std::signbit(days) ? -part : part) / unit;
+      if (epoch.peek() != ':') break;
+      epoch.get();
+    }
+    return days;
+  };
+  const double of_day = read_days();
+  const double zone = read_days();
+  const std::string name = lower_case(time->scale().text_attribute("calendar"));
+  constexpr double kLeapCycleYears = 400;
+  Calendar calendar;
+  calendar.epoch_day_ = first_day_of(12.0 * year + month - 1, name) + day - 1 + of_day - zone;
+  calendar.unit_days_ = seconds_in(time->units()) / kDaySeconds;
+  calendar.year_days_ = first_day_of(12 * kLeapCycleYears, name) / kLeapCycleYears;
+  return calendar;
+}
+
+std::array<double, 2> Calendar::hands(Clock clock, double time) const {
+  const double turns = day_of(time) / (clock == Clock::hour_of_day ? 1 : year_days_);
+  const double angle = 2 * std::numbers::pi * (turns - std::floor(turns));
+  return {std::sin(angle), std::cos(angle)};
+}
 
 std::optional<double> seconds_in_steps(const Coordinate* time, int steps) {
   const double seconds = time ? steps * std::abs(time->even_step()) * seconds_in(time->units()) : 0;

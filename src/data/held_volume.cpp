@@ -17,6 +17,16 @@ std::vector<NarrowArray::Levels> levels_of(std::span<const Field> fields) {
   return levels;
 }
 
+std::vector<NarrowArray::Levels> input_levels_of(const VolumeFile& file) {
+  std::vector<NarrowArray::Levels> levels;
+  for (const Field& field : file.inputs()) {
+    const size_t lags = field.steps() > 0 ? file.data().lags().size() : 1;
+    levels.insert(levels.end(), lags * field.channels(), levels_of({&field, 1}).front());
+  }
+  levels.resize(file.input_channels());
+  return levels;
+}
+
 // One array for each channel, of the voxels in the runs.
 template <class Runs>
 std::vector<NarrowArray> narrowed(const Channels& channels, const Runs& runs,
@@ -144,7 +154,7 @@ class HeldVolume::Overlap {
 };
 
 HeldVolume::HeldVolume(const VolumeFile& file)
-    : input_{levels_of(file.inputs())},
+    : input_{input_levels_of(file)},
       target_{file.head() == Head::linear ? levels_of(file.targets())
                                           : std::vector<NarrowArray::Levels>(file.target_channels())},
       target_place_(file.target_place()) {}

@@ -33,6 +33,16 @@ std::string hold_out_files(std::vector<Volume>& train, std::vector<Volume>& vali
   return fmt::format("{} of {} files: {}", held.size(), files.size(), list_some(names));
 }
 
+// Whole samples, since the steps of one are alike.
+std::string hold_out_samples(std::vector<Volume>& train, std::vector<Volume>& validation, double fraction) {
+  const int samples = train.back().sample + 1;
+  const int64_t held = share_of(samples, fraction);
+  const auto first = std::ranges::lower_bound(train, samples - held, {}, &Volume::sample);
+  validation.assign(std::make_move_iterator(first), std::make_move_iterator(train.end()));
+  train.erase(first, train.end());
+  return fmt::format("the last {} of {} samples", held, samples);
+}
+
 // A training target must not be a validation input, so `lead` steps between the two are dropped.
 std::string hold_out_steps(std::vector<Volume>& train, std::vector<Volume>& validation, double fraction,
                            int lead) {
@@ -80,6 +90,7 @@ std::string hold_out(std::vector<Volume>& train, std::vector<Volume>& validation
     if (files.empty() || files.back() != volume.file) files.push_back(volume.file);
   }
   if (files.size() > 1) return hold_out_files(train, validation, files, data);
+  if (train.back().sample > 0) return hold_out_samples(train, validation, data.validation_fraction);
   if (std::ssize(train) > 1 + data.lead) {
     return hold_out_steps(train, validation, data.validation_fraction, data.lead);
   }

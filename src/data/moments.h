@@ -4,21 +4,6 @@
 
 namespace ag {
 
-// The count, mean, summed squared deviation and range of some values.
-struct Moments {
-  double count = 0;
-  double mean = 0;
-  double squares = 0;
-  double low = INFINITY;
-  double high = -INFINITY;
-
-  double deviation() const { return std::sqrt(squares / std::max(count, 1.0)); }
-
-  Moments& operator+=(const Moments& other);
-};
-
-Moments moments_of(std::span<const double> values);
-
 // For each channel, over the values that are in the block's mask and not NaN. The block is the part of a
 // piece that starts at `origin`. No voxel of the rest exists, and leaving it out changes no bit.
 std::vector<Moments> moments_of(const Block& block, const Channels& channels, const Extent& origin,

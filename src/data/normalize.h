@@ -13,6 +13,10 @@ struct Normalization {
   Scaling input;  // for Normalize::dataset
   RobustScaling robust;
   Scaling target;
+  Scaling true_target;  // of the target in the file's units, if `target` is of its encoded values
+
+  // What tells the size of the predictions.
+  const Scaling& predicted() const { return true_target.scale.empty() ? target : true_target; }
 
   // For the input of a surveyed volume. Percentiles take further passes over it.
   Scaling scaling_of(const Volume& volume) const;

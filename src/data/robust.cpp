@@ -226,11 +226,16 @@ RobustScaling::RobustScaling(std::span<const Volume> train, const DataConfig& da
   for (const Volume& volume : train) {
     if (volume.survey.input.front().count > 0) surveys.push_back(&volume.survey);
   }
+  const auto first_uniform = static_cast<int>(surveys.front()->input.size() - data.uniform_channels());
   for (int c = 0; c < std::ssize(surveys.front()->input); ++c) {
+    if (c >= first_uniform) {
+      add_uniform_channel(surveys, start);
+      continue;
+    }
     ChannelFit fit(surveys, c, task);
     Reference& reference = references.emplace_back(fit.reference());
     // Hounsfield units mean the same in every scan, however much its field of view changes its histogram.
-    if (!data.channel_names.empty() && lower_case(data.channel_names.at(c)) == "ct") {
+    if (c < std::ssize(data.channel_names) && lower_case(data.channel_names[c]) == "ct") {
       reference.sharing = Sharing::always;
       reference.padded_below = 1;  // what a scanner pads with is clipped, and so looks like air
     }
@@ -253,6 +258,22 @@ RobustScaling::RobustScaling(std::span<const Volume> train, const DataConfig& da
                                               task == Task::classify ? bounds.width() / kMostDeviations : 0));
     add_bounds(common, bounds);
   }
+}
+
+// Such a channel has neither outliers nor padding, and means the same in every volume.
+void RobustScaling::add_uniform_channel(std::span<const Survey* const> surveys, const RobustScaling* start) {
+  const size_t channel = references.size();
+  Reference& reference = references.emplace_back();
+  reference.padded_below = reference.padded_above = 1;
+  Moments moments;
+  for (const Survey* survey : surveys) moments += survey->input[channel];
+  if (start) {
+    common.add_channel(start->common.offset[channel], start->common.scale[channel]);
+  } else {
+    common.add_channel(moments.mean,
+                       moments.low < moments.high ? moments.deviation() : std::abs(moments.mean));
+  }
+  add_bounds(common, {-INFINITY, INFINITY});
 }
 
 bool RobustScaling::needs_distributions() const {

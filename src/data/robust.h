@@ -30,6 +30,7 @@ struct RobustScaling {
   Scaling common;  // of values in the references' units, with bounds
 
  private:
+  void add_uniform_channel(std::span<const Survey* const> surveys, const RobustScaling* start);
   void replace_padding(int channel, const Distribution& volume, Scaling& scaling) const;
 };
 

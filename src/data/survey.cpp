@@ -123,6 +123,7 @@ class Surveyor {
     }
     found.flag_values = block.flag_values;
     found.persistence = block.persistence;
+    found.stored_target = block.stored_target;
     found.target_rounding = rounding_digest_of(box, block.target);
     found.target_digest = target_digest_of(piece, box, block) + found.target_rounding;
     count_targets(box, block, found);
@@ -207,6 +208,7 @@ void merge(Survey& total, const Survey& part, const std::string& target_place) {
   total.input_rounding += part.input_rounding;
   total.counted += part.counted;
   add_each(total.target, part.target);
+  add_each(total.stored_target, part.stored_target);
   for (const auto& [label, count] : part.label_counts) total.label_counts[label] += count;
   require_few_labels(total.label_counts.size(), target_place);
   total.flag_values.resize(std::max(total.flag_values.size(), part.flag_values.size()));

@@ -67,11 +67,15 @@ struct Survey {
                     self.input_rounding, self.counted, self.unlabelled, self.target, self.label_counts,
                     self.flag_values, self.persistence, self.target_digest, self.target_rounding,
                     self.counted_voxels, self.labelled_voxels, self.input_distributions,
-                    self.target_distributions, self.input_extremes, self.target_extremes, self.sample);
+                    self.target_distributions, self.input_extremes, self.target_extremes, self.sample,
+                    self.stored_target);
   }
 
   // For each channel; where the earlier target has no value, the error is taken to be the mean of the rest.
   std::vector<double> persistence_errors() const;
+
+  // In the file's units, whether or not the target was encoded.
+  const std::vector<Moments>& true_values() const { return stored_target.empty() ? target : stored_target; }
 
   std::vector<Moments> input;
   double peak = 0;  // the largest squared length of a voxel's inputs
@@ -83,6 +87,7 @@ struct Survey {
   int64_t counted = 0;                     // voxels with a target
   double unlabelled = 0;                   // voxels of the file that exist and have none
   std::vector<Moments> target;             // to regress
+  std::vector<Moments> stored_target;      // the same before it was encoded, if it was
   std::map<int64_t, double> label_counts;  // by label value or, for several labels at once, by channel
   std::vector<double> flag_values;
   std::vector<Persistence> persistence;

@@ -1,6 +1,6 @@
 #include "data/volume.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "data/tiles.h"
 
@@ -15,10 +15,22 @@ Extent as_extent(const storage::Shape& shape) {
 
 // All that reading needs, with the file open.
 Volume opened(const Volume& volume) {
-  Volume bare{
-      .frame = volume.frame, .origin = volume.origin, .extent = volume.file_extent(), .held = volume.held};
+  Volume bare{.frame = volume.frame,
+              .rollout = volume.rollout,
+              .origin = volume.origin,
+              .extent = volume.file_extent(),
+              .held = volume.held};
   if (!bare.held) bare.open = [file = volume.open()] { return file; };
   return bare;
+}
+
+std::string name_within(const VolumeFile& file, const Frame& frame) {
+  std::vector<std::string> parts;
+  if (file.samples() > 0)
+    parts.push_back("n=" +
+                    (file.groups().empty() ? std::to_string(frame.sample) : file.groups()[frame.sample]));
+  if (file.steps() > 0) parts.push_back(fmt::format("t={}", file.stored_step(frame.step)));
+  return parts.empty() ? "" : fmt::format("[{}]", fmt::join(parts, ", "));
 }
 
 int64_t piece_voxels_of(const Volume& volume) {
@@ -45,12 +57,12 @@ Extent group_extent(const Volume& volume, int64_t piece_voxels) {
 
 void Volume::read(const Box& box, Parts parts, Block& block, Precision precision) const {
   if (held) return held->read(moved(box, origin), parts, block, precision);
-  read_block(*open(), frame, moved(box, origin), parts, block, precision);
+  read_block(*open(), frame, moved(box, origin), parts, block, precision, rollout);
 }
 
 Box Volume::existing_part(const Box& box) const {
   const Box in_file = moved(box, origin);
-  return within(held ? held->existing_part(in_file) : part_within_mask(*open(), frame, in_file),
+  return within(held ? held->existing_part(in_file) : part_within_mask(*open(), frame, in_file, rollout),
                 {.origin = origin});
 }
 
@@ -91,9 +103,10 @@ Volume volume_of(const std::shared_ptr<const VolumeFile>& file, int frame, const
   const std::string path = file->path().string();
   const std::optional<Spacing> stored_spacing = file->first_input().spacing();
   return {.file = path,
-          .name = file->has_frames() ? fmt::format("{}[t={}]", path, file->stored_frame(frame)) : path,
+          .name = path + name_within(*file, file->frame_of(frame)),
           .target_place = file->target_place(),
           .frame = frame,
+          .sample = file->frame_of(frame).sample,
           .extent = file->extent(),
           .stored_spacing = stored_spacing,
           .spacing = data.spacing ? data.spacing : stored_spacing,

@@ -47,9 +47,11 @@ struct Volume {
   };
 
   std::filesystem::path file;
-  std::string name;  // the file, and the time step if it has several
+  std::string name;  // the file, and the sample and time step if it has several
   std::string target_place;
-  int frame = 0;
+  int frame = 0;  // its number among the file's volumes
+  int sample = 0;
+  RolloutStep rollout;
   Extent origin{};  // within the file's volume
   Extent extent{};
   AxisFlags cut{};                        // the axes along which this is only a part of the file's volume

@@ -5,9 +5,11 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "data/case_files.h"
 #include "data/dataset_lookup.h"
 #include "data/formats.h"
+#include "data/groups.h"
 #include "data/labels.h"
 #include "data/pairing.h"
 #include "data/samples.h"
@@ -30,15 +32,15 @@ VolumeFile::VolumeFile(const std::filesystem::path& path, const Reading& reading
 
 VolumeFile::VolumeFile(const storage::Container& container, const Reading& reading)
     : path_(container.path()),
+      config_(reading.config),
       data_(reading.config.data),
       head_(reading.config.head()),
-      periodic_(reading.config.model.periodic()) {
+      periodic_(reading.config.model.periodic()),
+      groups_(groups_in(container, data_, reading.with_target)),
+      lead_seconds_(reading.lead_seconds),
+      encodes_target_(reading.encodes_target) {
   const auto field = [&](const std::string& spec, const std::string& key) {
-    std::shared_ptr<const storage::ArraySource> dataset = find_dataset(container, spec, key, data_);
-    // Named datasets are lined up by their coordinates, in orient().
-    if (!inputs_.empty() && (container.holds_one_image() || dataset->affine()))
-      dataset = paired(dataset, key, file_pattern_of(spec).empty());
-    return open(dataset, key, reading);
+    return find(container, spec, key, reading);
   };
   for (const std::string& spec : container.names_for("data.input", data_.input))
     inputs_.push_back(field(spec, "data.input"));
@@ -57,6 +59,90 @@ VolumeFile::VolumeFile(const storage::Container& container, const Reading& readi
   }
   require_class_channels();
   orient(reading);
+  for (const std::string& name : data_.scalars)
+    scalars_.emplace_back(container, name, SampleLayout{samples_, steps_, groups_, data_.input.front()},
+                          reading.cache);
+  calendar_ = Calendar::of(coordinate('t'));
+  check_time();
+  channels_ = reading.channels.empty() ? find_lagged_channels()
+                                       : std::vector(reading.channels.begin(), reading.channels.end());
+}
+
+Field VolumeFile::find(const storage::Container& container, const std::string& spec, const std::string& key,
+                       const Reading& reading) {
+  std::vector<storage::ArrayReader> readers;
+  if (!groups_.empty() && is_group_pattern(container, spec)) {
+    for (const std::string& group : groups_)
+      readers.push_back(reader_of(container.open(in_group(spec, group), key), key, reading));
+    return open(std::move(readers), true, key, reading);
+  }
+  std::shared_ptr<const storage::ArraySource> dataset = find_dataset(container, spec, key, data_);
+  // Named datasets are lined up by their coordinates, in orient().
+  if (!inputs_.empty() && (container.holds_one_image() || dataset->affine()))
+    dataset = paired(dataset, key, file_pattern_of(spec).empty());
+  return open({reader_of(dataset, key, reading)}, false, key, reading);
+}
+
+void VolumeFile::check_time() const {
+  const int lag = data_.longest_lag();
+  if (lag > 0 && std::ranges::all_of(inputs_, [](const Field& input) { return input.steps() == 0; })) {
+    refuse("{} has {}, and no time steps for data.history; data.axes says which axis is t",
+           first_input().place(), first_input().describe());
+  }
+  if (const int needed = lag + 1 + (targets_.empty() ? 0 : data_.lead); lag > 0 && steps_ < needed) {
+    refuse("{} has {}, but data.history{} needs {}", first_input().place(), count_of(steps_, "time step"),
+           needed > lag + 1 ? " with data.lead" : "", needed);
+  }
+  if (int64_t{std::max(samples_, 1)} * steps_ > kLongestAxis)
+    refuse("{}: it has {} samples of {} steps, and the limit is {} in all", path_.string(), samples_, steps_,
+           kLongestAxis);
+  if (data_.clock && !data_.clock->empty() && !calendar_) {
+    refuse(
+        R"({}: it has no time coordinate with units such as "hours since 2020-01-01", which data.clock needs; )"
+        "add one, or train with data.clock = []",
+        first_input().place());
+  }
+}
+
+std::vector<InputChannel> VolumeFile::find_lagged_channels() const {
+  const std::vector<int64_t> lags = data_.lags();
+  if (data_.lead == 0 && data_.longest_lag() == 0) return {};
+  const auto now = static_cast<int>(std::ranges::find(lags, 0) - lags.begin());
+  std::vector<InputChannel> channels;
+  for (const Field& input : inputs_) {
+    const auto same = std::ranges::find_if(
+        targets_, [&](const Field& target) { return target.dataset().is_same_as(input.dataset()); });
+    const bool is_state = same != targets_.end() && head_ == Head::linear && data_.lead > 0;
+    const int first_output = channels_of(std::span(targets_.begin(), same));
+    const int first_present = static_cast<int>(channels.size()) + now * input.channels();
+    for (const int64_t lag : input.steps() > 0 ? lags : std::vector<int64_t>{0}) {
+      for (int c = 0; c < input.channels(); ++c) {
+        channels.push_back({static_cast<int>(lag),
+                            lag > 0 && now < std::ssize(lags) ? first_present + c : InputChannel::kNone,
+                            is_state ? first_output + c : InputChannel::kNone});
+      }
+    }
+  }
+  return channels;
+}
+
+std::vector<double> VolumeFile::uniform_inputs(const Frame& frame, int leads) const {
+  std::vector<double> values;
+  for (const Scalar& scalar : scalars_)
+    values.push_back(scalar.at({frame.sample, stored_step(frame.step + leads * data_.lead)}));
+  if (!data_.clock || data_.clock->empty()) return values;
+  const Coordinate& time = *coordinate('t');
+  const int start = stored_step(frame.step);
+  double now = time.positions()[start];
+  if (leads > 0 && lead_seconds_) {
+    now += leads * *lead_seconds_ / seconds_in(time.units());
+  } else if (leads > 0) {
+    const std::vector<double> later = valid_times(time, leads * data_.lead, {});
+    now = later.empty() ? NAN : later[start];
+  }
+  for (const Clock clock : *data_.clock)
+    std::ranges::copy(calendar_.value().hands(clock, now), std::back_inserter(values));
+  return values;
 }
 
 void VolumeFile::orient(const Reading& reading) {
@@ -92,7 +178,7 @@ void VolumeFile::turn(std::span<Field* const> fields, const Reading& reading) {
   if (orientation_.empty()) return;
   Turn way = turn_between(orientation_, reading.seen_as);
   // Models of format 1 learnt from pictures that stood as they did in the body.
-  if (reading.orientation != Orientation::stored) way = lying_flat(way, extent());
+  if (reading.orientation != Orientation::stored && reading.lays_flat) way = lying_flat(way, extent());
   for (Field* field : fields) field->turn(way.axes);
   directions_.is_anatomical = true;
   for (int axis = 0; axis < 3; ++axis)
@@ -141,8 +227,8 @@ std::shared_ptr<const storage::ArraySource> VolumeFile::paired(
   return pairing.array;
 }
 
-Field VolumeFile::open(const std::shared_ptr<const storage::ArraySource>& dataset, const std::string& key,
-                       const Reading& reading) {
+storage::ArrayReader VolumeFile::reader_of(const std::shared_ptr<const storage::ArraySource>& dataset,
+                                           const std::string& key, const Reading& reading) const {
   storage::ArrayReader reader(dataset, reading.cache);
   // Labels of 0 and 255 are common, and NetCDF's default fill for a byte is 255 too.
   // While the classes are still being found it counts as a label, so that it cannot vanish unseen.
@@ -151,35 +237,84 @@ Field VolumeFile::open(const std::shared_ptr<const storage::ArraySource>& datase
   if (is_target(key)) reader.keep_as_values(finds_classes ? std::vector<int64_t>{255} : data_.classes);
   // Zarr 2 records a fill value of 0 whether or not its writer meant any, and that is the usual background.
   if (is_target(key) && head_ != Head::linear) reader.keep_as_values(std::array{int64_t{0}});
-  const auto fits = [&](const Axes& axes) {
+  return reader;
+}
+
+Field VolumeFile::open(std::vector<storage::ArrayReader> readers, bool is_grouped, const std::string& key,
+                       const Reading& reading) {
+  const storage::ArraySource& dataset = readers.front().source();
+  const auto length_along = [&](const Axes& axes, char letter) {
+    const size_t dimension = axes.letters.find(letter);
+    return dimension == std::string::npos ? 0 : dataset.shape()[dimension];
+  };
+  const auto fits_grid = [&](const Axes& axes) {
+    const Extent wanted = is_grouped ? first_input().extent_of_sample(0) : extent();
     const auto spatial = [&](int axis) {
-      const size_t dimension = axes.letters.find("zyx"[axis]);
-      if (dimension != std::string::npos) return dataset->shape()[dimension] == extent()[axis];
-      return extent()[axis] == 1 || (axis == 0 && key == "data.mask");
+      if (const int64_t length = length_along(axes, "zyx"[axis]); length > 0) return length == wanted[axis];
+      return wanted[axis] == 1 || (axis == 0 && key == "data.mask");
     };
     return spatial(0) && spatial(1) && spatial(2);
   };
+  const auto fits_frames = [&](const Axes& axes) {
+    const auto agree = [](int64_t own, int others) { return own == 0 || others == 0 || own == others; };
+    return agree(length_along(axes, 'n'), samples_) && agree(length_along(axes, 't'), steps_);
+  };
   const AxisClues clues = reading.orientation == Orientation::stored ? AxisClues::names : AxisClues::all;
-  std::vector<Axes> ways = inputs_.empty()
-                               ? std::vector{input_axes(*dataset, data_.axes, reading.inputs, clues)}
-                               : companion_axes(*dataset, data_.axes, first_input().axes(), clues);
-  if (data_.axes.empty() && (data_.lead > 0 || (reading.inputs == 1 && !reading.with_target)))
-    ways.front() = preferring_time(ways.front(), *dataset);
-  const auto way = inputs_.empty() ? ways.begin() : std::ranges::find_if(ways, fits);
-  Field field(reader, way == ways.end() ? ways.front() : *way);
-  if (way == ways.end()) {
-    refuse("{} has {}, but {} has {}; if the axes are in another order, set data.axes", field.place(),
-           field.describe(), first_input().place(), first_input().describe());
+  std::string given = data_.axes;
+  if (is_grouped) std::erase(given, 'n');
+  std::vector<Axes> ways = inputs_.empty() ? std::vector{input_axes(dataset, given, reading.inputs, clues)}
+                                           : companion_axes(dataset, given, first_input().axes(), clues);
+  if (data_.axes.empty() &&
+      (data_.lead > 0 || data_.longest_lag() > 0 || (reading.inputs == 1 && !reading.with_target)))
+    ways.front() = preferring_time(ways.front(), dataset);
+  if (!inputs_.empty()) {
+    const Axes likeliest = ways.front();
+    std::erase_if(ways, std::not_fn(fits_grid));
+    if (ways.empty()) {
+      const Field field(readers.front(), likeliest);
+      refuse("{} has {}, but {} has {}; if the axes are in another order, set data.axes", field.place(),
+             field.describe(), first_input().place(), first_input().describe());
+    }
+    if (samples_ > 0 && std::ranges::any_of(ways, fits_frames)) std::erase_if(ways, std::not_fn(fits_frames));
+    const auto swaps_samples_and_steps = [&](std::string letters) {
+      std::ranges::replace(letters, 'n', 't');
+      return letters != ways[0].letters && letters == ways[1].letters;
+    };
+    if (ways.size() > 1 && samples_ > 1 && steps_ == samples_ && swaps_samples_and_steps(ways[0].letters)) {
+      refuse(
+          R"({}: it is {}, which could be "{}" or "{}"; give it an attribute time_varying or sample_varying of 0, for the axis that it lacks)",
+          dataset.place(), storage::describe(dataset.shape()), ways[0].letters, ways[1].letters);
+    }
   }
+  Field field = is_grouped ? Field(std::move(readers), ways.front()) : Field(readers.front(), ways.front());
   check(field, key);
-  frames_ = std::max(frames_, field.frames());
+  steps_ = std::max(steps_, field.steps());
+  samples_ = std::max(samples_, field.samples());
   return field;
 }
 
 void VolumeFile::check(const Field& field, const std::string& key) const {
-  if (field.frames() > 0 && frames_ > 0 && field.frames() != frames_) {
-    refuse("{} has {}, but other datasets of {} have {}", field.place(),
-           count_of(field.frames(), "time step"), path_.string(), frames_);
+  for (const auto& [own, others, noun] :
+       {std::tuple(field.steps(), steps_, "time step"), {field.samples(), samples_, "sample"}}) {
+    if (own > 0 && others > 0 && own != others)
+      refuse("{} has {}, but other datasets of {} have {}", field.place(), count_of(own, noun),
+             path_.string(), others);
+  }
+  for (int sample = 0; field.is_grouped() && sample < field.samples(); ++sample) {
+    const Extent own = field.extent_of_sample(sample);
+    const Extent wanted = inputs_.empty() ? own : first_input().extent_of_sample(sample);
+    for (int axis = field.has_axis('z') ? 0 : 1; axis < 3; ++axis) {
+      if (own[axis] != wanted[axis]) {
+        refuse("{}: in the group {}, {} is {}, but the first input is {}", path_.string(), groups_[sample],
+               key, describe(own), describe(wanted));
+      }
+      if (periodic_[axis] && own[axis] != field.extent()[axis]) {
+        refuse(
+            "{}: its groups differ in their length along {}, which is periodic; save them as files of their "
+            "own",
+            path_.string(), "zyx"[axis]);
+      }
+    }
   }
   if (field.channels() > 1 &&
       (key == "data.mask" || (is_target(key) && head_ == Head::softmax && !is_one_hot()))) {
@@ -189,17 +324,18 @@ void VolumeFile::check(const Field& field, const std::string& key) const {
                : "; for a channel for each class, set data.target_transform = \"one_hot\"; for labels that "
                  "may overlap, train.loss = \"bce\"; for several samples, give data.axes a t");
   }
-  if (data_.lead > 0 && field.axes().t_is_ensemble) {
-    refuse("{}: its volumes are the members of an ensemble, and data.lead needs time steps", field.place());
+  if ((data_.lead > 0 || data_.longest_lag() > 0) && field.axes().t_is_ensemble) {
+    refuse("{}: its volumes are the members of an ensemble, and {} needs time steps", field.place(),
+           data_.lead > 0 ? "data.lead" : "data.history");
   }
   if (!is_target(key)) return;
-  if (data_.lead > 0 && field.frames() <= data_.lead) {
+  if (data_.lead > 0 && field.steps() <= data_.lead) {
     refuse("{} has {}, too few for data.lead = {}; data.axes says which axis is t", field.place(),
-           count_of(field.frames(), "time step"), data_.lead);
+           count_of(field.steps(), "time step"), data_.lead);
   }
-  if (data_.lead == 0 && std::ranges::any_of(inputs_, [&](const Field& input) {
-        return input.dataset().is_same_as(field.dataset());
-      })) {
+  if (data_.lead == 0 && std::ranges::count(data_.lags(), 0) > 0 &&
+      std::ranges::any_of(inputs_,
+                          [&](const Field& input) { return input.dataset().is_same_as(field.dataset()); })) {
     refuse(
         "{} is both input and target, so a model would only copy it; to predict a later time step, set "
         "data.lead",
@@ -207,7 +343,13 @@ void VolumeFile::check(const Field& field, const std::string& key) const {
   }
 }
 
-int VolumeFile::input_channels() const { return channels_of(inputs_); }
+int VolumeFile::input_channels() const {
+  size_t channels = data_.uniform_channels();
+  for (const Field& input : inputs_)
+    channels += input.channels() * (input.steps() > 0 ? std::max<size_t>(data_.history.size(), 1) : 1);
+  return static_cast<int>(std::min<size_t>(channels, INT32_MAX));
+}
+
 int VolumeFile::target_channels() const {
   return is_one_hot() && !targets_.empty() ? 1 : channels_of(targets_);
 }
@@ -227,14 +369,15 @@ void VolumeFile::require_class_channels() const {
 }
 
 void VolumeFile::require_channels(int inputs, int targets, std::string_view other) const {
-  const auto require = [&](std::span<const Field> fields, int wanted, const char* key) {
-    if (fields.empty() || channels_of(fields) == wanted) return;
-    refuse("{}: {} gives {}, but {} has {}; {} has {}. If its axes are in another order, set data.axes",
-           path_.string(), key, count_of(channels_of(fields), "channel"), other, wanted,
+  const auto require = [&](std::span<const Field> fields, int own, int wanted, const char* key) {
+    if (fields.empty() || own == wanted) return;
+    refuse("{}: {} gives {}{}, but {} has {}; {} has {}. If its axes are in another order, set data.axes",
+           path_.string(), key, count_of(own, "channel"),
+           own == channels_of(fields) ? "" : " with its history, scalars and clock", other, wanted,
            fields.front().place(), fields.front().describe());
   };
-  require(inputs_, inputs, "data.input");
-  if (!is_one_hot()) require(targets_, targets, "data.target");
+  require(inputs_, input_channels(), inputs, "data.input");
+  if (!is_one_hot()) require(targets_, channels_of(targets_), targets, "data.target");
 }
 
 std::shared_ptr<const VolumeFile> reopen(const std::filesystem::path& path,

@@ -1,7 +1,10 @@
 #pragma once
 
 #include "data/anatomy.h"
+#include "data/coding.h"
+#include "data/forecast_time.h"
 #include "data/orientation.h"
+#include "data/scalars.h"
 #include "storage/container.h"
 
 namespace ag {
@@ -26,6 +29,10 @@ struct Reading {
   bool validates = false;                   // whether the target is data.validation_target, if that is given
   const Samples* samples = nullptr;         // whose names are opened as if they were files
   std::string seen_as = kUsualOrientation;  // the orientation that scans are turned to
+  bool lays_flat = true;  // false for a model of arrays, which saw pictures as they were stored
+  std::span<const InputChannel> channels;  // the model's, once they are known
+  std::optional<double> lead_seconds;      // likewise
+  bool encodes_target = false;             // as training does; `evaluate` compares with what is stored
 };
 
 // The datasets of one file, opened and checked against one another. read_block() gives their values. Any
@@ -39,22 +46,43 @@ class VolumeFile {
 
   const std::filesystem::path& path() const { return path_; }
   const DataConfig& data() const { return data_; }
+  Coding coding() const { return {config_, channels_, target_channels()}; }
+  bool encodes_target() const { return encodes_target_; }
   Head head() const { return head_; }
   const AxisFlags& periodic() const { return periodic_; }  // as the model has them
   bool is_one_hot() const { return data_.target_transform == TargetTransform::one_hot; }
   const Field& first_input() const { return inputs_.front(); }
   const std::string& target_place() const { return target_place_; }  // of all its datasets, for messages
   Extent extent() const { return first_input().extent(); }
-  int input_channels() const;
   int target_channels() const;  // as a block has them: a one-hot target makes one
 
-  // Whether the file has a t axis, and how many volumes that makes. Those that data.lead leaves without a
-  // target are not counted where one is wanted.
-  bool has_frames() const { return frames_ > 0; }
-  int volumes() const { return has_frames() ? frames_ - (targets_.empty() ? 0 : data_.lead) : 1; }
+  // The fields come first, each at every step of data.history, and then the uniform channels.
+  int input_channels() const;
 
-  // Frames count forward in time. This is a frame's place along the t axis of the file.
-  int stored_frame(int frame) const { return time_descends_ ? frames_ - 1 - frame : frame; }
+  // For those of the fields. It is empty if there is neither a lead nor a history.
+  std::span<const InputChannel> lagged_channels() const { return channels_; }
+
+  // data.scalars and data.clock, as they are so many leads after the frame.
+  std::vector<double> uniform_inputs(const Frame& frame, int leads) const;
+  bool has_changing_scalars() const { return std::ranges::any_of(scalars_, &Scalar::changes_in_time); }
+  const std::optional<Calendar>& calendar() const { return calendar_; }
+
+  // Along t and n, or 0 without that axis. The samples have names if each is a group.
+  int steps() const { return steps_; }
+  int samples() const { return samples_; }
+  const std::vector<std::string>& groups() const { return groups_; }
+
+  // Its volumes are the steps of one sample after another, forward in time. Where a target is wanted, those
+  // steps are left out that have none after data.lead, or lack some of data.history.
+  bool has_frames() const { return steps_ > 0 || samples_ > 0; }
+  int volumes() const { return std::max(samples_, 1) * starts(); }
+  Frame frame_of(int volume) const { return {volume / starts(), first_start() + volume % starts()}; }
+
+  // A step's place along the t axis of the file, and a volume's among all of the file's.
+  int stored_step(int step) const { return time_descends_ ? steps_ - 1 - step : step; }
+  int stored_frame(int volume) const {
+    return frame_of(volume).sample * std::max(steps_, 1) + stored_step(frame_of(volume).step);
+  }
 
   // As the file stores them, whatever the orientation. The coordinate is the first among the inputs', or
   // null.
@@ -88,17 +116,29 @@ class VolumeFile {
  private:
   std::shared_ptr<const storage::ArraySource> paired(std::shared_ptr<const storage::ArraySource> dataset,
                                                      const std::string& key, bool is_in_same_file);
-  Field open(const std::shared_ptr<const storage::ArraySource>& dataset, const std::string& key,
+  int first_start() const { return targets_.empty() ? 0 : data_.longest_lag(); }
+  int starts() const { return std::max(steps_, 1) - first_start() - (targets_.empty() ? 0 : data_.lead); }
+
+  Field find(const storage::Container& container, const std::string& spec, const std::string& key,
+             const Reading& reading);
+  storage::ArrayReader reader_of(const std::shared_ptr<const storage::ArraySource>& dataset,
+                                 const std::string& key, const Reading& reading) const;
+  Field open(std::vector<storage::ArrayReader> readers, bool is_grouped, const std::string& key,
              const Reading& reading);
   void check(const Field& field, const std::string& key) const;
+  void check_time() const;
+  std::vector<InputChannel> find_lagged_channels() const;
   void orient(const Reading& reading);
   void turn(std::span<Field* const> fields, const Reading& reading);
 
   std::filesystem::path path_;
+  const Config& config_;
   const DataConfig& data_;
   Head head_;
   AxisFlags periodic_;
-  int frames_ = 0;
+  int steps_ = 0;
+  int samples_ = 0;
+  std::vector<std::string> groups_;
   bool time_descends_ = false;
   FileDirections directions_;
   std::string orientation_;
@@ -107,6 +147,11 @@ class VolumeFile {
   std::vector<Field> targets_;
   std::string target_place_;
   std::optional<Field> mask_;
+  std::vector<Scalar> scalars_;
+  std::optional<Calendar> calendar_;
+  std::vector<InputChannel> channels_;
+  std::optional<double> lead_seconds_;
+  bool encodes_target_;
   std::vector<std::string> pairing_notes_;
 };
 

@@ -53,7 +53,8 @@ void for_each_piece(Volume volume, const DataConfig& data,
     pieces.read(group, Parts::input, [&](const Box& box, const Block& block) {
       values.resize(block.voxels() * channels);
       for (double* out = values.data(); const Field& field : file->targets()) {
-        field.read(volume.frame + data.lead, moved(box, volume.origin), out, channels);
+        const Frame start = file->frame_of(volume.frame);
+        field.read({start.sample, start.step + data.lead}, moved(box, volume.origin), out, channels);
         out += field.channels();
       }
       for (int64_t v = 0; v < block.voxels(); ++v) {

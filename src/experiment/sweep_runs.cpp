@@ -13,14 +13,15 @@ namespace ag {
 namespace {
 
 // The first that a task has is its default.
-constexpr std::array<SweepMetric, 8> kSweepMetrics{{{"object_f1", Task::classify, true},
+constexpr std::array<SweepMetric, 9> kSweepMetrics{{{"object_f1", Task::classify, true},
                                                     {"mean_dice", Task::classify, true},
                                                     {"mean_iou", Task::classify, true},
                                                     {"accuracy", Task::classify, true},
                                                     {"r2", Task::regress, true},
                                                     {"rmse", Task::regress, false},
                                                     {"mae", Task::regress, false},
-                                                    {"relative_l2", Task::regress, false}}};
+                                                    {"relative_l2", Task::regress, false},
+                                                    {"mean_relative_l2", Task::regress, false}}};
 
 SweepMetric metric_for(const SweepPlan& plan, const std::string& key) {
   const Task task = plan.settings.front().config.data.task;

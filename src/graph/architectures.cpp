@@ -121,7 +121,7 @@ NodeId multigrid(Blocks& blocks, const ModelConfig& model, NodeId x, int outputs
   x = model.has_stem() && blocks.width(x) > width
           ? blocks.pointwise(x, width, {.activation = model.activation})
           : blocks.stencil(x, width, {.activation = model.activation});
-  x = v_cycle(blocks, model, x, 0);
+  for (int cycle = 0; cycle < model.cycles.value_or(1); ++cycle) x = v_cycle(blocks, model, x, 0);
   return blocks.unfold(
       blocks.pointwise(x, outputs * static_cast<int>(voxel_count(model.stem)), damped(model, 0.2)));
 }
@@ -144,6 +144,7 @@ std::string describe(const ModelConfig& model, const Graph& graph) {
                       name_of(model.weights), name_of(model.self), name_of(model.norm));
   if (graph.layers.size() > 1) text += ", " + name_of(model.activation);
   if (model.architecture == Architecture::multigrid) text += fmt::format(", depth {}", model.depth);
+  if (model.cycles > 1) text += fmt::format(", {} cycles", *model.cycles);
   if (model.stage == StageKind::plain) text += ", plain";
   if (model.has_stem()) text += ", stem " + describe(model.stem);
   for (size_t i = 0; i < model.coarsening.size(); ++i) {

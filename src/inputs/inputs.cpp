@@ -13,13 +13,29 @@
 namespace ag {
 namespace {
 
-// A warning, or nothing.
+// A warning, or nothing. Refuses if the model would be given its history from the wrong times.
 std::string time_step_warning(const VolumeFile& file, const Model& model) {
-  const std::optional<double> own = seconds_in_steps(file.coordinate('t'), model.config->data.lead);
+  const DataConfig& data = model.config->data;
+  const std::optional<double> own = seconds_in_steps(file.coordinate('t'), data.lead);
   if (!own || !model.lead_seconds || same_duration(*own, *model.lead_seconds)) return {};
+  if (data.longest_lag() > 0) {
+    refuse("{}: its time step is {:.6g} s, but the model's data.history counts steps of {:.6g} s",
+           file.path().string(), *own / data.lead, *model.lead_seconds / data.lead);
+  }
   return fmt::format(
       "warning: {}: the model forecasts {:.6g} s ahead, but is scored against {} later, which is {:.6g} s",
-      file.path().string(), *model.lead_seconds, count_of(model.config->data.lead, "time step"), *own);
+      file.path().string(), *model.lead_seconds, count_of(data.lead, "time step"), *own);
+}
+
+bool has_forcing(const VolumeFile& file) {
+  const std::span<const InputChannel> channels = file.lagged_channels();
+  size_t first = 0;
+  for (const Field& input : file.inputs()) {
+    if (input.steps() > 0 && first < channels.size() && channels[first].output == InputChannel::kNone)
+      return true;
+    first += input.channels() * (input.steps() > 0 ? file.data().lags().size() : 1);
+  }
+  return file.has_changing_scalars();
 }
 
 // The checked file, and any notes about it. This may run in a child process, which cannot reach the log.
@@ -31,6 +47,8 @@ std::pair<BatchFile, std::vector<std::string>> check_file(const std::filesystem:
     const VolumeFile file(checked.path, reading);
     file.require_channels(model.inputs, model.target_channels(), "the model");
     checked.volumes = file.volumes();
+    checked.samples = file.samples();
+    checked.has_forcing = has_forcing(file);
     checked.shape.extent = file.extent();
     for (const Field* field : file.fields())
       checked.shape.stores.emplace_back(field->grain(), field->stored_voxel_bytes());
@@ -44,7 +62,9 @@ std::pair<BatchFile, std::vector<std::string>> check_file(const std::filesystem:
       if (stamp.path() != checked.path) checked.companions.push_back(stamp.path());
     }
     notes = file.pairing_notes();
-    if (reading.with_target) notes.push_back(time_step_warning(file, model));
+    const std::string warning = time_step_warning(file, model);
+    checked.has_other_time_step = !warning.empty();
+    if (reading.with_target) notes.push_back(warning);
   });
   std::erase(notes, "");
   return {checked, notes};

@@ -28,7 +28,8 @@ struct FileShape {
 struct BatchFile {
   static auto fields(auto& self) {
     return std::tie(self.path, self.companions, self.stamps, self.shape, self.spacing, self.directions,
-                    self.orientation, self.predicted_as, self.volumes, self.error, self.skipped);
+                    self.orientation, self.predicted_as, self.volumes, self.samples, self.has_other_time_step,
+                    self.has_forcing, self.rollout_steps, self.error, self.skipped);
   }
 
   std::filesystem::path path;
@@ -40,12 +41,16 @@ struct BatchFile {
   std::string orientation;
   std::string predicted_as;  // as its first input says
   int volumes = 0;
-  std::string error;  // why it has failed, at that or any later time
+  int samples = 0;                   // 0 without that axis
+  bool has_other_time_step = false;  // than the model was trained on
+  bool has_forcing = false;          // an input that changes in time, and that the model does not forecast
+  int rollout_steps = 1;             // from each volume
+  std::string error;                 // why it has failed, at that or any later time
   bool skipped = false;
 
   bool is_pending() const { return error.empty() && !skipped; }
   double pending_voxels() const {
-    return is_pending() ? static_cast<double>(voxel_count(shape.extent)) * volumes : 0;
+    return is_pending() ? static_cast<double>(voxel_count(shape.extent)) * volumes * rollout_steps : 0;
   }
 
   // Records and reports a fault that all ranks have found alike.

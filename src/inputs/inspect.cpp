@@ -127,7 +127,7 @@ InspectedDataset inspect_found(std::string title,
     found.axes = field.axes().letters;
     found.axes_source = field.axes().source;
     found.shape = {field.channels(), field.extent()[0], field.extent()[1], field.extent()[2]};
-    found.frames = field.frames();
+    found.frames = field.samples() > 0 ? field.samples() * std::max(field.steps(), 1) : field.steps();
     found.spacing = field.spacing();
     found.is_uncalibrated = std::ranges::any_of(
         dataset->axis_tags().tags, [](const auto& tag) { return tag.step == 1 && tag.unit == "pixel"; });

@@ -10,6 +10,8 @@
 namespace ag {
 namespace {
 
+constexpr const char* kMeanRelativeL2 = "mean_relative_l2";
+
 double ratio(double numerator, double denominator) { return denominator > 0 ? numerator / denominator : NAN; }
 
 // The mean of those values that are defined.
@@ -164,8 +166,11 @@ void score_channels(Scores& scores, const VolumeSums& sums, const DataConfig& da
                     {"r2", "R2", 1 - ratio(squared, target.squares)},
                     {"relative_l2", "relative L2",
                      std::sqrt(ratio(squared, target.squares + target.count * target.mean * target.mean))}};
-    if (data.lead > 0) figures.push_back(skill(squared, sums.persistence.empty() ? 0 : sums.persistence[c]));
-    scores.parts.push_back({static_cast<int64_t>(c), target.count, figures, "", std::to_string(c)});
+    const double persistence = sums.persistence.empty() ? NAN : sums.persistence[c];
+    if (data.lead > 0) figures.push_back(skill(squared, persistence));
+    figures.push_back({kMeanRelativeL2, "mean relative L2", figure(figures, "relative_l2")});
+    scores.parts.push_back({static_cast<int64_t>(c), target.count, figures, "", std::to_string(c),
+                            std::sqrt(ratio(persistence, target.count))});
     scores.voxels = std::max(scores.voxels, target.count);
   }
   scores.figures = scores.parts.front().figures;
@@ -248,6 +253,7 @@ void Scores::set_objects(const ObjectCounts& objects) {
 double Scores::badness() const {
   if (const double f1 = figure(figures, "object_f1"); !std::isnan(f1)) return -f1;
   if (head != Head::linear) return -figure(figures, "mean_dice");
+  if (const double mean = figure(figures, kMeanRelativeL2); is_relative && !std::isnan(mean)) return mean;
   return std::isnan(figure(figures, "r2")) ? figure(figures, "rmse") : -figure(figures, "r2");
 }
 
@@ -271,7 +277,7 @@ TallySums& TallySums::operator+=(const TallySums& other) {
 VolumeSums::VolumeSums(const Volume& volume)
     : file(volume.file),
       name(volume.name),
-      targets(volume.survey.target),
+      targets(volume.survey.true_values()),
       persistence(volume.survey.persistence_errors()),
       coverage(label_coverage(volume.survey)) {}
 
@@ -291,13 +297,37 @@ Evaluation::Evaluation(std::vector<VolumeSums> volumes, const Config& config, in
   }
   pooled.tallies.counts = SparseCounts(counts);
   overall_ = scores_of(pooled);
-  if (config.head() != Head::linear) average_over_files();
+  config.head() == Head::linear ? average_relative_errors() : average_over_files();
+}
+
+std::vector<Scores> Evaluation::files() const {
+  std::vector<Scores> all;
+  for (auto first = volumes_.begin(), end = first; first != volumes_.end(); first = end) {
+    end =
+        std::find_if(first, volumes_.end(), [&](const VolumeSums& sums) { return sums.file != first->file; });
+    all.push_back(end - first == 1 ? scores_of(*first)
+                                   : Evaluation({first, end}, config_, outputs_).overall());
+    all.back().name =
+        end - first == 1 ? first->name : fmt::format("{} ({} volumes)", first->file, end - first);
+  }
+  return all;
+}
+
+// This figure comes last. A volume whose target is all zero has none.
+void Evaluation::average_relative_errors() {
+  std::vector<Mean> means(overall_.parts.size());
+  for (const VolumeSums& sums : volumes_) {
+    for (const PartScores& part : scores_of(sums).parts) means[part.label].add(part.figures.back().value);
+  }
+  for (PartScores& part : overall_.parts) part.figures.back().value = means[part.label].value();
+  overall_.figures.back().value = mean_of(means, std::mem_fn(&Mean::value));
 }
 
 Scores Evaluation::scores_of(const VolumeSums& sums) const {
   Scores scores{.file = sums.file, .name = sums.name, .head = config_.head()};
   if (scores.head == Head::linear) {
     score_channels(scores, sums, config_.data);
+    scores.is_relative = config_.train.loss == LossKind::relative_l2;
   } else {
     score_classes(scores, sums, config_, outputs_);
     if (config_.data.finds_objects()) score_objects(scores, sums);

@@ -32,8 +32,9 @@ struct PartScores {
   int64_t label;  // of a region, its place in data.regions
   double voxels;  // that truly have the class, or have a value
   Figures figures;
-  std::string name;   // empty if it has none
-  std::string title;  // for the rows of tables: a class's label and name, or a region's name
+  std::string name;               // empty if it has none
+  std::string title;              // for the rows of tables: a class's label and name, or a region's name
+  double persistence_rmse = NAN;  // of a forecast of values
 };
 
 // How much of the data has a class label. A regression counts nothing here.
@@ -63,6 +64,7 @@ struct Scores {
   std::vector<PartScores> regions;            // if there are any, the means are over these
   SparseCounts counts;                        // as in VolumeSums
   LengthUnit length_unit = LengthUnit::none;  // of hd95
+  bool is_relative = false;                   // whether each volume is to count alike, as it does in the loss
   LabelCoverage coverage;
 
   // True classes by predicted ones. Empty unless each voxel has one of several classes.
@@ -127,6 +129,9 @@ class Evaluation {
   size_t volumes() const { return volumes_.size(); }
   Scores volume(size_t index) const { return scores_of(volumes_[index]); }
 
+  // The same, but with all the volumes of a file taken together.
+  std::vector<Scores> files() const;
+
   // A class's figures are means over files; all else is pooled over voxels or objects.
   const Scores& overall() const { return overall_; }
 
@@ -136,6 +141,7 @@ class Evaluation {
  private:
   Scores scores_of(const VolumeSums& sums) const;
   void average_over_files();
+  void average_relative_errors();
 
   std::vector<VolumeSums> volumes_;
   Config config_;

@@ -12,7 +12,11 @@ Scaling scaling_of_sample(const Model& model, const anisogrid::Sample& sample) {
   Config config = model.config;
   config.data.axes = "czyx";
   config.data.mask = sample.mask ? "mask" : "";
+  // The sample has the channels that the network is given, already stacked and encoded.
   config.data.lead = 0;
+  config.data.history.clear();
+  config.data.scalars.clear();
+  config.data.clock.reset();
   config.data.orientation.clear();
   storage::BlockCache cache(0);
   const Reading reading{.config = config,

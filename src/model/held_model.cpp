@@ -47,6 +47,7 @@ Model open_given_model(const anisogrid::Model& given, std::span<const std::strin
   Model model = given.held->model;
   model.config = ResolvedConfig(parse_config(format_config(model.config, "."), model_name(given) + ":config",
                                              overrides, ConfigUse::apply));
+  require_known_channels(model);
   return model;
 }
 

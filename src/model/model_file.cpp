@@ -57,6 +57,29 @@ void read_in_pieces(const Model& model, const Volume& volume, const Scaling& sca
   });
 }
 
+constexpr const char* kLaggedName = "/lagged_channels";
+
+std::vector<InputChannel> read_lagged_channels(const hdf5::InputFile& file, const Model& model) {
+  std::vector<InputChannel> channels;
+  const DataConfig& data = model.config->data;
+  if (!file.has(kLaggedName)) {
+    // Format 1 has no such list, and tells only of a forecast of all its inputs.
+    const bool is_all_state = data.lead > 0 && data.task == Task::regress && data.target == data.input;
+    for (int c = 0; is_all_state && c < std::min(model.inputs, model.outputs); ++c)
+      channels.push_back({.output = c});
+    return channels;
+  }
+  const int count = model.inputs - static_cast<int>(data.uniform_channels());
+  const std::vector<int64_t> rows = read_array<int64_t>(file, kLaggedName, {std::max(count, 0), 3});
+  for (auto row = rows.begin(); row != rows.end(); row += 3) {
+    if (std::ranges::count(data.lags(), row[0]) + (row[0] == 0 ? 1 : 0) == 0 || row[1] < -1 ||
+        row[1] >= count || row[2] < -1 || row[2] >= model.outputs)
+      refuse("{}: its {} makes no sense", file.path().string(), kLaggedName);
+    channels.push_back({static_cast<int>(row[0]), static_cast<int>(row[1]), static_cast<int>(row[2])});
+  }
+  return channels;
+}
+
 }  // namespace
 
 // Scaling comes first, since it tells padding by its exact value and clips hot voxels, and both would be
@@ -79,6 +102,15 @@ void Model::read_on_file_grid(const Volume& volume, const Scaling& scaling, cons
   if (precision == Precision::full) return read_in_pieces(*this, volume, scaling, box, parts, block);
   volume.read(box, parts, block);
   prepare(*this, volume, scaling, block);
+}
+
+Model::TruthAndPrediction Model::decode(const Coding& coding, const Scaling& scaling, const Block& block,
+                                        int64_t voxel, int channel, float output) const {
+  const int input = coding.base_of(channel);
+  const double base = input == InputChannel::kNone ? 0 : scaling.undo(input, block.input.at(voxel)[input]);
+  const Scaling& units = normalization.target;
+  return {coding.undo(units.undo(channel, block.target.at(voxel)[channel]), base),
+          coding.decode(channel, units.undo(channel, output), base)};
 }
 
 void Model::require_known_labels(const Volume& volume) const {
@@ -108,6 +140,14 @@ bool Model::warn_if_unfamiliar(const Volume& volume, const Scaling& scaling, con
   return warned;
 }
 
+void require_known_channels(const Model& model) {
+  for (const int channel : model.config->non_negative.value_or(std::vector<int>())) {
+    if (channel >= model.outputs)
+      refuse("predict.non_negative has the channel {}, but those of the target are 0 to {}", channel,
+             model.outputs - 1);
+  }
+}
+
 bool may_be_model_file(const std::filesystem::path& path) { return hdf5::is_hdf5(path); }
 
 bool is_model_file(const std::filesystem::path& path) {
@@ -121,6 +161,10 @@ void add_outline(hdf5::OutputFile& file, const Model& model) {
   add_list<int64_t>(file, "/channels", std::array<int64_t, 2>{model.inputs, model.outputs});
   add_list<int64_t>(file, "/classes", model.config->data.classes);
   add_normalization(file, model.normalization);
+  std::vector<int64_t> rows;
+  for (const auto [lag, present, output] : model.lagged_channels)
+    rows.insert(rows.end(), {lag, present, output});
+  if (!rows.empty()) file.add<int64_t>(kLaggedName, {std::ssize(model.lagged_channels), 3}, rows, kChecked);
 }
 
 void save_model(const Model& model, const std::filesystem::path& path) {
@@ -162,6 +206,8 @@ Model read_outline(const hdf5::InputFile& file, Config config) {
               .inputs = static_cast<int>(channels[0]),
               .outputs = static_cast<int>(channels[1])};
   model.normalization = read_normalization(file, model.config->data, model.inputs, model.outputs);
+  model.lagged_channels = read_lagged_channels(file, model);
+  require_known_channels(model);
   return model;
 }
 

@@ -18,6 +18,7 @@ namespace ag {
 struct Model {
   Network network() const { return {config->model, inputs, outputs}; }
   int target_channels() const { return ag::target_channels(config->head(), outputs); }
+  Coding coding() const { return {config, lagged_channels, outputs}; }
 
   // What a voxel of a block takes: its input, target and mask.
   size_t voxel_bytes() const { return sizeof(float) * (pitch_of(inputs) + pitch_of(target_channels())) + 1; }
@@ -31,7 +32,10 @@ struct Model {
             config->data.direction ? Orientation::file : Orientation::stored,
             /*validates=*/true,
             /*samples=*/nullptr,
-            seen_orientation()};
+            seen_orientation(),
+            /*lays_flat=*/is_anatomical,
+            lagged_channels,
+            lead_seconds};
   }
 
   // That of its training data. If those files stated none, data.orientation speaks for them.
@@ -46,6 +50,14 @@ struct Model {
   void read_on_file_grid(const Volume& volume, const Scaling& scaling, const Box& box, Parts parts,
                          Block& block) const;
 
+  // A voxel of a block from read(), and an output there, in the file's units.
+  struct TruthAndPrediction {
+    double truth;
+    double predicted;
+  };
+  TruthAndPrediction decode(const Coding& coding, const Scaling& scaling, const Block& block, int64_t voxel,
+                            int channel, float output) const;
+
   // Completes a model from open_model(), and does nothing to any other.
   void load_parameters();
 
@@ -57,8 +69,9 @@ struct Model {
   ResolvedConfig config;
   int inputs = 0;
   int outputs = 0;
-  std::string axes;            // of the first training file's input, as it was read
-  bool is_anatomical = false;  // whether its training data was turned to the usual orientation
+  std::vector<InputChannel> lagged_channels;  // as VolumeFile has them
+  std::string axes;                           // of the first training file's input, as it was read
+  bool is_anatomical = false;                 // whether its training data was turned to the usual orientation
   Normalization normalization;
   std::optional<Spacing> spacing;       // of the training data
   std::optional<Spacing> file_spacing;  // as its files gave it, which data.spacing may have overruled
@@ -72,6 +85,9 @@ struct Model {
   std::vector<StoredScore> scores;                              // of those; empty if they were not validated
   std::shared_ptr<const storage::hdf5::InputFile> unread_file;  // from open_model() until load_parameters()
 };
+
+// Refuses a config that names a channel which the model does not predict.
+void require_known_channels(const Model& model);
 
 // Whether the file is of the format that models are stored in, as a config is not.
 bool may_be_model_file(const std::filesystem::path& path);

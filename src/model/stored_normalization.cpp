@@ -7,6 +7,7 @@ namespace {
 
 constexpr const char* kInput = "/normalization/input";
 constexpr const char* kTarget = "/normalization/target";
+constexpr const char* kTrueTarget = "/normalization/true_target";
 constexpr const char* kBoundsName = "/normalization/input_bounds";
 constexpr const char* kSharingName = "/normalization/sharing";
 constexpr const char* kTypicalName = "/normalization/typical";
@@ -80,6 +81,7 @@ void add_normalization(hdf5::OutputFile& file, const Normalization& normalizatio
   if (normalization.mode == Normalize::robust) add_robust(file, normalization.robust);
   add_scaling(file, kInput, normalization.input);
   add_scaling(file, kTarget, normalization.target);
+  add_scaling(file, kTrueTarget, normalization.true_target);
 }
 
 Normalization read_normalization(const hdf5::InputFile& file, const DataConfig& data, int inputs,
@@ -89,6 +91,8 @@ Normalization read_normalization(const hdf5::InputFile& file, const DataConfig& 
   if (data.normalize == Normalize::dataset) normalization.input = read_scaling(file, kInput, inputs);
   if (data.task == Task::regress && data.normalize_target)
     normalization.target = read_scaling(file, kTarget, outputs);
+  if (file.has(std::string(kTrueTarget) + "_scale"))
+    normalization.true_target = read_scaling(file, kTrueTarget, outputs);
   return normalization;
 }
 

@@ -116,7 +116,8 @@ class Planner {
       const int64_t voxels = grids[network.grid_table().whole(node.shape.level)].voxels();
       work += 3 * static_cast<double>(node.kind->cost() * voxels);
     }
-    work = work * train_.batch_size() + kParameterOverhead * static_cast<double>(network.parameter_count());
+    work = work * train_.batch_size() * (4.0 * train_.unrolled_steps() - 1) / 3 +
+           kParameterOverhead * static_cast<double>(network.parameter_count());
     return work / (precision == Element::bf16 ? throughput_.bf16 : throughput_.fp32);
   }
 

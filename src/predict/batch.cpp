@@ -27,11 +27,12 @@ using Awaited = std::map<int, std::shared_ptr<OpenVolume>>;
 
 class Batch {
  public:
-  Batch(std::span<BatchFile> files, const Reading& reading, Predictor& predictor,
+  Batch(std::span<BatchFile> files, const Reading& reading, Predictor& predictor, const Rollouts& rollouts,
         const FileTaskMaker& make_task, const Context& context)
       : files_(files),
         reading_(reading),
         predictor_(predictor),
+        rollouts_(rollouts),
         make_task_(make_task),
         workers_(predictor.layout().workers),
         cores_(host_threads()),
@@ -70,7 +71,9 @@ class Batch {
 
  private:
   // The calling thread then does the work itself, which saves a small array the starting of others.
-  bool is_one_tile() const { return predictor_.layout().tiles == 1 && context_.ranks.size() == 1; }
+  bool is_one_tile() const {
+    return predictor_.layout().tiles == 1 && rollouts_.steps() == 1 && context_.ranks.size() == 1;
+  }
 
   // Runs `body`, and returns false if the file has failed by now. All ranks that share the file call this
   // together, so that they all give it up at the same point.
@@ -92,17 +95,19 @@ class Batch {
     const Ranks& ranks = sharers.ranks;
     BatchFile& record = files_[index];
     const std::shared_ptr<OpenFile> file(
-        new OpenFile{record, ranks.size() > 1, make_task_(index, ranks.leads()), record.volumes});
+        new OpenFile{record, ranks.size() > 1, make_task_(index, ranks.leads())});
     std::shared_ptr<const VolumeFile> source;
     bool sound = attempt(*file, [&] {
       const ProfileScope scope(context_.profiler, Phase::reading);
       source = reopen(record.path, record.stamps, reading_);
     });
+    for (int frame = 0; sound && frame < record.volumes; ++frame)
+      file->volumes_left += rollouts_.steps_from(*source, frame);
     Awaited awaited;
     int64_t jobs = 0;
-    for (int frame = 0; sound && frame < record.volumes; ++frame) {
+    const auto feed_volume = [&](int frame, const RolloutStep& rollout) {
       std::shared_ptr<OpenVolume> volume;
-      sound = attempt(*file, [&] { volume = survey(file, source, frame, sharers); });
+      sound = attempt(*file, [&] { volume = survey(file, source, frame, rollout, sharers); });
       std::shared_ptr<const CoarseResults> coarse;
       if (sound) sound = attempt(*file, [&] { coarse = coarse_results(*volume, index, sharers); });
       if (sound && file->is_shared && ranks.leads()) awaited[frame] = volume;
@@ -112,6 +117,18 @@ class Batch {
           progress_.report(index);
         }
         if (jobs % ranks.size() == 0) sound = attempt(*file, [&] { collect_shared_tiles(*file, awaited); });
+      }
+    };
+    const int together = rollouts_.side_by_side(record);
+    for (int first = 0; sound && first < record.volumes; first += together) {
+      std::vector<std::shared_ptr<PredictedStates>> states(std::min(together, record.volumes - first));
+      for (int step = 0; sound && step < rollouts_.steps(); ++step) {
+        if (rollouts_.steps() > 1) queue_.wait_until_done();
+        for (int i = 0; sound && i < std::ssize(states); ++i) {
+          const int steps = rollouts_.steps_from(*source, first + i);
+          if (step == 0) states[i] = rollouts_.new_states(record);
+          if (step < steps) feed_volume(first + i, {step, step + 1 == steps, 0, states[i]});
+        }
       }
     }
     note_missing(record.path, file->missing, sharers.log);
@@ -126,25 +143,29 @@ class Batch {
 
   std::shared_ptr<OpenVolume> survey(const std::shared_ptr<OpenFile>& file,
                                      const std::shared_ptr<const VolumeFile>& source, int frame,
-                                     const Context& sharers) const {
+                                     const RolloutStep& rollout, const Context& sharers) const {
     const ProfileScope scope(context_.profiler, Phase::reading);
     const std::span<const Model> models = predictor_.models();
     Volume volume = volume_of(source, frame, reading_.config.data);
+    volume.rollout = rollout;
     const bool has_idle_workers = files_.size() == 1 && frame == 0;
     const ThreadScope threads(volume.voxels() >= kLargeVolume || has_idle_workers ? cores_ : 1);
     SurveyPlan plan = survey_plan(models, reading_.with_target);
     plan.ranks = sharers.ranks;
     // Only a file records what it was made from, and arrays in memory are never written to one.
-    plan.with_input_digest = !reading_.samples || !reading_.samples->find(file->record.path);
+    plan.with_input_digest =
+        rollout.step == 0 && (!reading_.samples || !reading_.samples->find(file->record.path));
     plan.watch = [&](const auto&... /*piece*/) { context_.stop.throw_if_requested(); };
     volume.survey = survey_of(volume, plan);
-    file->missing += volume.survey.missing;
-    file->has_voxels |= volume.survey.input.front().count > 0;
+    if (source->frame_of(frame).step >= reading_.config.data.longest_lag())
+      file->missing += volume.survey.missing;
+    const bool volume_has_voxels = volume.survey.input.front().count > 0;
+    file->has_voxels |= volume_has_voxels;
     models.front().require_known_labels(volume);
     const Partition tiles = predictor_.tiles_of(file->record);
     std::shared_ptr<OpenVolume> open(new OpenVolume{file, std::move(volume), tiles, {}, {}, tiles.count()});
-    open->scalings = predictor_.scalings_of(open->volume);
-    if (!file->has_warned)
+    open->scalings = predictor_.scalings_of(open->volume, plan);
+    if (!file->has_warned && volume_has_voxels)
       file->has_warned = models.front().warn_if_unfamiliar(open->volume, open->scalings.front(), sharers.log);
     const ProfileScope creating(context_.profiler, Phase::writing);
     open->task = file->task->start(open->volume, tiles);
@@ -207,6 +228,7 @@ class Batch {
   std::span<BatchFile> files_;
   const Reading& reading_;
   Predictor& predictor_;
+  const Rollouts& rollouts_;
   const FileTaskMaker& make_task_;
   Workers workers_;
   int cores_;
@@ -227,11 +249,11 @@ SurveyPlan survey_plan(std::span<const Model> models, bool with_target) {
 }
 
 void run_batch(std::span<BatchFile> files, const Reading& reading, Predictor& predictor,
-               const FileTaskMaker& make_task, const Context& context) {
+               const Rollouts& rollouts, const FileTaskMaker& make_task, const Context& context) {
   reading.cache.read_files_once();
   reading.cache.set_capacity(predictor.layout().cache_bytes);
   context.stop.set_unsaved_work(true);
-  Batch(files, reading, predictor, make_task, context).run();
+  Batch(files, reading, predictor, rollouts, make_task, context).run();
 }
 
 void require_success(std::span<const BatchFile> files) {

@@ -15,6 +15,7 @@ struct TileNeeds {
 
   bool planes = true;
   bool labels = false;
+  bool spread = false;
   int overlap = 0;            // voxels around the tile that are predicted too
   size_t voxel_bytes = 0;     // that the command takes while it handles one
   size_t worker_bytes = 0;    // and beside that, whatever the tile's size

@@ -18,7 +18,9 @@ std::vector<int> assign_owners(std::span<const BatchFile> files, const BatchLayo
   for (const size_t i : order) {
     const BatchFile& file = files[i];
     const bool is_large = loads.size() > 1 && file.pending_voxels() > all / 4 / ranks;
-    if (is_large && (file.volumes > 1 || layout.tile_sizes.at(file.shape) != file.shape.extent)) {
+    // The states of a rollout stay with one rank.
+    if (is_large && file.rollout_steps == 1 &&
+        (file.volumes > 1 || layout.tile_sizes.at(file.shape) != file.shape.extent)) {
       owners[i] = kAllRanks;
       continue;
     }

@@ -28,8 +28,8 @@ struct Scored {
   }
 
   std::mutex mutex;
-  std::map<size_t, std::vector<VolumeSums>> files;
-  std::vector<PairSample> pairs;  // for each regressed channel, if a report wants them
+  std::map<size_t, std::vector<VolumeSums>> files;  // all volumes at one step of a rollout, then at the next
+  std::vector<PairSample> pairs;                    // for each regressed channel, if a report wants them
 };
 
 class ScoreAndSample final : public VolumeTask {
@@ -61,20 +61,22 @@ class ScoreAndSample final : public VolumeTask {
 
 class ScoreFile final : public FileTask {
  public:
-  ScoreFile(const Config& config, const TileNeeds& needs, bool samples, size_t index, int volumes,
+  ScoreFile(const Config& config, const TileNeeds& needs, bool samples, size_t index, const BatchFile& file,
             Scored& all, Log log)
       : config_(config),
         needs_(needs),
         samples_(samples),
         all_(all),
         log_(std::move(log)),
-        sums_(own_.files[index] = std::vector<VolumeSums>(volumes)) {}
+        volumes_(file.volumes),
+        sums_(own_.files[index] = std::vector<VolumeSums>(volumes_ * file.rollout_steps)) {}
 
   std::unique_ptr<VolumeTask> start(const Volume& volume, const Partition& /*tiles*/) override {
     if (config_.data.finds_objects())
       return std::make_unique<ObjectScorer>(volume, needs_, sums_[volume.frame]);
-    auto scorer = std::make_unique<VolumeScorer>(volume, config_, needs_, sums_[volume.frame], log_);
-    if (!samples_) return scorer;
+    auto scorer = std::make_unique<VolumeScorer>(volume, config_, needs_,
+                                                 sums_[volume.rollout.step * volumes_ + volume.frame], log_);
+    if (!samples_ || volume.rollout.step > 0) return scorer;
     return std::make_unique<ScoreAndSample>(std::move(scorer), volume, own_);
   }
 
@@ -87,8 +89,28 @@ class ScoreFile final : public FileTask {
   Scored& all_;
   Log log_;
   Scored own_;
+  size_t volumes_;
   std::vector<VolumeSums>& sums_;
 };
+
+std::vector<LeadScores> scores_by_lead(const Scored& scored, std::span<const BatchFile> files,
+                                       const Model& model, int steps) {
+  std::vector<LeadScores> all;
+  for (int step = 1; step <= steps; ++step) {
+    std::vector<VolumeSums> sums;
+    for (const auto& [index, volumes] : scored.files) {
+      const size_t count = files[index].volumes;
+      std::ranges::copy_if(std::span(volumes).subspan((step - 1) * count, count), std::back_inserter(sums),
+                           [](const VolumeSums& one) { return !one.targets.empty(); });
+    }
+    // The only file that was long enough may have failed.
+    if (sums.empty()) break;
+    all.push_back({int64_t{step} * model.config->data.lead,
+                   model.lead_seconds ? std::optional(step * *model.lead_seconds) : std::nullopt,
+                   Evaluation(std::move(sums), model.config, model.outputs).overall()});
+  }
+  return all;
+}
 
 void require_free_outputs(const EvaluateRequest& request, std::span<const BatchFile> files) {
   FilesInUse in_use = inputs_of(request, files);
@@ -140,10 +162,13 @@ EvaluatedFiles evaluate(const EvaluateRequest& request, const Context& context) 
   require_free_outputs(request, files);
   const Device& device = call.device();
   const ThreadScope threads(device.threads(), call.pool());
-  const TileNeeds needs =
+  const Rollouts rollouts(request.rollout, models, files, true, device.host_memory(), context.log);
+  if (std::ranges::none_of(files, &BatchFile::is_pending)) require_success(files);
+  TileNeeds needs =
       model.config->data.finds_objects()
           ? ObjectScorer::needs(model, files, device.host_memory())
           : VolumeScorer::needs(model, files, forced_tile(request, model), device.host_memory());
+  needs.reserved_bytes += rollouts.reserved_bytes();
   const Cleaner cleaner(models, needs, files, device.host_memory());
   Predictor predictor(models, request, device, files, cleaner.needs(), call.plan(), context);
   for (const std::filesystem::path& output : {request.table, request.report}) {
@@ -153,10 +178,11 @@ EvaluatedFiles evaluate(const EvaluateRequest& request, const Context& context) 
   Scored own;
   const bool wants_pairs = !request.report.empty() && model.config->head() == Head::linear;
   const auto make_task = [&](size_t index, bool /*is_home*/) {
-    return std::make_unique<ScoreFile>(model.config, needs, wants_pairs, index, files[index].volumes, own,
+    return std::make_unique<ScoreFile>(model.config, needs, wants_pairs, index, files[index], own,
                                        context.log.unmuted());
   };
-  run_batch(files, reading, predictor, cleaner.before(make_task, predictor.layout().workers), context);
+  run_batch(files, reading, predictor, rollouts, cleaner.before(make_task, predictor.layout().workers),
+            context);
   Scored all;
   context.ranks.gather(pack(std::pair(std::exchange(own.files, {}), own.pairs)), [&](std::string_view bytes) {
     Scored of_rank;
@@ -164,9 +190,12 @@ EvaluatedFiles evaluate(const EvaluateRequest& request, const Context& context) 
     all.add(of_rank);
   });
   if (!context.ranks.leads()) return {std::move(files)};
+  std::vector<LeadScores> by_lead;
+  if (!all.files.empty()) by_lead = scores_by_lead(all, files, model, request.rollout);
   std::vector<VolumeSums> sums;
   std::vector<int> frames;
   for (auto& [index, volumes] : all.files) {
+    volumes.resize(files[index].volumes);
     std::ranges::move(std::exchange(volumes, {}), std::back_inserter(sums));
     for (int frame = 0; frame < files[index].volumes; ++frame) frames.push_back(frame);
   }
@@ -175,7 +204,7 @@ EvaluatedFiles evaluate(const EvaluateRequest& request, const Context& context) 
   for (const std::string& omission : evaluation.omissions()) context.log.note("warning: " + omission);
   if (!request.table.empty())
     write_text(request.table, [&](std::ostream& stream) { write_csv(evaluation, stream); });
-  EvaluatedFiles batch{std::move(files), std::move(evaluation)};
+  EvaluatedFiles batch{std::move(files), std::move(evaluation), std::move(by_lead)};
   if (!request.report.empty())
     write_evaluation_report(request, batch, frames, all.pairs, reading, predictor, cleaner, context);
   return batch;

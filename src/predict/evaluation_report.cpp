@@ -12,6 +12,7 @@
 #include "kernels/math/random.h"
 #include "model/held_model.h"
 #include "predict/batch.h"
+#include "render/chart.h"
 #include "render/html.h"
 #include "report/report_sections.h"
 #include "report/slices.h"
@@ -51,12 +52,14 @@ std::string files_section(const Evaluation& evaluation, std::span<const size_t> 
     rows.push_back({scores.name, fmt::format("{:.0f}", scores.voxels)});
     figures.push_back(&kept.emplace_back(scores.figures));
   }
-  return html_section("Files, worst first",
-                      evaluation.overall().head == Head::linear
-                          ? "By R2, or by RMSE where the target is constant."
-                          : log.spell(fmt::format("By {}. {}", leading_figure(evaluation.overall()).heading,
-                                                  fmt::join(evaluation.omissions(), " "))),
-                      figure_table(std::move(rows), figures));
+  return html_section(
+      "Files, worst first",
+      evaluation.overall().head == Head::linear
+          ? (evaluation.overall().is_relative ? "By relative L2."
+                                              : "By R2, or by RMSE where the target is constant.")
+          : log.spell(fmt::format("By {}. {}", leading_figure(evaluation.overall()).heading,
+                                  fmt::join(evaluation.omissions(), " "))),
+      figure_table(std::move(rows), figures));
 }
 
 std::string failures_section(std::span<const BatchFile> files, const Log& log) {
@@ -67,6 +70,32 @@ std::string failures_section(std::span<const BatchFile> files, const Log& log) {
   return rows.size() == 1
              ? ""
              : html_section("Files that failed", "They are in none of the figures.", html_table(rows, 2));
+}
+
+std::string rollout_section(std::span<const LeadScores> rollout) {
+  if (rollout.empty()) return {};
+  std::string html;
+  for (size_t c = 0; c < std::min<size_t>(rollout.front().scores.parts.size(), kMostDrawnChannels); ++c) {
+    std::array curves{Curve("model"), Curve("persistence")};
+    for (const auto& [lead, seconds, scores] : rollout) {
+      curves[0].add(static_cast<double>(lead), figure(scores.parts[c].figures, "rmse"));
+      curves[1].add(static_cast<double>(lead), scores.parts[c].persistence_rmse);
+    }
+    html += line_chart({fmt::format("Channel {}", c), "lead, in time steps", "RMSE",
+                        static_cast<double>(rollout.back().lead)},
+                       curves);
+  }
+  std::vector<TableRow> rows{{"lead"}};
+  std::vector<const Figures*> figures;
+  for (const LeadScores& step : rollout) {
+    rows.push_back({std::to_string(step.lead)});
+    figures.push_back(&step.scores.figures);
+  }
+  return html_section(
+      "Error against lead",
+      "Each step is fed with the one before, and persistence keeps the state at the start. The rest of "
+      "this page is of the first step.",
+      html_row(html + captioned("Scores", figure_table(std::move(rows), figures))));
 }
 
 // Calls body(box, block) for the pieces of a tile, as the file has them.
@@ -96,7 +125,7 @@ Slices slices_of(const BatchFile& file, int frame, const Reading& reading, Predi
   const Head head = model.config->head();
   Volume volume = volume_of(reopen(file.path, file.stamps, reading), frame, model.config->data);
   volume.survey = survey_of(volume, with_focus(survey_plan(predictor.models(), true)));
-  const std::vector<Scaling> scalings = predictor.scalings_of(volume);
+  const std::vector<Scaling> scalings = predictor.scalings_of(volume, {});
   volume.scaling = scalings.front();
   const Extent focus = focus_of(volume, model.config);
   Slices slices(model, volume, box_around(focus, drawn_extent(volume.extent), volume.extent), focus);
@@ -165,10 +194,10 @@ void write_evaluation_report(const EvaluateRequest& request, const EvaluatedFile
   std::vector<Fact> facts{{"volumes", std::to_string(order.size())}};
   add_facts(facts, evaluation.overall().figures, "");
   std::string body =
-      html_facts(facts) + failures_section(batch.files, context.log) +
+      html_facts(facts) + failures_section(batch.files, context.log) + rollout_section(batch.rollout) +
       files_section(evaluation, order, context.log) +
       scores_section(
-          evaluation.overall(), pairs, model.normalization.target,
+          evaluation.overall(), pairs, model.normalization.predicted(),
           pairs.empty()
               ? "Scores are means over files. Voxels are counted over all of them."
               : "Scores are over the voxels of all files, and plots over a uniform sample of them.");

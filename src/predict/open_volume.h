@@ -11,7 +11,7 @@ struct OpenFile {
   BatchFile& record;
   bool is_shared;  // whether all ranks predict its tiles, which rank 0 then collects
   std::unique_ptr<FileTask> task;
-  std::atomic<int> volumes_left;
+  std::atomic<int64_t> volumes_left = 0;  // each step of a rollout is one
   std::atomic<bool> failed = false;
   int64_t missing = 0;      // voxels without an input value, in the volumes surveyed so far
   bool has_voxels = false;  // whether any of those volumes has a voxel to predict

@@ -5,14 +5,26 @@
 
 namespace ag {
 
+// Which of an output's volumes is meant, or how many there are.
+struct OutputFrame {
+  int sample = 0;
+  int step = 0;  // as it is stored
+  int rollout = 0;
+};
+
 // A native file's are the input's z, y and x. Any other format's are the input's spatial dimensions in their
 // stored order, so that viewers overlay the two.
 class OutputGrid {
  public:
-  OutputGrid(const VolumeFile& input, bool in_stored_order);
+  // `rollout` is its steps, or 0 for none.
+  OutputGrid(const VolumeFile& input, bool in_stored_order, int rollout = 0);
 
-  // Whether the output has a t axis. Frames that were the slices of a stack become its slices again.
-  bool has_frames() const { return has_frames_; }
+  // Those of n, t and r that the output has. Frames that were the slices of a stack become its slices again.
+  const std::string& leading_axes() const { return leading_axes_; }
+  const OutputFrame& frames() const { return frames_; }
+  int64_t index_of(const OutputFrame& frame) const {
+    return (int64_t{frame.sample} * frames_.step + frame.step) * frames_.rollout + frame.rollout;
+  }
   bool stacks_frames() const { return stacks_frames_; }
 
   // The volume's axis that lies along the output's z, y or x.
@@ -31,7 +43,8 @@ class OutputGrid {
  private:
   std::array<int, 3> order_{};
   bool stacks_frames_ = false;
-  bool has_frames_ = false;
+  std::string leading_axes_;
+  OutputFrame frames_;
   std::string input_axes_;
 };
 

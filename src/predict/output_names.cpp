@@ -70,8 +70,15 @@ void name_outputs(const PredictRequest& request, const DataConfig& data, Predict
   std::map<fs::path, int> namesakes;
   for (size_t i = 0; i < batch.files.size(); ++i) {
     const BatchFile& file = batch.files[i];
-    const OutputKind kind =
-        request.kind.format ? request.kind : output_kind_for(file.path, file.predicted_as);
+    OutputKind kind = request.kind.format ? request.kind : output_kind_for(file.path, file.predicted_as);
+    // An image has room for only one axis beside its channels.
+    if (kind.format->holds_one_image && (file.samples > 0 || request.rollout > 0)) {
+      if (request.kind.format) {
+        refuse("`format` {}: {} has no axis for {}; choose hdf5 or zarr", request.format, kind.format->a_file,
+               request.rollout > 0 ? "the steps of `rollout`" : "the samples of " + file.path.string());
+      }
+      kind = output_kind_named(formats().front().name);
+    }
     batch.formats[i].file = kind.format;
     const std::string name = stems[i] + extensions.emplace_back(kind.extension);
     const fs::path own = folder_of(file.path);
@@ -88,9 +95,12 @@ void name_outputs(const PredictRequest& request, const DataConfig& data, Predict
         own == common[name] ? request.folder : request.folder / own.lexically_relative(common[name]);
     const std::string stem = namesakes[own / name] > 1 ? input.filename().string() : stems[i];
     batch.outputs.push_back(folder / (stem + storage::kPredictionsEnding + extensions[i]));
-    batch.probabilities.push_back(batch.formats[i].holds_one_image() && request.probabilities
-                                      ? folder / (stem + storage::kProbabilitiesEnding + extensions[i])
-                                      : "");
+    const OutputFormat& format = batch.formats[i];
+    const std::string extra =
+        format.spread ? std::string("_spread") + storage::kPredictionsEnding : storage::kProbabilitiesEnding;
+    batch.extras.push_back(format.holds_one_image() && (format.probabilities || format.spread)
+                               ? folder / (stem + extra + extensions[i])
+                               : "");
     for (const fs::path& output : batch.outputs_of(i)) {
       if (const std::optional<fs::path> other = in_use.claim(output, input)) {
         refuse("{} would be written to {}, which {} also needs; choose another folder with `folder`",

@@ -21,8 +21,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kUnreadable = "it cannot be read";
+
 // Of all that decides the values in an output, apart from its input.
-uint64_t digest_of(std::span<const Model> models, const PredictRequest& request) {
+uint64_t digest_of(std::span<const Model> models, const PredictRequest& request, const OutputFormat& format) {
   uint64_t digest = 0;
   const auto add = [&](const auto& values) {
     digest = storage::add_to_digest(digest, std::as_bytes(std::span(values)));
@@ -36,13 +38,15 @@ uint64_t digest_of(std::span<const Model> models, const PredictRequest& request)
     std::vector<ConfigLine> lines = lines_of(config, ".");
     std::erase_if(lines, [&](const ConfigLine& line) {
       return (line.key == "model.stage" && config.model.stage == StageKind::residual) ||
-             (line.key == "model.stem" && !config.model.has_stem());
+             (line.key == "model.stem" && !config.model.has_stem()) ||
+             (line.key == "model.cycles" && config.model.cycles == 1);
     });
     add(format_lines(lines));
     add(model.parameters);
     digest = model.normalization.add_to_digest(digest);
   }
   add(request.flips);
+  if (format.rollout > 0 || format.spread) add(std::array{format.rollout, format.spread ? 1 : 0});
   add(std::array{request.output.labels_only ? -1
                                             : static_cast<int>(request.output.number_for(models.front()))});
   return digest;
@@ -91,7 +95,7 @@ void check_format(const OutputFormat& format, const Model& model) {
   }
   if (head == Head::linear && format.probabilities)
     refuse("`probabilities` is for models that classify, and this one regresses");
-  if (format.number && is_too_coarse(*format.number, model.normalization.target)) {
+  if (format.number && is_too_coarse(*format.number, model.normalization.predicted())) {
     refuse("`dtype` {} would round away what this model predicts; leave it out",
            storage::kNumberNames.at(static_cast<size_t>(*format.number)));
   }
@@ -112,7 +116,7 @@ std::string_view mismatch_of(std::vector<fs::path> outputs, const BatchFile& fil
     return std::ranges::all_of(outputs, [&](const fs::path& output) { return test(output, made); });
   };
   bool same_model = false;
-  if (!input_error_of([&] { same_model = all_pass(has_model_of); }).empty()) return "it cannot be read";
+  if (!input_error_of([&] { same_model = all_pass(has_model_of); }).empty()) return kUnreadable;
   if (!same_model) return "it was made by another model, or with other options";
   const auto source = reopen(file.path, file.stamps, reading);
   for (int frame = 0; frame < file.volumes; ++frame) {
@@ -133,7 +137,7 @@ std::vector<uint8_t> settle_existing(PredictedFiles& batch, const PredictRequest
       existing.push_back(i);
   }
   const auto first_existing = [&](size_t index) {
-    return is_there(batch.outputs[index]) ? batch.outputs[index] : batch.probabilities[index];
+    return is_there(batch.outputs[index]) ? batch.outputs[index] : batch.extras[index];
   };
   for (size_t i = 0; request.overwrite && i < existing.size(); ++i)
     std::ranges::for_each(batch.outputs_of(existing[i]), require_no_data);
@@ -155,8 +159,8 @@ std::vector<uint8_t> settle_existing(PredictedFiles& batch, const PredictRequest
       // If one of the two is right and the other is missing, both are written.
       file.skipped = mismatch.empty() && std::ranges::all_of(outputs, is_there);
       if (!mismatch.empty() && !request.overwrite) {
-        refuse("{} exists, but {}; add `overwrite` to replace it", first_existing(existing[index]).string(),
-               mismatch);
+        refuse("{} exists, but {}; {}", first_existing(existing[index]).string(), mismatch,
+               mismatch == kUnreadable ? "remove it" : "add `overwrite` to replace it");
       }
     });
   });
@@ -180,7 +184,7 @@ SinkMaker sink_maker(PredictedFiles& batch, size_t index, bool is_home, bool may
       batch.input_axes[index] = geometry.input_axes;
       return storage::create_memory_sink(batch.arrays[index], spare_arrays);
     }
-    const fs::path& output = (is_extra ? batch.probabilities : batch.outputs)[index];
+    const fs::path& output = (is_extra ? batch.extras : batch.outputs)[index];
     if (!is_home) return format->join(output, geometry);
     make_output_folder(output.parent_path());
     std::unique_ptr<storage::ArraySink> sink = format->create(output, geometry);
@@ -239,15 +243,19 @@ class WriteFile final : public FileTask {
   std::unique_ptr<VolumeTask> start(const Volume& volume, const Partition& tiles) override {
     if (!encoder_) encoder_.emplace(*volume.open(), model_, format_, tiles.size);
     if (make_sink_ && !file_) file_.emplace(make_sink_, *volume.open(), model_, *encoder_, memory_);
-    made_.input_digest = with_volume(made_.input_digest, volume, model_.config->data);
-    return std::make_unique<WriteVolume>(*this, volume.open()->stored_frame(volume.frame));
+    if (volume.rollout.step == 0)
+      made_.input_digest = with_volume(made_.input_digest, volume, model_.config->data);
+    const auto input = volume.open();
+    const auto [sample, step] = input->frame_of(volume.frame);
+    return std::make_unique<WriteVolume>(*this,
+                                         OutputFrame{sample, input->stored_step(step), volume.rollout.step});
   }
 
   void finish() override { file_->commit(made_); }
 
  private:
   struct WriteVolume final : VolumeTask {
-    WriteVolume(WriteFile& task, int own_frame) : file(task), frame(own_frame) {}
+    WriteVolume(WriteFile& task, const OutputFrame& own_frame) : file(task), frame(own_frame) {}
 
     float* whole_planes() override { return file.file_ ? file.file_->planes_in_memory(frame) : nullptr; }
 
@@ -261,7 +269,7 @@ class WriteFile final : public FileTask {
     }
 
     WriteFile& file;
-    int frame;
+    OutputFrame frame;
   };
 
   SinkMaker make_sink_;
@@ -277,8 +285,8 @@ class WriteFile final : public FileTask {
 
 std::vector<fs::path> PredictedFiles::outputs_of(size_t index) const {
   if (outputs.empty()) return {};
-  if (probabilities[index].empty()) return {outputs[index]};
-  return {outputs[index], probabilities[index]};
+  if (extras[index].empty()) return {outputs[index]};
+  return {outputs[index], extras[index]};
 }
 
 PredictedFiles predict(const PredictRequest& request, const Context& context) {
@@ -292,7 +300,9 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
   reading.samples = context.samples;
   PredictedFiles batch{.files = check_files(request.files, model, reading, context)};
   const bool to_files = !request.folder.empty();
-  batch.formats.assign(batch.files.size(), request.output);
+  OutputFormat format = request.output;
+  format.spread = models.size() > 1 && model.config->head() == Head::linear;
+  batch.formats.assign(batch.files.size(), format);
   if (to_files) name_outputs(request, model.config->data, batch);
   if (request.dtype && !request.probabilities && model.config->head() != Head::linear &&
       std::ranges::all_of(batch.formats, &OutputFormat::holds_one_image)) {
@@ -303,13 +313,14 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
   Measurements measurements(request, batch, model, context);
   const Device& device = call.device();
   const ThreadScope threads(device.threads(), call.pool());
+  const Rollouts rollouts(request.rollout, models, batch.files, false, device.host_memory(), context.log);
   // It takes the models' parameters, so it is put off until it is needed.
   const auto provenance = [&] {
     for (Model& member : models) member.load_parameters();
     const fs::path& path = request.model.path;
     return Provenance{
         path.empty() ? model_name(request.model) : fs::absolute(path).lexically_normal().string(),
-        digest_of(models, request)};
+        digest_of(models, request, format)};
   };
   cache.set_capacity(device.host_memory() / 16);
   std::vector<uint8_t> may_replace;
@@ -322,7 +333,8 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
 
   TileNeeds needs = needs_of(batch, model);
   const size_t sink_bytes = sink_memory_for(batch, model, device);
-  needs.reserved_bytes += sink_bytes;
+  needs.spread = format.spread;
+  needs.reserved_bytes += sink_bytes + rollouts.reserved_bytes();
   needs.voxel_bytes += measurements.voxel_bytes();
   SinkMemory sink_memory = static_cast<int64_t>(sink_bytes);
   const Cleaner cleaner(models, needs, batch.files, device.host_memory());
@@ -335,7 +347,7 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
         sink_maker(batch, index, is_home, to_files && may_replace[index] != 0, call.spare_arrays()), model,
         batch.formats[index], made, sink_memory);
   };
-  run_batch(batch.files, reading, predictor,
+  run_batch(batch.files, reading, predictor, rollouts,
             cleaner.before(measurements.before(make_task), predictor.layout().workers), context);
   measurements.write(reading);
   return batch;

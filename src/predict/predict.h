@@ -17,11 +17,12 @@ struct PredictedFiles {
   std::vector<std::filesystem::path> outputs_of(size_t index) const;
 
   std::vector<BatchFile> files;
-  std::vector<OutputFormat> formats;                 // one for each
-  std::vector<std::filesystem::path> outputs;        // one for each, if the request has a folder
-  std::vector<std::filesystem::path> probabilities;  // likewise; empty unless they have a file of their own
-  std::vector<storage::NamedArrays> arrays;          // one for each, if it has none
-  std::vector<std::string> input_axes;  // likewise: the arrays' letter for each dimension of the input
+  std::vector<OutputFormat> formats;           // one for each
+  std::vector<std::filesystem::path> outputs;  // one for each, if the request has a folder
+  std::vector<std::filesystem::path>
+      extras;  // likewise; empty unless the probabilities or the spread have a file
+  std::vector<storage::NamedArrays> arrays;  // one for each, if it has none
+  std::vector<std::string> input_axes;       // likewise: the arrays' letter for each dimension of the input
 };
 
 PredictedFiles predict(const PredictRequest& request, const Context& context);

@@ -86,8 +86,8 @@ void convert_box(const From* from, const Extent& extent, const Box& box, To* to,
 }  // namespace
 
 storage::Number OutputFormat::number_for(const Model& model) const {
-  return number.value_or(model.normalization.target.needs_float64() ? storage::Number::float64
-                                                                    : storage::Number::float32);
+  return number.value_or(model.normalization.predicted().needs_float64() ? storage::Number::float64
+                                                                         : storage::Number::float32);
 }
 
 std::vector<OutputDataset> output_datasets(const Model& model, const OutputFormat& format) {
@@ -95,6 +95,7 @@ std::vector<OutputDataset> output_datasets(const Model& model, const OutputForma
   const Head head = model.config->head();
   if (head == Head::linear || (format.holds_one_image() ? format.probabilities : !format.labels_only))
     datasets.push_back({false, model.outputs, format.number_for(model)});
+  if (format.spread) datasets.push_back({false, model.outputs, format.number_for(model), std::nullopt, true});
   if (head != Head::linear) {
     const auto [number, fill] = format.holds_one_image() ? image_label_type(model) : label_type(model);
     datasets.push_back({true, head == Head::sigmoid ? model.outputs : 0, number, fill});
@@ -108,21 +109,22 @@ ChunkEncoder::ChunkEncoder(const VolumeFile& input, const Model& model, const Ou
       input_(input.path()),
       datasets_(output_datasets(model, format)),
       format_(format),
-      grid_(input, format.file != nullptr && !is_native(*format.file)),
+      grid_(input, format.file != nullptr && !is_native(*format.file), format.rollout),
       volume_(input.extent()),
       chunk_(chunk_of(tile_size, input.extent())) {}
 
 std::string ChunkEncoder::axes(const OutputDataset& dataset) const {
   const bool has_channels = dataset.channels > (format_.holds_one_image() ? 1 : 0);
-  return std::string(grid_.has_frames() ? "t" : "") + (has_channels ? "czyx" : "zyx");
+  return grid_.leading_axes() + (has_channels ? "czyx" : "zyx");
 }
 
-storage::Shape ChunkEncoder::dimensions(const OutputDataset& dataset, int frame, int channel,
+storage::Shape ChunkEncoder::dimensions(const OutputDataset& dataset, const OutputFrame& frame, int channel,
                                         const Extent& position) const {
   const auto [z, y, x] = grid_.arranged(position);
-  const std::array all{frame, channel, grid_.stacks_frames() ? frame : z, y, x};
+  const std::array all{
+      frame.sample, frame.step, frame.rollout, channel, grid_.stacks_frames() ? frame.step : z, y, x};
   storage::Shape shape;
-  for (const char axis : axes(dataset)) shape.push_back(all.at(std::string_view("tczyx").find(axis)));
+  for (const char axis : axes(dataset)) shape.push_back(all.at(storage::kOutputAxes.find(axis)));
   return shape;
 }
 
@@ -166,10 +168,13 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
       }
     });
   }
-  const float* plane = tile.planes.data() + channel * voxel_count(tile.box.extent);
+  const float* plane =
+      (output.is_spread ? tile.spread : tile.planes).data() + channel * voxel_count(tile.box.extent);
+  const double scale = tile.units.scale_of(channel);
+  const double offset = output.is_spread ? 0 : tile.units.undo(channel, 0);
   const auto convert_floats = [&](const auto& store) {
     if (tile.units.scale.empty()) return convert(plane, [&](float value) { return store(value); });
-    convert(plane, [&](float value) { return store(static_cast<float>(tile.units.undo(channel, value))); });
+    convert(plane, [&](float value) { return store(static_cast<float>(value * scale + offset)); });
   };
   if (output.is_labels) {
     convert(plane, [fill = static_cast<uint8_t>(output.fill.value())](float chance) -> uint8_t {
@@ -181,7 +186,7 @@ void ChunkEncoder::fill_chunk(const OutputDataset& output, int channel, const Ti
       return static_cast<uint8_t>(std::isnan(chance) ? 0 : chance * kByteSteps + 0.5F);
     });
   } else if (output.number == storage::Number::float64) {
-    convert(plane, [&](float value) { return tile.units.undo(channel, value); });
+    convert(plane, [&](float value) { return value * scale + offset; });
   } else if (output.number == storage::Number::float16) {
     convert_floats([](float value) { return storage::Half(value); });
   } else {
@@ -204,7 +209,8 @@ std::vector<std::pair<size_t, int>> ChunkEncoder::planes_of(const TileResult& ti
   return planes;
 }
 
-void ChunkEncoder::fill_arrays(int frame, const TileResult& tile, std::span<std::byte* const> arrays) const {
+void ChunkEncoder::fill_arrays(const OutputFrame& frame, const TileResult& tile,
+                               std::span<std::byte* const> arrays) const {
   constexpr int64_t kVoxelsOfTask = 1 << 16;
   const std::vector<std::pair<size_t, int>> planes = planes_of(tile);
   const Partition boxes{tile.box.extent, contiguous_part(tile.box.extent, kVoxelsOfTask)};
@@ -213,14 +219,14 @@ void ChunkEncoder::fill_arrays(int frame, const TileResult& tile, std::span<std:
     const OutputDataset& dataset = datasets_[number];
     const Box box = boxes.at(index % boxes.count());
     const auto [z, y, x] = moved(box, tile.box.origin).origin;
-    const int64_t plane = int64_t{frame} * std::max(dataset.channels, 1) + channel;
+    const int64_t plane = grid_.index_of(frame) * std::max(dataset.channels, 1) + channel;
     const int64_t first = plane * voxel_count(volume_) + math::flat_index(volume_, z, y, x);
     fill_chunk(dataset, channel, tile, box, arrays[number] + first * storage::size_of(dataset.number),
                volume_);
   });
 }
 
-std::vector<EncodedChunk> ChunkEncoder::encode(int frame, const TileResult& tile) const {
+std::vector<EncodedChunk> ChunkEncoder::encode(const OutputFrame& frame, const TileResult& tile) const {
   const std::vector<std::pair<size_t, int>> planes = planes_of(tile);
   const Partition boxes{tile.box.extent, chunk_};
   std::vector<EncodedChunk> chunks(planes.size() * boxes.count());

@@ -12,6 +12,8 @@ struct OutputFormat {
   std::optional<storage::Number> number;  // a float, or uint8 for probabilities
   storage::Compression compression;
   bool probabilities = false;             // where they need a file of their own
+  bool spread = false;                    // of an ensemble that regresses
+  int rollout = 0;                        // its steps, or 0 for none
   const storage::Format* file = nullptr;  // null for arrays in memory, and until a file's is known
 
   bool holds_one_image() const { return file != nullptr && file->holds_one_image; }
@@ -27,6 +29,7 @@ struct OutputDataset {
   int channels;  // 0 without that axis
   storage::Number number;
   std::optional<int64_t> fill;  // the label outside the mask
+  bool is_spread = false;
 
   size_t voxel_bytes() const { return std::max(channels, 1) * storage::size_of(number); }
 };
@@ -55,15 +58,16 @@ class ChunkEncoder {
 
   // A letter, and a number, for each of the dataset's dimensions. `position` is along the volume's axes.
   std::string axes(const OutputDataset& dataset) const;
-  storage::Shape dimensions(const OutputDataset& dataset, int frame, int channel,
+  storage::Shape dimensions(const OutputDataset& dataset, const OutputFrame& frame, int channel,
                             const Extent& position) const;
 
   // Of the tile's planes and of its labels, as far as it has them. Any thread may call this.
-  std::vector<EncodedChunk> encode(int frame, const TileResult& tile) const;
+  std::vector<EncodedChunk> encode(const OutputFrame& frame, const TileResult& tile) const;
 
   // The same, but straight into a dense array of the whole volume for each dataset. The grid must not be
   // transposed.
-  void fill_arrays(int frame, const TileResult& tile, std::span<std::byte* const> arrays) const;
+  void fill_arrays(const OutputFrame& frame, const TileResult& tile,
+                   std::span<std::byte* const> arrays) const;
 
  private:
   // The dataset and the channel of each plane that the tile has. Refuses values that their type cannot hold.

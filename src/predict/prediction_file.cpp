@@ -1,5 +1,7 @@
 #include "predict/prediction_file.h"
 
+#include <fmt/ranges.h>
+
 #include "base/error.h"
 #include "base/parallel.h"
 #include "data/anatomy.h"
@@ -11,6 +13,7 @@ namespace {
 
 constexpr const char* kValuesName = "predictions";
 constexpr const char* kLabelsName = "labels";
+constexpr const char* kSpreadName = "spread";
 
 std::string as_hex(uint64_t digest) { return fmt::format("{:016x}", digest); }
 
@@ -26,29 +29,61 @@ std::vector<int64_t> channel_classes(const Model& model) {
   return model.config->head() == Head::softmax ? model.config->data.classes : std::vector<int64_t>();
 }
 
+storage::ForecastTimes forecast_times(const Coordinate& time, const Model& model, int steps) {
+  storage::ForecastTimes times{time.dimension(), time.positions(),
+                               std::vector<double>(time.positions().size() * steps)};
+  for (int step = 0; step < steps; ++step) {
+    const std::vector<double> valid =
+        valid_times(time, (step + 1) * model.config->data.lead,
+                    model.lead_seconds ? std::optional((step + 1) * *model.lead_seconds) : std::nullopt);
+    if (valid.empty()) return {time.dimension(), time.positions()};
+    for (size_t start = 0; start < valid.size(); ++start) times.valid[start * steps + step] = valid[start];
+  }
+  return times;
+}
+
+// xarray lines arrays up by the names of their dimensions, so a forecast's must be those of the truth.
+void name_dimensions(storage::Geometry& geometry, bool channels_are_inputs) {
+  for (size_t d = 0; d < geometry.input_axes.size(); ++d) {
+    const char letter = geometry.input_axes[d];
+    const std::string name = geometry.input->dimension(d).scale_name;
+    const bool is_same = letter == 'c'
+                             ? channels_are_inputs && geometry.input->shape()[d] == geometry.lengths.at('c')
+                             : letter != 't' && geometry.lengths.contains(letter);
+    if (is_same && !name.empty() && !geometry.coordinates.contains(letter)) geometry.names[letter] = name;
+  }
+}
+
 // That of the input, but a forecast has the times that it is for.
 storage::Geometry prediction_geometry(const VolumeFile& input, const Model& model, const OutputGrid& grid) {
   const Field& first = input.first_input();
   const auto [depth, height, length] = grid.arranged(input.extent());
   storage::Geometry geometry{.lengths = {{'c', model.outputs}, {'z', depth}, {'y', height}, {'x', length}},
                              .classes = channel_classes(model),
-                             .array_names = {kValuesName, kLabelsName},
+                             .array_names = {kValuesName, kLabelsName, kSpreadName},
                              .affine = affine_along(first.dataset(), grid.input_axes(), "xyz"),
                              .input = first.shared_dataset(),
                              .input_axes = grid.input_axes()};
   if (first.spacing()) geometry.spacing = grid.arranged(*first.spacing());
-  if (input.has_frames()) geometry.lengths[grid.stacks_frames() ? 'z' : 't'] = input.volumes();
+  const auto [samples, starts, steps] = grid.frames();
+  for (const char letter : grid.leading_axes())
+    geometry.lengths[letter] = letter == 'n' ? samples : letter == 't' ? starts : steps;
+  if (grid.stacks_frames()) geometry.lengths['z'] = starts;
+  const int lead = model.config->data.lead;
+  for (int step = 1; geometry.lengths.contains('r') && step <= steps; ++step)
+    geometry.leads.push_back(int64_t{step} * lead);
   const auto [z, y, x] = grid.arranged(std::array{'z', 'y', 'x'});
-  for (const auto& [letter, seen] : {std::pair{'t', 't'}, {'z', z}, {'y', y}, {'x', x}}) {
+  for (const auto& [letter, seen] : {std::pair{'n', 'n'}, {'t', 't'}, {'z', z}, {'y', y}, {'x', x}}) {
     const Coordinate* coordinate = letter == 't' && grid.stacks_frames() ? nullptr : input.coordinate(seen);
     if (!coordinate) continue;
-    if (const int lead = model.config->data.lead; letter == 't' && lead > 0) {
-      geometry.forecast = {coordinate->dimension(), coordinate->positions(),
-                           valid_times(*coordinate, lead, model.lead_seconds)};
+    if (letter == 't' && lead > 0) {
+      geometry.forecast = forecast_times(*coordinate, model, steps);
     } else if (coordinate->scale().shape()[0] == std::ssize(coordinate->positions())) {
       geometry.coordinates[letter] = coordinate->dimension();
     }
   }
+  const std::span<const InputChannel> channels = model.lagged_channels;
+  if (lead > 0) name_dimensions(geometry, !channels.empty() && channels.front().output == 0);
   return geometry;
 }
 
@@ -83,21 +118,26 @@ bool has_input_of(const std::filesystem::path& path, const Provenance& provenanc
 
 PredictionFile::PredictionFile(const SinkMaker& make_sink, const VolumeFile& input, const Model& model,
                                const ChunkEncoder& encoder, SinkMemory& memory)
-    : encoder_(encoder), input_axes_(input.first_input().axes().letters), lead_(model.config->data.lead) {
+    : encoder_(encoder),
+      input_axes_(input.first_input().axes().letters),
+      groups_(fmt::format("{}", fmt::join(input.groups(), "\n"))),
+      lead_(model.config->data.lead) {
   const bool holds_one_image = encoder.format().holds_one_image();
   storage::Geometry geometry = prediction_geometry(input, model, encoder.grid());
   for (const OutputDataset& dataset : encoder.datasets()) {
     const storage::ChunkedLayout layout{
-        encoder.dimensions(dataset, input.volumes(), dataset.channels, input.extent()),
-        encoder.dimensions(dataset, 1, 1, encoder.chunk()), dataset.number, encoder.format().compression,
-        holds_one_image ? std::nullopt : dataset.fill};
+        encoder.dimensions(dataset, encoder.grid().frames(), dataset.channels, input.extent()),
+        encoder.dimensions(dataset, {1, 1, 1}, 1, encoder.chunk()), dataset.number,
+        encoder.format().compression, holds_one_image ? std::nullopt : dataset.fill};
     if (holds_one_image)
       geometry.memory =
           loans_.emplace_back(borrow_from(memory, layout.padded_bytes())) ? layout.padded_bytes() : 0;
-    if (holds_one_image || sinks_.empty())
-      sinks_.push_back(make_sink(geometry, holds_one_image && &dataset != &encoder.datasets().back()));
-    sinks_.back()->add_chunked(dataset.is_labels ? kLabelsName : kValuesName, layout,
-                               meaning_of(dataset, input, model, encoder));
+    const bool is_extra = dataset.is_spread || (!dataset.is_labels && model.config->head() != Head::linear);
+    if (holds_one_image || sinks_.empty()) sinks_.push_back(make_sink(geometry, holds_one_image && is_extra));
+    sinks_.back()->add_chunked(dataset.is_labels   ? kLabelsName
+                               : dataset.is_spread ? kSpreadName
+                                                   : kValuesName,
+                               layout, meaning_of(dataset, input, model, encoder));
   }
 }
 
@@ -105,14 +145,14 @@ bool PredictionFile::is_dense_in_memory() const {
   return !encoder_.grid().is_transposed() && sinks_.front()->values_in_memory(0) != nullptr;
 }
 
-float* PredictionFile::planes_in_memory(int frame) const {
+float* PredictionFile::planes_in_memory(const OutputFrame& frame) const {
   const OutputDataset& first = encoder_.datasets().front();
   if (!is_dense_in_memory() || first.is_labels || first.number != storage::Number::float32) return nullptr;
   return reinterpret_cast<float*>(sinks_.front()->values_in_memory(0)) +
-         voxel_count(encoder_.volume()) * first.channels * frame;
+         voxel_count(encoder_.volume()) * first.channels * encoder_.grid().index_of(frame);
 }
 
-void PredictionFile::write(int frame, const TileResult& tile) {
+void PredictionFile::write(const OutputFrame& frame, const TileResult& tile) {
   if (!is_dense_in_memory()) return write(encoder_.encode(frame, tile));
   std::vector<std::byte*> arrays(encoder_.datasets().size());
   for (size_t i = 0; i < arrays.size(); ++i) arrays[i] = sinks_.front()->values_in_memory(i);
@@ -141,6 +181,7 @@ std::map<std::string, std::string> PredictionFile::attributes_of(const Provenanc
   const storage::Format* format = encoder_.format().file;
   if (format == nullptr || format->holds_one_image) return attributes;
   attributes["input_axes"] = input_axes_;
+  if (!groups_.empty()) attributes["groups"] = groups_;
   if (is_native(*format) && is_native(format_for(provenance.input)))
     attributes.insert({{"model", provenance.model}, {"input", provenance.input}});
   return attributes;

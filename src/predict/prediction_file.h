@@ -18,7 +18,7 @@ struct Provenance {
 bool has_model_of(const std::filesystem::path& path, const Provenance& provenance);
 bool has_input_of(const std::filesystem::path& path, const Provenance& provenance);
 
-// `is_extra` is for the probabilities, where they have a file of their own.
+// `is_extra` is for the probabilities or the spread, where they have a file of their own.
 using SinkMaker =
     std::function<std::unique_ptr<storage::ArraySink>(const storage::Geometry& geometry, bool is_extra)>;
 
@@ -31,11 +31,11 @@ class PredictionFile {
                  const ChunkEncoder& encoder, SinkMemory& memory);
 
   // Any thread may call these.
-  void write(int frame, const TileResult& tile);
+  void write(const OutputFrame& frame, const TileResult& tile);
   void write(std::span<const EncodedChunk> chunks);
 
   // Null unless that volume's values lie in memory as float32, along the volume's own axes.
-  float* planes_in_memory(int frame) const;
+  float* planes_in_memory(const OutputFrame& frame) const;
 
   void commit(const Provenance& provenance);
 
@@ -45,6 +45,7 @@ class PredictionFile {
 
   const ChunkEncoder& encoder_;
   std::string input_axes_;
+  std::string groups_;  // a line for each
   int lead_;
   std::vector<std::shared_ptr<void>> loans_;                // of the sinks' memory, which end with these
   std::vector<std::unique_ptr<storage::ArraySink>> sinks_;  // one for all datasets, or one for each

@@ -9,6 +9,7 @@
 #include "model/held_model.h"
 #include "model/model_grid.h"
 #include "predict/batch_grids.h"
+#include "predict/member_values.h"
 #include "predict/tile_plan.h"
 
 namespace ag {
@@ -62,6 +63,21 @@ std::vector<uint8_t> mask_on_file_grid(const Model& model, const Volume& volume,
   return mask;
 }
 
+// In a rollout, each member of an ensemble goes on from its own predictions.
+Volume seen_by_member(Volume volume, size_t member) {
+  volume.rollout.member = static_cast<int>(member);
+  return volume;
+}
+
+void forget_states(const RolloutStep& rollout, const Box& box, std::span<const Model> models) {
+  if (rollout.is_last) return;
+  const std::vector<double> missing(voxel_count(box.extent), NAN);
+  for (int member = 0; member < std::ssize(models); ++member) {
+    for (int c = 0; c < models.front().outputs; ++c)
+      rollout.states->write(member, rollout.step, c, box, missing);
+  }
+}
+
 // `values` has one or more planes of the mask's voxels.
 template <class T>
 void blank_outside(std::span<const uint8_t> mask, std::vector<T>& values, T nothing) {
@@ -85,6 +101,11 @@ std::vector<Model> open_models(const ModelRequest& request) {
     return std::tuple(model.inputs, model.outputs, model.config->head(), data.input, data.mask, data.axes,
                       data.classes, data.lead, data.target_transform);
   };
+  const auto stacking = [](const Model& model) {
+    const DataConfig& data = model.config->data;
+    return std::tuple(data.lags(), data.scalars, data.clock.value_or(std::vector<Clock>()),
+                      model.coding().changes_input());
+  };
   // All members are given the same tiles. Without data.orientation, it is not known whether a model of arrays
   // saw them as a model of scans does.
   const auto view = [](const Model& model) {
@@ -96,6 +117,11 @@ std::vector<Model> open_models(const ModelRequest& request) {
     if (purpose(models.back()) != purpose(models.front())) {
       refuse("`ensemble` {}: its input datasets, task or classes are not those of {}", model_name(member),
              model_name(request.model));
+    }
+    if (stacking(models.back()) != stacking(models.front())) {
+      refuse(
+          "`ensemble` {}: its data.history, data.scalars, data.clock or data.differences is not that of {}",
+          model_name(member), model_name(request.model));
     }
     if (view(models.back()) != view(models.front())) {
       refuse(
@@ -122,13 +148,17 @@ Predictor::Predictor(std::span<Model> models, const ModelRequest& request, const
       tilings_(plan.tilings_of(models)),
       mirrorings_(every_mirroring(request.flips)),
       needs_(needs),
+      decodes_members_(needs.spread || request.rollout > 0 ||
+                       std::ranges::any_of(
+                           models, [](const Model& model) { return model.coding().changes_predictions(); })),
       profiler_(context.profiler),
       plan_(plan) {
   const ProfileScope scope(profiler_, Phase::planning);
   for (const Model& model : models) precisions_.push_back(device.precision_for(model.config));
   find_model_grids(models, files, context.log);
+  if (decodes_members_) needs_.voxel_bytes += MemberValues::voxel_bytes(models.front());
   const LayoutRequest wanted{models, precisions_,   files,
-                             needs,  request.flips, forced_tile(request, models.front())};
+                             needs_, request.flips, forced_tile(request, models.front())};
   layout_ = plan.lay_out_for(wanted, device, context);
   for (Model& model : models) model.load_parameters();
   for (Executor& executor : plan.executors(wanted, device, profiler_)) free_executors_.push_back(&executor);
@@ -142,10 +172,17 @@ Predictor::Predictor(std::span<Model> models, const ModelRequest& request, const
 
 TileResult& Predictor::result_of(int worker) { return plan_.result_of(worker); }
 
-std::vector<Scaling> Predictor::scalings_of(const Volume& volume) const {
+std::vector<Scaling> Predictor::scalings_of(const Volume& volume, const SurveyPlan& plan) const {
   std::vector<Scaling> scalings;
-  scalings.reserve(models_.size());
-  for (const Model& model : models_) scalings.push_back(model.normalization.scaling_of(volume));
+  for (size_t m = 0; m < models_.size(); ++m) {
+    if (m == 0 || volume.rollout.step == 0) {
+      scalings.push_back(models_[m].normalization.scaling_of(volume));
+      continue;
+    }
+    Volume own = seen_by_member(volume, m);
+    own.survey = survey_of(own, plan);
+    scalings.push_back(models_[m].normalization.scaling_of(own));
+  }
   return scalings;
 }
 
@@ -186,7 +223,7 @@ CoarseResults Predictor::coarse_results(const BatchFile& file, const Volume& vol
   for (size_t view = 0; view < results.size(); ++view) {
     const size_t m = view / mirrorings_.size();
     const ModelLayout& model = layout_.models[m];
-    if (!model.coarse_tiles.contains(file.shape)) continue;
+    if (!model.coarse_tiles.contains(file.shape) || volume.survey.input.front().count == 0) continue;
     const auto compute = [&](const CoarseJob::Task& task) {
       const std::shared_ptr<Executor> executor = take_executor();
       const ProfileScope scope(profiler_, Phase::computing);
@@ -194,7 +231,7 @@ CoarseResults Predictor::coarse_results(const BatchFile& file, const Volume& vol
       member.runtime.backend().adopt_thread();
       task(member.programs.coarse(), member.feeder);
     };
-    const Volume seen = on_model_grid(models_[m], volume);
+    const Volume seen = on_model_grid(models_[m], seen_by_member(volume, m));
     const auto count_file_voxels = [&](const Box& tile) {
       if (on_tile) on_tile({.extent = Resampling{seen.extent, volume.extent}.size_of(tile.extent)});
     };
@@ -213,8 +250,9 @@ CoarseResults Predictor::coarse_results(const BatchFile& file, const Volume& vol
   return results;
 }
 
-void Predictor::add_view(size_t model, const Tile& tile, const CellArray& coarse, const AxisFlags& mirrored,
-                         bool is_first, TileResult& result, const Destination& planes) {
+void Predictor::add_view(size_t model, double share, const Tile& tile, const CellArray& coarse,
+                         const AxisFlags& mirrored, bool is_first, TileResult& result,
+                         const Destination& planes) {
   const std::shared_ptr<Executor> executor = take_executor();
   const ProfileScope scope(profiler_, Phase::computing);
   Executor::Member& member = executor->members[model];
@@ -227,7 +265,7 @@ void Predictor::add_view(size_t model, const Tile& tile, const CellArray& coarse
           [](float index, int16_t& label) { label = static_cast<int16_t>(index); });
   }
   const Scaling& units = models_[model].normalization.target;
-  const double share = 1 / static_cast<double>(models_.size() * mirrorings_.size());
+
   for (int c = 0; layout_.form.planes && c < models_[model].outputs; ++c) {
     const double scale = share * units.scale_of(c) / result.units.scale_of(c);
     const double offset = share * result.units.apply(c, units.undo(c, 0));
@@ -245,11 +283,12 @@ void Predictor::add_view(size_t model, const Tile& tile, const CellArray& coarse
   }
 }
 
-// Sets the result's box to the share that these models have in the average. They must all see the volume on
-// the grid that it has. Returns the box's mask.
-std::vector<uint8_t> Predictor::add_models(size_t first, size_t count, const Volume& volume,
+// Sets the result's box to the sum of these models' views, each of which has that share. They must all see
+// the volume on the grid that it has. Returns the box's mask.
+std::vector<uint8_t> Predictor::add_models(Members members, double share, const Volume& volume,
                                            std::span<const Scaling> scalings, const CoarseResults& coarse,
                                            TileResult& result, float* whole_planes) {
+  const auto [first, count] = members;
   const auto [z, y, x] = result.box.origin;
   const Destination planes =
       whole_planes ? Destination{whole_planes + math::flat_index(volume.extent, z, y, x), volume.extent}
@@ -269,32 +308,33 @@ std::vector<uint8_t> Predictor::add_models(size_t first, size_t count, const Vol
         copy_box(result.block.mask.data(), view.window.extent, view.kept, mask.data(), view.kept.extent, {},
                  1, axes);
       }
-      add_view(m, view, cells, axes, is_first, result, planes);
+      add_view(m, share, view, cells, axes, is_first, result, planes);
     }
   }
   return mask;
 }
 
-// The same for all models, each of which works on its own grid. The volume and the box are on the file's.
-std::vector<uint8_t> Predictor::add_resampled_models(const Volume& volume, std::span<const Scaling> scalings,
+// The same for models that each work on its own grid. The volume and the box are on the file's.
+std::vector<uint8_t> Predictor::add_resampled_models(Members members, double share, const Volume& volume,
+                                                     std::span<const Scaling> scalings,
                                                      const CoarseResults& coarse, TileResult& result) {
   const int outputs = models_.front().outputs;
-  std::vector<float> more(models_.size() > 1 ? result.planes.size() : 0);
-  for (size_t m = 0; m < models_.size(); ++m) {
+  std::vector<float> more(members.count > 1 ? result.planes.size() : 0);
+  for (size_t m = members.first; m < members.first + members.count; ++m) {
     const Volume seen = on_model_grid(models_[m], volume);
     const auto compute = [&](const Box& box) {
       TileResult own{
           .box = box, .planes = std::vector<float>(outputs * voxel_count(box.extent)), .units = result.units};
       std::swap(own.block, result.block);
-      blank_outside(add_models(m, 1, seen, scalings, coarse, own), own.planes, NAN);
+      blank_outside(add_models({m, 1}, share, seen, scalings, coarse, own), own.planes, NAN);
       std::swap(own.block, result.block);
       return std::move(own.planes);
     };
     const OutputsOnFile on_file(seen.resampling.value_or(Resampling{volume.extent, volume.extent}),
                                 result.box, outputs, compute);
     const ProfileScope scope(profiler_, Phase::writing);
-    on_file.fill(result.box, m == 0 ? result.planes : more);
-    if (m > 0) std::ranges::transform(result.planes, more, result.planes.begin(), std::plus());
+    on_file.fill(result.box, m == members.first ? result.planes : more);
+    if (m > members.first) std::ranges::transform(result.planes, more, result.planes.begin(), std::plus());
   }
   const ProfileScope scope(profiler_, Phase::reading);
   return mask_on_file_grid(models_.front(), volume, scalings.front(), result.box);
@@ -307,20 +347,51 @@ bool Predictor::are_final(const Volume& volume, const TileResult& result) const 
          volume.survey.input.front().count == static_cast<double>(volume.voxels());
 }
 
-void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings, const CoarseResults& coarse,
-                        const Box& tile, TileResult& result, float* whole_planes) {
-  result.box = grown(tile, needs_.overlap, volume.extent);
-  const Scaling& target = models_.front().normalization.target;
-  result.units = target.needs_float64() ? target : Scaling();
-  const int64_t voxels = voxel_count(result.box.extent);
-  resize_afresh(result.labels, needs_.labels ? voxels : 0);
+std::vector<uint8_t> Predictor::average(Members members, const Volume& volume,
+                                        std::span<const Scaling> scalings, const CoarseResults& coarse,
+                                        TileResult& result, float* whole_planes) {
   const bool is_resampled = std::ranges::any_of(
       models_, [&](const Model& model) { return resampling_for(model, file_grid_of(volume)).changes(); });
   if (is_resampled || !are_final(volume, result)) whole_planes = nullptr;
-  resize_afresh(result.planes, layout_.form.planes && !whole_planes ? voxels * models_.front().outputs : 0);
+  const int64_t values = voxel_count(result.box.extent) * models_.front().outputs;
+  resize_afresh(result.planes, layout_.form.planes && !whole_planes ? values : 0);
+  const double share = 1 / static_cast<double>(members.count * mirrorings_.size());
+  return is_resampled ? add_resampled_models(members, share, volume, scalings, coarse, result)
+                      : add_models(members, share, volume, scalings, coarse, result, whole_planes);
+}
+
+void Predictor::decode_members(const Volume& volume, std::span<const Scaling> scalings,
+                               const CoarseResults& coarse, TileResult& result) {
+  const Scaling units = result.units;
+  MemberValues values(needs_.spread);
+  for (size_t m = 0; m < models_.size(); ++m) {
+    const std::optional<Volume> own =
+        m > 0 && volume.rollout.states ? std::optional(seen_by_member(volume, m)) : std::nullopt;
+    result.units = models_[m].normalization.target;
+    blank_outside(average({m, 1}, own ? *own : volume, scalings, coarse, result), result.planes, NAN);
+    values.add(models_[m], own ? *own : volume, result);
+  }
+  result.units = units;
+  values.finish(result);
+}
+
+void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings, const CoarseResults& coarse,
+                        const Box& tile, TileResult& result, float* whole_planes) {
+  result.box = grown(tile, needs_.overlap, volume.extent);
+  const Scaling& target = models_.front().normalization.predicted();
+  result.units = target.needs_float64() ? target : Scaling();
+  const int64_t voxels = voxel_count(result.box.extent);
+  resize_afresh(result.labels, needs_.labels ? voxels : 0);
+  // As at the first steps of a series, which lack their history.
+  if (volume.survey.input.front().count == 0) {
+    forget_states(volume.rollout, result.box, models_);
+    result.planes.assign(layout_.form.planes ? voxels * models_.front().outputs : 0, NAN);
+    result.spread.assign(needs_.spread ? result.planes.size() : 0, NAN);
+    return static_cast<void>(std::ranges::fill(result.labels, kNoLabel));
+  }
+  if (decodes_members_) return decode_members(volume, scalings, coarse, result);
   const std::vector<uint8_t> mask =
-      is_resampled ? add_resampled_models(volume, scalings, coarse, result)
-                   : add_models(0, models_.size(), volume, scalings, coarse, result, whole_planes);
+      average({0, models_.size()}, volume, scalings, coarse, result, whole_planes);
   if (needs_.labels && !layout_.form.labels) label_likeliest(result.planes, result.labels);
   blank_outside(mask, result.planes, NAN);
   blank_outside(mask, result.labels, kNoLabel);

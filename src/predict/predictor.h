@@ -32,6 +32,7 @@ struct TileResult {
   Box box;
   // (channel, z, y, x): probabilities, or values. NaN outside the mask.
   std::vector<float> planes;
+  std::vector<float> spread;     // likewise, if it is needed: the standard deviation of an ensemble's members
   Scaling units;                 // of the values; empty, for the file's own, unless float32 cannot hold those
   std::vector<int16_t> labels;   // class indices, or kNoLabel outside the mask
   std::vector<int32_t> objects;  // from a Cleaner, in place of labels: numbers from 1, or 0, or kNoLabel
@@ -58,8 +59,8 @@ class Predictor {
     return {file.shape.extent, layout_.tile_sizes.at(file.shape)};
   }
 
-  // Of a surveyed volume's input, one for each model.
-  std::vector<Scaling> scalings_of(const Volume& volume) const;
+  // Of the input of a volume that was surveyed by this plan, one for each model.
+  std::vector<Scaling> scalings_of(const Volume& volume, const SurveyPlan& plan) const;
 
   // How many of the models and mirrorings take the file's volumes through a cut network, which makes two
   // passes before their tiles.
@@ -85,24 +86,37 @@ class Predictor {
     Extent extent;
   };
 
+  // Some of the models, which follow one another.
+  struct Members {
+    size_t first;
+    size_t count;
+  };
+
   std::shared_ptr<Executor> take_executor();
   bool are_final(const Volume& volume, const TileResult& result) const;
   AxisFlags mirrored_axes(size_t model, const Volume& volume, const AxisFlags& flips) const;
   std::function<void(const Box&, Block&)> reader_of(size_t model, const Volume& volume,
                                                     const Scaling& scaling) const;
-  std::vector<uint8_t> add_models(size_t first, size_t count, const Volume& volume,
+  std::vector<uint8_t> average(Members members, const Volume& volume, std::span<const Scaling> scalings,
+                               const CoarseResults& coarse, TileResult& result,
+                               float* whole_planes = nullptr);
+  std::vector<uint8_t> add_models(Members members, double share, const Volume& volume,
                                   std::span<const Scaling> scalings, const CoarseResults& coarse,
                                   TileResult& result, float* whole_planes = nullptr);
-  std::vector<uint8_t> add_resampled_models(const Volume& volume, std::span<const Scaling> scalings,
-                                            const CoarseResults& coarse, TileResult& result);
-  void add_view(size_t model, const Tile& tile, const CellArray& coarse, const AxisFlags& mirrored,
-                bool is_first, TileResult& result, const Destination& planes);
+  std::vector<uint8_t> add_resampled_models(Members members, double share, const Volume& volume,
+                                            std::span<const Scaling> scalings, const CoarseResults& coarse,
+                                            TileResult& result);
+  void add_view(size_t model, double share, const Tile& tile, const CellArray& coarse,
+                const AxisFlags& mirrored, bool is_first, TileResult& result, const Destination& planes);
+  void decode_members(const Volume& volume, std::span<const Scaling> scalings, const CoarseResults& coarse,
+                      TileResult& result);
 
   std::span<const Model> models_;
   std::vector<Element> precisions_;
   std::vector<Tiling> tilings_;
   std::vector<AxisFlags> mirrorings_;
   TileNeeds needs_;
+  bool decodes_members_;  // one by one, where a mean of the networks' outputs will not do
   Profiler* profiler_;
   TilePlan& plan_;
   BatchLayout layout_;

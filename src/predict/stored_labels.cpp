@@ -18,7 +18,7 @@ std::vector<std::string> orders_to_try(const storage::ArraySource& labels, const
   static_cast<void>(input_error_of([&] { named = input_axes(labels, "", channels).letters; }));
   std::vector<std::string> orders{named};
   std::ranges::replace(orders.emplace_back(named), 'c', 't');
-  const std::string leading = grid.has_frames() ? "t" : "";
+  const std::string& leading = grid.leading_axes();
   for (const char* rest : {"zyx", "yx", "czyx", "cyx"}) orders.push_back(leading + rest);
   std::erase(orders.emplace_back(grid.input_axes()), 'c');
   orders.push_back(grid.input_axes());
@@ -41,7 +41,7 @@ Field open_labels(const std::filesystem::path& output, const OutputFormat& forma
     Field field(reader, {letters});
     field.turn(own_axes);
     if (field.extent() == input.extent() && field.channels() == channels &&
-        std::max(field.frames(), 1) == input.volumes()) {
+        std::max(field.samples(), 1) * std::max(field.steps(), 1) == input.volumes()) {
       return field;
     }
   }
@@ -74,6 +74,7 @@ int32_t StoredLabels::label_of(double value, int channel) const {
 LabelSums StoredLabels::sums_of(int stored_frame) const {
   constexpr int64_t kMostValues = 1 << 18;
   const int channels = field_.channels();
+  const int steps = std::max(field_.steps(), 1);
   const Extent chunk = field_.grain();
   const Partition boxes{field_.extent(), patch_within({&chunk, 1}, kMostValues / channels)};
   std::mutex mutex;
@@ -82,7 +83,7 @@ LabelSums StoredLabels::sums_of(int stored_frame) const {
     const Box box = boxes.at(index);
     std::vector<int32_t> labels(voxel_count(box.extent));
     std::vector<double> values(labels.size() * channels);
-    field_.read(stored_frame, box, values.data(), channels);
+    field_.read({stored_frame / steps, stored_frame % steps}, box, values.data(), channels);
     for (int c = 0; c < channels; ++c) {
       for (size_t v = 0; v < labels.size(); ++v) {
         const double value = values[v * channels + c];

@@ -218,7 +218,7 @@ bool Slices::crosses(const Box& part) const {
 
 void Slices::fill(int channel, const Box& part, const std::function<VoxelValues(const Extent&)>& values_at) {
   const double input_baseline = input_units_.baseline(input_beside(channel));
-  const double baseline = model_.normalization.target.baseline(channel);
+  const double baseline = model_.normalization.predicted().baseline(channel);
   for (Cut& cut : cuts_) {
     for_each_position(common_part(cut.box, part), [&](const Extent& position) {
       const auto [input, truth, predicted] = values_at(position);
@@ -340,7 +340,7 @@ std::array<std::string, 4> Slices::headings(int channel) const {
   const auto numbered = [](const char* name, int index, int count) {
     return count > 1 ? fmt::format("{}, channel {}", name, index) : name;
   };
-  const double baseline = model_.normalization.target.baseline(channel);
+  const double baseline = model_.normalization.predicted().baseline(channel);
   const DataConfig& data = model_.config->data;
   const int input = input_beside(channel);
   const bool is_named = head == Head::sigmoid && data.class_names.contains(channel);

@@ -32,6 +32,7 @@ Json json_of(const Scores& scores, Json json = {}) {
   for (const PartScores& part : scores.parts) {
     Json own{{regress ? "channel" : "label", part.label}};
     if (!part.name.empty()) own["name"] = part.name;
+    if (!std::isnan(part.persistence_rmse)) own["persistence_rmse"] = part.persistence_rmse;
     json[regress ? "channels" : "classes"].push_back(with_figures(own, part.voxels, part.figures));
   }
   for (const PartScores& region : scores.regions)
@@ -166,7 +167,10 @@ void write_json(const EvaluatedFiles& batch, const std::function<void(std::strin
   };
   const Evaluation& evaluation = batch.evaluation;
   {
-    const std::string overall = dump(json_of(evaluation.overall()));
+    Json json = json_of(evaluation.overall());
+    for (const auto& [lead, seconds, scores] : batch.rollout)
+      json["rollout"].push_back(json_of(scores, {{"lead", lead}, {"lead_seconds", or_null(seconds)}}));
+    const std::string overall = dump(json);
     write(overall.substr(0, overall.rfind("\n}")) + ",\n  \"files\": [");
   }
   for (size_t i = 0; i < evaluation.volumes(); ++i) {
@@ -186,8 +190,8 @@ std::string as_json(const PredictedFiles& batch) {
     if (!file.error.empty()) continue;
     json["files"].push_back(
         {{"file", file.path.string()}, {"output", batch.outputs[i].string()}, {"skipped", file.skipped}});
-    if (!batch.probabilities[i].empty())
-      json["files"].back()["probabilities"] = batch.probabilities[i].string();
+    if (!batch.extras[i].empty())
+      json["files"].back()[batch.formats[i].spread ? "spread" : "probabilities"] = batch.extras[i].string();
   }
   return dump(json);
 }

@@ -109,6 +109,7 @@ void draw_planned_parts(Case& drawn, Random& random) {
   std::ranges::generate(model.stem, [&] { return random.pick({1, 2, 2}); });
   model.stage = random.pick({StageKind::plain, StageKind::plain, StageKind::residual});
   model.taps.resize(model.channels.size());
+  if (model.depth == 1) model.cycles = random.pick({1, 2});
   for (std::string& axes : model.taps) axes = random.pick({"zyx", "yx", "yx", "zx", "zy", "y"});
   TrainConfig& train = drawn.config.train;
   for (int c = 0; c < drawn.outputs && traits_of(train.loss).has_dice_term; ++c)

@@ -75,7 +75,9 @@ class Solver {
     Variable& first = children > 1 && folded.channels > width
                           ? pointwise(folded, cells, width, model_.activation)
                           : stencil(folded, cells, 1, width, model_.activation, taps_of(0));
-    Variable& last = pointwise(cycle(first, cells, 0), cells, children * problem_.outputs);
+    Variable* hidden = &first;
+    for (int i = 0; i < model_.cycles.value_or(1); ++i) hidden = &cycle(*hidden, cells, 0);
+    Variable& last = pointwise(*hidden, cells, children * problem_.outputs);
     std::vector<Edge> unfolding = folding(problem_.outputs);
     for (Edge& element : unfolding) std::swap(element.from, element.to);
     return tape_.move(last, unfolding, problem_.domain.exists.size(), problem_.outputs);

@@ -36,6 +36,22 @@ double mean_value_loss(const Problem& problem, const Values& output, Values& gra
   return loss;
 }
 
+double relative_error(const Problem& problem, const Values& output, Values& gradient) {
+  double error = 0;
+  double size = 0;
+  for (size_t i = 0; i < output.size(); ++i) {
+    if (std::isnan(problem.target[i])) continue;
+    const double offset = problem.target_offset.empty() ? 0 : problem.target_offset[i % problem.outputs];
+    error = std::hypot(error, output[i] - problem.target[i]);
+    size = std::hypot(size, problem.target[i] + offset);
+  }
+  if (error == 0 || size == 0) return 0;
+  for (size_t i = 0; i < output.size(); ++i) {
+    if (!std::isnan(problem.target[i])) gradient[i] = (output[i] - problem.target[i]) / error / size;
+  }
+  return error / size;
+}
+
 // These two add their slopes by the probabilities.
 double log_loss(const Problem& problem, const Values& chances, Values& slopes) {
   const TrainConfig& train = problem.train;
@@ -109,6 +125,7 @@ Values decode(const Values& output, int channels, LossKind loss) {
 
 double mean_loss(const Problem& problem, const Values& output, Values& gradient) {
   const LossKind kind = problem.train.loss;
+  if (kind == LossKind::relative_l2) return relative_error(problem, output, gradient);
   if (!is_exclusive(kind)) return mean_value_loss(problem, output, gradient);
   const Values chances = decode(output, problem.outputs, kind);
   Values slopes(chances.size());

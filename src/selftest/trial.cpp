@@ -118,6 +118,8 @@ void Trial::draw_data(uint64_t attempt) {
     }
   }
   const Head head = case_.config.head();
+  for (int c = 0; problem_.train.loss == LossKind::relative_l2 && c < case_.outputs; ++c)
+    problem_.target_offset.push_back(normal(1));
   for (int64_t voxel = 0; voxel < voxel_count(case_.extent); ++voxel) {
     const bool exists = !case_.masked || random.chance(0.7);
     problem_.domain.exists.push_back(exists);
@@ -193,7 +195,7 @@ void Trial::run_inference(Runtime& runtime, const Sample& sample, Results& resul
 
 void Trial::run_training(Runtime& runtime, const Sample& sample, Results& results) const {
   const TrainConfig& config = case_.config.train;
-  Training training(runtime, network_.capacity({&case_.extent, 1}), case_.config);
+  Training training(runtime, network_.capacity({&case_.extent, 1}), case_.config, problem_.target_offset);
   training.start(with_pitch(problem_.parameters, 1));
   // Adam turns the rounding of a tiny gradient into a whole step, so the reference is given the same
   // gradients.

@@ -9,6 +9,9 @@
 
 namespace ag::storage {
 
+// In the order in which arrays have them. n is for samples, and r for the steps of a rollout.
+inline constexpr std::string_view kOutputAxes = "ntrczyx";
+
 // An array that is written a chunk at a time.
 struct ChunkedLayout {
   // Of all its chunks, before compression.
@@ -25,7 +28,7 @@ struct ChunkedLayout {
 
 // What such an array's dimensions and numbers stand for.
 struct ArrayMeaning {
-  std::string axes;                // a letter of t, c, z, y and x for each dimension
+  std::string axes;                // a letter of kOutputAxes for each dimension
   std::optional<double> scale;     // what a stored number is multiplied by
   std::vector<int64_t> classes;    // of each channel, if the values are their probabilities
   std::vector<std::string> units;  // of each channel, or none
@@ -36,19 +39,21 @@ struct ArrayMeaning {
 struct ForecastTimes {
   Dimension input;  // whose units and calendar they are in
   std::vector<double> starts;
-  std::vector<double> valid;  // empty if they are not known
+  std::vector<double> valid;  // (t,) or, for a rollout, (t, r); empty if they are not known
 };
 
-// Where the arrays of a file lie in space and time. Axes are the letters t, c, z, y and x. In every format
+// Where the arrays of a file lie in space and time. Axes are the letters of kOutputAxes. In every format
 // but the native one, z, y and x are the input's spatial dimensions in the order in which it stores them.
 struct Geometry {
   std::map<char, int> lengths;                   // of the axes that the arrays have
   std::optional<std::array<double, 3>> spacing;  // of z, y and x, in micrometres
   std::map<char, Dimension> coordinates;         // those of the input, to be copied
   std::optional<ForecastTimes> forecast;         // in place of a coordinate along t
-  std::vector<int64_t> classes;                  // along c, if the channels are classes
-  std::set<std::string> array_names;             // which no coordinate may take
-  std::optional<Affine> affine;                  // its indices are along x, y and z
+  std::vector<int64_t> leads;                    // along r, in time steps
+  std::map<char, std::string> names;  // that axes without coordinates must have, to line up with the input's
+  std::vector<int64_t> classes;       // along c, if the channels are classes
+  std::set<std::string> array_names;  // which no coordinate may take
+  std::optional<Affine> affine;       // its indices are along x, y and z
 
   // The array that these were made from, if any. A format can cast it to its own class, to copy from its
   // header.

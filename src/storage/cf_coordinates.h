@@ -13,10 +13,9 @@ inline constexpr int64_t kLongestCoordinate = 1 << 22;
 inline constexpr const char* kSpacingAttribute = "element_size_um";
 
 struct CfCoordinate {
-  int64_t length() const { return static_cast<int64_t>(values.size() / size_of(number)); }
-
   std::string name;
-  char axis;  // the letter of the one that it runs along
+  std::string axes;  // the letters of those that it runs along
+  Shape shape;
   Number number;
   std::vector<std::byte> values;
   std::map<std::string, std::string> texts;  // its attributes
@@ -29,7 +28,7 @@ class CfCoordinates {
   explicit CfCoordinates(const Geometry& geometry);
 
   // For an axis that has none yet.
-  void add_integers(char axis, std::span<const int64_t> values);
+  CfCoordinate& add_integers(char axis, std::span<const int64_t> values, const std::string& name = "");
 
   const std::vector<CfCoordinate>& list() const { return list_; }
   const std::map<char, std::string>& dimensions() const { return dimensions_; }
@@ -42,16 +41,17 @@ class CfCoordinates {
   bool is_taken(const std::string& name) const { return names_.contains(name); }
 
  private:
-  CfCoordinate& add(const std::string& name, char axis, Number number, Bytes values);
+  CfCoordinate& add(const std::string& name, const std::string& axes, Number number, Bytes values);
   void add_copy(char axis, const Dimension& dimension);
   void add_forecast_times(const ForecastTimes& forecast);
-  void add_times(const std::string& name, std::span<const double> times, const ArraySource& original,
-                 const std::string& standard_name);
+  void add_times(const std::string& name, const std::string& axes, std::span<const double> times,
+                 const ArraySource& original, const std::string& standard_name);
 
   std::vector<CfCoordinate> list_;
   std::map<char, std::string> dimensions_;
   std::vector<std::string> auxiliary_;
   std::set<std::string> names_;
+  std::map<char, int> lengths_;
 };
 
 // The name and the text of the attribute that gives the units of an array's channels. There must be some.

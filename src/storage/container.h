@@ -46,6 +46,12 @@ class Container {
   // One that was given to ArraySink::set_attribute, or nothing.
   virtual std::string text_attribute(const std::string& /*name*/) const { return {}; }
 
+  // Of the group or array called `owner`, which is empty for the file itself. Empty if there is none.
+  virtual std::vector<double> numeric_attribute(const std::string& /*owner*/,
+                                                const std::string& /*name*/) const {
+    return {};
+  }
+
   // Whether the program wrote it: a prediction, a model or a checkpoint.
   virtual bool is_own_output() const { return !text_attribute(kVersionAttribute).empty(); }
 };

@@ -1,6 +1,7 @@
 #include "train/file_grid_scoring.h"
 
 #include "data/tiles.h"
+#include "kernels/math/crop.h"
 
 namespace ag {
 namespace {
@@ -18,19 +19,11 @@ void add_classes(Tallies& tallies, std::span<const int16_t> labels, const Block&
   }
 }
 
-void add_channels(Tallies& tallies, std::span<const float> planes, const Block& truth, Head head) {
+void add_flags(Tallies& tallies, std::span<const float> planes, const Block& truth) {
   for (int c = 0; c < truth.target.count; ++c) {
     for (int64_t v = 0; v < truth.voxels(); ++v) {
-      const float target = truth.target.at(v)[c];
-      const float output = planes[c * truth.voxels() + v];
-      if (std::isnan(target)) continue;
-      if (head == Head::sigmoid) {
-        tallies[TallyLabels::cell(c, target == 1, output > 0.5F)] += 1;
-        continue;
-      }
-      const double error = output - target;
-      tallies[c * SumErrors::kSums + SumErrors::squared] += error * error;
-      tallies[c * SumErrors::kSums + SumErrors::absolute] += std::abs(error);
+      if (const float target = truth.target.at(v)[c]; !std::isnan(target))
+        tallies[TallyLabels::cell(c, target == 1, planes[c * truth.voxels() + v] > 0.5F)] += 1;
     }
   }
 }
@@ -65,6 +58,32 @@ std::vector<float> ValidationProgram::outputs_of(const Tile& tile, const Block& 
   return planes;
 }
 
+void add_errors(Tallies& tallies, const Model& model, const Scaling& scaling, const Block& block,
+                const Box& box, std::span<const float> planes) {
+  const Coding coding = model.coding();
+  const bool decodes = coding.changes_predictions();
+  for (int c = 0; c < model.outputs; ++c) {
+    const float* output = &planes[c * voxel_count(box.extent)];
+    double squared = 0;
+    double absolute = 0;
+    for (int64_t row = 0; row < int64_t{box.extent[0]} * box.extent[1]; ++row) {
+      const int64_t first =
+          math::flat_index(block.extent, box.origin[0] + static_cast<int>(row / box.extent[1]),
+                           box.origin[1] + static_cast<int>(row % box.extent[1]), box.origin[2]);
+      for (int64_t v = first; v < first + box.extent[2]; ++v, ++output) {
+        const float target = block.target.at(v)[c];
+        if (std::isnan(target)) continue;
+        const auto [truth, predicted] = decodes ? model.decode(coding, scaling, block, v, c, *output)
+                                                : Model::TruthAndPrediction{target, *output};
+        squared += (predicted - truth) * (predicted - truth);
+        absolute += std::abs(predicted - truth);
+      }
+    }
+    tallies[c * SumErrors::kSums + SumErrors::squared] += squared;
+    tallies[c * SumErrors::kSums + SumErrors::absolute] += absolute;
+  }
+}
+
 Tallies tally_on_file_grid(const Model& model, const Volume& volume, const Box& box,
                            const OutputsOnFile::Compute& compute, std::vector<PackedRuns>* labels) {
   const Head head = model.config->head();
@@ -79,10 +98,10 @@ Tallies tally_on_file_grid(const Model& model, const Volume& volume, const Box& 
     model.read_on_file_grid(volume, volume.scaling, piece, Parts::target, truth);
     planes.resize(model.outputs * truth.voxels());
     outputs.fill(piece, planes);
-    if (head != Head::softmax) {
-      add_channels(tallies, planes, truth, head);
-      continue;
-    }
+    if (head == Head::linear)
+      add_errors(tallies, model, volume.scaling, truth, {.extent = piece.extent}, planes);
+    if (head == Head::sigmoid) add_flags(tallies, planes, truth);
+    if (head != Head::softmax) continue;
     std::vector<int16_t> likeliest(truth.voxels());
     label_likeliest(planes, likeliest);
     add_classes(tallies, likeliest, truth, model.outputs);

@@ -28,6 +28,11 @@ struct ValidationProgram {
 Tallies tally_on_file_grid(const Model& model, const Volume& volume, const Box& box,
                            const OutputsOnFile::Compute& compute, std::vector<PackedRuns>* labels);
 
+// Adds the errors of a regression over a box of a block, whose outputs those are. They are in the file's
+// units if the model's Coding changes its predictions, and else in the network's, as the device's are.
+void add_errors(Tallies& tallies, const Model& model, const Scaling& scaling, const Block& block,
+                const Box& box, std::span<const float> planes);
+
 // The host memory that this takes, with windows of up to so many voxels.
 size_t file_grid_scoring_bytes(const Model& model, int64_t window_voxels);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "base/text.h"
 #include "data/trusted_target.h"
 #include "train/fine_tuning.h"
@@ -31,6 +33,25 @@ std::vector<TrustedTarget> resolve_normalization(Model& model, std::span<const V
   for (const TrustedTarget& target : targets)
     model.normalization.target.add_channel(target.moments.mean, target.moments.deviation());
   return targets;
+}
+
+// A change is not shifted, so that an output of zero means none. Values that have a floor at zero are not
+// shifted either, so that no rounding takes them below it.
+void scale_encoded_target(Model& model, std::span<const Volume> train) {
+  const Coding coding = model.coding();
+  Normalization& normalization = model.normalization;
+  if (!coding.changes_predictions() || normalization.target.scale.empty()) return;
+  std::vector<Moments> values;
+  for (const Volume& volume : train) add_each(values, volume.survey.true_values());
+  for (int c = 0; c < model.outputs; ++c) {
+    normalization.true_target.add_channel(coding.is_never_negative(c) ? 0 : values[c].mean,
+                                          values[c].deviation());
+    if (coding.base_of(c) == InputChannel::kNone) continue;
+    double& scale = normalization.target.scale[c];
+    const double mean = std::exchange(normalization.target.offset[c], 0);
+    // A constant change was given the scale 1.
+    if (mean != 0) scale = std::hypot(scale == 1 ? 0 : scale, mean);
+  }
 }
 
 // The model's file does not keep these bounds, so `evaluate` scores the targets as they are.
@@ -75,6 +96,7 @@ void remark_on_intensities(const Model& model, std::span<Volume* const> volumes,
 void fit_normalization(Model& model, std::span<const Volume> train, std::span<const Volume> validation,
                        const Model* start, const Model* resumed, std::vector<std::string>& remarks) {
   const std::vector<TrustedTarget> targets = resolve_normalization(model, train, validation, start);
+  scale_encoded_target(model, train);
   if (start) take_scalings(model, *start);
   if (resumed) keep_normalization(model, *resumed);
   bound_targets(model.normalization.target, targets, remarks);

@@ -135,6 +135,7 @@ Preview::Result Preview::run(std::span<const float> parameters) {
   const std::vector<int32_t> objects =
       model_.config->data.finds_objects() ? find_objects(window, computed) : std::vector<int32_t>();
 
+  const Coding coding = model_.coding();
   Result result{.slices = blank_slices_};
   if (head == Head::linear) result.pairs.resize(result.slices.channels());
   VolumeSums sums;
@@ -147,10 +148,9 @@ Preview::Result Preview::run(std::span<const float> parameters) {
     const auto values_at = [&](const Extent& position) {
       const int64_t v = index_in(window, position);
       if (!window_.exists(v)) return VoxelValues{};
-      const Scaling& units = model_.normalization.target;
-      return VoxelValues{volume_.scaling.undo(input, window_.input.at(v)[input]),
-                         units.undo(c, window_.target.at(v)[c]),
-                         units.undo(c, predicted[index_in(computed, position)])};
+      const auto [truth, value] =
+          model_.decode(coding, volume_.scaling, window_, v, c, predicted[index_in(computed, position)]);
+      return VoxelValues{volume_.scaling.undo(input, window_.input.at(v)[input]), truth, value};
     };
     const auto drawn_at = [&](const Extent& position) {
       VoxelValues voxel = values_at(position);

@@ -109,7 +109,7 @@ std::string RunReport::predictions(const ReportedRun& state) {
     place += " The model saw little beyond this box, so it may do worse near the edges.";
   const std::string name = std::filesystem::path(volume_.name).filename().string();
   return scores_section(state.validation ? *state.validation : result.scores, result.pairs,
-                        set_.model.normalization.target, scope) +
+                        set_.model.normalization.predicted(), scope) +
          html_section(fmt::format("Slices of {} data: {}", source, name), place, result.slices.html());
 }
 

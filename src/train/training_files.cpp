@@ -14,6 +14,7 @@ void take_conventions(Model& model, DataConfig& data, const VolumeFile& file, Or
   model.axes = file.first_input().axes().letters;
   if (data.task == Task::regress) model.target_units = units_of(file.targets());
   model.lead_seconds = seconds_in_steps(file.coordinate('t'), data.lead);
+  model.lagged_channels.assign(file.lagged_channels().begin(), file.lagged_channels().end());
   if (data.direction || orientation == Orientation::stored) return;
   const FileDirections own = file.directions().is_anatomical ? FileDirections() : file.directions();
   std::ranges::transform(own.along, data.direction.emplace().begin(),
@@ -28,6 +29,7 @@ void TrainingFiles::configure(size_t host_memory, Orientation orientation) {
   most_kept_open_ = std::clamp<size_t>(host_memory >> 24U, 1, 64);
   cache_.set_capacity(std::min(host_memory / 2, kMostSurveyCache));
   reading_.orientation = orientation;
+  reading_.encodes_target = true;
 }
 
 std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::string_view key,
@@ -51,6 +53,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
         reading_.inputs = model_.inputs = file->input_channels();
         model_.outputs = file->target_channels();
         take_conventions(model_, draft_.data, *file, reading_.orientation);
+        reading_.channels = model_.lagged_channels;
       }
       const std::optional<double> lead = seconds_in_steps(file->coordinate('t'), model_.config->data.lead);
       if (lead && model_.lead_seconds && !same_duration(*lead, *model_.lead_seconds)) {
@@ -59,6 +62,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
         model_.lead_seconds.reset();
       }
       note_orientation(*file);
+      all_have_dates_ &= file->calendar().has_value();
       std::ranges::copy(file->pairing_notes(), std::back_inserter(pairing_notes));
       file->require_channels(model_.inputs, model_.target_channels(), first_file_);
       if (const auto named = static_cast<int>(draft_.data.channel_names.size()); named > 0)
@@ -95,6 +99,10 @@ void TrainingFiles::hold_out_targets(std::span<Volume> volumes, std::vector<std:
       }
     }));
   }
+}
+
+void TrainingFiles::count_inputs_again(const VolumeFile& first) {
+  reading_.inputs = model_.inputs = first.input_channels();
 }
 
 // It is made once the first training file has settled the number of inputs.

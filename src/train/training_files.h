@@ -30,6 +30,11 @@ class TrainingFiles {
   // given.
   void hold_out_targets(std::span<Volume> volumes, std::vector<std::string>& problems);
 
+  bool all_have_dates() const { return all_have_dates_; }
+
+  // For when data.clock has been chosen.
+  void count_inputs_again(const VolumeFile& first);
+
   // The memory that one thread needs to decompress the largest chunk of any file opened so far.
   size_t decoding_bytes() const { return decoding_bytes_; }
 
@@ -50,6 +55,7 @@ class TrainingFiles {
   std::string first_oriented_;
   std::string first_unoriented_;
   size_t files_ = 0;
+  bool all_have_dates_ = true;
   size_t most_kept_open_ = 0;
   size_t decoding_bytes_ = 0;
 };

@@ -6,6 +6,16 @@
 #include "compile/dry_run.h"
 
 namespace ag {
+namespace {
+
+std::vector<double> target_offset_of(const Model& model) {
+  const Scaling& target = model.normalization.target;
+  std::vector<double> offsets(target.scale.size());
+  std::ranges::transform(target.offset, target.scale, offsets.begin(), std::divides());
+  return offsets;
+}
+
+}  // namespace
 
 TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve& reserve,
                            const Context& context)
@@ -19,10 +29,11 @@ TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve
       is_held_(keep_held(set, device, reserve.host_bytes)),
       runtime_(device.backend(), set.model.network(),
                device.admit(set.model.config, set.model.inputs, set.model.outputs), profiler_),
-      training_(runtime_, sizes_.patch, set.model.config),
+      training_(runtime_, sizes_.patch, set.model.config, target_offset_of(set.model)),
       feeder_(runtime_, sizes_.largest_box, set.model.target_channels()) {
   set.start_weights();
   training_.start(set.model.parameters);
+  if (config_->train.unrolled_steps() > 1) unrolling_.emplace(set.model, set.train, runtime_, sizes_.patch);
   place_data(device);
   if (set.validation.empty()) return;
   const Tensor& weights = training_.model_weights();
@@ -43,7 +54,8 @@ bool TrainingPlan::keep_held(TrainingSet& set, const Device& device, size_t rese
       std::ranges::any_of(set.train, [](const Volume& volume) { return volume.resampling.has_value(); });
   const size_t resampling =
       resamples ? resampling_bytes(model.inputs, model.target_channels()) * sampler_.most_source_voxels() : 0;
-  const size_t windows = 2 * model.voxel_bytes() * sizes_.largest_box + resampling;
+  const size_t windows = 2 * model.voxel_bytes() * sizes_.largest_box + resampling +
+                         Unrolling::host_bytes(model, sampler_.most_source_voxels());
   const size_t reading = 3 * model.voxel_bytes() *
                              ((read_ahead_ + 1) * sampler_.most_source_voxels() +
                               sizes_.validation.capacity().largest_window()) +
@@ -74,8 +86,8 @@ void TrainingPlan::place_data(const Device& device) {
     for (const Volume& volume : volumes) feeder_.make_resident(volume, reader_of(volume, Parts::target));
     return true;
   };
-  if (!make_resident(set_.train) && device.is_gpu()) placement_ = ", streamed from the host";
-  make_resident(set_.validation);
+  if ((unrolling_ || !make_resident(set_.train)) && device.is_gpu()) placement_ = ", streamed from the host";
+  if (!decodes_) make_resident(set_.validation);
 }
 
 TrainingPlan::Sizes TrainingPlan::fit(const TrainingSet& set, const Model& model, const Sampler& sampler,
@@ -127,6 +139,12 @@ int64_t TrainingPlan::add_sample(int within_batch) {
   const std::vector<int64_t> numbers = own_draws(within_batch);
   const Sampler::Draw draw = sampler_.draw(numbers.front());
   const Volume& volume = set_.train[draw.volume];
+  if (unrolling_) {
+    const auto read = [&](const Volume& one, Block& block) {
+      reader_of(one, Parts::target)(draw.patch.source, block);
+    };
+    return unrolling_->add_samples(draw, within_batch == ranks_.rank(), read, feeder_, training_);
+  }
   const bool is_resident = feeder_.is_resident(volume);
   if (is_held_ && !is_resident) reader_of(volume, Parts::target)(draw.patch.source, window_);
   Sample sample = is_resident
@@ -171,11 +189,18 @@ std::function<void(const Box&, Block&)> TrainingPlan::reader_of(const Volume& vo
 
 Tallies TrainingPlan::tally(const Volume& volume, const Tile& tile, const CellArray& coarse,
                             std::vector<PackedRuns>* labels) {
-  Scoring& scoring = scoring_->last_for(tile, coarse).scoring;
+  ValidationProgram& program = scoring_->last_for(tile, coarse);
+  Scoring& scoring = program.scoring;
   const Box covered = sizes_.validation.box_of(volume);
   const bool is_resident = feeder_.is_resident(volume) && tile.gap == Extent{};
   if (!is_resident)
     read_window(tile, covered.extent, {}, window_, reader_of(volume, Parts::target, covered.origin));
+  if (const Model& model = set_.model; decodes_) {
+    Tallies errors(tally_count(Head::linear, model.outputs));
+    add_errors(errors, model, volume.scaling, window_, tile.kept,
+               program.outputs_of(tile, window_, model.outputs, feeder_));
+    return errors;
+  }
   Tallies tallies =
       scoring.run(is_resident ? feeder_.sample(volume, moved(tile.window, covered.origin).origin, tile)
                               : feeder_.sample(window_, {}, tile));
@@ -229,7 +254,7 @@ Scores TrainingPlan::validate(std::span<const Volume> volumes, PredictedLabels* 
   for (size_t i = 0; i < own.size(); ++i) {
     TallySums& tallies = sums.emplace_back(volumes[i]).tallies;
     for (const std::vector<TallySums>& of_rank : of_ranks) tallies += of_rank[i];
-    for (size_t c = 0; c < units.size(); ++c) {
+    for (size_t c = 0; !decodes_ && c < units.size(); ++c) {
       tallies.errors[c * SumErrors::kSums + SumErrors::squared] *= units[c] * units[c];
       tallies.errors[c * SumErrors::kSums + SumErrors::absolute] *= units[c];
     }
@@ -241,7 +266,9 @@ double TrainingPlan::validation_cost() const {
   constexpr double kForwardShare = 1.0 / 3;
   double voxels = 0;
   for (const Volume& volume : set_.validation) voxels += sizes_.validation.cost_of(volume);
-  return kForwardShare * voxels / static_cast<double>(sampler_.mean_voxels() * config_->train.batch_size());
+  return kForwardShare * voxels /
+         static_cast<double>(sampler_.mean_voxels() * config_->train.batch_size() *
+                             config_->train.unrolled_steps());
 }
 
 }  // namespace ag

@@ -5,6 +5,7 @@
 #include "device/feeder.h"
 #include "train/patch_stream.h"
 #include "train/training_set.h"
+#include "train/unrolling.h"
 #include "train/validation_labels.h"
 #include "train/validation_tiles.h"
 
@@ -78,6 +79,7 @@ class TrainingPlan {
   TrainingSet& set_;
   ResolvedConfig config_;  // keeps what the sampler refers to, when the model gets another
   Sampler sampler_;
+  bool decodes_ = set_.model.coding().changes_predictions();  // which validation then does on the host
   Sizes sizes_;
   int read_ahead_;  // patches
   bool is_held_;    // settled before the runtime takes memory that the volumes may have to give up
@@ -87,6 +89,7 @@ class TrainingPlan {
   std::optional<TilePrograms<ValidationProgram>> scoring_;
   Block window_;  // the last box that was read for a sample
   std::optional<PatchStream> stream_;
+  std::optional<Unrolling> unrolling_;
   std::string placement_;
 };
 

@@ -1,9 +1,12 @@
 #include "train/training_set.h"
 
+#include <fmt/ranges.h>
+
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "config/names.h"
 #include "data/hold_out.h"
 #include "data/tiles.h"
 #include "data/trusted_target.h"
@@ -12,6 +15,7 @@
 #include "train/data_defaults.h"
 #include "train/fine_tuning.h"
 #include "train/fit_normalization.h"
+#include "train/forecast_defaults.h"
 #include "train/object_defaults.h"
 #include "train/share_out.h"
 #include "train/training_grid.h"
@@ -52,6 +56,7 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
   const Model* earlier = resumed ? &resumed->outline : start;
   if (!data.normalize) data.normalize = earlier ? earlier->config->data.normalize : Normalize::robust;
 
+  resolve_differences(config, earlier ? &static_cast<const Config&>(earlier->config) : nullptr);
   if (earlier && !data.direction) data.direction = earlier->config->data.direction;
   // Letters would describe the earlier run's files, and say nothing of these.
   if (earlier && data.orientation.empty() && earlier->config->data.orientation == kStoredOrientation)
@@ -70,6 +75,10 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
         [&] { remarks.push_back("validation: " + hold_out(train, validation, model.config)); }));
     files_.hold_out_targets(validation, problems);
   }
+  if (!earlier && std::ranges::all_of(problems, &std::string::empty))
+    problems.push_back(input_error_of([&] { choose_clock(); }));
+  if (config.train.unrolled_steps() > 1 && !has_state(model.lagged_channels))
+    refuse("train.unroll needs a data.target that is among data.input, to feed its predictions back");
   if (start) take_network(request, *start);
   if (resolve_spacing(model, config.model, train, start, resumed != nullptr))
     request.given.insert("model.spacing");
@@ -107,6 +116,9 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
   for (const Volume* volume : volumes()) require_no_undeclared_fill(*volume);
   if (start && data.task == Task::regress && start->outputs == model.outputs)
     data.normalize_target &= start->config->data.normalize_target;
+  if (resumed && !config.non_negative) config.non_negative = resumed->outline.config->non_negative;
+  if (!resumed) choose_floors();
+  require_known_channels(model);
   fit_normalization(model, train, validation, start, resumed ? &resumed->outline : nullptr, remarks);
   scale_volumes(model, volumes(), context_.ranks, remarks);
   for (Volume& volume : train) volume.values = model.intensities.include(volume);
@@ -125,6 +137,33 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
   }
   model.config = ResolvedConfig(config);
   move_to_model_grid();
+}
+
+void TrainingSet::choose_clock() {
+  DataConfig& data = draft_->data;
+  if (data.clock || data.task != Task::regress || draft_->model.architecture == Architecture::gcn ||
+      !files_.all_have_dates() || scales_each_volume(*data.normalize)) {
+    return;
+  }
+  const std::vector<Clock> clocks = helpful_clocks(train);
+  if (clocks.empty()) return;
+  data.clock = clocks;
+  files_.count_inputs_again(*train.front().open());
+  for (const Clock clock : clocks)
+    remarks.push_back(fmt::format("clock: {} is an input too, since the target follows it", name_of(clock)));
+}
+
+void TrainingSet::choose_floors() {
+  Config& config = *draft_;
+  if (config.non_negative || config.data.task != Task::regress || config.data.takes_logarithm() ||
+      config.model.architecture == Architecture::gcn) {
+    return;
+  }
+  const std::vector<int> bounded = channels_bounded_at_zero(train);
+  if (bounded.empty()) return;
+  config.non_negative = bounded;
+  remarks.push_back(
+      fmt::format("predict.non_negative = [{}]: the target is bounded at zero", fmt::join(bounded, ", ")));
 }
 
 // The planner's own networks are small, so only the user's can be far too large. Until the voxels have been
@@ -174,6 +213,10 @@ void TrainingSet::move_to_model_grid() {
 
 void TrainingSet::start_weights() {
   model.parameters = model.network().initial_parameters(model.config->train.seed);
+  // A forecast then starts as persistence.
+  if (model.coding().has_bases())
+    std::ranges::fill(std::span(model.parameters).subspan(model.network().layers().back().weight_offset),
+                      0.0F);
   if (!start_) return;
   start_->load_parameters();
   take_weights(model, *start_);

@@ -61,6 +61,8 @@ class TrainingSet {
   std::vector<Volume*> volumes();
 
   void move_to_model_grid();
+  void choose_clock();
+  void choose_floors();
   void try_before_survey(const ConfigRequest& request, const Device& device,
                          const std::function<void(const TrainingSet&)>& check);
   void plan(ConfigRequest request, const Device& device);

@@ -62,7 +62,7 @@ size_t survey_cache_bytes(std::span<Volume* const> volumes) {
     bytes += voxels * field->stored_voxel_bytes();
   }
   // Each thread has a volume in hand, and a forecast reads each time step again as a target.
-  return std::max(bytes * (host_threads() + file->data().lead + 1), kLeast);
+  return std::max(bytes * (host_threads() + file->data().lead + file->data().longest_lag() + 1), kLeast);
 }
 
 void survey_volumes(std::span<Volume* const> volumes, size_t train_count, const Model& model,

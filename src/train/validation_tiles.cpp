@@ -16,6 +16,7 @@ ValidationTiles::ValidationTiles(const Model& model, std::span<const Volume> par
   // Several arrays have a value for each output at each voxel, so with many classes they decide the memory.
   constexpr int64_t kMostOutputValues = 1 << 25;
   const int64_t voxels = std::min(static_cast<int64_t>(roomy), kMostOutputValues / pitch_of(model.outputs));
+  const bool decodes = model.coding().changes_predictions();
   choose(extents, std::max(2 * patch_voxels, voxels), model.config->train.precision);
 
   for (const std::span<const Volume> volumes : {parts, wholes}) {
@@ -23,7 +24,7 @@ ValidationTiles::ValidationTiles(const Model& model, std::span<const Volume> par
       const Extent extent = box_of(volume).extent;
       const auto& [last, first] = sizes_.at(extent);
       const Tiling tiling = tiling_of(network_, volume);
-      needs_outputs_ |= is_scored_on_host(volume);
+      needs_outputs_ |= is_scored_on_host(volume) || decodes;
       const Partition tiles = volume.resampling ? file_tiles_of(volume) : Partition{extent, last};
       if (first) {
         raise_to_fit(capacity_, *cut_, tiling.periodic, *first, tiles, 0, {}, extent);

@@ -27,7 +27,7 @@ class ValidationTiles {
   bool is_scored_on_host(const Volume& volume) const { return volume.resampling || finds_objects_; }
   Partition file_tiles_of(const Volume& volume) const;
   Tile tile_around(const Volume& volume, const Box& box) const;
-  bool needs_outputs() const { return needs_outputs_; }  // whether any volume is such
+  bool needs_outputs() const { return needs_outputs_; }  // for any such volume, or to decode them
 
   // The voxels of a forward pass that takes about as long as scoring the volume.
   double cost_of(const Volume& volume) const;

@@ -229,3 +229,9 @@ def test_another_format_keeps_the_grid_and_the_affine(desk):
     assert (shown["orientation"], shown["shape"]) == ("IRP", [1, 9, 11, 7])
     np.testing.assert_allclose(shown["affine_mm"], image.affine[:3], atol=1e-5)
     np.testing.assert_allclose(shown["spacing"], [1500, 1000, 2500], rtol=1e-5)
+
+
+def test_a_model_of_arrays_sees_a_picture_as_those_lay(desk):
+    desk.labelled("a.h5", shape=(6, 1, 7))
+    desk.train(model={"weights": "direction"})
+    assert np.array_equal(desk.predict("a.h5", "--set", "data.orientation=LPS"), desk.predict("a.h5"))

@@ -38,7 +38,7 @@ std::vector<std::pair<std::string, std::string>> axistag_attributes(
     const std::string key(1, letter);
     const size_t axis = std::string_view("zyx").find(letter);
     const bool has_size = spacing && axis != std::string_view::npos;
-    const int kind = letter == 'c' ? 1 : letter == 't' ? 8 : 2;
+    const int kind = letter == 'c' ? 1 : letter == 't' ? 8 : axis == std::string_view::npos ? 64 : 2;
     tags["axes"].push_back({{"key", key},
                             {"typeFlags", kind},
                             {"resolution", has_size ? (*spacing)[axis] : 0},

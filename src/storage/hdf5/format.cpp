@@ -20,6 +20,10 @@ class FileContainer final : public Container {
     return source_of(file_.dataset(name, key));
   }
 
+  std::vector<double> numeric_attribute(const std::string& owner, const std::string& name) const override {
+    return file_.attribute(name, owner);
+  }
+
   // MATLAB keeps the contents of cells under #refs#.
   bool is_auxiliary(const std::string& name) const override {
     return name.starts_with('#') || file_.dataset(name).is_scale();

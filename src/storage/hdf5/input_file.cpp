@@ -168,8 +168,10 @@ std::string InputFile::text_attribute(const std::string& name) const {
   return single_text_attribute(**handle_, name);
 }
 
-std::vector<double> InputFile::attribute(const std::string& name) const {
-  return numeric_attribute(**handle_, name).as_doubles();
+std::vector<double> InputFile::attribute(const std::string& name, const std::string& owner) const {
+  const LibraryLock lock;
+  const Handle object(H5Oopen(**handle_, owner.empty() ? "/" : owner.c_str(), H5P_DEFAULT));
+  return object.valid() ? numeric_attribute(*object, name).as_doubles() : std::vector<double>();
 }
 
 std::optional<std::filesystem::path> find_linked_file(const std::filesystem::path& name,

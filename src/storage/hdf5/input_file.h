@@ -23,7 +23,9 @@ class InputFile {
   // Of the root group.
   bool has_attribute(const std::string& name) const;
   std::string text_attribute(const std::string& name) const;
-  std::vector<double> attribute(const std::string& name) const;
+
+  // The same, or of the group or dataset `owner`.
+  std::vector<double> attribute(const std::string& name, const std::string& owner = "") const;
 
  private:
   void refuse_broken_way(const std::string& name, const std::string& place, int links) const;

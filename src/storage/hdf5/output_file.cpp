@@ -122,9 +122,9 @@ void OutputFile::write_chunk(size_t dataset, const Shape& origin, Bytes encoded)
                        encoded.data()) >= 0);
 }
 
-void OutputFile::make_scale(const std::string& name) {
+void OutputFile::make_scale(const std::string& name, const std::string& title) {
   const LibraryLock lock;
-  check(H5DSset_scale(*open(name), name.c_str()) >= 0);
+  check(H5DSset_scale(*open(name), title.c_str()) >= 0);
 }
 
 void OutputFile::attach_scale(const std::string& name, size_t dimension, const std::string& scale) {

@@ -34,7 +34,7 @@ class OutputFile {
   void write_chunk(size_t dataset, const Shape& origin, Bytes encoded);
 
   // Marks a dataset as a dimension scale, under its own name.
-  void make_scale(const std::string& name);
+  void make_scale(const std::string& name, const std::string& title);
   void attach_scale(const std::string& name, size_t dimension, const std::string& scale);
 
   // A letter for each dimension.

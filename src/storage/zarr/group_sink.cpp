@@ -23,7 +23,7 @@ class GroupSink final : public StoreSink {
     dimensions_ = coordinates_.dimensions();
     auxiliary_ = coordinates_.auxiliary();
     for (const CfCoordinate& coordinate : coordinates_.list()) add_coordinate(coordinate);
-    for (const char letter : kept_axes("tczyx")) {
+    for (const char letter : kept_axes(std::string(kOutputAxes))) {
       if (geometry.lengths.contains(letter) && !dimensions_.contains(letter)) name_dimension(letter);
     }
     if (input()) take_over_auxiliary(*input());
@@ -46,8 +46,8 @@ class GroupSink final : public StoreSink {
  private:
   void add_coordinate(const CfCoordinate& coordinate) {
     NewArray array =
-        whole_array(coordinate.name, {coordinate.length()}, coordinate.number, coordinate.values.data());
-    array.dimensions = {dimensions_.at(coordinate.axis)};
+        whole_array(coordinate.name, coordinate.shape, coordinate.number, coordinate.values.data());
+    for (const char letter : coordinate.axes) array.dimensions.push_back(dimensions_.at(letter));
     for (const auto& [key, text] : coordinate.texts) array.attributes[key] = text;
     for (const auto& [key, values] : coordinate.numbers) array.attributes[key] = values.front();
     add(std::move(array));
@@ -55,7 +55,9 @@ class GroupSink final : public StoreSink {
 
   // xarray lines arrays up by the names of their dimensions, so one without positions keeps the input's too.
   void name_dimension(char letter) {
-    const size_t index = letter == 'c' ? std::string::npos : geometry().input_axes.find(letter);
+    const size_t index = letter == 'c' && !geometry().names.contains('c')
+                             ? std::string::npos
+                             : geometry().input_axes.find(letter);
     const Dimension own = index == std::string::npos ? Dimension() : geometry().input->dimension(index);
     const std::string& name = own.label.empty() ? own.scale_name : own.label;
     dimensions_[letter] = coordinates_.unique_name(name, letter);

@@ -135,6 +135,11 @@ class StoreContainer final : public Container {
     return as_text(member(store_->root().attributes, name));
   }
 
+  std::vector<double> numeric_attribute(const std::string& owner, const std::string& name) const override {
+    const Node* node = owner.empty() ? &store_->root() : find(owner);
+    return node ? numbers_in(member(node->attributes, name)).as_doubles() : std::vector<double>();
+  }
+
  private:
   bool is_one_array(const Node& node) const {
     return node.is_array || !full_resolutions(*store_, node).empty();

@@ -7,18 +7,6 @@
 namespace ag::storage::zarr {
 namespace {
 
-NumericAttribute numbers_in(const Json& attribute) {
-  NumericAttribute numbers{.is_integer = true};
-  if (attribute.is_object()) return {};
-  for (const Json& value : attribute) {
-    const std::optional<long double> number = as_number(value);
-    if (!number) return {};
-    numbers.values.push_back(*number);
-    numbers.is_integer &= value.is_number_integer();
-  }
-  return numbers.values.empty() ? NumericAttribute() : numbers;
-}
-
 // In version 3, xarray writes the _FillValue of floats as the bytes of a double, in Base64.
 std::optional<double> double_in_base64(const std::string& text) {
   constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -67,6 +55,18 @@ class ArrayAttributes final : public CfVariable {
 };
 
 }  // namespace
+
+NumericAttribute numbers_in(const Json& attribute) {
+  NumericAttribute numbers{.is_integer = true};
+  if (attribute.is_object()) return {};
+  for (const Json& value : attribute) {
+    const std::optional<long double> number = as_number(value);
+    if (!number) return {};
+    numbers.values.push_back(*number);
+    numbers.is_integer &= value.is_number_integer();
+  }
+  return numbers.values.empty() ? NumericAttribute() : numbers;
+}
 
 ZarrArray::ZarrArray(std::shared_ptr<const Store> store, const Node& node, std::string place)
     : store_(std::move(store)),

@@ -1,11 +1,15 @@
 #pragma once
 
+#include "storage/cf_packing.h"
 #include "storage/zarr/ome.h"
 
 namespace ag::storage::zarr {
 
 inline constexpr const char* kGroupFormat = "Zarr";
 inline constexpr const char* kImageFormat = "OME-Zarr";
+
+// Empty unless the attribute is a number or a list of them.
+NumericAttribute numbers_in(const Json& attribute);
 
 // An array of a store, with what xarray's or OME's conventions say of it.
 class ZarrArray final : public ArraySource {

@@ -1,0 +1,111 @@
+#include "train/forecast_defaults.h"
+
+#include <complex>
+
+#include "base/random.h"
+#include "data/tiles.h"
+
+namespace ag {
+namespace {
+
+// A box in the middle of a volume. The mean of a whole globe would have neither day nor season.
+struct Probe {
+  double day;
+  std::array<std::array<double, 2>, 2> hands;  // of each clock
+  std::vector<Moments> target;
+};
+
+Probe probe_of(const Volume& volume) {
+  constexpr int kSide = 8;
+  const auto file = volume.open();
+  const Calendar& calendar = file->calendar().value();
+  const double time =
+      file->coordinate('t')->positions()[file->stored_step(file->frame_of(volume.frame).step)];
+  Box box{.extent = clipped({kSide, kSide, kSide}, volume.extent)};
+  for (int axis = 0; axis < 3; ++axis) box.origin[axis] = (volume.extent[axis] - box.extent[axis]) / 3;
+  Block block;
+  volume.read(box, Parts::target, block, Precision::full);
+  return {calendar.day_of(time),
+          {calendar.hands(Clock::hour_of_day, time), calendar.hands(Clock::day_of_year, time)},
+          moments_of(block, block.target, {}, box.extent)};
+}
+
+// The share of a channel's variance from time to time that a sine wave explains, beyond what chance would.
+double share_explained(std::span<const Probe> probes, Clock clock, size_t channel) {
+  constexpr double kChance = 12;  // over the count; noise passes that once in 400 times
+  Moments values;
+  std::complex<double> mean_hand;
+  std::vector<std::pair<double, std::complex<double>>> known;
+  for (const Probe& probe : probes) {
+    if (probe.target[channel].count == 0 || std::isnan(probe.day)) continue;
+    const auto [sine, cosine] = probe.hands[static_cast<size_t>(clock)];
+    const double value = probe.target[channel].mean;
+    values += {1, value, 0, value, value};
+    mean_hand += known.emplace_back(value, std::complex(cosine, sine)).second;
+  }
+  mean_hand /= values.count;
+  std::complex<double> covariance;
+  double spread = 0;
+  for (const auto& [value, hand] : known) {
+    covariance += (value - values.mean) * (hand - mean_hand);
+    spread += std::norm(hand - mean_hand);
+  }
+  // Daily means all have one hour.
+  if (!(spread > values.count / 2 && values.squares > 0)) return 0;
+  return 2 * std::norm(covariance) / spread / values.squares - kChance / values.count;
+}
+
+}  // namespace
+
+void resolve_differences(Config& config, const Config* earlier) {
+  DataConfig& data = config.data;
+  if (data.task != Task::regress) return;
+  if (earlier && !data.clock) data.clock = earlier->data.clock;
+  if (data.differences || (data.lead == 0 && data.longest_lag() == 0)) return;
+  if (earlier) {
+    data.differences = earlier->data.differences;
+  } else if (config.model.architecture == Architecture::multigrid) {
+    data.differences = true;
+  }
+}
+
+std::vector<Clock> helpful_clocks(std::span<const Volume> train) {
+  constexpr size_t kMostProbes = 128;
+  constexpr double kLeastShare = 0.05;
+  // Within fewer turns, a trend would pass for a cycle.
+  constexpr double kLeastTurns = 2;
+  std::vector<size_t> chosen = Random{0}.permutation(train.size());
+  chosen.resize(std::min(chosen.size(), kMostProbes));
+  std::ranges::sort(chosen);
+  std::vector<Probe> probes;
+  probes.reserve(chosen.size());
+  for (const size_t i : chosen) probes.push_back(probe_of(train[i]));
+  const auto [first, last] = std::ranges::minmax_element(probes, {}, &Probe::day);
+  std::vector<Clock> clocks;
+  for (const auto& [clock, days] : {std::pair(Clock::hour_of_day, 1), {Clock::day_of_year, 360}}) {
+    double share = 0;
+    for (size_t c = 0; c < probes.front().target.size(); ++c)
+      share = std::max(share, share_explained(probes, clock, c));
+    if (last->day - first->day >= kLeastTurns * days * 0.9 && share > kLeastShare) clocks.push_back(clock);
+  }
+  return clocks;
+}
+
+// A summer's temperatures are all above zero too, but so far from it that none would be expected below.
+std::vector<int> channels_bounded_at_zero(std::span<const Volume> train) {
+  constexpr double kNearDeviations = 2.5;
+  constexpr double kRounding = 1e-3;  // packed values miss zero by a little
+  std::vector<Moments> channels;
+  for (const Volume& volume : train) add_each(channels, volume.survey.true_values());
+  std::vector<int> bounded;
+  for (int c = 0; c < std::ssize(channels); ++c) {
+    const Moments& values = channels[c];
+    const double deviation = values.deviation();
+    if (values.low >= -kRounding * deviation &&
+        (values.low == 0 || values.mean < kNearDeviations * deviation))
+      bounded.push_back(c);
+  }
+  return bounded;
+}
+
+}  // namespace ag

@@ -1,5 +1,8 @@
 #include "train/training_files.h"
 
+#include <deque>
+#include <mutex>
+
 #include "base/error.h"
 #include "data/files.h"
 #include "data/forecast_time.h"
@@ -20,6 +23,42 @@ void take_conventions(Model& model, DataConfig& data, const VolumeFile& file, Or
   std::ranges::transform(own.along, data.direction.emplace().begin(),
                          [](std::optional<Direction> way) { return way.value_or(Direction::ascending); });
 }
+
+// A clock may have been chosen for the run, so its channels need no names.
+void require_named_channels(const VolumeFile& file, const Model& model) {
+  const DataConfig& data = model.config->data;
+  const size_t named = data.channel_names.size();
+  const size_t hands = data.uniform_channels() - data.scalars.size();
+  if (named > 0 && static_cast<int>(named + hands) != file.input_channels())
+    file.require_channels(static_cast<int>(named), model.target_channels(), "data.channel_names");
+}
+
+// Opening a file takes time for each of its groups and steps, so doing that for each of them would take its
+// square. They are surveyed in order, so it is enough to keep the last few files.
+class RecentFiles {
+ public:
+  std::shared_ptr<const VolumeFile> open(const std::filesystem::path& path,
+                                         std::span<const storage::FileStamp> stamps, const Reading& reading) {
+    constexpr size_t kKept = 4;
+    const auto find = [&]() -> std::shared_ptr<const VolumeFile> {
+      const auto found = std::ranges::find_if(files_, [&](const auto& kept) { return kept.first == path; });
+      return found == files_.end() ? nullptr : found->second;
+    };
+    std::unique_lock lock(mutex_);
+    if (auto kept = find()) return kept;
+    lock.unlock();
+    std::shared_ptr<const VolumeFile> file = reopen(path, stamps, reading);
+    if (file->volumes() == 1) return file;
+    lock.lock();
+    if (!find()) files_.emplace_back(path, file);
+    if (files_.size() > kKept) files_.pop_front();
+    return file;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::deque<std::pair<std::filesystem::path, std::shared_ptr<const VolumeFile>>> files_;
+};
 
 }  // namespace
 
@@ -45,6 +84,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
   const Reading* reading = key == "data.validation" ? &validation_reading() : &reading_;
   std::vector<Volume> volumes;
   std::vector<std::string> pairing_notes;
+  const auto recent = std::make_shared<RecentFiles>();
   for (const std::filesystem::path& path : paths) {
     problems.push_back(input_error_of([&] {
       const auto file = std::make_shared<const VolumeFile>(path, *reading);
@@ -65,14 +105,13 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
       all_have_dates_ &= file->calendar().has_value();
       std::ranges::copy(file->pairing_notes(), std::back_inserter(pairing_notes));
       file->require_channels(model_.inputs, model_.target_channels(), first_file_);
-      if (const auto named = static_cast<int>(draft_.data.channel_names.size()); named > 0)
-        file->require_channels(named, model_.target_channels(), "data.channel_names");
+      require_named_channels(*file, model_);
       note_chunks(*file);
       const auto stamps = std::make_shared<const std::vector<storage::FileStamp>>(file->stamps());
       for (int frame = 0; frame < file->volumes(); ++frame) {
         Volume& volume = volumes.emplace_back(volume_of(file, frame, model_.config->data));
         if (files_ > most_kept_open_)
-          volume.open = [reading, path, stamps] { return reopen(path, *stamps, *reading); };
+          volume.open = [recent, reading, path, stamps] { return recent->open(path, *stamps, *reading); };
       }
     }));
   }
@@ -83,6 +122,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
 void TrainingFiles::hold_out_targets(std::span<Volume> volumes, std::vector<std::string>& problems) {
   if (model_.config->data.validation_target.empty()) return;
   const Reading* reading = &validation_reading();
+  const auto recent = std::make_shared<RecentFiles>();
   for (size_t first = 0, end = 0; first < volumes.size(); first = end) {
     const std::filesystem::path path = volumes[first].file;
     while (end < volumes.size() && volumes[end].file == path) ++end;
@@ -94,7 +134,7 @@ void TrainingFiles::hold_out_targets(std::span<Volume> volumes, std::vector<std:
       const bool stays_open = ++files_ <= most_kept_open_;
       for (Volume& volume : volumes.subspan(first, end - first)) {
         volume.target_place = file->target_place();
-        volume.open = [reading, path, stamps] { return reopen(path, *stamps, *reading); };
+        volume.open = [recent, reading, path, stamps] { return recent->open(path, *stamps, *reading); };
         if (stays_open) volume.open = [held = file] { return held; };
       }
     }));

@@ -52,7 +52,8 @@ def test_members_of_an_ensemble_are_never_a_spatial_axis(desk, name, notes):
     found = inspect(desk, {name: (1, notes), "time": (3, DAYS), "level": (4, {})} | plane)
     assert (found["volumes"], found["shape"]) == (3, [1, 4, 6, 7])
     both = {name: (5, notes), "time": (3, DAYS)} | plane
-    assert "5 members of an ensemble" in inspect(desk, both)["reason"]
+    found = inspect(desk, both)
+    assert (found["axes"], found["volumes"], found["shape"]) == ("ntyx", 15, [1, 1, 6, 7])
     found = inspect(desk, both, "--set", "data.axes=ctyx")
     assert (found["volumes"], found["shape"]) == (3, [5, 1, 6, 7])
 

@@ -3,6 +3,7 @@
 #include <hdf5_hl.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -49,6 +50,26 @@ Handle half_of_complex(hid_t type) {
   return complex ? std::move(real) : Handle();
 }
 
+Dataset::Identity identity_at(hid_t start, const char* path) {
+  H5G_stat_t status{};
+  H5Gget_objinfo(start, path, true, &status);
+  return {status.fileno[0], status.fileno[1], status.objno[0], status.objno[1]};
+}
+
+using ObjectPaths = std::map<Dataset::Identity, std::string>;
+
+// The first of each object in the file that holds this one.
+ObjectPaths paths_beside(hid_t object) {
+  ObjectPaths paths;
+  const auto visit = [](hid_t root, const char* path, const H5L_info_t* link, void* found) -> herr_t {
+    if (link->type == H5L_TYPE_HARD)
+      static_cast<ObjectPaths*>(found)->try_emplace(identity_at(root, path), path);
+    return 0;
+  };
+  H5Lvisit(*Handle(H5Gopen2(object, "/", H5P_DEFAULT)), H5_INDEX_NAME, H5_ITER_NATIVE, visit, &paths);
+  return paths;
+}
+
 }  // namespace
 
 Dataset::Dataset(Handle handle, std::string place, std::vector<FileStamp> stamps)
@@ -71,18 +92,20 @@ std::filesystem::path Dataset::file() const {
   return text_from([&](char* text, size_t size) { return H5Fget_name(**handle_, text, size); });
 }
 
+// A scale is opened without a name, and H5Iget_name would search the whole file for each one. So the last
+// file's names are kept. The library numbers a file anew whenever it is opened.
 std::string Dataset::name() const {
   const LibraryLock lock;
-  const std::string path =
-      text_from([&](char* text, size_t size) { return H5Iget_name(**handle_, text, size); });
+  static ObjectPaths paths;
+  const Identity own = identity();
+  if (!paths.contains(own)) paths = paths_beside(**handle_);
+  const std::string& path = paths[own];
   return path.substr(path.rfind('/') + 1);
 }
 
 Dataset::Identity Dataset::identity() const {
   const LibraryLock lock;
-  H5G_stat_t status{};
-  H5Gget_objinfo(**handle_, ".", true, &status);
-  return {status.fileno[0], status.fileno[1], status.objno[0], status.objno[1]};
+  return identity_at(**handle_, ".");
 }
 
 std::optional<NumberType> Dataset::number_type() const {

@@ -99,6 +99,7 @@ class ModelRequest:
     overrides: list[str]
     device: DeviceOptions
     tile: list[int] | None
+    rollout: int
     def set_files(self, files: Sequence[_Path], /) -> None: ...
 
 class FileOutcome:

@@ -23,7 +23,7 @@ class Sample(NamedTuple):
 
     Attributes:
         input: (C,) Z, Y, X, unless the config has ``data.axes``.
-        target: the labels or values to learn or to score against.
+        target: the labels or values to learn or to score against. A forecast of the input itself needs none.
         mask: zero where there is no voxel.
         spacing: the voxel size along z, y and x, in micrometres.
     """

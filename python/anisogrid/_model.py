@@ -49,6 +49,7 @@ class Options(TypedDict, total=False):
     """What both ``predict`` and ``evaluate`` take."""
 
     ensemble: Iterable["Model | PathLike"]
+    rollout: int | None
     flip: str
     tile: Sequence[int] | None
     overrides: Mapping[str, Any] | None
@@ -94,7 +95,7 @@ class Model:
 
     @property
     def in_channels(self) -> int:
-        """How many channels an input must have."""
+        """How many channels the network takes: the input's, with their history, the scalars and the clock."""
         return self._held.inputs
 
     @property
@@ -118,7 +119,8 @@ class Model:
 
         Args:
             path: a file whose name ends in .onnx.
-            normalize: if False, the graph takes inputs that are normalised already.
+            normalize: if False, the graph takes inputs that are normalised already. That is refused for a
+                model that takes differences or logarithms of its input.
             overrides: config keys to replace, such as ``{"model.boundary": "open"}``.
             overwrite: replace the file if it exists.
         """
@@ -183,7 +185,9 @@ class Model:
             measure: a CSV file for the volume, centroid and bounding box of each class or object.
             overwrite: replace outputs that exist.
             skip_existing: leave outputs that this model has made from the same input.
-            ensemble: further models, or their paths, to average with.
+            ensemble: further models, or their paths, to average with. A regression then has a ``spread``.
+            rollout: for a forecast, the steps to take from each start, each fed with the prediction before.
+                ``values`` then has an axis for them, after that of the time steps.
             flip: the axes whose mirrorings are averaged over, such as "yx".
             tile: a size (Z, Y, X) to force. By default, the quickest that fits.
             overrides: config keys that say how data is read, such as ``{"data.axes": "zyxc"}``.
@@ -217,7 +221,9 @@ class Model:
         request.format, request.probabilities = format, bool(probabilities)
         request.labels_only = bool(labels_only)
 
-        is_one_pass = is_single and not options.get("flip") and "ensemble" not in options
+        is_one_pass = is_single and not (
+            options.get("flip") or options.get("rollout") or "ensemble" in options
+        )
         if is_one_pass and samples and math.prod(np.shape(samples[0].input)) <= _FEW_VALUES:
             result = run_at_once(_core.predict, request)
         else:
@@ -250,6 +256,7 @@ class Model:
             csv: a file for each volume's figures.
             report: a file for an HTML page, which a notebook also shows.
             overwrite: replace those files if they exist.
+            rollout: for a forecast, the steps to score from each start. The result's "rollout" lists them.
             ensemble, flip, tile, overrides, device, threads, memory, simd, progress: as for ``predict``.
 
         Returns:
@@ -279,6 +286,7 @@ class Model:
         spacing: Spacing | None,
         *,
         ensemble: Iterable["Model | PathLike"] = (),
+        rollout: int | None = None,
         flip: str = "",
         tile: Sequence[int] | None = None,
         overrides: Mapping[str, Any] | None = None,
@@ -300,6 +308,10 @@ class Model:
         given = [] if spacing is None else override_words({"data.spacing": as_spacing(spacing)})
         request.overrides = override_words(overrides) + given
         request.device = device_options(device, threads, memory, simd)
+        if rollout is not None:
+            request.rollout = whole_number(rollout, "rollout")
+            if request.rollout == 0:
+                raise InputError("`rollout` 0: expected at least 1 step, or None")
         if flip:
             request.flips = _core.parse_flips("".join(flip))
         if tile is not None:

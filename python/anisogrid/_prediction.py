@@ -12,18 +12,21 @@ from . import _core
 class Prediction:
     """What a model predicts for one volume, on the input's own grid.
 
-    The axes of space are the input's, in its order. Channels come before them, and time steps before those.
+    The axes of space are the input's, in its order. Before them come those that there are of: the
+    samples, the time steps, the steps of a rollout, and the channels.
 
     Attributes:
         labels: the class or the object at each voxel, or None if the model regresses. Outside the mask it is
             the largest number of its type.
         values: for each channel, a class's probability or the regressed value, or None with ``labels_only``.
             Outside the mask it is NaN.
+        spread: for an ensemble that regresses, its members' standard deviation around ``values``; else None.
     """
 
     # Any stands for None, so that callers, who know their model's task, need not rule that out.
     labels: NDArray[Any] | Any
     values: NDArray[Any] | Any
+    spread: NDArray[Any] | Any = None
 
     def __repr__(self) -> str:
         arrays = (f"{name}=<{a.dtype} {a.shape}>" for name, a in vars(self).items() if a is not None)
@@ -42,4 +45,5 @@ def _like_input(result: _core.ResultArray | None, input_axes: str) -> NDArray[An
 
 
 def prediction_of(arrays: dict[str, _core.ResultArray], input_axes: str) -> Prediction:
-    return Prediction(*(_like_input(arrays.get(name), input_axes) for name in ("labels", "predictions")))
+    names = ("labels", "predictions", "spread")
+    return Prediction(*(_like_input(arrays.get(name), input_axes) for name in names))

@@ -149,11 +149,13 @@ void BlockReader::stack_inputs(const Box& box, T* out, int pitch) const {
   for (const Field& field : file_.inputs()) {
     for (const int64_t lag : field.steps() > 0 ? data_.lags() : std::vector<int64_t>{0}) {
       const auto later = static_cast<int>(now_ - lag);
-      if (later > 0 && channels[first].output != InputChannel::kNone) {
-        for (int c = first; c < first + field.channels(); ++c)
-          read_predicted(later, channels[c].output, box, out + c, pitch);
-      } else {
-        field.read(frame_at(later), box, out + first, pitch);
+      const auto is_predicted = [&](int c) { return later > 0 && channels[c].output != InputChannel::kNone; };
+      // One array may hold both the state and what were other datasets in training.
+      bool needs_file = false;
+      for (int c = first; c < first + field.channels(); ++c) needs_file |= !is_predicted(c);
+      if (needs_file) field.read(frame_at(later), box, out + first, pitch);
+      for (int c = first; c < first + field.channels(); ++c) {
+        if (is_predicted(c)) read_predicted(later, channels[c].output, box, out + c, pitch);
       }
       first += field.channels();
     }

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <map>
+#include <numbers>
 #include <utility>
 
 #include "base/statistics.h"
@@ -230,6 +231,12 @@ RobustScaling::RobustScaling(std::span<const Volume> train, const DataConfig& da
   for (int c = 0; c < std::ssize(surveys.front()->input); ++c) {
     if (c >= first_uniform) {
       add_uniform_channel(surveys, start);
+      // A clock has the scale of a whole turn. That of a short stretch would make any other time a vast
+      // input.
+      if (!start && c >= first_uniform + std::ssize(data.scalars)) {
+        common.offset.back() = 0;
+        common.scale.back() = 1 / std::numbers::sqrt2;
+      }
       continue;
     }
     ChannelFit fit(surveys, c, task);

@@ -25,6 +25,71 @@ std::shared_ptr<const storage::Container> open_sample_or_file(const std::filesys
   return open_container(path);
 }
 
+bool is_callers_sample(const storage::Container& container, const Reading& reading) {
+  return reading.samples != nullptr && reading.samples->find(container.path()) != nullptr;
+}
+
+void require_only_fields(const std::filesystem::path& sample, const DataConfig& data) {
+  if (!data.scalars.empty()) {
+    refuse(
+        "{}: arrays cannot give data.scalars; save the volume in a file that has {}, or train without that "
+        "key, on inputs that have a channel for each",
+        sample.string(), list_some(data.scalars));
+  }
+  if (data.uniform_channels() > 0) {
+    refuse(
+        "{}: arrays have no dates, which data.clock needs; save the series in a file with a time coordinate, "
+        "or train with data.clock = []",
+        sample.string());
+  }
+}
+
+// Whether a sample needs no target, since all of its input is forecast. The first one to train on settles
+// that.
+bool may_forecast_itself(const Reading& reading) {
+  const auto is_state = [](const InputChannel& one) { return one.output != InputChannel::kNone; };
+  return reading.config.data.lead > 0 && reading.config.head() == Head::linear &&
+         (reading.channels.empty() ? reading.inputs == 0 : std::ranges::all_of(reading.channels, is_state));
+}
+
+bool have_same_values(const Field& a, const Field& b) {
+  const auto shape = [](const Field& one) {
+    return std::tuple(one.samples(), one.steps(), one.channels(), one.extent());
+  };
+  if (shape(a) != shape(b)) return false;
+  Box plane{.extent = {1, a.extent()[1], a.extent()[2]}};
+  std::vector<double> own(voxel_count(plane.extent) * a.channels());
+  std::vector<double> other(own.size());
+  const auto are_same = [](double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); };
+  for (Frame frame; frame.sample < std::max(a.samples(), 1); ++frame.sample) {
+    for (frame.step = 0; frame.step < a.steps(); ++frame.step) {
+      for (plane.origin[0] = 0; plane.origin[0] < a.extent()[0]; ++plane.origin[0]) {
+        a.read(frame, plane, own.data(), a.channels());
+        b.read(frame, plane, other.data(), b.channels());
+        if (!std::ranges::equal(own, other, are_same)) return false;
+      }
+    }
+  }
+  return true;
+}
+
+// Arrays have no names by which to tell that the target is the input, and it may be a copy.
+void find_state_by_values(std::span<InputChannel> channels, const Field& input, const Field& target) {
+  if (has_state(channels) || !have_same_values(input, target)) return;
+  for (int c = 0; c < std::ssize(channels); ++c) channels[c].output = c % input.channels();
+}
+
+// Datasets that are split in another way than in training may still add up to as many channels.
+void require_same_stacking(std::span<const InputChannel> own, std::span<const InputChannel> known,
+                           const std::filesystem::path& path) {
+  const auto place = [](const InputChannel& one) { return std::pair(one.lag, one.present); };
+  if (std::ranges::equal(own, known, {}, place, place)) return;
+  refuse(
+      "{}: its inputs, each with its data.history, do not stack up in the order that the model learnt; give "
+      "a file whose datasets are divided as in training",
+      path.string());
+}
+
 }  // namespace
 
 VolumeFile::VolumeFile(const std::filesystem::path& path, const Reading& reading)
@@ -36,9 +101,12 @@ VolumeFile::VolumeFile(const storage::Container& container, const Reading& readi
       data_(reading.config.data),
       head_(reading.config.head()),
       periodic_(reading.config.model.periodic()),
-      groups_(groups_in(container, data_, reading.with_target)),
+      groups_(is_callers_sample(container, reading) ? std::vector<std::string>()
+                                                    : groups_in(container, data_, reading.with_target)),
       lead_seconds_(reading.lead_seconds),
       encodes_target_(reading.encodes_target) {
+  const bool is_sample = is_callers_sample(container, reading);
+  if (is_sample) require_only_fields(path_, data_);
   const auto field = [&](const std::string& spec, const std::string& key) {
     return find(container, spec, key, reading);
   };
@@ -46,8 +114,9 @@ VolumeFile::VolumeFile(const storage::Container& container, const Reading& readi
     inputs_.push_back(field(spec, "data.input"));
   if (reading.with_target) {
     const bool is_other = reading.validates && !data_.validation_target.empty();
-    for (const std::string& spec :
-         container.names_for("data.target", is_other ? data_.validation_target : data_.target))
+    const bool is_input = is_sample && !container.has("target") && may_forecast_itself(reading);
+    for (const std::string& spec : container.names_for(is_input ? "data.input" : "data.target",
+                                                       is_other ? data_.validation_target : data_.target))
       targets_.push_back(field(spec, is_other ? "data.validation_target" : "data.target"));
   }
   for (const Field& target : targets_) target_place_ += (target_place_.empty() ? "" : " + ") + target.place();
@@ -64,8 +133,16 @@ VolumeFile::VolumeFile(const storage::Container& container, const Reading& readi
                           reading.cache);
   calendar_ = Calendar::of(coordinate('t'));
   check_time();
-  channels_ = reading.channels.empty() ? find_lagged_channels()
-                                       : std::vector(reading.channels.begin(), reading.channels.end());
+  channels_ = find_lagged_channels();
+  if (!reading.channels.empty()) {
+    // Another number of channels is for require_channels() to explain.
+    if (data_.longest_lag() > 0 && input_channels() == reading.inputs)
+      require_same_stacking(channels_, reading.channels, path_);
+    channels_.resize(std::max(channels_.size(), reading.channels.size()));
+    std::ranges::copy(reading.channels, channels_.begin());
+  } else if (is_sample && reading.with_target && may_forecast_itself(reading)) {
+    find_state_by_values(channels_, inputs_.front(), targets_.front());
+  }
 }
 
 Field VolumeFile::find(const storage::Container& container, const std::string& spec, const std::string& key,
@@ -136,7 +213,10 @@ std::vector<double> VolumeFile::uniform_inputs(const Frame& frame, int leads) co
   double now = time.positions()[start];
   if (leads > 0 && lead_seconds_) {
     now += leads * *lead_seconds_ / seconds_in(time.units());
+  } else if (const int step = frame.step + leads * data_.lead; step < steps_) {
+    now = time.positions()[stored_step(step)];
   } else if (leads > 0) {
+    // This takes a pass over all times, so it is left to the steps past the last.
     const std::vector<double> later = valid_times(time, leads * data_.lead, {});
     now = later.empty() ? NAN : later[start];
   }

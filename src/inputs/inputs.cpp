@@ -31,9 +31,11 @@ bool has_forcing(const VolumeFile& file) {
   const std::span<const InputChannel> channels = file.lagged_channels();
   size_t first = 0;
   for (const Field& input : file.inputs()) {
-    if (input.steps() > 0 && first < channels.size() && channels[first].output == InputChannel::kNone)
-      return true;
-    first += input.channels() * (input.steps() > 0 ? file.data().lags().size() : 1);
+    const size_t end = first + input.channels() * (input.steps() > 0 ? file.data().lags().size() : 1);
+    for (size_t c = first; input.steps() > 0 && c < std::min(end, channels.size()); ++c) {
+      if (channels[c].output == InputChannel::kNone) return true;
+    }
+    first = end;
   }
   return file.has_changing_scalars();
 }

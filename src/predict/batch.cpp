@@ -165,7 +165,8 @@ class Batch {
     const Partition tiles = predictor_.tiles_of(file->record);
     std::shared_ptr<OpenVolume> open(new OpenVolume{file, std::move(volume), tiles, {}, {}, tiles.count()});
     open->scalings = predictor_.scalings_of(open->volume, plan);
-    if (!file->has_warned && volume_has_voxels)
+    // The later steps of a rollout see the model's own predictions, for which the file is not to blame.
+    if (!file->has_warned && volume_has_voxels && rollout.step == 0)
       file->has_warned = models.front().warn_if_unfamiliar(open->volume, open->scalings.front(), sharers.log);
     const ProfileScope creating(context_.profiler, Phase::writing);
     open->task = file->task->start(open->volume, tiles);

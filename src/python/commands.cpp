@@ -69,6 +69,7 @@ void bind_batches(nb::module_& module) {
       .def_rw("overrides", &Request::overrides)
       .def_rw("device", &Request::device)
       .def_rw("tile", &Request::tile)
+      .def_rw("rollout", &Request::rollout)
       .def("set_files", [](Request& request, const std::vector<std::filesystem::path>& files) {
         request.files.assign(files.begin(), files.end());
       });

@@ -180,3 +180,29 @@ def test_history_at_another_time_step_is_refused(desk):
     write_series(desk / "b.h5", drifting(desk.random), step=6)
     desk.train(data=FORECAST | {"history": [0, 1]})
     assert "counts steps of 3600 s" in desk.refusal("predict", "run/model.h5", "b.h5", "-o", "out")
+
+
+def test_a_run_with_named_channels_resumes_with_the_clock_that_it_chose(desk):
+    write_series(
+        desk / "a.h5",
+        desk.random.normal(size=(96, 3, 3)) + 2 * np.sin(np.arange(96) * np.pi / 12)[:, None, None],
+    )
+    config = desk.default_config(FORECAST | {"channel_names": ["heat"]})
+    desk.run("train", config, "-o", "run")
+    desk.run("train", config, "-o", "run", "--resume")
+    desk.run("train", config, "-o", "tuned", "--set", "train.start_from=run/model.h5")
+    assert "heat, sin(hour_of_day), cos(hour_of_day)" in desk.run("inspect", "tuned/model.h5").stdout
+
+
+def test_a_clock_that_hardly_moved_in_training_has_the_scale_of_a_whole_turn(desk):
+    write_series(desk / "a.h5", drifting(desk.random), start=18, step=24)
+    desk.train(data=FORECAST | {"clock": ["hour_of_day", "day_of_year"]})
+    assert_allclose(desk.json("inspect", "run/model.h5")["input_scale"][1:], 0.5**0.5)
+
+
+def test_files_of_series_that_are_not_kept_open_give_the_same_model(desk):
+    for i in range(72):
+        desk.write(f"many/{i}.h5", raw=desk.random.normal(size=(3, 2, 2)))
+    for run, memory in (("few", "256M"), ("most", "2G")):
+        desk.run("train", desk.config(FORECAST | {"train": "many"}), "-o", run, "--memory", memory)
+    assert_array_equal(*(desk.read(f"{run}/model.h5", "layers/0/weight") for run in ("few", "most")))

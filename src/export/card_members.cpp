@@ -1,8 +1,10 @@
 #include "export/json.h"
 
 #include "config/names.h"
+#include "export/input_channels.h"
 #include "export/model_card.h"
 #include "export/model_facts.h"
+#include "model/coding_tables.h"
 #include "model/private_names.h"
 
 namespace ag {
@@ -19,12 +21,36 @@ Json by_label(const std::map<int64_t, T>& values, Json table = Json::object()) {
   return table;
 }
 
+Json channel_or_null(int64_t channel) { return channel == InputChannel::kNone ? Json() : Json(channel); }
+
+Json input_channels_of(const Model& model, const DataConfig& data) {
+  const CodingTables coding(model);
+  Json channels = Json::array();
+  for (const auto& [kind, name, in_time] : describe_inputs(model, data)) {
+    const size_t c = channels.size();
+    Json& channel = channels.emplace_back(Json::object());
+    channel["name"] = name;
+    channel["kind"] = std::array{"field", "scalar", "clock"}.at(static_cast<size_t>(kind));
+    channel["lag"] = in_time.lag;
+    channel["output"] = channel_or_null(in_time.output);
+    channel["logarithm"] = std::ranges::binary_search(coding.logarithms, static_cast<int64_t>(c));
+    channel["minus"] = channel_or_null(coding.subtrahends[c]);
+  }
+  return channels;
+}
+
 void add_inputs(Json& card, const Model& model, const Config& config) {
   const DataConfig& data = config.data;
   const Scaling& scale = training_scale(model);
   card["inputs"] = model.inputs;
   card["input"] = data.input;
   card["channel_names"] = unless_empty(data.channel_names);
+  card["history"] = unless_empty(data.history);
+  card["scalars"] = unless_empty(data.scalars);
+  card["clock"] = Json();
+  for (const Clock clock : data.clock.value_or(std::vector<Clock>())) card["clock"].push_back(name_of(clock));
+  card["differences"] = data.differences.value_or(false);
+  card["input_channels"] = input_channels_of(model, data);
   card["mask"] = unless_empty(data.mask);
   card["spacing"] = or_null(working_spacing(model));
   card["spacing_unit"] = spacing_unit(model);
@@ -47,6 +73,7 @@ void add_outputs(Json& card, const Model& model, const Config& config) {
   card["outputs"] = model.outputs;
   card["head"] = std::array{"softmax", "sigmoid", "linear"}.at(static_cast<size_t>(config.head()));
   card["target_transform"] = name_of(data.target_transform);
+  card["non_negative"] = unless_empty(CodingTables(model).floors);
   card["classes"] = unless_empty(data.classes);
   card["class_names"] = unless_empty(by_label(data.class_names));
   card["background"] = or_null(data.background_class());

@@ -2,8 +2,10 @@
 
 #include "base/text.h"
 #include "config/names.h"
+#include "export/input_channels.h"
 #include "export/model_card.h"
 #include "export/model_facts.h"
+#include "model/coding_tables.h"
 #include "model/private_names.h"
 #include "render/table.h"
 
@@ -13,7 +15,11 @@ namespace {
 class CardWriter {
  public:
   explicit CardWriter(const Model& model)
-      : model_(model), config_(without_file_names(model.config)), data_(config_.data) {}
+      : model_(model),
+        config_(without_file_names(model.config)),
+        data_(config_.data),
+        coding_(model),
+        inputs_(describe_inputs(model, data_)) {}
 
   std::string text() && {
     text_ = model_.network().describe() + "\n\nIt expects\n";
@@ -37,14 +43,35 @@ class CardWriter {
   }
 
   std::string channel_name(size_t channel) const {
-    return channel < data_.channel_names.size() ? data_.channel_names[channel]
-                                                : fmt::format("channel {}", channel);
+    if (!is_stacked() && channel >= data_.channel_names.size()) return fmt::format("channel {}", channel);
+    const DescribedInput& input = inputs_[channel];
+    return input.name + (input.in_time.lag > 0 ? fmt::format(" at t-{}", input.in_time.lag) : "");
   }
 
+  // What the normalisation is given of it.
+  std::string encoded_name(int channel) const {
+    const auto own = [&](int64_t c) {
+      return (std::ranges::binary_search(coding_.logarithms, c) ? "log " : "") + channel_name(c);
+    };
+    const int64_t other = coding_.subtrahends[channel];
+    return other == InputChannel::kNone ? own(channel) : own(channel) + " minus " + own(other);
+  }
+
+  // Whether it has more inputs than its datasets have channels, or takes those from other times.
+  bool is_stacked() const { return data_.longest_lag() > 0 || data_.uniform_channels() > 0; }
+
   void add_channels() {
-    line("input", count_of(model_.inputs, "channel") + (data_.channel_names.empty() ? "" : ": ") +
-                      list_some(data_.channel_names));
+    std::vector<std::string> names(is_stacked() ? inputs_.size()
+                                                : std::min(inputs_.size(), data_.channel_names.size()));
+    for (size_t c = 0; c < names.size(); ++c) names[c] = channel_name(c);
+    line("input", count_of(model_.inputs, "channel") + (names.empty() ? "" : ": ") + list_some(names));
     line("datasets", list_some(data_.input));
+    if (data_.longest_lag() > 0)
+      line("history", fmt::format("{} steps back", fmt::join(data_.history, ", ")));
+    line("scalars", list_some(data_.scalars));
+    std::vector<std::string> clocks;
+    for (const Clock clock : data_.clock.value_or(std::vector<Clock>())) clocks.push_back(name_of(clock));
+    if (!clocks.empty()) line("clock", list_some(clocks) + ", from the file's time coordinate");
     if (!data_.mask.empty()) line("mask", data_.mask + "; nothing is predicted outside it");
   }
 
@@ -82,9 +109,10 @@ class CardWriter {
                                                                : "a scale for each volume"));
     const Scaling& scale = training_scale(model_);
     for (int c = 0; c < static_cast<int>(std::min(scale.scale.size(), kMostListed)); ++c) {
-      std::string words = fmt::format("{} had mean {:.4g} and deviation {:.4g}", channel_name(c),
+      if (inputs_[c].kind == DescribedInput::Kind::clock) continue;
+      std::string words = fmt::format("{} had mean {:.4g} and deviation {:.4g}", encoded_name(c),
                                       scale.offset[c], scale.scale[c]);
-      if (!scale.bounds.empty()) {
+      if (!scale.bounds.empty() && inputs_[c].kind == DescribedInput::Kind::field) {
         words += fmt::format(", from {:.4g} to {:.4g}", scale.undo(c, scale.bounds[c][0]),
                              scale.undo(c, scale.bounds[c][1]));
       }
@@ -95,6 +123,15 @@ class CardWriter {
   void add_quantities() {
     line("predictions", count_of(model_.outputs, "channel") + " of values in the target's units");
     line("units", list_some(model_.target_units));
+    if (coding_.exponentiates) {
+      line("logarithm",
+           fmt::format("the network learnt that of the target{}",
+                       coding_.logarithms.empty() ? "" : " and of the state, which must be over 0"));
+    }
+    if (model_.coding().has_bases())
+      line("differences", "the network learnt the change, which is added to the input");
+    if (!coding_.floors.empty())
+      line("floor", fmt::format("channel {} is never below 0", fmt::join(coding_.floors, ", ")));
   }
 
   void add_classes() {
@@ -160,6 +197,8 @@ class CardWriter {
   const Model& model_;
   Config config_;
   const DataConfig& data_;
+  CodingTables coding_;
+  std::vector<DescribedInput> inputs_;
   std::string text_;
 };
 

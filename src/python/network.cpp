@@ -10,6 +10,7 @@
 #include "config/names.h"
 #include "graph/description.h"
 #include "model/array_scaling.h"
+#include "model/coding_tables.h"
 #include "model/held_model.h"
 #include "python/bindings.h"
 
@@ -49,6 +50,16 @@ nb::dict described_layer(const Model& model, const Layer& layer) {
   return described;
 }
 
+nb::dict described_coding(const CodingTables& coding) {
+  nb::dict tables;
+  tables["logarithms"] = coding.logarithms;
+  tables["subtrahends"] = coding.subtrahends;
+  tables["bases"] = coding.bases;
+  tables["exponentiates"] = coding.exponentiates;
+  tables["floors"] = coding.floors;
+  return tables;
+}
+
 nb::dict describe_network(const anisogrid::Model& given) {
   const Model& model = given.held->model;
   const Network network = model.network();
@@ -68,7 +79,8 @@ nb::dict describe_network(const anisogrid::Model& given) {
   described["orientation"] = model.is_anatomical ? std::optional(model.seen_orientation()) : std::nullopt;
   described["target_offset"] = target.offset;
   described["target_scale"] = target.scale;
-  described["needs_float64"] = target.needs_float64();
+  described["needs_float64"] = model.normalization.predicted().needs_float64();
+  described["coding"] = described_coding(CodingTables(model));
   return described;
 }
 

@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import onnxruntime
 import pytest
+from cli.coded_models import CODED, train_coded
 from numpy.testing import assert_allclose
 
 ROUNDS = int(os.environ.get("ANISOGRID_ROUNDS", "1"))
@@ -242,3 +243,51 @@ def test_nothing_is_replaced_unasked(desk):
     assert "--overwrite" in desk.refusal("export", "run/model.h5", "-o", "a.onnx")
     assert ".onnx" in desk.refusal("export", "run/model.h5", "-o", "a.h5", "--overwrite")
     assert "not an anisogrid model" in desk.refusal("export", "a.h5", "-o", "b.onnx")
+
+
+@pytest.mark.parametrize("case", CODED)
+def test_logarithms_differences_and_floors_are_in_the_graph(desk, case):
+    batch, expected = train_coded(desk, case)
+    session = session_of(desk)
+    assert_allclose(session.run(None, {"input": batch})[0], expected, rtol=1e-4, atol=1e-4)
+    if case == "log forecast":
+        batch[0, 1, 0, 0, :2] = 0, -1
+        (result,) = session.run(None, {"input": batch[:1]})
+        assert np.isnan(result[..., 0, :2]).all() and np.isnan(result).sum() == 4
+    if case in ("log", "no present"):
+        session_of(desk, "--no-normalization")
+    else:
+        assert "file's units" in desk.refusal("export", "run/model.h5", "-o", "b.onnx", "--no-normalization")
+
+
+def test_the_card_tells_each_input_channel(desk):
+    def column(key):
+        return [channel[key] for channel in card["input_channels"]]
+
+    train_coded(desk, "forecast")
+    card = desk.json("inspect", "run/model.h5")
+    assert all(card[key] == CODED["forecast"][key] for key in ("history", "scalars", "clock", "differences"))
+    assert column("name")[:10] == [
+        "field 0",
+        *["field 1", "field 2"] * 3,
+        "reynolds",
+        "gravity",
+        "sin(hour_of_day)",
+    ]
+    assert column("kind") == ["field"] * 7 + ["scalar"] * 2 + ["clock"] * 4
+    assert column("lag")[:8] == [0, 2, 2, 0, 0, 1, 1, 0]
+    assert column("output")[:8] == [None, 0, 1, 0, 1, 0, 1, None]
+    assert column("minus")[:8] == [None, 3, 4, None, None, 3, 4, None]
+    text = desk.run("inspect", "run/model.h5", "--set", "predict.non_negative=[1]").stdout
+    for words in (
+        "2, 0, 1 steps back",
+        "field 1 at t-2 minus field 1 had",
+        "the change",
+        "1 is never below 0",
+    ):
+        assert words in text
+
+    data = CODED["log forecast"] | {"task": "regress", "axes": "tcyx", "input": "u", "history": [1, 2]}
+    desk.train("other", data=data)
+    card = desk.json("inspect", "other/model.h5")
+    assert (column("name"), column("logarithm")) == (["u[0]", "u[1]"] * 2, [True] * 4)

@@ -5,6 +5,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
+from cli.coded_models import CODED, train_coded
 from edge_lists import assert_near, assert_same_gradients
 
 from anisogrid.torch import from_model
@@ -80,3 +81,19 @@ def test_models_of_format_1_load(name, desk):
     ours = module(torch.tensor(raw)[None])[0]
     expected = torch.tensor(desk.read(files[0]["output"], "predictions")).view(ours.shape)
     assert_near(ours.softmax(0) if module.head == "softmax" else ours, expected, 1e-4)
+
+
+@pytest.mark.parametrize("case", CODED)
+def test_logarithms_differences_and_floors_are_in_the_module(case, desk, device):
+    batch, expected = train_coded(desk, case)
+    module = from_model(desk / "run/model.h5").to(device)
+    x = torch.tensor(batch, device=device, requires_grad=True)
+    output = module(x)
+    np.testing.assert_allclose(output.detach().cpu(), np.nan_to_num(expected), rtol=1e-4, atol=1e-4)
+    for gradient in torch.autograd.grad(output.sum(), [x, *module.parameters()]):
+        assert gradient.isfinite().all() and gradient.any()
+    with pytest.raises(ValueError, match="counting any history"):
+        module(x[:, 1:])
+    if case == "log forecast":
+        with pytest.raises(ValueError, match="needs values over 0"):
+            module(x - 1)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import Model, _core, load
+from ._coding import Coding
 from ._conv import mask_for
 from ._network import Network
 
@@ -35,6 +36,7 @@ class TrainedModel(nn.Module):
         self.spacing: tuple[float, ...] | None = described["spacing"] and tuple(described["spacing"])
         self.orientation: str | None = described["orientation"]
         self._model = model
+        self._coding = Coding(**described["coding"])
         # Not buffers, which `module.bfloat16()` would round.
         self._target_scaling = described["target_offset"], described["target_scale"]
         self._target_dtype = torch.float64 if described["needs_float64"] else torch.float32
@@ -44,15 +46,21 @@ class TrainedModel(nn.Module):
         """The arguments of ``network``: each sample as ``predict`` would scale it, and the mask.
 
         A voxel with a value that is not finite is left out of the mask. The library finds the scale, on
-        the CPU, and gradients treat it as a constant.
+        the CPU, and gradients treat it as a constant. Any logarithms and differences are taken first.
         """
+        return self._prepared(x, mask)[1:]
+
+    @torch.compiler.disable
+    def _prepared(self, x: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The encoded input, the same once it is scaled, and the mask."""
         mask = mask_for(x, mask)
         x = x.float() if x.dtype == torch.bfloat16 else x
         if x.is_floating_point() and not x.isfinite().all():
             finite = x.isfinite().all(1)
             mask = finite if mask is None else mask & finite
+        x = self._coding.encode(x, mask)
         samples = [self._scaled(sample, None if mask is None else mask[i]) for i, sample in enumerate(x)]
-        return torch.stack(samples), mask
+        return x, torch.stack(samples), mask
 
     def _scaled(self, sample: Tensor, mask: Tensor | None) -> Tensor:
         volume = _core.Sample(_view_of(sample), None, None if mask is None else _view_of(mask), None)
@@ -69,15 +77,19 @@ class TrainedModel(nn.Module):
 
         Args:
             x: (N, C, Z, Y, X) of any dtype, in the files' units and at the model's spacing and orientation.
+                Its channels are the fields with their history, then the scalars, then the clock.
             mask: as for GridConv.
         """
-        x, mask = self.normalize(x, mask)
-        output = self.network(x, mask)
-        if not self._target_scaling[0]:
+        encoded, scaled, mask = self._prepared(x, mask)
+        output = self.network(scaled, mask)
+        if not self._target_scaling[0] and not self._coding.changes_outputs:
             return output
-        scaling = torch.tensor(self._target_scaling, dtype=self._target_dtype, device=output.device)
-        offset, scale = scaling[..., None, None, None]
-        output = output * scale + offset
+        dtype = torch.float64 if self._coding.changes_outputs else self._target_dtype
+        output = output.to(dtype)
+        if self._target_scaling[0]:
+            offset, scale = output.new_tensor(self._target_scaling)[..., None, None, None]
+            output = output * scale + offset
+        output = self._coding.decode(output, encoded).to(self._target_dtype)
         return output if mask is None else torch.where(mask[:, None], output, 0)
 
 

@@ -48,12 +48,6 @@ AG_INLINE hn::Vec<Tag> load_floats(Tag tag, const Bfloat* from) {
   return hn::BitCast(tag, hn::ShiftLeft<16>(load_bits(tag, from)));
 }
 
-// Lane i holds first[i] and second[i], in bf16.
-template <class Tag>
-AG_INLINE hn::Vec<Tag> load_pairs(Tag tag, const Bfloat* first, const Bfloat* second) {
-  return hn::BitCast(tag, hn::Or(load_bits(tag, first), hn::ShiftLeft<16>(load_bits(tag, second))));
-}
-
 // Streaming stores bypass the cache, and need hwy::FlushStream afterwards.
 template <bool kStreaming = false, class Tag, class T>
 AG_INLINE void store_floats(hn::Vec<Tag> values, Tag tag, T* to) {

@@ -1,4 +1,4 @@
-// Applies an epilogue to `count` consecutive results, the first of which has flat index `index`.
+// Applies an epilogue to results that a kernel has left in L1.
 #if defined(AG_CPU_FINISH_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef AG_CPU_FINISH_INL_H
 #undef AG_CPU_FINISH_INL_H
@@ -7,7 +7,6 @@
 #endif
 
 #include "kernels/cpu/lanes-inl.h"
-#include "kernels/math/plain_epilogue.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
@@ -18,29 +17,13 @@ inline bool streams(const Grid& grid, const Tensor& output) {
   return grid.voxels() * static_cast<int64_t>(output.voxel_bytes()) > kStreamingBytes;
 }
 
-template <bool kStreaming, class T, class Epilogue>
-AG_INLINE void finish_each(const Epilogue epilogue, const float* result, int64_t index, int count) {
-#pragma GCC unroll 3
-  for (int i = 0; i < count; i += kLanes) {
-    finish(epilogue, index + i, hn::Load(Floats(), result + i), ElementIo<kStreaming, T>());
-  }
-}
+// Takes `count` consecutive results, the first of which has flat index `index`.
+template <class Epilogue>
+using Finisher = void (*)(const Epilogue& epilogue, const float* result, int64_t index, int count);
 
-template <bool kStreaming, class T, class Epilogue>
-HWY_NOINLINE void finish_as(const Epilogue& epilogue, const float* result, int64_t index, int count) {
-  if (!math::is_plain(epilogue)) return finish_each<kStreaming, T>(epilogue, result, index, count);
-  Epilogue plain = math::as_plain(epilogue);
-  if (epilogue.skip) return finish_each<kStreaming, T>(plain, result, index, count);
-  plain.skip = {};
-  finish_each<kStreaming, T>(plain, result, index, count);
-}
-
-template <bool kStreaming, class Epilogue>
-AG_INLINE void finish_run(const Epilogue& epilogue, const float* result, int64_t index, int count) {
-  with_element(result_of(epilogue).element, [&]<class T>(T /*element*/) HWY_ATTR {
-    finish_as<kStreaming, T>(epilogue, result, index, count);
-  });
-}
+// The loop that suits this epilogue. A streaming one needs hwy::FlushStream afterwards.
+Finisher<ForwardEpilogue> finisher_for(const ForwardEpilogue& epilogue, bool streaming);
+Finisher<BackwardEpilogue> finisher_for(const BackwardEpilogue& epilogue, bool streaming);
 
 }  // namespace ag::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

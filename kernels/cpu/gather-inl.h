@@ -3,6 +3,10 @@
 // Voxels are indexed flat, so a tap has one offset for the whole chunk and a zero coefficient where it is
 // absent. Stray taps, which wrap or whose shifted chunk would leave the tensor, are added one by one
 // afterwards.
+//
+// Where each matrix has one tap and there is no norm, gathering would only copy. The products then read a
+// tap's rows where they lie, and only a tap that some voxel of the chunk lacks is copied, with zeros for
+// those.
 #if defined(AG_CPU_GATHER_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef AG_CPU_GATHER_INL_H
 #undef AG_CPU_GATHER_INL_H
@@ -15,6 +19,7 @@
 #include "kernels/cpu/lanes-inl.h"
 #include "kernels/cpu/layer_layout.h"
 #include "kernels/cpu/lookahead.h"
+#include "kernels/cpu/unzip-inl.h"
 #include "kernels/math/taps.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -90,20 +95,24 @@ class Gather {
         voxel_bytes_(static_cast<int>(source.voxel_bytes())),
         pitch_(source.pitch),
         last_chunk_(stencil.grid->padded_voxels() - kChunk),
-        periodic_(stencil.grid->periodic != std::array<bool, 3>{}) {
+        periodic_(stencil.grid->periodic != std::array<bool, 3>{}),
+        only_copies_(layout.largest_group() == 1) {
     for (int i = 0; i < layout.taps(); ++i) {
       const int tap = layout.tap(i);
       taps_[i] = {offsets_.direct[tap], math::present_bit(tap), stencil.here[math::axis_of(tap)],
                   stencil.there[math::axis_of(tap)]};
+      only_copies_ = only_copies_ && !taps_[i].here && !taps_[i].there;
     }
   }
+
+  bool only_copies() const { return only_copies_; }
 
   // Asks for what the next chunk needs and the processor cannot foresee: the small per-voxel arrays, and the
   // rows beyond its strip. The bulk, the plane that it is the first to touch, is left to be fetched bit
   // by bit.
   AG_INLINE void prefetch(const NextChunk& next, Lookahead& ahead) const {
     prefetch_voxels(stencil_.links, 1, next.first, next.first + kChunk);
-    for (int i = 0; i < layout_.taps(); ++i) {
+    for (int i = 0; !only_copies_ && i < layout_.taps(); ++i) {
       const Tap& tap = taps_[i];
       const int64_t shifted = next.first + tap.offset;
       if (tap.here && (i == 0 || tap.here != taps_[i - 1].here)) {
@@ -113,10 +122,15 @@ class Gather {
     }
     const int64_t row = offsets_.direct[3];
     const int64_t plane = offsets_.direct[1];
-    const bool flat = stencil_.grid->extent[0] == 1;
+    const bool flat = !layout_.has_z_taps();
     const int64_t leading = next.first + (layout_.taps() == 1 ? 0 : flat ? row : plane);
     if (leading <= last_chunk_) ahead.add(source_, voxel_bytes_, leading);
     if (flat || layout_.taps() == 1) return;
+    if (only_copies_) {
+      // No gather runs ahead of the product to bring these from L2.
+      if (next.first >= plane) ahead.add(source_, voxel_bytes_, next.first - plane);
+      if (next.first + row <= last_chunk_) ahead.add(source_, voxel_bytes_, next.first + row);
+    }
     prefetch_voxels(source_, voxel_bytes_, next.first - row,
                     std::min(next.strip.begin, next.first - row + kChunk));
     prefetch_voxels(source_, voxel_bytes_, std::max(next.strip.end, next.first + row),
@@ -161,12 +175,114 @@ class Gather {
                  [&]<class Source>(Source /*element*/) HWY_ATTR { fill_from<Source>(first, taps, panel); });
   }
 
+  // In place of find_taps and fill, if only_copies(). Returns how many runs it has listed.
+  template <class T>
+  AG_INLINE int find_rows(int64_t first, T* panel, ColumnRun* runs) const {
+    int count = 0;
+    with_element(element_, [&]<class Source>(Source /*element*/)
+                               HWY_ATTR { count = find_rows_in<Source>(first, panel, runs); });
+    return count;
+  }
+
   Element element() const { return element_; }
 
  private:
+  static constexpr uint64_t kEveryRow = (uint64_t{1} << kChunk) - 1;
+
+  // A bit for each voxel of a chunk that has the tap, without wrapping.
+  AG_INLINE static uint64_t direct_rows(const Link* links, unsigned tap_bit) {
+    const hn::CappedTag<Link, 16> tag;
+    constexpr int kCount = hn::MaxLanes(tag);
+    uint64_t rows = 0;
+#pragma GCC unroll 6
+    for (int v = 0; v < kChunk; v += kCount) {
+      const auto link = hn::LoadU(tag, links + v);
+      const auto direct = hn::Xor(link, hn::ShiftRight<kWrapShift>(link));
+      uint64_t bits = 0;
+      hn::StoreMaskBits(tag, hn::TestBit(direct, hn::Set(tag, tap_bit)), reinterpret_cast<uint8_t*>(&bits));
+      rows |= bits << v;
+    }
+    return rows;
+  }
+
+  // The link bits that every voxel of a chunk has, and those that any has.
+  AG_INLINE static std::pair<unsigned, unsigned> shared_links(const Link* links) {
+    uint64_t every = ~uint64_t{0};
+    uint64_t any = 0;
+#pragma GCC unroll 12
+    for (int v = 0; v < kChunk; v += 4) {
+      uint64_t four = 0;
+      std::memcpy(&four, links + v, sizeof four);
+      every &= four;
+      any |= four;
+    }
+    for (const unsigned shift : {32U, 16U}) {
+      every &= every >> shift;
+      any |= any >> shift;
+    }
+    return {static_cast<Link>(every), static_cast<Link>(any)};
+  }
+
+  template <class Source, class T>
+  HWY_NOINLINE int find_rows_in(int64_t first, T* panel, ColumnRun* HWY_RESTRICT runs) const {
+    const auto [every, any] = shared_links(stencil_.links + first);
+    const unsigned in_place = std::is_same_v<Source, T> ? every & ~(any >> kWrapShift) : 0;
+    const int channels = layout_.source_channels();
+    int count = 0;
+    for (int i = 0, column = 0, taps = layout_.taps(); i < taps; ++i, column += pitch_) {
+      if (in_place & taps_[i].bit) {
+        runs[count++] = {source_ + (first + taps_[i].offset) * voxel_bytes_, column, channels};
+      } else if (any & taps_[i].bit) {
+        copy_rows<Source>(first, i, panel + column * kChunk);
+        runs[count++] = {panel + column * kChunk, column, channels};
+      }
+    }
+    return count;
+  }
+
+  template <class Source, class T>
+  HWY_NOINLINE void copy_rows(int64_t first, int index, T* copy) const {
+    const uint64_t direct = direct_rows(stencil_.links + first, taps_[index].bit);
+    const ptrdiff_t pitch = pitch_;
+    const auto* source = reinterpret_cast<const Source*>(source_);
+    const int64_t shifted = first + taps_[index].offset;
+    const bool inside = shifted >= 0 && shifted <= last_chunk_;
+    if (inside) copy_elements(source + shifted * pitch, kChunk * pitch, copy);
+    with_power_of_two<kLanes>(pitch_, [&](auto width) HWY_ATTR {
+      const hn::CappedTag<float, std::max<int>(width, kLeastColumns)> tag;
+      for (uint64_t rest = inside ? kEveryRow & ~direct : kEveryRow; rest != 0; rest &= rest - 1) {
+        const int v = std::countr_zero(rest);
+        const unsigned link = stencil_.links[first + v];
+        const bool present = (link & taps_[index].bit) != 0;
+        const Source* row =
+            source + (present ? first + v + offsets_.of(link, layout_.tap(index)) : 0) * pitch;
+        for (ptrdiff_t c = 0; c < pitch; c += hn::MaxLanes(tag)) {
+          store_floats(present ? load_floats(tag, row + c) : hn::Zero(tag), tag, copy + v * pitch + c);
+        }
+      }
+    });
+  }
+
+  // `count` fills whole vectors of either type.
+  template <class Source, class T>
+  AG_INLINE static void copy_elements(const Source* from, ptrdiff_t count, T* to) {
+    constexpr bool kConverts = !std::is_same_v<Source, T>;
+    const Floats tag;
+#pragma GCC unroll 6
+    for (ptrdiff_t i = 0; i < count; i += kConverts ? kLanes : kLanes * kPack<T>) {
+      if constexpr (kConverts) {
+        store_floats(load_floats(tag, from + i), tag, to + i);
+      } else {
+        hn::Store(hn::LoadU(tag, reinterpret_cast<const float*>(from + i)), tag,
+                  reinterpret_cast<float*>(to + i));
+      }
+    }
+  }
+
   template <class Source, class T>
   HWY_NOINLINE void fill_from(int64_t first, const ChunkTaps& taps, T* panel) const {
     with_power_of_two<kChannelBlock>(pitch_, [&](auto width) HWY_ATTR {
+      if constexpr (width == 1) return fill_from_one_channel<Source>(taps, panel);
       for (int g = 0; g < layout_.groups(); ++g) {
         for (int c = 0; c < pitch_; c += width) {
           const PanelLayout::Block block{layout_.group(g).first_tap, layout_.group(g).taps, c};
@@ -200,7 +316,9 @@ class Gather {
   template <class Source, int kWidth, int kCount = 1, class T>
   AG_INLINE void fill_block(const ChunkTaps& taps, const PanelLayout::Block& block, T* out) const {
     if constexpr (kWidth < kLanes) {
-      fill_narrow<Source, kWidth>(taps, block, out);
+      fill_columns<kWidth>(out, [&](int v, Vector* sums) HWY_ATTR {
+        gather_narrow<Source, kWidth>(taps, block.first_tap, block.taps, v, sums);
+      });
     } else if (block.taps <= kCount) {
       RowGather<kCount, T, Source, kWidth> rows(taps, block, pitch_, 0, out);
 #pragma GCC unroll 1
@@ -210,37 +328,62 @@ class Gather {
     }
   }
 
-  // Several voxels share a vector here, so each coefficient is spread over its voxel's lanes.
-  template <class Source, int kWidth, class T>
-  AG_INLINE static void fill_narrow(const ChunkTaps& taps, const PanelLayout::Block& block, T* out) {
+  // Several voxels share a vector here, so each coefficient is spread over its voxel's lanes. These are
+  // kLanes voxels from `v` on.
+  template <class Source, int kWidth>
+  AG_INLINE static void gather_narrow(const ChunkTaps& taps, int first_tap, int count, int v, Vector* sums) {
     const Floats tag;
     constexpr int kVoxels = kLanes / kWidth;
     const Bits voxel_of_lane = lane_numbers() >> std::countr_zero(unsigned{kWidth});
+#pragma GCC unroll 8
+    for (int part = 0; part < kWidth; ++part) sums[part] = hn::Zero(tag);
+#pragma GCC unroll 1
+    for (int i = first_tap; i < first_tap + count; ++i) {
+      const Vector coefficients = hn::Load(tag, taps.coefficients + i * kChunk + v);
+#pragma GCC unroll 8
+      for (int part = 0; part < kWidth; ++part) {
+        const auto lanes =
+            hn::IndicesFromVec(tag, (voxel_of_lane + static_cast<uint32_t>(part * kVoxels)).raw);
+        const Vector values =
+            load_floats(tag, static_cast<const Source*>(taps.sources[i]) + v * kWidth + part * kLanes);
+        sums[part] = hn::MulAdd(kWidth == 1 ? coefficients : hn::TableLookupLanes(coefficients, lanes),
+                                values, sums[part]);
+      }
+    }
+  }
+
+  // gather(v, sums) gives kWidth columns of kLanes voxels from `v` on.
+  template <int kWidth, class T, class Columns>
+  AG_INLINE static void fill_columns(T* out, const Columns& gather) {
     HWY_ALIGN T gathered[kChunk * kWidth];
     for (int v = 0; v < kChunk; v += kLanes) {
       Vector sums[kWidth];
-#pragma GCC unroll 8
-      for (Vector& sum : sums) sum = hn::Zero(tag);
-      for (int i = block.first_tap; i < block.first_tap + block.taps; ++i) {
-        const Vector coefficients = hn::Load(tag, taps.coefficients + i * kChunk + v);
-#pragma GCC unroll 8
-        for (int part = 0; part < kWidth; ++part) {
-          const auto lanes =
-              hn::IndicesFromVec(tag, (voxel_of_lane + static_cast<uint32_t>(part * kVoxels)).raw);
-          const Vector values =
-              load_floats(tag, static_cast<const Source*>(taps.sources[i]) + v * kWidth + part * kLanes);
-          sums[part] = hn::MulAdd(hn::TableLookupLanes(coefficients, lanes), values, sums[part]);
-        }
-      }
+      gather(v, sums);
 #pragma GCC unroll 8
       for (int part = 0; part < kWidth; ++part) {
-        store_floats(sums[part], tag, gathered + v * kWidth + part * kLanes);
+        store_floats(sums[part], Floats(), gathered + v * kWidth + part * kLanes);
       }
     }
 #pragma GCC unroll 16
     for (int v = 0; v < kChunk; ++v) {
       std::memcpy(out + v * kChannelBlock, gathered + v * kWidth, kWidth * sizeof(T));
     }
+  }
+
+  // Each group is one column. They are put side by side in registers, since single elements are slow to
+  // store.
+  template <class Source, class T>
+  AG_INLINE void fill_from_one_channel(const ChunkTaps& taps, T* panel) const {
+    constexpr int kColumns = kTaps + 1;
+    fill_columns<kColumns>(panel, [&](int v, Vector(&sums)[kColumns]) HWY_ATTR {
+#pragma GCC unroll 8
+      for (int g = 0; g < kColumns; ++g) {
+        const PanelLayout::Group group =
+            g < std::min(kTaps, layout_.groups()) ? layout_.group(g) : PanelLayout::Group{};
+        gather_narrow<Source, 1>(taps, group.first_tap, group.taps, v, &sums[g]);
+      }
+      unzip(sums, std::countr_zero(static_cast<unsigned>(kLanes)));
+    });
   }
 
   template <class Source, class T>
@@ -281,6 +424,7 @@ class Gather {
   int pitch_;
   int64_t last_chunk_;
   bool periodic_;
+  bool only_copies_;
   std::array<Tap, kTaps> taps_{};
 };
 

@@ -190,6 +190,24 @@ void run(const Op& op, const Team& team) {
   }
 }
 
+// Without a mask, the cells of a row are alike but for the last, so only two of them are worked out.
+void run(const Coarsen& op, const Team& team) {
+  if (op.fine->masked || !op.share) return run<Coarsen>(op, team);
+  const Grid grid = *op.grid;
+  const int last = grid.extent[2] - 1;
+  for_each_row(grid, team, [&](int z, int y, int64_t row) HWY_ATTR {
+    Grid fine = *op.fine;
+    math::align_to_sample(grid, z, grid, op.factor, fine);
+    math::coarsen(op, fine, {z, y, 0}, row);
+    std::fill_n(op.mask + row, last, op.mask[row]);
+    math::for_each_child(grid, fine, {op.factor[0], op.factor[1], 1}, {z, y, 0}, [&](int64_t child) HWY_ATTR {
+      const int64_t first = child + grid.origin[2] * (op.factor[2] - 1);
+      std::fill_n(op.share + first, last * op.factor[2], float{op.share[first]});
+    });
+    math::coarsen(op, fine, {z, y, last}, row + last);
+  });
+}
+
 Program bind_grid(const GridOperation& operation, Team& team) {
   if (const auto* tally = std::get_if<Tally>(&operation)) {
     team.reserve(0, size_t{2} * tally->classes * tally->classes);

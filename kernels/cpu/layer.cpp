@@ -29,90 +29,50 @@ constexpr Extent kEveryAxis{2, 2, 2};
 // One voxel's channels, or as many voxels as fill a vector.
 int line_floats(int pitch) { return std::max(pitch, kLanes); }
 
-// The weights that join a channel of the other side to the panel columns of a group.
-struct WeightRun {
-  int channel;
-  int first_column;
-  int columns;
-  int first_weight;
-  int stride;
-};
+Traversal traversal_of(const Stencil& stencil, const Tensor& source, const PanelLayout& layout,
+                       int64_t most_tasks) {
+  return {*stencil.grid, layout.has_z_taps() ? stencil.dilation : 0, source.voxel_bytes(), most_tasks};
+}
 
-template <class Body>
-void for_each_run(const PanelLayout& layout, int inputs, int outputs, int parts, bool input_is_gathered,
-                  const Team& team, const Body& body) {
+template <class T>
+Product<T> pack_weights(const PanelLayout& layout, const Strips& strips, const WeightIndex& index,
+                        const float* weight, const float* bias, const Team& team) {
   constexpr int kWorthThreads = 8192;
-  const int tasks = layout.groups() * inputs * outputs < kWorthThreads ? 1 : layout.groups();
+  const Product<T> product(layout, strips, team.shared());
+  const int tasks = strips.floats() < kWorthThreads ? 1 : strips.count();
   team.run(tasks, [&](int64_t task, float* /*scratch*/) {
-    for (auto group = static_cast<int>(task); group < layout.groups(); group += tasks) {
-      const auto index = [&](int i, int o) {
-        return math::weight_index(layout.group(group).matrix, i, o, inputs, outputs, parts);
-      };
-      const int column = layout.column(group, 0);
-      for (int c = 0; c < (input_is_gathered ? outputs : inputs); ++c) {
-        body(input_is_gathered ? WeightRun{c, column, inputs, index(0, c), outputs / parts}
-                               : WeightRun{c, column, outputs, index(c, 0), 1});
-      }
+    for (int strip = 0, number = 0; strip < strips.end(); strip += strips.width_at(strip)) {
+      if (number++ % tasks == task) product.pack(strip, index, weight, bias);
     }
   });
-}
-
-template <class T>
-Product<T> pack_weights(const PanelLayout& layout, const float* weight, int inputs, int outputs, int parts,
-                        bool forward, const Team& team) {
-  const int pitch = pitch_of(forward ? outputs : inputs);
-  const Product<T> product(layout, pitch, team.shared());
-  std::fill_n(team.shared(), Product<T>::packed_floats(layout, pitch), 0.0F);
-  for_each_run(layout, inputs, outputs, parts, forward, team, [&](const WeightRun& run) {
-    product.set_weights(run.first_column, run.columns, run.channel, weight + run.first_weight, run.stride);
-  });
   return product;
-}
-
-// Narrow panels end in columns that no gather writes but a folded product reads.
-template <class T>
-T* clear_panel(const PanelLayout& layout, float* scratch) {
-  T* panel = reinterpret_cast<T*>(scratch);
-  if (layout.blocks() > 0) {
-    std::fill_n(panel + (layout.columns() - kChannelBlock) * kChunk, PanelLayout::kBlockFloats, T{});
-  }
-  return panel;
 }
 
 template <class T>
 void run(const Propagate& op, PanelLayout& layout, const Team& team) {
   const Grid& grid = *op.stencil.grid;
-  const int pitch = pitch_of(op.outputs);
   layout.arrange(op.stencil, op.input, grid.extent);
   const Gather gather(op.stencil, op.input, layout);
-  const Product<T> product =
-      pack_weights<T>(layout, op.weight, op.input.channels, op.outputs, op.parts, true, team);
-  for (int c = 0; op.bias && c < op.outputs; ++c) product.bias(c) = op.bias[c];
+  const Strips strips(layout.columns(), op.outputs);
+  const WeightIndex index(layout, op.input.channels, op.outputs, op.parts, true);
+  const Product<T> product = pack_weights<T>(layout, strips, index, op.weight, op.bias, team);
 
+  const int pitch = strips.pitch();
   const bool streaming = streams(grid, result_of(op.epilogue));
+  const Finisher<ForwardEpilogue> finish_rows = finisher_for(op.epilogue, streaming);
   const math::Needed needed(grid, op.margin);
-  const Traversal traversal(grid, op.stencil.dilation, op.input.voxel_bytes(), kMostTasks);
+  const Traversal traversal = traversal_of(op.stencil, op.input, layout, kMostTasks);
   team.run(traversal.tasks(), [&](int64_t task, float* scratch) HWY_ATTR {
-    T* panel = clear_panel<T>(layout, scratch);
-    float* result = scratch + layout.columns() * kChunk;
-    ChunkTaps taps;
+    Chunk<T> chunk(gather, layout, strips, scratch);
     traversal.for_each_chunk(task, [&](int64_t first, const NextChunk& next) HWY_ATTR {
       if (!needed.meets(static_cast<int>(first), kChunk)) return;
-      gather.find_taps(first, taps);
-
-      Lookahead ahead;
-      gather.prefetch(next, ahead);
-      if (!streaming) ahead.add(op.epilogue, pitch, next.first);
-      typename Product<T>::Chunk chunk{taps, panel, result, ahead};
-      product.multiply(gather, first, chunk, false, [&](int row, int rows) HWY_ATTR {
-        if (streaming) {
-          return finish_run<true>(op.epilogue, result + row * pitch, (first + row) * pitch, rows * pitch);
-        }
-        finish_run<false>(op.epilogue, result + row * pitch, (first + row) * pitch, rows * pitch);
-      });
-      ahead.fetch_rest();
+      chunk.start(first, next);
+      if (!streaming) chunk.ahead.add(op.epilogue, pitch, next.first);
+      product.multiply(chunk, false);
+      chunk.ahead.fetch_rest();
+      finish_rows(op.epilogue, chunk.result, first * pitch, kChunk * pitch);
     });
-    hwy::FlushStream();
+    if (streaming) hwy::FlushStream();
   });
 }
 
@@ -136,51 +96,82 @@ void add_columns(const T* chunk, int pitch, float* line) {
 // Which tensor a backward pass gathers, and the partial sums that each of its tasks leaves.
 struct BackwardLayout : math::BackwardSides {
   BackwardLayout(const Backpropagate& op, PanelLayout& layout, const Extent& extent)
-      : BackwardSides(math::sides_of(op)), panel(layout) {
-    layout.arrange(stencil, source, extent);
-    weight_floats = panel.columns() * other.pitch;
-    partial_floats = weight_floats + round_up(op.gradient.pitch, kChannelBlock);
+      : BackwardSides(math::sides_of(op)),
+        panel(layout.arrange(stencil, source, extent)),
+        strips(panel.columns(), other.channels),
+        index(panel, op.input.channels, op.gradient.channels, 1, gathers_input),
+        partial_floats(strips.floats() + round_up(op.gradient.pitch, kChannelBlock)) {
     const int64_t most_floats = int64_t{stencil.matrices + 1} * source.pitch * other.pitch;
     most_tasks = std::clamp<int64_t>(kMostPartialFloats / most_floats, 16, kMostTasks);
   }
 
   const PanelLayout& panel;
-  int weight_floats;
+  Strips strips;
+  WeightIndex index;
   int partial_floats;  // the weight gradient, then the bias gradient
   int64_t most_tasks;
 };
 
+// Adds the same `count` floats of every later task to those of the first.
+void add_partials(const BackwardLayout& layout, float* sums, int count, int64_t tasks) {
+  for (int64_t task = 1; task < tasks; ++task) {
+    const float* partial = sums + task * layout.partial_floats;
+    for (int i = 0; i < count; i += kLanes) {
+      hn::Store(hn::Add(hn::Load(Floats(), sums + i), hn::Load(Floats(), partial + i)), Floats(), sums + i);
+    }
+  }
+}
+
+// Sums one block of columns over the tasks, and puts that in the layer's order.
+void collect_block(const BackwardLayout& layout, int first_column, float* partials, int64_t tasks,
+                   float* gradient) {
+  const Strips& strips = layout.strips;
+  const ptrdiff_t channel_step = layout.index.of_channel(1);
+  for (int strip = 0; strip < strips.end(); strip += strips.width_at(strip)) {
+    with_power_of_two<kStrip>(strips.end() - strip, [&](auto width) HWY_ATTR {
+      constexpr int kWidth = width;
+      constexpr int kFold = fold_for(width);
+      const int channels = std::min<int>(width, strips.channels() - strip);
+      float* sums = partials + strips.offset_of(strip) + first_column * width;
+      add_partials(layout, sums, kChannelBlock * width, tasks);
+      for (int k = 0; k < kChannelBlock; ++k) {
+        const int place = layout.index.of_column(first_column + k);
+        if (place == WeightIndex::kPadding) continue;
+        const float* from = sums + k / kFold * kFold * width + k % kFold;
+        float* to = gradient + place + strip * channel_step;
+#pragma GCC unroll 32
+        for (int c = 0; c < kWidth; ++c) {
+          if (c < channels) to[c * channel_step] = from[first_lane(width, c)];
+        }
+      }
+    });
+  }
+}
+
 void collect_gradients(const Backpropagate& op, const BackwardLayout& layout, float* partials, int64_t tasks,
                        const Team& team) {
-  const int64_t vectors = layout.partial_floats / kLanes;
-  const int64_t parts = std::min(vectors, task_count(vectors * tasks, 4096));
+  const int outputs = op.gradient.channels;
+  if (layout.panel.groups() < op.stencil.matrices) {
+    std::fill_n(op.weight_gradient, op.stencil.matrices * op.input.channels * outputs, 0.0F);
+  }
+  const int blocks = layout.panel.blocks();
+  const int64_t parts =
+      std::min<int64_t>(blocks, task_count(layout.partial_floats * (tasks + kLanes), 65536));
   team.run(parts, [&](int64_t part, float* /*scratch*/) HWY_ATTR {
-    const Range range = part_of(vectors, parts, part);
-    for (int64_t task = 1; task < tasks; ++task) {
-      const float* partial = partials + task * layout.partial_floats;
-      for (int64_t i = range.begin * kLanes; i < range.end * kLanes; i += kLanes) {
-        hn::Store(hn::Add(hn::Load(Floats(), partials + i), hn::Load(Floats(), partial + i)), Floats(),
-                  partials + i);
-      }
+    const Range range = part_of(blocks, parts, part);
+    for (auto block = static_cast<int>(range.begin); block < range.end; ++block) {
+      collect_block(layout, block * kChannelBlock, partials, tasks, op.weight_gradient);
     }
   });
 
-  const int inputs = op.input.channels;
-  const int outputs = op.gradient.channels;
-  std::fill_n(op.weight_gradient, op.stencil.matrices * inputs * outputs, 0.0F);
-  const int pitch = layout.other.pitch;
-  for_each_run(layout.panel, inputs, outputs, 1, layout.gathers_input, team, [&](const WeightRun run) {
-    for (int i = 0; i < run.columns; ++i) {
-      op.weight_gradient[run.first_weight + i * run.stride] =
-          partials[(run.first_column + i) * pitch + run.channel];
-    }
-  });
   if (!op.bias_gradient) return;
+  float* line = partials + layout.strips.floats();
+  team.run(1, [&](int64_t /*task*/, float* /*scratch*/)
+                  HWY_ATTR { add_partials(layout, line, line_floats(op.gradient.pitch), tasks); });
   for (int o = 0; o < outputs; ++o) {
     op.bias_gradient[o] = 0;
-    for (int c = o; c < line_floats(op.gradient.pitch); c += op.gradient.pitch) {
-      op.bias_gradient[o] += partials[layout.weight_floats + c];
-    }
+    for (int c = o; c < line_floats(op.gradient.pitch); c += op.gradient.pitch)
+      op.bias_gradient[o] += line[c];
   }
 }
 
@@ -191,50 +182,42 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
   const Gather gather(layout.stencil, layout.source, layout.panel);
   std::optional<Product<T>> product;
   if (op.epilogue.gated) {
-    product.emplace(
-        pack_weights<T>(layout.panel, op.weight, op.input.channels, op.gradient.channels, 1, false, team));
+    product.emplace(pack_weights<T>(layout.panel, layout.strips, layout.index, op.weight, nullptr, team));
   }
-  float* partials = team.shared() + Product<T>::packed_floats(layout.panel, layout.other.pitch);
+  float* partials = team.shared() + Product<T>::packed_floats(layout.strips);
 
   const int pitch = layout.other.pitch;
   // A result that overwrites what the chunk has just read is in the cache already.
   const bool streaming =
       streams(grid, op.epilogue.gated) && op.epilogue.gated.data != op.input.data && !op.epilogue.skip;
-  const Traversal traversal(grid, op.stencil.dilation, layout.source.voxel_bytes(), layout.most_tasks);
+  const Finisher<BackwardEpilogue> finish_rows = finisher_for(op.epilogue, streaming);
+  const Traversal traversal = traversal_of(op.stencil, layout.source, layout.panel, layout.most_tasks);
   team.run(traversal.tasks(), [&](int64_t task, float* scratch) HWY_ATTR {
-    T* panel = clear_panel<T>(layout.panel, scratch);
-    float* result = scratch + layout.panel.columns() * kChunk;
-    float* pairs = result + pitch * kChunk;
+    Chunk<T> chunk(gather, layout.panel, layout.strips, scratch);
+    float* room = scratch + Chunk<T>::scratch_floats(layout.panel, layout.strips);
     float* partial = partials + task * layout.partial_floats;
     std::fill_n(partial, layout.partial_floats, 0.0F);
-    ChunkTaps taps;
     traversal.for_each_chunk(task, [&](int64_t first, const NextChunk& next) HWY_ATTR {
-      gather.find_taps(first, taps);
-
-      Lookahead ahead;
-      gather.prefetch(next, ahead);
-      ahead.add(layout.other, next.first);
-      ahead.add(op.epilogue, pitch, next.first);
-      typename Product<T>::Chunk chunk{taps, panel, result, ahead};
+      chunk.start(first, next);
+      chunk.ahead.add(layout.other, next.first);
+      chunk.ahead.add(op.epilogue, pitch, next.first);
       if (product) {
-        product->multiply(gather, first, chunk, true, [](int /*row*/, int /*rows*/) {});
+        product->multiply(chunk, true);
       } else {
-        gather.fill(first, taps, panel);
+        chunk.fill();
       }
 
-      add_outer_product(layout.panel, panel, static_cast<const T*>(layout.other.data) + first * pitch, pitch,
-                        pairs, partial, ahead);
+      add_outer_product(chunk.rows, static_cast<const T*>(layout.other.data) + first * pitch, layout.strips,
+                        room, partial, chunk.ahead);
       if (op.bias_gradient) {
         with_element(op.gradient.element, [&]<class Stored>(Stored /*element*/) HWY_ATTR {
           add_columns(static_cast<const Stored*>(op.gradient.data) + first * op.gradient.pitch,
-                      op.gradient.pitch, partial + layout.weight_floats);
+                      op.gradient.pitch, partial + layout.strips.floats());
         });
       }
-      ahead.fetch_rest();
-      if (!product) return;
+      chunk.ahead.fetch_rest();
       // Last, since it may overwrite the input that the outer product reads.
-      if (streaming) return finish_run<true>(op.epilogue, result, first * pitch, kChunk * pitch);
-      finish_run<false>(op.epilogue, result, first * pitch, kChunk * pitch);
+      if (product) finish_rows(op.epilogue, chunk.result, first * pitch, kChunk * pitch);
     });
     if (streaming) hwy::FlushStream();
   });
@@ -242,17 +225,15 @@ void run(const Backpropagate& op, PanelLayout& panel_layout, const Team& team) {
 }
 
 void reserve(const Propagate& op, PanelLayout& layout, Team& team) {
-  layout.arrange(op.stencil, op.input, kEveryAxis);
-  const auto columns = static_cast<size_t>(layout.columns());
-  const int pitch = pitch_of(op.outputs);
-  team.reserve(Product<float>::packed_floats(layout, pitch), (columns + pitch) * kChunk);
+  const Strips strips(layout.arrange(op.stencil, op.input, kEveryAxis).columns(), op.outputs);
+  team.reserve(Product<float>::packed_floats(strips), Chunk<float>::scratch_floats(layout, strips));
 }
 
 void reserve(const Backpropagate& op, PanelLayout& panel_layout, Team& team) {
   const BackwardLayout layout(op, panel_layout, kEveryAxis);
-  team.reserve(Product<float>::packed_floats(layout.panel, layout.other.pitch) +
-                   layout.most_tasks * layout.partial_floats,
-               size_t{kChunk} * 3 / 2 * (layout.panel.columns() + layout.other.pitch));
+  team.reserve(Product<float>::packed_floats(layout.strips) + layout.most_tasks * layout.partial_floats,
+               Chunk<float>::scratch_floats(layout.panel, layout.strips) +
+                   outer_product_room(layout.panel, layout.strips));
 }
 
 // Of the products. The output's gradient is in fp32, and a network of one layer multiplies by that.

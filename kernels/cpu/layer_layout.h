@@ -1,6 +1,8 @@
 // How the layer kernel lays out a chunk's gathered values, and in what order it visits chunks.
 #pragma once
 
+#include <span>
+
 #include "kernels/api/operations.h"
 #include "kernels/cpu/team.h"
 
@@ -28,7 +30,7 @@ class PanelLayout {
   };
 
   // Axes of length 1 have no taps, so their matrices cost nothing. Nothing is allocated after the first call.
-  void arrange(const Stencil& stencil, const Tensor& source, const Extent& extent);
+  const PanelLayout& arrange(const Stencil& stencil, const Tensor& source, const Extent& extent);
 
   int source_pitch() const { return pitch_; }
   int taps() const { return taps_; }
@@ -37,6 +39,8 @@ class PanelLayout {
   int groups() const { return groups_; }
   const Group& group(int index) const { return group_[index]; }
   int largest_group() const { return largest_group_; }
+  bool has_z_taps() const { return has_z_taps_; }
+  int source_channels() const { return channels_; }
   int blocks() const { return static_cast<int>(block_.size()); }
   const Block& block(int index) const { return block_[index]; }
 
@@ -53,6 +57,48 @@ class PanelLayout {
   int groups_ = 0;
   int largest_group_ = 0;
   int pitch_ = 0;
+  int channels_ = 0;
+  bool has_z_taps_ = false;
+};
+
+// The products take this many columns at a time, or more.
+inline constexpr int kLeastColumns = 4;
+
+// Consecutive columns of a chunk's gathered values: a block of the panel, or one tap's rows.
+struct ColumnRun {
+  const void* values;  // of the chunk's first voxel
+  int first_column;
+  int depth;
+};
+
+// Where the products find those values. Columns that are in no run are zero.
+struct Rows {
+  std::span<ColumnRun> runs;
+  ptrdiff_t pitch;  // elements from one voxel to the next, in every run
+};
+
+// Where the weight that joins a panel column to a channel of the other side is in the layer's array.
+class WeightIndex {
+ public:
+  static constexpr int kPadding = -1;
+
+  WeightIndex(const PanelLayout& layout, int inputs, int outputs, int parts, bool input_is_gathered)
+      : layout_(layout),
+        inputs_(inputs),
+        outputs_(outputs),
+        parts_(parts),
+        gathers_input_(input_is_gathered) {}
+
+  // The place is the sum of these two, unless the first is kPadding.
+  int of_column(int column) const;
+  int of_channel(int channel) const;
+
+ private:
+  const PanelLayout& layout_;
+  int inputs_;
+  int outputs_;
+  int parts_;
+  bool gathers_input_;
 };
 
 struct NextChunk {
@@ -64,7 +110,8 @@ struct NextChunk {
 // A strip is one band of one plane, and a task is a run of strips.
 class Traversal {
  public:
-  Traversal(const Grid& grid, int dilation, size_t voxel_bytes, int64_t most_tasks);
+  // `z_distance` is how many planes away the z taps land, or 0 without any.
+  Traversal(const Grid& grid, int z_distance, size_t voxel_bytes, int64_t most_tasks);
 
   int64_t tasks() const { return tasks_; }
 

@@ -16,6 +16,11 @@ class Lookahead {
     const char* end = nullptr;
   };
 
+  void clear() {
+    cursor = {};
+    count_ = taken_ = 0;
+  }
+
   void add(const Tensor& tensor, int64_t first) {
     add(static_cast<const char*>(tensor.data), static_cast<int>(tensor.voxel_bytes()), first);
   }
@@ -51,7 +56,10 @@ class Lookahead {
 
   // For kernels with too little arithmetic to have fetched it all.
   AG_INLINE void fetch_rest() {
-    while (cursor.next < cursor.end || taken_ < count_) fetch_line(cursor);
+    for (Cursor at = cursor;; at = runs_[taken_++]) {
+      for (; at.next < at.end; at.next += kLineBytes) hwy::Prefetch(at.next);
+      if (taken_ == count_) return;
+    }
   }
 
   Cursor cursor;
@@ -59,7 +67,7 @@ class Lookahead {
  private:
   static constexpr int kLineBytes = 64;
 
-  std::array<Cursor, 6> runs_;
+  std::array<Cursor, 8> runs_;
   int count_ = 0;
   int taken_ = 0;
 };

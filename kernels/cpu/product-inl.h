@@ -1,9 +1,5 @@
-// result = bias + panel @ weights for one chunk, in register tiles.
-//
-// Lanes run along the result's channels, in strips of two vectors. A narrower strip would waste lanes or
-// loads, so there each channel takes `fold` neighbouring lanes, which work on consecutive panel columns and
-// are added up at the end: two lanes for a strip of one vector, four for half of one, and a whole vector for
-// anything less.
+// result = bias + gathered rows @ weights for one chunk, in register tiles of the weights' strips. The lanes
+// that a channel has in a folded strip are added up at the end.
 //
 // In bf16 a lane holds two neighbouring columns, and one instruction multiplies both.
 //
@@ -19,149 +15,223 @@
 #include <numeric>
 
 #include "kernels/cpu/gather-inl.h"
+#include "kernels/cpu/strips-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
+
+// A thread's work on one chunk after another.
+template <class T>
+struct Chunk {
+  static size_t scratch_floats(const PanelLayout& layout, const Strips& strips) {
+    const size_t runs = (layout.blocks() + kTaps) * sizeof(ColumnRun) / sizeof(float);
+    return size_t{kChunk} * (layout.columns() + strips.pitch()) + round_up<size_t>(runs, kChannelBlock);
+  }
+
+  // The scratch holds the panel, the result and the list of runs.
+  Chunk(const Gather& source, const PanelLayout& layout, const Strips& strips, float* scratch)
+      : gather(source),
+        in_place(gather.only_copies() && strips.is_tiled() &&
+                 layout.source_pitch() >= std::max(kLeastColumns, strips.largest_fold() * kPack<T>)),
+        panel(reinterpret_cast<T*>(scratch)),
+        result(scratch + layout.columns() * kChunk),
+        rows{{reinterpret_cast<ColumnRun*>(result + strips.pitch() * kChunk),
+              static_cast<size_t>(layout.blocks())},
+             in_place ? layout.source_pitch() : kChannelBlock} {
+    if (strips.end() < strips.pitch()) std::fill_n(result, kChunk * strips.pitch(), 0.0F);
+    if (in_place || layout.blocks() == 0) return;
+    for (int block = 0; block < layout.blocks(); ++block) {
+      rows.runs[block] = {panel + block * PanelLayout::kBlockFloats, block * kChannelBlock,
+                          layout.block(block).depth};
+    }
+    // Narrow panels end in columns that no gather writes but a folded product reads.
+    std::fill_n(panel + (layout.columns() - kChannelBlock) * kChunk, PanelLayout::kBlockFloats, T{});
+  }
+
+  AG_INLINE void start(int64_t first_voxel, const NextChunk& next) {
+    first = first_voxel;
+    ahead.clear();
+    gather.prefetch(next, ahead);
+    if (!in_place) return gather.find_taps(first, taps);
+    rows.runs = {rows.runs.data(), static_cast<size_t>(gather.find_rows(first, panel, rows.runs.data()))};
+  }
+
+  // Completes the rows.
+  AG_INLINE void fill() {
+    if (!in_place) gather.fill(first, taps, panel);
+  }
+
+  ChunkTaps taps;
+  const Gather& gather;
+  bool in_place;
+  T* panel;
+  float* result;
+  Rows rows;
+  Lookahead ahead;
+  int64_t first = 0;
+};
 
 // T is the element type of the panel, and of the weights unless the result is narrow.
 template <class T>
 class Product {
  public:
   // `packed` has room for packed_floats() floats.
-  Product(const PanelLayout& layout, int pitch, float* packed)
-      : layout_(layout), pitch_(pitch), packed_(packed) {}
+  Product(const PanelLayout& layout, const Strips& strips, float* packed)
+      : layout_(layout), strips_(strips), packed_(packed) {}
 
-  static int packed_floats(const PanelLayout& layout, int pitch) {
-    return (layout.columns() + kChannelBlock) * pitch;
-  }
+  static int packed_floats(const Strips& strips) { return strips.floats() + kChannelBlock * strips.pitch(); }
 
-  // Weights are packed in the order of use: strip by strip, the bias first and then column after column.
-  void set_weights(int first_column, int count, int channel, const float* values, int stride) const {
-    const Lanes lanes = lanes_of(channel);
-    const bool paired = kPack<T> > 1 && is_tiled();
-    for (int column = first_column; column < first_column + count; ++column, values += stride) {
-      if (paired) {
-        reinterpret_cast<T*>(&lanes[column / 2])[column % 2] = static_cast<T>(*values);
-      } else {
-        lanes[column] = *values;
+  // Packs one strip. The bias is optional.
+  void pack(int strip, const WeightIndex& index, const float* weight, const float* bias) const {
+    with_power_of_two<kStrip>(strips_.end() - strip, [&](auto width) HWY_ATTR {
+      using Packed = std::conditional_t<(width < kLeastTiled), float, T>;
+      constexpr int kWidth = width;
+      constexpr int kFold = fold_for(width);
+      constexpr int kColumns = kFold * kPack<Packed>;
+      const int channels = std::min<int>(width, strips_.channels() - strip);
+      int places[width] = {};
+      std::fill_n(bias_of(strip), width * kFold, 0.0F);
+      for (int c = 0; c < channels; ++c) {
+        places[c] = index.of_channel(strip + c);
+        if (bias) bias_of(strip)[first_lane(width, c)] = bias[strip + c];
       }
-    }
-  }
-
-  float& bias(int channel) const { return lanes_of(channel)[-kChannelBlock]; }
-
-  struct Chunk {
-    const ChunkTaps& taps;
-    T* panel;
-    float* result;
-    Lookahead& ahead;
-  };
-
-  // Gathers too, and calls done(first row, rows) as parts of the result are complete. The panel is left full
-  // only if `keeps_panel` asks for it.
-  template <class Done>
-  AG_INLINE void multiply(const Gather& gather, int64_t first, Chunk& chunk, bool keeps_panel,
-                          const Done& done) const {
-    const bool fused = layout_.source_pitch() >= kChannelBlock && layout_.largest_group() <= 2 &&
-                       chunk.taps.stray == 0 && (kPack<T> == 1) == (gather.element() == Element::fp32) &&
-                       (is_tiled() || !keeps_panel);
-    if (!fused) gather.fill(first, chunk.taps, chunk.panel);
-    with_power_of_two<4>(fused ? 2 * layout_.largest_group() : 1, [&](auto twice_taps) HWY_ATTR {
-      constexpr int kTapCount = twice_taps / 2;
-      with_power_of_two<kStrip>(pitch_, [&](auto width) HWY_ATTR {
-        if constexpr (width < kLeastTiled) {
-          multiply_narrow<width, kTapCount>(chunk);
-          done(0, kChunk);
-        } else {
-          for (int row = 0; row < kChunk; row += kTileRows) {
-            multiply_tile<width, kTapCount>(chunk, row, 0);
-            int strip = width;
-            for (; strip + kStrip <= pitch_; strip += kStrip) multiply_tile<kStrip, 0>(chunk, row, strip);
-            if (strip < pitch_) multiply_tile<kLanes, 0>(chunk, row, strip);
-            done(row, kTileRows);
+      auto* packed = reinterpret_cast<Packed*>(weights_of(strip));
+      for (int first = 0; first < layout_.columns(); first += kChannelBlock) {
+        HWY_ALIGN float block[kChannelBlock * width] = {};
+        for (int k = 0; k < kChannelBlock; ++k) {
+          const int place = index.of_column(first + k);
+          if (place == WeightIndex::kPadding) continue;
+          float* column = block + k / kColumns * kColumns * width + k % kColumns;
+#pragma GCC unroll 32
+          for (int c = 0; c < kWidth; ++c) {
+            if (c < channels) column[first_lane(width, c) * kPack<Packed>] = (weight + place)[places[c]];
           }
         }
-      });
+        for (int i = 0; i < kChannelBlock * width; i += kLanes, packed += kLanes) {
+          store_floats(hn::Load(Floats(), block + i), Floats(), packed);
+        }
+      }
     });
   }
 
+  // Gathers too. The chunk's rows are left complete only if `keeps_rows` asks for it.
+  AG_INLINE void multiply(Chunk<T>& chunk, bool keeps_rows) const {
+    const bool fused = !chunk.in_place && layout_.source_pitch() >= kChannelBlock &&
+                       layout_.largest_group() <= 2 && chunk.taps.stray == 0 &&
+                       (kPack<T> == 1) == (chunk.gather.element() == Element::fp32) &&
+                       (strips_.is_tiled() || !keeps_rows);
+    if (!fused) chunk.fill();
+    for (int strip = 0; strip < strips_.end();) {
+      with_power_of_two<4>(fused && strip == 0 ? 2 * layout_.largest_group() : 1,
+                           [&](auto twice_taps) HWY_ATTR {
+                             with_power_of_two<kStrip>(strips_.end() - strip, [&](auto width) HWY_ATTR {
+                               if constexpr (width < kLeastTiled) {
+                                 multiply_narrow<width, twice_taps / 2>(chunk);
+                               } else {
+                                 multiply_strip<width, twice_taps / 2>(chunk, strip);
+                               }
+                               strip += width;
+                             });
+                           });
+    }
+  }
+
  private:
-  static constexpr int kStrip = 2 * kLanes;
   static constexpr int kTileRows = kHas32Registers ? 12 : 6;
 
-  static constexpr int kLeastTiled = kLanes / 2;
-
-  static constexpr int fold_for(int width) { return width < kLeastTiled ? kLanes : kStrip / width; }
-  bool is_tiled() const { return pitch_ >= kLeastTiled; }
-
-  float* weights_of(int strip, int width) const {
-    return packed_ + packed_floats(layout_, strip) + kChannelBlock * width;
-  }
-
-  // Where one channel's weights are, by column.
-  struct Lanes {
-    float* first;
-    int width;
-    int fold;
-
-    float& operator[](int column) const { return first[(column & -fold) * width + (column & (fold - 1))]; }
-  };
-
-  Lanes lanes_of(int channel) const {
-    const int strip = channel / kStrip * kStrip;
-    const int width = std::min(kStrip, pitch_ - strip);
-    const int fold = fold_for(width);
-    return {weights_of(strip, width) + (channel - strip) * fold, width, fold};
-  }
+  float* weights_of(int strip) const { return packed_ + strips_.offset_of(strip); }
+  float* bias_of(int strip) const { return packed_ + strips_.floats() + strip * kChannelBlock; }
 
   template <int kTapCount>
-  AG_INLINE auto rows_of(const Chunk& chunk, int block, int row) const {
+  AG_INLINE auto rows_of(const Chunk<T>& chunk, int block, int row) const {
     return RowGather<std::max(kTapCount, 1), T>(chunk.taps, layout_.block(block), layout_.source_pitch(), row,
                                                 chunk.panel + block * PanelLayout::kBlockFloats);
   }
 
-  // Each round adds neighbouring lanes and packs two vectors into one.
-  template <int kFold, int kCount>
-  AG_INLINE static void unfold(Vector (&sums)[kCount]) {
+  // Each round adds neighbouring Units of lanes, and packs two vectors into one.
+  template <class Unit, int kCount>
+  AG_INLINE static void add_neighbours(Vector (&sums)[kCount], int vectors, int remaining) {
+    const hn::Repartition<Unit, Floats> units;
 #pragma GCC unroll 4
-    for (int count = kCount; count > kCount / kFold; count /= 2) {
-      const int half = count / 2;
+    for (int half = vectors / 2; half >= remaining; half /= 2) {
 #pragma GCC unroll 12
       for (int i = 0; i < half; ++i) {
-        sums[i] = hn::Add(hn::ConcatEven(Floats(), sums[2 * i + 1], sums[2 * i]),
-                          hn::ConcatOdd(Floats(), sums[2 * i + 1], sums[2 * i]));
+        const auto low = hn::BitCast(units, sums[2 * i]);
+        const auto high = hn::BitCast(units, sums[2 * i + 1]);
+        sums[i] = hn::Add(hn::BitCast(Floats(), hn::ConcatEven(units, high, low)),
+                          hn::BitCast(Floats(), hn::ConcatOdd(units, high, low)));
       }
     }
   }
 
-  // kFold consecutive lanes, repeated across a vector.
+  // Leaves a tile's rows one after another, with one lane for each channel.
   template <int kFold>
-  AG_INLINE static Vector repeat(const T* values) {
-    if constexpr (kFold == 4) return hn::LoadDup128(Floats(), reinterpret_cast<const float*>(values));
-    std::conditional_t<kFold == 1, float, double> group = 0;
-    std::memcpy(&group, values, sizeof group);
-    return hn::BitCast(Floats(), hn::Set(hn::Repartition<decltype(group), Floats>(), group));
+  AG_INLINE static void unfold(Vector (&sums)[kTileRows * 2]) {
+    if constexpr (kFold > 1) {
+#pragma GCC unroll 12
+      for (int row = 0; row < kTileRows; ++row) {
+        const Vector even = sums[2 * row];
+        const Vector odd = sums[2 * row + 1];
+        sums[row] = hn::Add(hn::OddEven(odd, even), hn::Reverse2(Floats(), hn::OddEven(even, odd)));
+      }
+      add_neighbours<uint64_t>(sums, kTileRows, kTileRows * 2 / kFold);
+    }
   }
 
-  // kTapCount is the size of the groups to gather, or 0 if the panel is already full. Each block of the tile
-  // is gathered while the one before it is multiplied.
-  template <int kWidth, int kTapCount>
-  HWY_NOINLINE void multiply_tile(Chunk& chunk, int first_row, int strip) const {
+  // kColumns columns of a tile, whose rows are `step` bytes apart.
+  template <int kWidth, int kColumns>
+  AG_INLINE static void add_products(const T* rows, ptrdiff_t step, const float* weight,
+                                     Vector (&sums)[kTileRows * 2]) {
     constexpr int kFold = fold_for(kWidth);
-    constexpr int kTurns = std::gcd(kTileRows, std::min(4, kChannelBlock / kFold / kPack<T>));
-    constexpr int kTurnColumns = kChannelBlock / kTurns;
-    const Floats tag;
-    const int blocks = layout_.blocks();
-    if (kTapCount > 0 && first_row == 0) rows_of<kTapCount>(chunk, 0, 0).template advance<kTileRows>();
-
-    Lookahead& ahead = chunk.ahead;
-    Lookahead::Cursor cursor = ahead.cursor;
-    const float* weight = weights_of(strip, kWidth);
-    Vector sums[kTileRows * 2];
-#pragma GCC unroll 24
-    for (int i = 0; i < kTileRows * 2; ++i) {
-      sums[i] = hn::Load(tag, weight - kChannelBlock * kWidth + i % 2 * kLanes);
+    // One register and the step address three rows. The compiler would rather spend one on each.
+    const char* triples[kTileRows / 3];
+#pragma GCC unroll 4
+    for (int i = 0; i < kTileRows / 3; ++i) {
+      triples[i] = i == 0 ? reinterpret_cast<const char*>(rows) : triples[i - 1] + 3 * step;
+      if (!__builtin_constant_p(step)) asm("" : "+r"(triples[i]), "+r"(step));
     }
+#pragma GCC unroll 8
+    for (int k = 0; k < kColumns; k += kFold * kPack<T>) {
+      const Vector left = hn::Load(Floats(), weight + k / kPack<T> * kWidth);
+      const Vector right = hn::Load(Floats(), weight + k / kPack<T> * kWidth + kLanes);
+#pragma GCC unroll 12
+      for (int row = 0; row < kTileRows; ++row) {
+        const Vector value = repeat<kFold>(triples[row / 3] + row % 3 * step + k * sizeof(T));
+        sums[2 * row] = multiply_add<T>(value, left, sums[2 * row]);
+        sums[2 * row + 1] = multiply_add<T>(value, right, sums[2 * row + 1]);
+      }
+    }
+  }
+
+  template <int kWidth>
+  AG_INLINE void multiply_rows(Chunk<T>& chunk, int first_row, const float* weights,
+                               Vector (&sums)[kTileRows * 2]) const {
+    constexpr int kTurnColumns = std::max(kLeastColumns, fold_for(kWidth) * kPack<T>);
+    const ptrdiff_t pitch = chunk.rows.pitch;
+    Lookahead::Cursor cursor = chunk.ahead.cursor;
+    for (const ColumnRun& run : chunk.rows.runs) {
+      const T* values = static_cast<const T*>(run.values) + first_row * pitch;
+      const T* end = values + run.depth;
+      const float* weight = weights + run.first_column * (kWidth / kPack<T>);
+      do {
+        chunk.ahead.fetch_line(cursor);
+        add_products<kWidth, kTurnColumns>(values, pitch * sizeof(T), weight, sums);
+        weight += kTurnColumns / kPack<T> * kWidth;
+      } while ((values += kTurnColumns) < end);
+    }
+    chunk.ahead.cursor = cursor;
+  }
+
+  // Each block of the tile is gathered while the one before it is multiplied.
+  template <int kWidth, int kTapCount>
+  AG_INLINE void gather_and_multiply(Chunk<T>& chunk, int first_row, const float* weight,
+                                     Vector (&sums)[kTileRows * 2]) const {
+    constexpr int kTurns = std::gcd(kTileRows, std::min(4, kChannelBlock / fold_for(kWidth) / kPack<T>));
+    constexpr int kTurnColumns = kChannelBlock / kTurns;
+    const int blocks = layout_.blocks();
+    if (first_row == 0) rows_of<kTapCount>(chunk, 0, 0).template advance<kTileRows>();
+
+    Lookahead::Cursor cursor = chunk.ahead.cursor;
     for (int block = 0; block < blocks; ++block, weight += kChannelBlock / kPack<T> * kWidth) {
       const T* rows = chunk.panel + block * PanelLayout::kBlockFloats + first_row * kChannelBlock;
       const int depth = layout_.block(block).depth;
@@ -169,37 +239,61 @@ class Product {
       auto next =
           rows_of<kTapCount>(chunk, block + 1 < blocks ? block + 1 : 0, next_row < kChunk ? next_row : 0);
 #pragma GCC unroll 1
-      for (int column = 0; column < (kTapCount > 0 ? kChannelBlock : depth); column += kTurnColumns) {
-        ahead.fetch_line(cursor);
-        if (kTapCount > 0 && next_row < kChunk) next.template advance<kTileRows / kTurns>();
+      for (int column = 0; column < kChannelBlock; column += kTurnColumns) {
+        chunk.ahead.fetch_line(cursor);
+        if (next_row < kChunk) next.template advance<kTileRows / kTurns>();
         if (column >= depth) continue;
-#pragma GCC unroll 8
-        for (int k = column; k < column + kTurnColumns; k += kFold * kPack<T>) {
-          const Vector left = hn::Load(tag, weight + k / kPack<T> * kWidth);
-          const Vector right = hn::Load(tag, weight + k / kPack<T> * kWidth + kLanes);
-#pragma GCC unroll 12
-          for (int row = 0; row < kTileRows; ++row) {
-            const Vector value = repeat<kFold>(rows + row * kChannelBlock + k);
-            sums[2 * row] = multiply_add<T>(value, left, sums[2 * row]);
-            sums[2 * row + 1] = multiply_add<T>(value, right, sums[2 * row + 1]);
-          }
-        }
+        add_products<kWidth, kTurnColumns>(rows + column, kChannelBlock * sizeof(T),
+                                           weight + column / kPack<T> * kWidth, sums);
       }
     }
-    ahead.cursor = cursor;
+    chunk.ahead.cursor = cursor;
+  }
 
-    unfold<kFold>(sums);
-    const ptrdiff_t pitch = pitch_;
-    float* out = chunk.result + first_row * pitch + strip;
+  // kTapCount is the size of the groups to gather, or 0 if the chunk's rows are complete.
+  template <int kWidth, int kTapCount>
+  HWY_NOINLINE void multiply_strip(Chunk<T>& chunk, int strip) const {
+    const float* weights = weights_of(strip);
+    const float* bias = bias_of(strip);
+    const ptrdiff_t pitch = strips_.pitch();
+    float* out = chunk.result + strip;
+#pragma GCC unroll 1
+    for (int row = 0; row < kChunk; row += kTileRows, out += kTileRows * pitch) {
+      multiply_tile<kWidth, kTapCount>(chunk, row, weights, bias, out, pitch);
+    }
+  }
+
+  template <int kWidth, int kTapCount>
+  AG_INLINE void multiply_tile(Chunk<T>& chunk, int first_row, const float* weights, const float* bias,
+                               float* out, ptrdiff_t pitch) const {
+    const Floats tag;
+    Vector sums[kTileRows * 2];
+#pragma GCC unroll 24
+    for (int i = 0; i < kTileRows * 2; ++i) sums[i] = hn::Load(tag, bias + i % 2 * kLanes);
+    if constexpr (kTapCount == 0) {
+      multiply_rows<kWidth>(chunk, first_row, weights, sums);
+    } else {
+      gather_and_multiply<kWidth, kTapCount>(chunk, first_row, weights, sums);
+    }
+
+    unfold<fold_for(kWidth)>(sums);
+    asm("" : "+r"(pitch));  // or each row's offset would be kept, at the cost of the inner loop's registers
 #pragma GCC unroll 24
     for (int i = 0; i < kTileRows * kWidth / kLanes; ++i) {
-      hn::Store(sums[i], tag, out + i * kLanes / kWidth * pitch + i * kLanes % kWidth);
+      float* place = out + i * kLanes / kWidth * pitch + i * kLanes % kWidth;
+      if (kWidth < kLanes && pitch > kWidth) {
+        // Two rows, each of which ends in padding.
+        hn::Store(hn::ConcatLowerLower(tag, hn::Zero(tag), sums[i]), tag, place);
+        hn::Store(hn::ConcatUpperUpper(tag, hn::Zero(tag), sums[i]), tag, place + pitch);
+      } else {
+        hn::Store(sums[i], tag, place);
+      }
     }
   }
 
   // Here a gathered vector is multiplied whole, so it never has to pass through the panel.
   template <int kWidth, int kTapCount>
-  HWY_NOINLINE void multiply_narrow(Chunk& chunk) const {
+  HWY_NOINLINE void multiply_narrow(Chunk<T>& chunk) const {
     constexpr int kSums = kHas32Registers ? 16 : 8;
     constexpr int kRows = kSums / kWidth;
     const Floats tag;
@@ -207,11 +301,11 @@ class Product {
     Lookahead& ahead = chunk.ahead;
     Lookahead::Cursor cursor = ahead.cursor;
     for (int first_row = 0; first_row < kChunk; first_row += kRows) {
-      const float* weight = weights_of(0, kWidth);
+      const float* weight = weights_of(0);
       Vector sums[kSums];
 #pragma GCC unroll 16
       for (int i = 0; i < kSums; ++i) {
-        sums[i] = hn::Load(tag, weight - kChannelBlock * kWidth + i % kWidth * kLanes);
+        sums[i] = hn::Load(tag, bias_of(0) + i % kWidth * kLanes);
       }
       for (int block = 0; block < blocks; ++block) {
         const auto rows = rows_of<kTapCount>(chunk, block, first_row);
@@ -231,7 +325,7 @@ class Product {
           }
         }
       }
-      unfold<kLanes>(sums);
+      add_neighbours<float>(sums, kSums, kSums / kLanes);
 #pragma GCC unroll 4
       for (int i = 0; i < kSums / kLanes; ++i) {
         hn::Store(sums[i], tag, chunk.result + first_row * kWidth + i * kLanes);
@@ -241,7 +335,7 @@ class Product {
   }
 
   const PanelLayout& layout_;
-  int pitch_;
+  Strips strips_;
   float* packed_;
 };
 

@@ -24,17 +24,25 @@ Prediction::Prediction(Runtime& runtime, const Capacity& capacity, const Form& f
     : runtime_(runtime) {
   Plan plan(runtime, capacity, weights ? weights : runtime.weights(),
             form.trimmed ? Purpose::trimmed_inference : Purpose::inference);
-  const auto [output, grid] = add_network(plan, add_crop(plan, 0).input, coarse);
+  const auto [values, grid] = add_network(plan, add_crop(plan, 0).input, coarse);
+  Tensor output = values;
   last_grid_ = grid;
   if (form.planes) planes_ = {plan.array<float>(padded_count(capacity[grid]) * output.channels), 1, 1};
   if (form.labels) labels_ = plan.tensor(1, Element::fp32, grid);
-  plan.add(Decode{plan.grid(grid), form.head, output, planes_, labels_}, grid);
-  program_ = plan.compile({&planes_, &labels_});
+  network_ = plan.compile({&output, &planes_, &labels_});
+  const auto decoding = [&](const Tensor& planes) {
+    const PlannedOperation decode{Decode{plan.grid(last_grid_), form.head, output, planes, labels_},
+                                  last_grid_};
+    return runtime.compile({&decode, 1});
+  };
+  decode_ = decoding(planes_);
+  if (form.may_skip_planes) decode_labels_ = decoding({});
 }
 
-Box Prediction::run(const Sample& sample) {
+Box Prediction::run(const Sample& sample, bool skips_planes) {
   runtime_.set_sample(sample);
-  program_();
+  network_();
+  (skips_planes && decode_labels_ ? decode_labels_ : decode_)();
   const Grid& last = runtime_.grid(last_grid_);
   voxels_ = last.voxels();
   return {last.origin, last.extent};

@@ -9,9 +9,12 @@ class Prediction {
  public:
   struct Form {
     Head head;
-    bool planes = true;    // probabilities or values
-    bool labels = false;   // the likeliest class's index
-    bool trimmed = false;  // worth it where the counted box is less than the grid
+    bool planes = true;            // probabilities or values
+    bool labels = false;           // the likeliest class's index
+    bool trimmed = false;          // worth it where the counted box is less than the grid
+    bool may_skip_planes = false;  // in a run that wants only the labels
+
+    bool operator==(const Form&) const = default;
   };
 
   // The last part of a cut network takes `coarse` as its second input. The weights are the runtime's, unless
@@ -20,7 +23,7 @@ class Prediction {
              const Tensor& weights = {});
 
   // Returns the part of the sample's grid that the results cover. It includes the counted box.
-  Box run(const Sample& sample);
+  Box run(const Sample& sample, bool skips_planes = false);
 
   // Results of the last run, for the host to read until the next call.
   std::span<const float> plane(int channel) {
@@ -34,7 +37,9 @@ class Prediction {
   Runtime& runtime_;
   Tensor planes_;
   Tensor labels_;
-  Program program_;
+  Program network_;
+  Program decode_;
+  Program decode_labels_;
   GridId last_grid_{};
   int64_t voxels_ = 0;
   std::vector<float> downloaded_;

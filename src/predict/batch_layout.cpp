@@ -50,7 +50,7 @@ class Planner {
       if (!file.is_pending()) continue;
       shapes_[file.shape] += file.volumes;
       volumes_ += file.volumes;
-      resamples_ |= is_resampled(file.shape);
+      (is_resampled(file.shape) ? resamples_ : keeps_grids_) = true;
       for (const Model& model : request.models) {
         const AxisFlags against = axes_against(file.directions, model.config->data.direction);
         std::ranges::transform(mirrored_, against, mirrored_.begin(), std::logical_or());
@@ -103,10 +103,13 @@ class Planner {
   }
 
   Prediction::Form form(bool trimmed) const {
-    // Averaged or resampled labels come from the averaged or resampled probabilities.
-    const bool averages = request_.views() > 1 || resamples_;
-    return {request_.models.front().config->head(), request_.needs.planes || averages,
-            request_.needs.labels && !averages, trimmed};
+    // Averaged or resampled labels come from the averaged or resampled probabilities. The batch's other files
+    // do not wait for those.
+    const TileNeeds& needs = request_.needs;
+    const bool averages = request_.views() > 1;
+    const bool labels = needs.labels && !averages && keeps_grids_;
+    return {request_.models.front().config->head(), needs.planes || averages || resamples_, labels, trimmed,
+            labels && resamples_ && !needs.planes};
   }
 
   // Each thread holds a few chunks on their way in and out, and a piece that it surveys.
@@ -310,6 +313,7 @@ class Planner {
   std::map<FileShape, int64_t> shapes_;  // and how many volumes have each
   double volumes_ = 0;
   bool resamples_ = false;               // whether any model sees any file on another grid
+  bool keeps_grids_ = false;             // whether all of them see any file on its own
   AxisFlags mirrored_ = request_.flips;  // the axes along which any tile is mirrored
 };
 

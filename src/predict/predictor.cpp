@@ -258,15 +258,14 @@ void Predictor::add_view(size_t model, double share, const Tile& tile, const Cel
   Executor::Member& member = executor->members[model];
   member.runtime.backend().adopt_thread();
   Prediction& prediction = member.programs.last_for(tile, coarse);
-  const Box computed = prediction.run(member.feeder.sample(result.block, {}, tile));
+  const Box computed = prediction.run(member.feeder.sample(result.block, {}, tile), !planes.first);
   const Box kept = within(tile.kept, computed);
-  if (layout_.form.labels) {
+  if (layout_.form.labels && !result.labels.empty()) {
     paste(prediction.labels().data(), computed.extent, kept, mirrored, result.labels.data(), kept.extent,
           [](float index, int16_t& label) { label = static_cast<int16_t>(index); });
   }
   const Scaling& units = models_[model].normalization.target;
-
-  for (int c = 0; layout_.form.planes && c < models_[model].outputs; ++c) {
+  for (int c = 0; planes.first && c < models_[model].outputs; ++c) {
     const double scale = share * units.scale_of(c) / result.units.scale_of(c);
     const double offset = share * result.units.apply(c, units.undo(c, 0));
     const auto paste_plane = [&](const auto& combine) {
@@ -292,7 +291,7 @@ std::vector<uint8_t> Predictor::add_models(Members members, double share, const 
   const auto [z, y, x] = result.box.origin;
   const Destination planes =
       whole_planes ? Destination{whole_planes + math::flat_index(volume.extent, z, y, x), volume.extent}
-                   : Destination{result.planes.data(), result.box.extent};
+                   : Destination{result.planes.empty() ? nullptr : result.planes.data(), result.box.extent};
   std::vector<uint8_t> mask;
   auto next_coarse = coarse.begin() + static_cast<ptrdiff_t>(first * mirrorings_.size());
   for (size_t m = first; m < first + count; ++m) {
@@ -340,6 +339,11 @@ std::vector<uint8_t> Predictor::add_resampled_models(Members members, double sha
   return mask_on_file_grid(models_.front(), volume, scalings.front(), result.box);
 }
 
+bool Predictor::resamples(const Volume& volume) const {
+  return std::ranges::any_of(
+      models_, [&](const Model& model) { return resampling_for(model, file_grid_of(volume)).changes(); });
+}
+
 // Whether the planes of a tile that is not resampled are wanted just as the network gives them.
 bool Predictor::are_final(const Volume& volume, const TileResult& result) const {
   const bool has_labels = needs_.labels ? layout_.form.labels : layout_.form.head == Head::linear;
@@ -350,11 +354,11 @@ bool Predictor::are_final(const Volume& volume, const TileResult& result) const 
 std::vector<uint8_t> Predictor::average(Members members, const Volume& volume,
                                         std::span<const Scaling> scalings, const CoarseResults& coarse,
                                         TileResult& result, float* whole_planes) {
-  const bool is_resampled = std::ranges::any_of(
-      models_, [&](const Model& model) { return resampling_for(model, file_grid_of(volume)).changes(); });
+  const bool is_resampled = resamples(volume);
   if (is_resampled || !are_final(volume, result)) whole_planes = nullptr;
   const int64_t values = voxel_count(result.box.extent) * models_.front().outputs;
-  resize_afresh(result.planes, layout_.form.planes && !whole_planes ? values : 0);
+  const bool has_planes = layout_.form.planes && (is_resampled || !layout_.form.may_skip_planes);
+  resize_afresh(result.planes, has_planes && !whole_planes ? values : 0);
   const double share = 1 / static_cast<double>(members.count * mirrorings_.size());
   return is_resampled ? add_resampled_models(members, share, volume, scalings, coarse, result)
                       : add_models(members, share, volume, scalings, coarse, result, whole_planes);
@@ -392,7 +396,8 @@ void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings,
   if (decodes_members_) return decode_members(volume, scalings, coarse, result);
   const std::vector<uint8_t> mask =
       average({0, models_.size()}, volume, scalings, coarse, result, whole_planes);
-  if (needs_.labels && !layout_.form.labels) label_likeliest(result.planes, result.labels);
+  if (needs_.labels && (!layout_.form.labels || resamples(volume)))
+    label_likeliest(result.planes, result.labels);
   blank_outside(mask, result.planes, NAN);
   blank_outside(mask, result.labels, kNoLabel);
 }

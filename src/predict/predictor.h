@@ -82,7 +82,7 @@ class Predictor {
  private:
   // The place of a box's first voxel in an array of that extent.
   struct Destination {
-    float* first;
+    float* first;  // null if no planes are wanted
     Extent extent;
   };
 
@@ -93,6 +93,7 @@ class Predictor {
   };
 
   std::shared_ptr<Executor> take_executor();
+  bool resamples(const Volume& volume) const;
   bool are_final(const Volume& volume, const TileResult& result) const;
   AxisFlags mirrored_axes(size_t model, const Volume& volume, const AxisFlags& flips) const;
   std::function<void(const Box&, Block&)> reader_of(size_t model, const Volume& volume,

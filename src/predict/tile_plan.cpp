@@ -15,9 +15,7 @@ bool has_room(const ModelLayout& compiled, const ModelLayout& wanted) {
 // Whether the executors of one layout can run the tiles of another.
 bool can_serve(const BatchLayout& compiled, const BatchLayout& wanted) {
   const auto kind = [](const BatchLayout& layout) {
-    const auto& [head, planes, labels, trimmed] = layout.form;
-    return std::tuple(layout.workers.count, layout.workers.executors, layout.workers.threads, head, planes,
-                      labels, trimmed);
+    return std::tuple(layout.workers.count, layout.workers.executors, layout.workers.threads, layout.form);
   };
   return kind(compiled) == kind(wanted) && std::ranges::equal(compiled.models, wanted.models, has_room);
 }

@@ -207,8 +207,13 @@ std::string_view difference_between(const Benchmark& a, const Benchmark& b) {
 void require_comparable(const SweepPlan& plan, std::span<const Benchmark> benchmarks) {
   // The first setting that differs from the first of all usually does so in one key, which is the cause.
   for (size_t i = 1; i < benchmarks.size(); ++i) {
-    const std::string_view difference = difference_between(benchmarks.front(), benchmarks[i]);
+    std::string_view difference = difference_between(benchmarks.front(), benchmarks[i]);
     if (difference.empty()) continue;
+    if (plan.settings[i].config.data.longest_lag() != plan.settings.front().config.data.longest_lag()) {
+      difference =
+          "from different time steps, as a longer history starts later. Histories compare if they reach "
+          "equally far back";
+    }
     std::vector<std::string> first = plan.settings.front().values;
     std::vector<std::string> other = plan.settings[i].values;
     for (size_t k = 0; k < first.size(); ++k) {

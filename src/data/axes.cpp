@@ -239,7 +239,7 @@ std::vector<Axes> companion_axes(const storage::ArraySource& dataset, const std:
     if (shared == named.letters) return {named};
   }
   const Axes order = given.empty() ? Axes{input.letters, "the input's order"} : Axes{given, "data.axes"};
-  if (order.letters.find('n') != std::string::npos) {
+  if (order.letters.find('n') != std::string::npos || given.find('t') != std::string::npos) {
     if (std::vector<Axes> ways = ways_beside_samples(order, dataset); !ways.empty()) return ways;
   }
   const std::optional<Axes> inherited = fitted(order, dataset);

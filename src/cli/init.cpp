@@ -30,12 +30,12 @@ void add_init(Command& program) {
         help);
   };
   add_key("input", "DATASET",
-          "The input, such as t1 or '{case}_t1', where its name does not tell; repeatable");
+          "The input, such as t1, '{case}_t1' or '*/raw', where its name does not tell; repeatable");
   add_key("target", "DATASET",
           "What to predict, such as facies, '{case}_seg' or a folder of labels; repeatable");
   add_key("mask", "DATASET", "Says which voxels exist; '' for none");
   add_key("task", "TASK", "classify or regress (default: from the target's values)");
-  add_key("axes", "ORDER", "The input's axes, such as zyxc");
+  add_key("axes", "ORDER", "The input's axes, such as zyxc or ntyxc");
   add_key("validation", "PATH", "Files to validate on; repeatable (default: val/, else a fifth is held out)");
   add_overrides(command, options->request.overrides);
   add_overwrite_flag(command, options->request.overwrite);

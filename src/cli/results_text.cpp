@@ -55,6 +55,34 @@ std::string rollout_table(std::span<const LeadScores> rollout) {
   return "\n" + format_table(rows);
 }
 
+std::string frames_of(const InspectedDataset& dataset) {
+  if (dataset.samples == 0) return dataset.steps > 0 ? count_of(dataset.steps, "volume") + " with " : "";
+  return count_of(dataset.samples, "sample") +
+         (dataset.steps > 0 ? " of " + count_of(dataset.steps, "time step") : "") + " with ";
+}
+
+// A dataset that each sample's group has is shown once, as the first group has it.
+struct ShownDataset {
+  const InspectedDataset* first;
+  size_t groups = 0;
+  size_t of_other_shapes = 0;
+};
+
+std::vector<ShownDataset> shown_datasets(const Inspection& inspection) {
+  std::vector<ShownDataset> shown;
+  std::map<std::pair<std::string, bool>, size_t> places;  // those that cannot be read are kept apart
+  for (const InspectedDataset& dataset : inspection.datasets) {
+    const size_t place =
+        dataset.pattern.empty()
+            ? shown.size()
+            : places.try_emplace({dataset.pattern, dataset.problem.empty()}, shown.size()).first->second;
+    if (place == shown.size()) shown.push_back({&dataset});
+    ++shown[place].groups;
+    if (dataset.stored_shape != shown[place].first->stored_shape) ++shown[place].of_other_shapes;
+  }
+  return shown;
+}
+
 std::string roofs_line(const Roofs& roofs) {
   return fmt::format(
       "\nroofs, as just measured: {:.0f} GFLOP/s of fp32, and {:.0f} GB/s from memory, which caches can "
@@ -111,21 +139,28 @@ std::string as_text(const PredictedFiles& batch) {
 
 std::string as_text(const Inspection& inspection) {
   std::string text = inspection.datasets.empty() ? "The file has no datasets.\n" : "";
-  for (const InspectedDataset& dataset : inspection.datasets) {
+  for (const ShownDataset& shown : shown_datasets(inspection)) {
+    const InspectedDataset& dataset = *shown.first;
     const auto line = [&](std::string_view heading, const std::string& words) {
       if (!words.empty()) text += fmt::format("  {:<10}{}\n", heading, words);
     };
-    text += dataset.name + "\n";
+    text += (shown.groups > 1 ? dataset.pattern : dataset.name) + "\n";
+    if (shown.groups > 1) {
+      line("found in",
+           fmt::format(
+               "{} groups{}; this is {}", shown.groups,
+               shown.of_other_shapes > 0 ? fmt::format(", {} with other shapes", shown.of_other_shapes) : "",
+               dataset.name));
+    }
     if (!dataset.type.empty())
       line("stored", fmt::format("{} of {}; {}", storage::describe(dataset.stored_shape), dataset.type,
                                  dataset.storage));
     line("unpacked", dataset.packing);
     line("no volume", dataset.problem);
     if (const auto [channels, z, y, x] = dataset.shape; dataset.problem.empty()) {
-      line("read as", fmt::format("{}{} of {}; axes {}, from {}",
-                                  dataset.frames > 0 ? count_of(dataset.frames, "volume") + " with " : "",
-                                  count_of(channels, "channel"), describe({z, y, x}), dataset.axes,
-                                  dataset.axes_source));
+      line("read as",
+           fmt::format("{}{} of {}; axes {}, from {}", frames_of(dataset), count_of(channels, "channel"),
+                       describe({z, y, x}), dataset.axes, dataset.axes_source));
     }
     if (dataset.spacing) line("spacing", fmt::format("{:.6g} um", fmt::join(*dataset.spacing, " x ")));
     if (!dataset.spacing && dataset.is_uncalibrated)
@@ -144,6 +179,12 @@ std::string as_text(const Inspection& inspection) {
       labels.push_back(std::to_string(label));
     line("distinct", list_some(labels));
   }
+  if (!inspection.groups.empty())
+    text += fmt::format("Its {} groups look like samples: {}.\n", inspection.groups.size(),
+                        list_some(inspection.groups));
+  if (!inspection.found_axes.empty())
+    text += fmt::format("It is read like this with data.axes = \"{}\", which `init` writes.\n",
+                        inspection.found_axes);
   if (!inspection.others.empty())
     text += fmt::format("The file also has {}.\n", list_some(inspection.others));
   return text;

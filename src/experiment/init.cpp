@@ -32,7 +32,7 @@ Findings examine_with_advice(const DataLayout& layout, const Log& log) {
       refuse("{}\nThe classes and the channels are those of {}; correct it, or the files", message,
              layout.dataset_json.string());
     if (!mentions("data.axes")) throw;
-    refuse("{}\ninit takes data.axes as `axes`, such as `axes` zyxc or `axes` tzyx", message);
+    refuse("{}\ninit takes data.axes as `axes`, such as `axes` zyxc, `axes` tzyx or `axes` ntyx", message);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "experiment/init_findings.h"
 
+#include <deque>
+#include <mutex>
 #include <utility>
 
 #include "base/error.h"
@@ -11,11 +13,38 @@
 #include "data/pairing.h"
 #include "data/spacing.h"
 #include "data/tiles.h"
+#include "experiment/init_scalars.h"
 #include "experiment/init_target.h"
 #include "inputs/inputs.h"
 
 namespace ag {
 namespace {
+
+// A process may have only so many files open, but one that has thousands of volumes is not opened for each.
+class RecentFiles {
+ public:
+  std::shared_ptr<const VolumeFile> open(const std::filesystem::path& path, const Reading& reading) {
+    constexpr size_t kMostKept = 8;
+    {
+      const std::lock_guard lock(mutex_);
+      for (const auto& [name, file] : files_) {
+        if (name == path) return file;
+      }
+    }
+    auto file = std::make_shared<const VolumeFile>(path, reading);
+    const std::lock_guard lock(mutex_);
+    if (file->has_frames()) files_.emplace_front(path, file);
+    if (files_.size() > kMostKept) files_.pop_back();
+    return file;
+  }
+
+  // For when the config has changed.
+  void close() { files_.clear(); }
+
+ private:
+  std::mutex mutex_;
+  std::deque<std::pair<std::filesystem::path, std::shared_ptr<const VolumeFile>>> files_;
+};
 
 class Examiner {
  public:
@@ -32,12 +61,21 @@ class Examiner {
       data_.axes = *axes;
       evidence = look_at_values();
     }
+    const std::optional<DecadeSpan> decades =
+        may_take_logarithm(given_loss) ? span_of_decades(volumes_, data_, budget()) : std::nullopt;
+    recent_.close();
     config_.train.loss = given_loss;
     data_.target_transform = given_transform;
     settle_target(config_, evidence);
+    recent_.close();
     if (config_.head() != Head::linear) sample();
     if (config_.head() == Head::softmax) settle_classes();
     settle_validation();
+    if (data_.task == Task::regress) {
+      if (!given("data.scalars")) settle_scalars();
+      if (decades) data_.target_transform = TargetTransform::log;
+      found_.decades = decades;
+    }
     for (const std::string& note : first_notes(pairing_notes_)) log_.note(note);
     found_.spacing = median_spacing(train(), &Volume::stored_spacing);
     if (!data_.normalize) data_.normalize = Normalize::robust;
@@ -74,9 +112,17 @@ class Examiner {
     if (!problem_of_first_file().empty()) found_.unfit_mask = std::exchange(data_.mask, "");
   }
 
-  // Files are opened again whenever they are read, since a process may have only so many open.
+  // A file may have millions of volumes. Those that are kept still have more values than are read.
+  int stride_of_samples(const VolumeFile& file) const {
+    constexpr int64_t kEnoughVolumes = 10'000;
+    const int64_t enough = std::max(kEnoughVolumes, 2 * budget() / voxel_count(file.extent()) + 1);
+    return file.samples() > 1 && data_.lead > 0
+               ? static_cast<int>(std::max<int64_t>(file.volumes() / enough, 1))
+               : 1;
+  }
+
   void open(const std::filesystem::path& path) {
-    const auto open_file = [this, path] { return std::make_shared<const VolumeFile>(path, reading_); };
+    const auto open_file = [this, path] { return recent_.open(path, reading_); };
     const auto file = open_file();
     if (volumes_.empty()) {
       first_file_ = path.string();
@@ -85,6 +131,8 @@ class Examiner {
       found_.axes = file->first_input().axes().letters;
       found_.axes_source = file->first_input().axes().source;
       found_.smallest = file->extent();
+      found_.samples = file->samples();
+      found_.steps = file->steps();
       const storage::Packing& packing = file->targets().front().packing();
       stores_integers_ = packing.number < storage::Number::float16 && packing.scale == 1 &&
                          packing.offset == std::trunc(packing.offset);
@@ -95,11 +143,16 @@ class Examiner {
     std::ranges::copy(file->pairing_notes(), std::back_inserter(pairing_notes_));
     found_.smallest = clipped(found_.smallest, file->extent());
     found_.largest = enclosing(std::array{found_.largest, file->extent()});
-    for (int frame = 0; frame < file->volumes(); ++frame)
-      volumes_.emplace_back(volume_of(file, frame, data_)).open = open_file;
+    const int stride = stride_of_samples(*file);
+    for (int frame = 0; frame < file->volumes(); ++frame) {
+      const int sample = file->frame_of(frame).sample;
+      if (sample % stride == 0 || sample + 1 == file->samples())
+        volumes_.emplace_back(volume_of(file, frame, data_)).open = open_file;
+    }
   }
 
   void open_all() {
+    recent_.close();
     volumes_.clear();
     pairing_notes_.clear();
     reading_.inputs = 0;
@@ -122,6 +175,7 @@ class Examiner {
     if (!data_.mask.empty() && !given("data.mask") &&
         !(found_.sample.values.low < found_.sample.values.high)) {
       found_.unfit_mask = std::exchange(data_.mask, "");
+      recent_.close();
       sample();
     }
     if (found_.sample.is_complete && found_.sample.counted == 0) {
@@ -170,6 +224,22 @@ class Examiner {
     resolve_classes(trial, labels(), target_place());
     for (const auto& [label, place] : found_.sample.label_places) class_index(label, trial.classes, place);
     data_.classes = trial.classes;
+    recent_.close();
+  }
+
+  // The extremes rule out most targets, without another pass.
+  bool may_take_logarithm(LossKind loss) const {
+    const Moments& values = found_.sample.values;
+    return !given("data.target_transform") && loss != LossKind::relative_l2 && values.low > 0 &&
+           values.high >= 100 * values.low;
+  }
+
+  void settle_scalars() {
+    if (data_.normalize && scales_each_volume(*data_.normalize)) return;
+    FoundScalars scalars = find_scalars(layout_, reading_);
+    data_.scalars = std::move(scalars.parameters);
+    found_.inputs += static_cast<int>(data_.scalars.size());
+    found_.possible_scalars = std::move(scalars.others);
   }
 
   // Nothing is held out of data that is too small for it, or that has all of its targets on one side.
@@ -204,6 +274,7 @@ class Examiner {
   DataConfig& data_ = config_.data;
   storage::BlockCache cache_{size_t{256} << 20U};
   Reading reading_{config_, cache_, true};
+  RecentFiles recent_;
   std::vector<Volume> volumes_;  // those to train on first
   size_t training_volumes_ = 0;
   std::string first_file_;

@@ -1,6 +1,7 @@
 // Opens and samples the data, to settle what the names do not tell.
 #pragma once
 
+#include "experiment/init_decades.h"
 #include "experiment/init_layout.h"
 #include "experiment/init_sample.h"
 
@@ -18,6 +19,10 @@ struct Findings {
   std::optional<Spacing> spacing;  // the files'
   std::string held_out;            // what validation_fraction takes, in words
   std::string unfit_mask;          // a dataset that has a mask's name but cannot be one
+  int samples = 0;                 // in the first file, or 0 without that axis, and likewise
+  int steps = 0;
+  std::vector<std::string> possible_scalars;
+  std::optional<DecadeSpan> decades;  // if that is why the logarithm is taken
   TargetSample sample;
 };
 

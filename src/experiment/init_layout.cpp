@@ -11,20 +11,15 @@
 #include "experiment/init_cases.h"
 #include "experiment/init_dataset_json.h"
 #include "inputs/inputs.h"
+#include "inputs/usual_datasets.h"
 
 namespace ag {
 namespace {
 
 namespace fs = std::filesystem;
 
-// The likeliest first.
-using UsualNames = std::vector<std::string>;
 const UsualNames kTrainFolders{"train", "training"};
 const UsualNames kValidationFolders{"validation", "val", "valid"};
-const UsualNames kInputNames{"raw", "image", "images", "img", "input", "inputs", "volume", "data"};
-const UsualNames kTargetNames{"label",        "labels",      "target", "targets", "segmentation", "seg",
-                              "ground_truth", "groundtruth", "gt",     "truth",   "annotation"};
-const UsualNames kMaskNames{"active", "actnum", "valid", "mask"};
 
 std::optional<fs::path> subfolder_named(const fs::path& folder, const UsualNames& names) {
   for (const std::string& name : names) {
@@ -59,18 +54,6 @@ void sort_arguments(std::span<const std::string> arguments, DataConfig& data, bo
   }
 }
 
-// In any group, and in either case. Empty unless one alone has the likeliest name that occurs.
-std::string dataset_named(std::span<const std::string> datasets, const UsualNames& names) {
-  for (const std::string& name : names) {
-    std::vector<std::string> found;
-    std::ranges::copy_if(datasets, std::back_inserter(found), [&](const std::string& dataset) {
-      return lower_case(dataset.substr(dataset.rfind('/') + 1)) == name;
-    });
-    if (!found.empty()) return found.size() == 1 ? found.front() : "";
-  }
-  return {};
-}
-
 // Those that an OME-Zarr keeps with its image.
 std::vector<std::string> label_images_of(const storage::Container& file) {
   std::vector<std::string> names = file.holds_one_image() ? file.names() : std::vector<std::string>();
@@ -100,7 +83,7 @@ std::string find_cases(DataLayout& layout) {
       data.target.size() == 1 && fs::is_directory(typed, ignored) && !is_one_volume(typed);
   if (data.lead > 0 || (!typed.empty() && !is_label_folder)) return {};
   const std::optional<CaseRoles> roles = find_case_roles(data.train, typed);
-  if (!roles) return {};
+  if (!roles || (roles->labels.empty() && speaks_of_time(layout.settings.config))) return {};
   const auto file = open_container(roles->image_example);
   if (is_label_folder
           ? file->has(typed)
@@ -153,16 +136,17 @@ void shorten(std::vector<PathSpec>& specs, std::vector<fs::path> files, const Da
 // Hands out the volumes of one file, each to one key.
 class DatasetChooser {
  public:
-  DatasetChooser(const fs::path& path, ConfigRequest& settings, std::string labels_beside)
-      : file_(open_container(path)),
+  DatasetChooser(const storage::Container& file, ConfigRequest& settings, std::string labels_beside)
+      : file_(&file),
         labels_beside_(std::move(labels_beside)),
         settings_(settings),
         data_(settings.config.data),
         all_(file_->names()),
         left_(candidate_datasets(*file_)) {
-    if (file_->is_own_output())
-      refuse("{} is a model or a prediction, and not data to train on", path.string());
-    if (left_.empty()) refuse("{}: it has no dataset of numbers that could be a volume", path.string());
+    if (left_.empty())
+      refuse("{}: it has no dataset of numbers that could be a volume", file.path().string());
+    for (std::vector<std::string>* list : {&all_, &left_})
+      std::erase_if(*list, [](const std::string& name) { return name.starts_with("boundary_conditions/"); });
     if (given("data.input")) take(data_.input);
     if (file_->holds_one_image() || has_case(data_.input.front())) left_.clear();
     if (given("data.target")) take(data_.target);
@@ -229,7 +213,7 @@ class DatasetChooser {
     refuse("{} has {}, and nothing says what is {}", file_->path().string(), list_some(volumes), question);
   }
 
-  std::unique_ptr<const storage::Container> file_;
+  const storage::Container* file_;
   std::string labels_beside_;
   const ConfigRequest& settings_;
   DataConfig& data_;
@@ -262,7 +246,13 @@ DataLayout guess_layout(std::span<const std::string> arguments, ConfigRequest se
   const std::vector<fs::path> files = find_files(data.train, first_look, "FILE");
   const auto first =
       std::ranges::find_if(files, [](const fs::path& file) { return !files_at(file).empty(); });
-  DatasetChooser chooser(first == files.end() ? files.front() : *first, layout.settings, labels_beside);
+  std::vector<std::string> typed = given.contains("data.input") ? data.input : std::vector<std::string>();
+  if (given.contains("data.target")) std::ranges::copy(data.target, std::back_inserter(typed));
+  const FoldedFile file(open_container(first == files.end() ? files.front() : *first), typed);
+  if (file.is_own_output())
+    refuse("{} is a model or a prediction, and not data to train on", file.path().string());
+  layout.simulation = take_simulation(file, !labels_beside.empty(), layout.settings, log);
+  DatasetChooser chooser(file, layout.settings, labels_beside);
   chooser.choose();
   std::ranges::copy(chooser.left(), std::back_inserter(layout.unused));
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/reader.h"
+#include "experiment/init_simulation.h"
 
 namespace ag {
 
@@ -11,6 +12,7 @@ struct DataLayout {
   std::vector<std::filesystem::path> validation;
   std::vector<std::string> unused;     // the first file's other volumes, or the other files of each case
   std::filesystem::path dataset_json;  // if one has described the data
+  SimulationChoices simulation;
 };
 
 // Refuses, with the choices, where a guess would not be safe.

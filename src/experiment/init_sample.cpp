@@ -20,7 +20,9 @@ std::vector<Volume> boxes_within(std::span<const Volume> volumes, int64_t most_v
   const int64_t each = kBoxes / chosen;
   std::vector<Volume> boxes;
   for (int64_t i = 0; i < chosen; ++i) {
-    const Volume& volume = volumes[i * std::ssize(volumes) / chosen];
+    // Even strides through trajectories could meet the same step of each.
+    const int64_t offset = volumes.back().sample > 0 ? i * (std::ssize(volumes) / chosen) / chosen : 0;
+    const Volume& volume = volumes[i * std::ssize(volumes) / chosen + offset];
     Box box{.extent = clipped(patch_within({&volume.extent, 1}, std::max<int64_t>(most_voxels / kBoxes, 1)),
                               volume.extent)};
     for (int64_t j = 0; j < (box.extent == volume.extent ? 1 : each); ++j) {

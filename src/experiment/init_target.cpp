@@ -6,26 +6,12 @@
 #include "base/limits.h"
 #include "data/labels.h"
 #include "experiment/init_markers.h"
+#include "experiment/init_question.h"
 #include "inputs/many_classes.h"
 #include "inputs/numbered_objects.h"
 
 namespace ag {
 namespace {
-
-struct Answer {
-  std::string options;
-  std::string_view when;
-};
-
-[[noreturn]] void ask(const Log& log, const std::string& place, std::string_view finding,
-                      std::span<const Answer> answers) {
-  size_t width = 0;
-  for (const Answer& answer : answers) width = std::max(width, log.spell(answer.options).size());
-  std::string lines;
-  for (const Answer& answer : answers)
-    lines += fmt::format("\n  {:{}}  {}", log.spell(answer.options), width, answer.when);
-  refuse("{}: {}, which could mean several things. Pass one of:{}", place, finding, lines);
-}
 
 Answer as_quantity() { return {"`task` regress", "if they are a quantity"}; }
 
@@ -83,6 +69,7 @@ class TargetReader {
       : config_(config), data_(config.data), evidence_(evidence), census_(evidence.census.all) {}
 
   void settle() {
+    if (data_.takes_logarithm() && !given("data.task")) data_.task = Task::regress;
     if (given("train.loss") && !given("data.task"))
       data_.task = config_.head() == Head::linear ? Task::regress : Task::classify;
     if (data_.task == Task::classify && !must_classify() && !are_labels()) data_.task = Task::regress;
@@ -102,10 +89,13 @@ class TargetReader {
  private:
   bool given(const std::string& key) const { return evidence_.given->contains(key); }
 
+  // With fractions, no transform at all only turns down the logarithm.
   bool must_classify() const {
-    return std::ranges::any_of(std::array{"data.task", "data.classes", "data.background", "data.ignore_label",
-                                          "data.target_transform", "train.loss"},
-                               [&](const char* key) { return given(key); });
+    return (given("data.target_transform") &&
+            (data_.target_transform != TargetTransform::none || census_.between == 0)) ||
+           std::ranges::any_of(
+               std::array{"data.task", "data.classes", "data.background", "data.ignore_label", "train.loss"},
+               [&](const char* key) { return given(key); });
   }
 
   // That of the first file that shows the finding best.

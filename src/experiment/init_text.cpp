@@ -40,6 +40,11 @@ class ConfigDraft {
   std::set<std::string> shown_;
 };
 
+std::vector<std::string> as_toml_strings(std::vector<std::string> names) {
+  for (std::string& name : names) name = toml_string(name);
+  return names;
+}
+
 void draft_files(ConfigDraft& draft, const DataLayout& layout, const Findings& found) {
   const char* noun = has_case(found.config.data.input.front()) ? "case" : "file";
   draft.show("data.train", count_of(layout.train.size(), noun) + ". Paths are relative to this config.");
@@ -58,20 +63,34 @@ void draft_files(ConfigDraft& draft, const DataLayout& layout, const Findings& f
   }
 }
 
+std::string axes_comment(const DataLayout& layout, const Findings& found) {
+  const std::string& evidence = layout.simulation.axes_evidence;
+  if (found.samples == 0 && evidence.empty())
+    return "The order of the input's axes: c is channels, and t is time or samples.";
+  std::vector<std::string> counts;
+  if (found.samples > 0) counts.push_back(count_of(found.samples, "sample"));
+  if (found.steps > 0) counts.push_back(count_of(found.steps, "time step"));
+  return fmt::format(
+      "The order of the input's axes{}: n is samples, t is time, and c is channels.\n"
+      "The grid's axes are called z, y and x as they are stored, with x last. The first file has {}.",
+      evidence.empty() ? "" : ", from " + evidence, fmt::join(counts, " of "));
+}
+
 void draft_datasets(ConfigDraft& draft, const DataLayout& layout, const Findings& found) {
   const DataConfig& data = found.config.data;
-  std::vector<std::string> unused;
-  unused.reserve(layout.unused.size());
-  for (const std::string& name : layout.unused) unused.push_back(toml_string(name));
+  const std::vector<std::string> unused = as_toml_strings(layout.unused);
   draft.show(
       "data.input",
-      fmt::format("{} on {}{} voxels. {}{}", count_of(found.inputs, "channel"), describe(found.smallest),
-                  found.smallest == found.largest ? "" : " to " + describe(found.largest),
-                  has_case(data.input.front())
-                      ? "Files in this list are stacked as channels.\n{case} is a case's name, and a file "
-                        "without an extension may be of any format."
-                      : "Datasets in this list are stacked as channels.",
-                  unused.empty() ? "" : "\nNot used: " + list_some(unused) + "."));
+      fmt::format(
+          "{} on {}{} voxels. {}{}", count_of(found.inputs, "channel"), describe(found.smallest),
+          found.smallest == found.largest ? "" : " to " + describe(found.largest),
+          has_case(data.input.front())
+              ? "Files in this list are stacked as channels.\n{case} is a case's name, and a file "
+                "without an extension may be of any format."
+          : data.input.front().find('*') != std::string::npos
+              ? "Datasets in this list are stacked as channels.\nThe star stands for each sample's group."
+              : "Datasets in this list are stacked as channels.",
+          unused.empty() ? "" : "\nNot used: " + list_some(unused) + "."));
   if (has_case(data.input.front()) && found.inputs == 1)
     draft.suggest("data.channel_names",
                   "If the scans are CT, say so, to keep one scale for all:", R"(["CT"])");
@@ -88,8 +107,7 @@ void draft_datasets(ConfigDraft& draft, const DataLayout& layout, const Findings
     draft.show("data.mask", "A voxel exists where this is over 0.5. predict needs it too.");
   draft.suggest("data.mask", "If some voxels do not exist, a dataset that is over 0.5 where they do:",
                 toml_string(found.unfit_mask.empty() ? "active" : found.unfit_mask));
-  if (!data.axes.empty())
-    draft.show("data.axes", "The order of the input's axes: c is channels, and t is time or samples.");
+  if (!data.axes.empty()) draft.show("data.axes", axes_comment(layout, found));
   draft.suggest("data.axes",
                 fmt::format("The input's axes are taken from {}. c is channels, and t is time or samples.",
                             found.axes_source),
@@ -150,6 +168,55 @@ void draft_transform(ConfigDraft& draft, const DataConfig& data) {
     draft.show("data.background", "The id of the voxels that are no object.");
 }
 
+void draft_forecast(ConfigDraft& draft, const DataLayout& layout, const Findings& found) {
+  const Config& config = found.config;
+  const int lead = config.data.lead;
+  if (layout.simulation.sets_lead) {
+    draft.show(
+        "data.lead",
+        "No dataset is named as a target, so this is a forecast. It looks this many time steps ahead.\n"
+        "To predict one field from others at the same time, name them, and leave this out.");
+  }
+  if (lead == 0) return;
+  if (found.steps > 2 * int64_t{lead}) {
+    draft.suggest("data.history",
+                  "Earlier steps show which way the fields are moving. To give the model one more:",
+                  fmt::format("[0, {}]", lead));
+  }
+  if (config.data.task == Task::regress && !config.train.unroll &&
+      found.steps > 4 * int64_t{lead} + config.data.longest_lag())
+    draft.suggest("train.unroll", "If rollouts drift, to train through several forecasts in a row:", "4");
+}
+
+void draft_simulation(ConfigDraft& draft, const DataLayout& layout, const Findings& found) {
+  const std::vector<std::string> others = as_toml_strings(found.possible_scalars);
+  if (!found.config.data.scalars.empty() && !layout.settings.given.contains("data.scalars")) {
+    draft.show(
+        "data.scalars",
+        "Parameters that differ between the samples. Each is an input too." +
+            (others.empty() ? ""
+                            : "\nAdd any of these that is known beforehand: " + list_some(others) + "."));
+  } else if (!others.empty()) {
+    draft.suggest("data.scalars",
+                  "These numbers differ between the samples or steps. To make inputs of those that are known "
+                  "beforehand:",
+                  fmt::format("[{}]", fmt::join(others, ", ")));
+  }
+  if (found.decades) {
+    draft.show("data.target_transform",
+               fmt::format(
+                   "The target is positive and spans decades: 98% of it lies from {:.3g} to {:.3g}. So its "
+                   "logarithm is learnt,\nwhich makes errors relative and predictions positive. Or \"none\".",
+                   found.decades->low, found.decades->high));
+  }
+  if (layout.simulation.sets_boundary) {
+    draft.show("model.boundary", "Along z, y and x, from the file's boundary conditions.");
+  } else if (layout.simulation.is_simulation && found.config.data.task == Task::regress) {
+    draft.suggest("model.boundary",
+                  "If the grid wraps round; or a list, with one for each of z, y and x:", R"("periodic")");
+  }
+}
+
 void draft_training(ConfigDraft& draft, const Config& config) {
   draft.suggest("model.architecture",
                 R"("multigrid" sees far, and is the default. "gcn" is a plain stack of layers.)");
@@ -174,6 +241,8 @@ std::string format_findings(const DataLayout& layout, const Findings& found,
   draft_files(draft, layout, found);
   draft_datasets(draft, layout, found);
   draft_transform(draft, found.config.data);
+  draft_forecast(draft, layout, found);
+  draft_simulation(draft, layout, found);
   if (found.config.head() == Head::softmax) draft_classes(draft, found);
   draft_training(draft, found.config);
   return "# Written by `anisogrid init`. docs/config.md has every key.\n\n" + draft.text();

@@ -10,6 +10,7 @@
 #include "data/dataset_lookup.h"
 #include "data/formats.h"
 #include "inputs/inputs.h"
+#include "inputs/simulation_layout.h"
 
 namespace ag {
 namespace {
@@ -111,10 +112,11 @@ ValueSummary summary_of(const storage::ArrayReader& reader) {
   return summary;
 }
 
-// `find` opens it.
+// `find` opens it. `axes` are given for a simulation's field, which may lack some of the others'.
 InspectedDataset inspect_found(std::string title,
                                const std::function<std::shared_ptr<const storage::ArraySource>()>& find,
-                               const DataConfig& data, storage::BlockCache& cache) {
+                               const DataConfig& data, storage::BlockCache& cache,
+                               const std::optional<Axes>& axes = {}) {
   InspectedDataset found{.name = std::move(title)};
   found.problem = input_error_of([&] {
     const auto dataset = find();
@@ -123,11 +125,14 @@ InspectedDataset inspect_found(std::string title,
     found.storage = dataset->describe_storage();
     const storage::ArrayReader reader(dataset, cache);
     found.packing = reader.packing().describe();
-    const Field field(reader, input_axes(*dataset, data.axes, 0));
+    const Field field(reader, axes && axes->letters.size() == dataset->shape().size()
+                                  ? *axes
+                                  : input_axes(*dataset, data.axes, 0));
     found.axes = field.axes().letters;
     found.axes_source = field.axes().source;
     found.shape = {field.channels(), field.extent()[0], field.extent()[1], field.extent()[2]};
-    found.frames = field.samples() > 0 ? field.samples() * std::max(field.steps(), 1) : field.steps();
+    found.samples = field.samples();
+    found.steps = field.steps();
     found.spacing = field.spacing();
     found.is_uncalibrated = std::ranges::any_of(
         dataset->axis_tags().tags, [](const auto& tag) { return tag.step == 1 && tag.unit == "pixel"; });
@@ -137,12 +142,21 @@ InspectedDataset inspect_found(std::string title,
 }
 
 InspectedDataset inspect_one(const storage::Container& file, const std::string& name, const DataConfig& data,
-                             storage::BlockCache& cache) {
+                             storage::BlockCache& cache, const std::optional<Axes>& axes) {
   InspectedDataset found = inspect_found(
-      name.starts_with('/') ? name : "/" + name, [&] { return file.open(name, ""); }, data, cache);
+      name.starts_with('/') ? name : "/" + name, [&] { return file.open(name, ""); }, data, cache, axes);
   const std::string place = file.path().string() + ":" + found.name + ": ";
   if (found.problem.starts_with(place)) found.problem.erase(0, place.size());
   return found;
+}
+
+// Empty unless it is a field whose own names do not tell them.
+std::optional<Axes> axes_in_simulation(const std::optional<SimulationLayout>& simulation,
+                                       const std::string& name) {
+  if (!simulation || simulation->axes.empty()) return {};
+  const auto field = std::ranges::find(simulation->fields, name, &SimulationField::name);
+  if (field == simulation->fields.end()) return {};
+  return Axes{field->axes.letters, simulation->evidence};
 }
 
 // Each file of the case as it is stored. Refuses if they do not go together.
@@ -174,7 +188,8 @@ Inspection inspect(const InspectRequest& request, const Context& context) {
   const ConfigRequest settings =
       parse_request("", "inspect", request.overrides, ConfigUse::bench, context.log);
   const DataConfig& data = settings.config.data;
-  const auto file = open_container(request.file);
+  const FoldedFile folded(open_container(request.file), data.input);
+  const storage::Container* file = &folded.unfolded();
   const auto names_file = [](const std::string& spec) { return !file_pattern_of(spec).empty(); };
   if (request.dataset.empty() && std::ranges::any_of(dataset_specs_of(data), names_file))
     return inspect_case(*file, settings, context.log);
@@ -183,9 +198,16 @@ Inspection inspect(const InspectRequest& request, const Context& context) {
   const std::string only =
       request.dataset.empty() && file->holds_one_image() ? file->names().front() : request.dataset;
   Inspection inspection{.is_single = !only.empty()};
+  const std::optional<SimulationLayout> simulation = find_simulation(folded, data.axes);
   for (const std::string& name : inspection.is_single ? std::vector{only} : file->names()) {
-    inspection.datasets.push_back(inspect_one(*file, name, data, cache));
+    const std::string path = name.substr(name.starts_with('/') ? 1 : 0);
+    const std::string pattern = folded.folded(path);
+    const std::optional<Axes> axes = axes_in_simulation(simulation, pattern);
+    inspection.datasets.push_back(inspect_one(*file, name, data, cache, axes));
+    if (simulation && axes && data.axes.empty()) inspection.found_axes = simulation->axes;
+    if (!inspection.is_single && pattern != path) inspection.datasets.back().pattern = pattern;
   }
+  if (!inspection.is_single) inspection.groups = folded.groups();
   if (!inspection.is_single) return inspection;
   if (request.dataset.empty()) {
     inspection.others = file->names();

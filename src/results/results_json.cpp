@@ -63,7 +63,9 @@ Json json_of(const InspectedDataset& dataset) {
             {"reason", unless_empty(dataset.problem)},
             {"axes", if_volume(dataset.axes)},
             {"axes_from", if_volume(dataset.axes_source)},
-            {"volumes", if_volume(std::max(dataset.frames, 1))},
+            {"volumes", if_volume(int64_t{std::max(dataset.samples, 1)} * std::max(dataset.steps, 1))},
+            {"samples", dataset.samples > 0 ? Json(dataset.samples) : Json()},
+            {"steps", dataset.steps > 0 ? Json(dataset.steps) : Json()},
             {"spacing", or_null(dataset.spacing)},
             {"spacing_um", or_null(dataset.spacing)}};
   if (!dataset.spacing && dataset.is_uncalibrated) json["spacing"] = Spacing{1, 1, 1};
@@ -107,6 +109,8 @@ std::string as_json(const InitResult& result) {
             {"spacing", or_null(result.spacing)},
             {"normalize", name_of(data.normalize.value())},
             {"patch", patch == kWholeVolume ? Json("whole") : or_null(patch)}};
+  if (data.lead > 0) json["lead"] = data.lead;
+  if (!data.scalars.empty()) json["scalars"] = data.scalars;
   if (!data.channel_names.empty()) json["channel_names"] = data.channel_names;
   for (const auto& [label, name] : data.class_names) json["class_names"][std::to_string(label)] = name;
   for (const auto& [name, labels] : data.regions) json["regions"][name] = labels;
@@ -204,6 +208,8 @@ std::string as_json(const Inspection& inspection) {
   }
   Json json{{"datasets", Json::array()}};
   for (const InspectedDataset& dataset : inspection.datasets) json["datasets"].push_back(json_of(dataset));
+  if (!inspection.groups.empty()) json["groups"] = inspection.groups;
+  if (!inspection.found_axes.empty()) json["found_axes"] = inspection.found_axes;
   return dump(json);
 }
 

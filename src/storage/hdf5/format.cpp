@@ -1,5 +1,6 @@
 #include "storage/hdf5/format.h"
 
+#include "storage/attribute_source.h"
 #include "storage/hdf5/dataset_source.h"
 #include "storage/hdf5/file_sink.h"
 #include "storage/hdf5/input_file.h"
@@ -7,7 +8,7 @@
 namespace ag::storage::hdf5 {
 namespace {
 
-class FileContainer final : public Container {
+class FileContainer final : public Container, public AttributeSource {
  public:
   explicit FileContainer(const std::filesystem::path& path) : file_(path) {}
 
@@ -22,6 +23,14 @@ class FileContainer final : public Container {
 
   std::vector<double> numeric_attribute(const std::string& owner, const std::string& name) const override {
     return file_.attribute(name, owner);
+  }
+
+  std::vector<std::string> attribute_names(const std::string& owner) const override {
+    return file_.attribute_names(owner);
+  }
+
+  std::vector<std::string> attribute_texts(const std::string& owner, const std::string& name) const override {
+    return file_.attribute_texts(name, owner);
   }
 
   // MATLAB keeps the contents of cells under #refs#.

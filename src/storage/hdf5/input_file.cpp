@@ -174,6 +174,25 @@ std::vector<double> InputFile::attribute(const std::string& name, const std::str
   return object.valid() ? numeric_attribute(*object, name).as_doubles() : std::vector<double>();
 }
 
+std::vector<std::string> InputFile::attribute_texts(const std::string& name, const std::string& owner) const {
+  const LibraryLock lock;
+  const Handle object(H5Oopen(**handle_, owner.empty() ? "/" : owner.c_str(), H5P_DEFAULT));
+  return object.valid() ? text_attributes(*object, name) : std::vector<std::string>();
+}
+
+std::vector<std::string> InputFile::attribute_names(const std::string& owner) const {
+  const LibraryLock lock;
+  const Handle object(H5Oopen(**handle_, owner.empty() ? "/" : owner.c_str(), H5P_DEFAULT));
+  std::vector<std::string> names;
+  const auto visit = [](hid_t /*object*/, const char* name, const H5A_info_t* /*info*/,
+                        void* found) -> herr_t {
+    static_cast<std::vector<std::string>*>(found)->emplace_back(name);
+    return 0;
+  };
+  if (object.valid()) H5Aiterate2(*object, H5_INDEX_NAME, H5_ITER_INC, nullptr, visit, &names);
+  return names;
+}
+
 std::optional<std::filesystem::path> find_linked_file(const std::filesystem::path& name,
                                                       const std::filesystem::path& own_file,
                                                       const char* prefix_variable) {

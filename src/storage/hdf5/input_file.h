@@ -26,6 +26,8 @@ class InputFile {
 
   // The same, or of the group or dataset `owner`.
   std::vector<double> attribute(const std::string& name, const std::string& owner = "") const;
+  std::vector<std::string> attribute_texts(const std::string& name, const std::string& owner) const;
+  std::vector<std::string> attribute_names(const std::string& owner) const;
 
  private:
   void refuse_broken_way(const std::string& name, const std::string& place, int links) const;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "storage/attribute_source.h"
 #include "storage/one_image.h"
 #include "storage/zarr/zarr_array.h"
 
@@ -69,7 +70,7 @@ class Listing {
   std::set<fs::path> visited_;
 };
 
-class StoreContainer final : public Container {
+class StoreContainer final : public Container, public AttributeSource {
  public:
   explicit StoreContainer(fs::path path)
       : path_(std::move(path)),
@@ -138,6 +139,21 @@ class StoreContainer final : public Container {
   std::vector<double> numeric_attribute(const std::string& owner, const std::string& name) const override {
     const Node* node = owner.empty() ? &store_->root() : find(owner);
     return node ? numbers_in(member(node->attributes, name)).as_doubles() : std::vector<double>();
+  }
+
+  std::vector<std::string> attribute_names(const std::string& owner) const override {
+    const Node* node = owner.empty() ? &store_->root() : find(owner);
+    std::vector<std::string> names;
+    if (!node || !node->attributes.is_object()) return names;
+    for (const auto& attribute : node->attributes.items()) names.push_back(attribute.key());
+    return names;
+  }
+
+  std::vector<std::string> attribute_texts(const std::string& owner, const std::string& name) const override {
+    const Node* node = owner.empty() ? &store_->root() : find(owner);
+    if (!node) return {};
+    const Json& value = member(node->attributes, name);
+    return value.is_string() ? std::vector{as_text(value)} : as_texts(value);
   }
 
  private:

@@ -15,7 +15,18 @@
 namespace ag {
 
 enum class Activation { none, relu, leaky_relu, gelu, tanh };
-enum class LossKind { cross_entropy, dice, cross_entropy_dice, focal, bce, mse, mae, huber, relative_l2 };
+enum class LossKind {
+  cross_entropy,
+  dice,
+  cross_entropy_dice,
+  focal,
+  bce,
+  mse,
+  mae,
+  huber,
+  relative_l2,
+  poisson
+};
 enum class Optimizer { adamw, adam, sgd, muon };
 enum class Element { fp32, bf16 };
 
@@ -41,9 +52,13 @@ AG_INLINE constexpr LossTraits traits_of(LossKind loss) {
     case LossKind::mae: return {"mae", Head::linear};
     case LossKind::huber: return {"huber", Head::linear};
     case LossKind::relative_l2: return {"relative_l2", Head::linear};
+    case LossKind::poisson: return {"poisson", Head::linear};
   }
   return {};
 }
+
+// Under the Poisson loss, a prediction is the target's mean times the exponential of at most this.
+inline constexpr float kLargestExponent = 20;
 
 AG_INLINE constexpr Head head_of(LossKind loss) { return traits_of(loss).head; }
 

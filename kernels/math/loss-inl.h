@@ -127,7 +127,17 @@ AG_INLINE void class_loss(const Loss& op, Row& logits, Real truth, Io& io) {
   io.add(Loss::terms, weight);
 }
 
-AG_INLINE Term element_term(const Loss& op, Real value, Real truth) {
+// The Poisson deviance. `mean` is the target's, and `truth` is measured from that. Near there, the prediction
+// is the value itself, and the loss its squared error.
+AG_INLINE Term poisson_term(Real value, Real truth, float mean) {
+  const Real exponent = 0.0F - maximum(value * (-1 / mean), -kLargestExponent);
+  const Real ratio = maximum(fused(truth, 1 / mean, 1.0F), 0.0F);
+  const Real excess = exponential(exponent) - ratio;
+  return {(excess - ratio * (exponent - logarithm(maximum(ratio, 1e-30F)))) * (2 * mean * mean),
+          excess * (2 * mean)};
+}
+
+AG_INLINE Term element_term(const Loss& op, int channel, Real value, Real truth) {
   const Real error = value - truth;
   switch (op.kind) {
     case LossKind::mae: return {absolute(error), one_if(0.0F < error) - one_if(error < 0.0F)};
@@ -136,6 +146,8 @@ AG_INLINE Term element_term(const Loss& op, Real value, Real truth) {
           maximum(select(op.huber_delta < error, Real(op.huber_delta), error), -op.huber_delta);
       return {clipped * (error - clipped * 0.5F), clipped};
     }
+    case LossKind::poisson:
+      return poisson_term(value, truth, op.target_offset ? op.target_offset[channel] : 1);
     case LossKind::bce:
       return {maximum(value, 0.0F) - value * truth + logarithm(exponential(0.0F - absolute(value)) + 1.0F),
               sigmoid(value) - truth};
@@ -149,7 +161,7 @@ AG_INLINE void element_loss(const Loss& op, Row& values, const Row& target, Io& 
   Real terms = 0.0F;
   for (int c = 0; c < op.output.channels; ++c) {
     const Flags left_out = is_nan(target.get(c));
-    const Term term = element_term(op, values.get(c), target.get(c));
+    const Term term = element_term(op, c, values.get(c), target.get(c));
     total = total + select(left_out, Real(0.0F), term.loss);
     const Real size = target.get(c) + (op.target_offset ? op.target_offset[c] : 0.0F);
     terms = terms + select(left_out, Real(0.0F), op.kind == LossKind::relative_l2 ? size * size : Real(1.0F));

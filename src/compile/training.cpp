@@ -28,7 +28,7 @@ Loss add_loss(Plan& plan, const Config& config, const Tensor& output, const Tens
   };
   loss.class_weights = on_device(train.class_weights.values);
   loss.dice_prior = on_device(train.dice_prior);
-  if (train.loss == LossKind::relative_l2) loss.target_offset = on_device(target_offset);
+  loss.target_offset = on_device(target_offset);
   if (traits_of(train.loss).has_dice_term) {
     const SumDice dice{plan.grid(), output, target, loss.class_weights,
                        workspace.keep<double>(1 + output.channels * SumDice::kSums)};
@@ -43,15 +43,16 @@ Loss add_loss(Plan& plan, const Config& config, const Tensor& output, const Tens
 }  // namespace
 
 Training::Training(Runtime& runtime, const Capacity& capacity, const Config& config,
-                   const std::vector<double>& target_offset)
+                   const std::vector<double>& target_offset, int stacked)
     : runtime_(runtime), step_(runtime.workspace().keep<Step>(1)) {
   const TrainConfig& train = config.train;
   Workspace& workspace = runtime.workspace();
   const bool unrolls = train.unrolled_steps() > 1;
   Plan plan(runtime, capacity, runtime.weights(),
             unrolls ? Purpose::training_with_input_gradients : Purpose::training);
+  const int targets = target_channels(head_of(train.loss), runtime.network().outputs());
   const auto [input, target] =
-      add_augmented_crop(plan, train, target_channels(head_of(train.loss), runtime.network().outputs()));
+      stacked > 1 ? add_crop(plan, targets) : add_augmented_crop(plan, train, targets);
   const Loss loss = add_loss(plan, config, plan.forward({input}).front().values, target, target_offset);
   if (unrolls) {
     const int64_t values = padded_count(capacity.finest()) * loss.output.pitch;
@@ -60,7 +61,7 @@ Training::Training(Runtime& runtime, const Capacity& capacity, const Config& con
   }
   accumulate_ = {.sample = runtime.sample(),
                  .parameters = padded_count(runtime.network().parameter_count()),
-                 .batch = train.batch_size() * train.unrolled_steps(),
+                 .batch = train.batch_size() * train.unrolled_steps() / stacked,
                  .loss_sums = loss.sums,
                  .takes_root = train.loss == LossKind::relative_l2,
                  .sample_gradient = runtime.keep_parameters(),

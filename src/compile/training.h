@@ -11,10 +11,11 @@ class Training {
   static constexpr size_t kStateArrays = 5;
   using State = std::array<std::vector<float>, kStateArrays>;
 
-  // Class weights, if any, must have been resolved. A relative loss adds `target_offset` to each channel of
-  // the target, to measure it from the file's zero.
+  // Class weights, if any, must have been resolved. `target_offset` takes each channel of the target back to
+  // the file's zero, for the losses that measure from there. If `stacked` is over 1, each sample is so many
+  // of the batch's, which are already augmented.
   Training(Runtime& runtime, const Capacity& capacity, const Config& config,
-           const std::vector<double>& target_offset = {});
+           const std::vector<double>& target_offset = {}, int stacked = 1);
 
   // Sets the weights, before the first step.
   void start(std::span<const float> parameters);

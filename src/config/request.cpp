@@ -8,10 +8,10 @@ namespace ag {
 namespace {
 
 constexpr std::array kPlannedKeys{
-    "model.spacing",    "model.channels", "model.depth",      "model.stage",         "model.stem",
-    "model.coarsening", "model.taps",     "train.steps",      "train.patch",         "train.foreground",
-    "train.batch",      "train.loss",     "train.dice_prior", "train.learning_rate", "train.augment",
-    "train.precision",  "model.cycles"};
+    "model.spacing",    "model.channels",   "model.depth",      "model.stage",         "model.stem",
+    "model.coarsening", "model.taps",       "train.steps",      "train.patch",         "train.foreground",
+    "train.batch",      "train.loss",       "train.dice_prior", "train.learning_rate", "train.augment",
+    "train.precision",  "model.activation", "model.cycles"};
 
 // A user who lists the augmentations gets them at their usual sizes.
 constexpr std::array kKeysOfPlannedAugmentation{"train.rotation", "train.zoom", "train.warp_chance",

@@ -173,6 +173,13 @@ void check_data(const Config& config, const Rules& rules) {
   rules.no_effect(data.ignore_label.has_value(), "data.ignore_label", reason);
   rules.no_effect(data.target_transform != TargetTransform::none && !data.takes_logarithm(),
                   "data.target_transform", reason);
+  if (config.train.loss == LossKind::poisson) {
+    rules.require(
+        data.normalize_target && !data.takes_logarithm() &&
+            !(data.lead > 0 && data.differences.value_or(false)),
+        "train.loss",
+        R"(can be "poisson" only with data.normalize_target, and without "log" or a forecast's data.differences)");
+  }
   rules.require(!data.takes_logarithm() || config.train.loss != LossKind::relative_l2, "train.loss",
                 R"(cannot be "relative_l2" with "log", whose errors are relative already)");
 }
@@ -202,7 +209,7 @@ void check_time_keys(const Config& config, const Rules& rules) {
         fmt::format("needs a data.history of multiples of data.lead = {}, and that has {}", data.lead, *lag));
   }
   rules.require(!train.warps() && !train.perturbs(), "train.unroll", R"(takes no train.augment but "shift")");
-  rules.require(train.loss != LossKind::relative_l2, "train.unroll",
+  rules.require(train.loss != LossKind::relative_l2 && train.loss != LossKind::poisson, "train.unroll",
                 "needs a train.loss of mse, mae or huber");
 }
 

@@ -17,10 +17,13 @@ void take_logarithm(T& value, const std::string& place) {
 
 }  // namespace
 
-Coding::Coding(const Config& config, std::span<const InputChannel> inputs, int outputs)
+Coding::Coding(const Config& config, std::span<const InputChannel> inputs, int outputs,
+               std::span<const double> means)
     : inputs_(inputs),
       takes_logarithm_(config.data.takes_logarithm()),
       differences_(config.data.differences.value_or(false) && !inputs.empty()),
+      exponentiates_(config.train.loss == LossKind::poisson && !means.empty()),
+      means_(means),
       bases_(outputs, InputChannel::kNone),
       non_negative_(outputs) {
   for (int c = 0; differences_ && c < std::ssize(inputs); ++c) {
@@ -47,7 +50,7 @@ bool Coding::changes_input() const {
 }
 
 bool Coding::changes_predictions() const {
-  return changes_target() || std::ranges::count(non_negative_, 1) > 0;
+  return changes_target() || exponentiates_ || std::ranges::count(non_negative_, 1) > 0;
 }
 
 template <class T>

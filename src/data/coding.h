@@ -22,8 +22,10 @@ struct InputChannel {
 // data.differences, a channel that lags and a forecast both become their difference from the present.
 class Coding {
  public:
-  // `inputs` may be empty if none has to do with time, and must outlive this.
-  Coding(const Config& config, std::span<const InputChannel> inputs, int outputs);
+  // `inputs` may be empty if none has to do with time. `means` are the target's, which only decode() needs.
+  // Both must outlive this.
+  Coding(const Config& config, std::span<const InputChannel> inputs, int outputs,
+         std::span<const double> means = {});
 
   bool changes_input() const;
   bool changes_target() const { return takes_logarithm_ || has_bases(); }
@@ -38,7 +40,9 @@ class Coding {
   // The channel that is subtracted from this one, or kNone.
   int subtrahend_of(int input) const { return differences_ ? inputs_[input].present : InputChannel::kNone; }
 
-  bool is_never_negative(int output) const { return takes_logarithm_ || non_negative_[output] != 0; }
+  bool is_never_negative(int output) const {
+    return takes_logarithm_ || exponentiates_ || non_negative_[output] != 0;
+  }
 
   // `values` is (voxel, pitch). These refuse a value that has no logarithm, and blame `place`.
   template <class T>
@@ -53,8 +57,11 @@ class Coding {
     return takes_logarithm_ ? std::exp(encoded + base) : encoded + base;
   }
 
-  // The same for a prediction, which may have a floor.
+  // The same for a prediction, which may have a floor. Under the Poisson loss it is an exponential, which is
+  // tangent to the encoded value at the mean.
   double decode(int output, double encoded, double base) const {
+    if (exponentiates_)
+      return means_[output] * std::exp(std::min<double>(encoded / means_[output] - 1, kLargestExponent));
     const double value = undo(encoded, base);
     return non_negative_[output] != 0 && value < 0 ? 0 : value;
   }
@@ -63,6 +70,8 @@ class Coding {
   std::span<const InputChannel> inputs_;
   bool takes_logarithm_;
   bool differences_;
+  bool exponentiates_;
+  std::span<const double> means_;
   std::vector<int> bases_;
   std::vector<uint8_t> non_negative_;
 };

@@ -38,6 +38,11 @@ Value encoded_input(const CodingTables& coding, const Value& input) {
 Value decoded_outputs(const CodingTables& coding, const Value& outputs, const Value& encoded) {
   Value values = with_partners(outputs, 1, encoded, coding.bases);
   if (coding.exponentiates) values = each("Exp", values);
+  if (!coding.means.empty()) {
+    const Value means = values.builder->floats(std::vector<float>(coding.means.begin(), coding.means.end()),
+                                               {std::ssize(coding.means), 1, 1, 1});
+    values = means * each("Exp", min(values / means - 1, kLargestExponent));
+  }
   if (coding.floors.empty()) return values;
   return where(is_listed(*values.builder, coding.floors, std::ssize(coding.bases)), max(values, 0), values);
 }

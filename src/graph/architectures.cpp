@@ -97,10 +97,11 @@ NodeId stage(Blocks& blocks, const ModelConfig& model, NodeId x) {
   return x;
 }
 
-// Nothing normalises a plain V-cycle, so the layers that end a level start small. Otherwise each level would
-// add its variance to the next, and the first steps would be spent on undoing confident guesses.
+// Nothing normalises a plain V-cycle or a row of cycles, so their layers that end a level start small.
+// Otherwise each level would add its variance to the next, and the first steps would be spent on undoing
+// confident guesses.
 Blocks::Options damped(const ModelConfig& model, double gain) {
-  return {.gain = model.stage == StageKind::plain ? gain : 1};
+  return {.gain = model.stage == StageKind::plain || model.cycles ? gain : 1};
 }
 
 // Widths change on the coarser of two levels, where that is cheap.

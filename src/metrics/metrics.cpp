@@ -253,7 +253,7 @@ void Scores::set_objects(const ObjectCounts& objects) {
 double Scores::badness() const {
   if (const double f1 = figure(figures, "object_f1"); !std::isnan(f1)) return -f1;
   if (head != Head::linear) return -figure(figures, "mean_dice");
-  if (const double mean = figure(figures, kMeanRelativeL2); is_relative && !std::isnan(mean)) return mean;
+  if (const double error = figure(figures, judged_by); !std::isnan(error)) return error;
   return std::isnan(figure(figures, "r2")) ? figure(figures, "rmse") : -figure(figures, "r2");
 }
 
@@ -327,7 +327,9 @@ Scores Evaluation::scores_of(const VolumeSums& sums) const {
   Scores scores{.file = sums.file, .name = sums.name, .head = config_.head()};
   if (scores.head == Head::linear) {
     score_channels(scores, sums, config_.data);
-    scores.is_relative = config_.train.loss == LossKind::relative_l2;
+    // With a long tail, R2 would go by a few voxels.
+    if (config_.train.loss == LossKind::poisson) scores.judged_by = "mae";
+    if (config_.train.loss == LossKind::relative_l2) scores.judged_by = kMeanRelativeL2;
   } else {
     score_classes(scores, sums, config_, outputs_);
     if (config_.data.finds_objects()) score_objects(scores, sums);

@@ -64,7 +64,7 @@ struct Scores {
   std::vector<PartScores> regions;            // if there are any, the means are over these
   SparseCounts counts;                        // as in VolumeSums
   LengthUnit length_unit = LengthUnit::none;  // of hd95
-  bool is_relative = false;                   // whether each volume is to count alike, as it does in the loss
+  const char* judged_by = "";                 // the key of an error that stands in for R2, to suit the loss
   LabelCoverage coverage;
 
   // True classes by predicted ones. Empty unless each voxel has one of several classes.

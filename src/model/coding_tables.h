@@ -10,6 +10,7 @@ struct CodingTables {
   explicit CodingTables(const Model& model)
       : subtrahends(model.inputs, InputChannel::kNone), exponentiates(model.config->data.takes_logarithm()) {
     const Coding coding = model.coding();
+    if (model.config->train.loss == LossKind::poisson) means = model.normalization.target.offset;
     for (int c = 0; c < std::ssize(model.lagged_channels); ++c) {
       if (exponentiates && model.lagged_channels[c].output != InputChannel::kNone) logarithms.push_back(c);
       subtrahends[c] = coding.subtrahend_of(c);
@@ -25,6 +26,8 @@ struct CodingTables {
   std::vector<int64_t> subtrahends;  // for each input, the one that is then subtracted from it
 
   // Once the outputs are no longer standardised.
+  std::vector<double>
+      means;  // if there are any, an output v becomes mean * exp(min(v / mean - 1, kLargestExponent))
   std::vector<int64_t> bases;  // for each output, the input that is added to it, as the steps above left that
   bool exponentiates;
   std::vector<int64_t> floors;  // the outputs that are raised to zero

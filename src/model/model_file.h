@@ -18,7 +18,7 @@ namespace ag {
 struct Model {
   Network network() const { return {config->model, inputs, outputs}; }
   int target_channels() const { return ag::target_channels(config->head(), outputs); }
-  Coding coding() const { return {config, lagged_channels, outputs}; }
+  Coding coding() const { return {config, lagged_channels, outputs, normalization.target.offset}; }
 
   // What a voxel of a block takes: its input, target and mask.
   size_t voxel_bytes() const { return sizeof(float) * (pitch_of(inputs) + pitch_of(target_channels())) + 1; }

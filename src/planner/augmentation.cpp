@@ -92,7 +92,11 @@ void augment_labels(const Config& config, const DataFacts& facts, double passes,
 // Values may depend on the input's size and scale, so they are at most mirrored and turned.
 void augment_values(const Config& config, const DataFacts& facts, double passes, Augmentation& chosen) {
   if (facts.has_margins) chosen.kinds = {Augment::shift};
-  if (facts.follows_input(config)) {
+  // Weather is a window on a larger world, and its few days are soon learnt by heart.
+  if (config.data.lead > 0 && config.data.clock && !config.data.clock->empty() && passes > kManyPasses / 3) {
+    chosen.kinds = {Augment::shift};
+    chosen.reason = "shifts, since the series follows the clock, as observations do, and is seen many times";
+  } else if (facts.follows_input(config)) {
     chosen.reason = "no flips, since the target follows the input, so that a slight asymmetry counts";
   } else if (facts.outputs > 1 || facts.signed_inputs > 1) {
     chosen.reason = "no flips, since the channels may be a vector's components";

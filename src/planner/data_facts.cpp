@@ -207,6 +207,8 @@ DataFacts facts_of(const Model& model, std::span<const Volume> on_file_grids) {
   facts.texture = texture_of(model, volumes);
   if (model.config->head() == Head::linear) {
     facts.farthest = farthest_target(volumes);
+    if (const std::vector<double>& means = model.normalization.target.offset; !means.empty())
+      facts.least_mean = std::ranges::min(means);
     facts.signed_inputs = signed_inputs_of(volumes);
     return facts;
   }

@@ -46,6 +46,7 @@ class Planner {
     choose_spacing();
     choose_stem();
     choose_patch();
+    choose_activation();
     choose_levels();
     choose_batch(ranks);
     choose_steps();
@@ -103,6 +104,12 @@ class Planner {
 
   // Such a target needs each voxel's own value, at full precision.
   bool nearly_copies_input() const { return facts_.follows_input(config_); }
+
+  // A simulation's result, or the next state of one. Its last few percent count, where a label is right or
+  // wrong.
+  bool predicts_field() const {
+    return !classifies() && designs_network() && (config_.data.lead > 0 || !nearly_copies_input());
+  }
 
   double step_seconds(Element precision) const {
     const Network network(model_, facts_.inputs, facts_.outputs);
@@ -192,9 +199,15 @@ class Planner {
                                    : "large, since far voxels may matter");
   }
 
+  void choose_activation() {
+    if (predicts_field())
+      choose("model.activation", model_.activation, Activation::gelu, "a smooth field has no kinks");
+  }
+
   // Coarse levels are nearly free, so they go on until a few cells span the patch.
   void choose_levels() {
-    constexpr int kCoarsestLength = 8;
+    // In an elliptic problem, every cell depends on every other.
+    const int coarsest_length = predicts_field() && train_.patch == kWholeVolume ? 4 : 8;
     constexpr size_t kUsualLevels = 3;
     // No level is a bottleneck for many inputs or outputs, as far as that is affordable.
     const int least_width = std::min(round_up(std::max(facts_.inputs, facts_.outputs), kChannelBlock), 64);
@@ -219,16 +232,18 @@ class Planner {
     std::vector<Spacing> cells;
     while (true) {
       const size_t level = widths.size();
-      widths.push_back(starts_narrow && level == 0
-                           ? round_up(size_.widths[0] / 2, kChannelBlock)
+      widths.push_back(starts_narrow && level == 0 ? round_up(size_.widths[0] / 2, kChannelBlock)
+                       : predicts_field()
+                           ? size_.widths[0]
                            : size_.widths[std::min<size_t>(level - (starts_narrow ? 1 : 0), 3)]);
       widths.back() = std::max(widths.back(), least_width);
       cells.push_back(sizes);
       // The first few levels also give a small grid its depth.
-      const int coarsest = widths.size() < kUsualLevels ? 3 : kCoarsestLength;
+      const int coarsest = widths.size() < kUsualLevels ? 3 : coarsest_length;
       const bool spans = std::ranges::max(extent) < coarsest || widths.size() + 1 == kMostLevels;
       if (listed > 0 ? widths.size() == listed : spans) break;
-      coarsen(coarsening.emplace_back(coarsening_factor(extent, sizes, tolerance)));
+      coarsen(coarsening.emplace_back(coarsening_factor(
+          extent, sizes, std::ranges::max(extent) < 8 && predicts_field() ? INFINITY : tolerance)));
     }
     const bool designs = designs_network();
     choose("model.channels", model_.channels, widths,
@@ -237,9 +252,15 @@ class Planner {
            "the finest axes first, to make the cells cubes");
     if (!designs) return;
     choose_taps(cells);
-    const bool keeps_input = nearly_copies_input() || model_.self == SelfTerm::none;
-    choose("model.depth", model_.depth, model_.has_stem() || !keeps_input ? size_.depth : 2,
-           "levels give more reach for the time than layers do");
+    const bool keeps_input = nearly_copies_input() || predicts_field() || model_.self == SelfTerm::none;
+    if (predicts_field()) {
+      choose("model.depth", model_.depth, 1 + size_.depth,
+             "a second layer smooths the steps that a coarser level leaves");
+      choose("model.cycles", model_.cycles, 1, "more steps teach more than further cycles");
+    } else {
+      choose("model.depth", model_.depth, model_.has_stem() || !keeps_input ? size_.depth : 2,
+             "levels give more reach for the time than layers do");
+    }
     // Plain stages learn so few voxels by heart, where residual ones stay near a rule for each voxel.
     constexpr double kFewVoxels = 1 << 17;
     const bool is_residual = keeps_input || model_.depth > 2 || facts_.voxels < kFewVoxels;
@@ -255,6 +276,11 @@ class Planner {
     std::vector<std::string> taps(cells.size());
     std::string reason;
     for (int axis = 0; axis < 3; ++axis) {
+      // Such taps would never be used, but the optimiser would spend time on their weights.
+      if (facts_.largest[axis] == 1 && voxel_count(facts_.largest) > 1) {
+        if (reason.empty()) reason = "the grid is flat";
+        continue;
+      }
       const bool is_thick =
           facts_.typical[axis] > 1 && cells.front()[axis] > kThickSlices * finest(cells.front());
       const bool has_few = is_thick && patch()[axis] <= kFewSlices && patch()[axis] < facts_.typical[axis];
@@ -317,6 +343,13 @@ class Planner {
     if (classifies())
       return choose("train.loss", train_.loss, LossKind::cross_entropy_dice,
                     "small classes count as much as large ones");
+    const bool is_positive = config_.non_negative && std::ssize(*config_.non_negative) == facts_.outputs;
+    if (is_positive && facts_.farthest >= kLongTail && !nearly_copies_input() && !train_.start_from &&
+        facts_.least_mean > 0) {
+      return choose(
+          "train.loss", train_.loss, LossKind::poisson,
+          "the target is never negative and has a long tail, which an exponential reaches; it fits the mean");
+    }
     const bool is_tame = facts_.farthest > 0 && facts_.farthest < kLongTail &&
                          facts_.texture.flat < kMostFlat && !nearly_copies_input() &&
                          std::ranges::max(facts_.texture.thickness) >= kLeastThickness;
@@ -355,7 +388,8 @@ class Planner {
   // Nothing normalises the network, so a long run at a short run's rate would let its weights grow too far.
   void choose_learning_rate() {
     constexpr double kShortRun = 2000;
-    const double rate = train_.learning_rate * std::pow(kShortRun / std::max(steps(), kShortRun), 0.3);
+    const double rate = train_.learning_rate * (predicts_field() ? 0.4 : 1) *
+                        std::pow(kShortRun / std::max(steps(), kShortRun), 0.3);
     choose("train.learning_rate", train_.learning_rate, std::round(rate * 1e4) / 1e4,
            fmt::format("for about {:.0f} steps", steps()));
   }

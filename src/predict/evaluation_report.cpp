@@ -55,8 +55,8 @@ std::string files_section(const Evaluation& evaluation, std::span<const size_t> 
   return html_section(
       "Files, worst first",
       evaluation.overall().head == Head::linear
-          ? (evaluation.overall().is_relative ? "By relative L2."
-                                              : "By R2, or by RMSE where the target is constant.")
+          ? (*evaluation.overall().judged_by != 0 ? fmt::format("By {}.", evaluation.overall().judged_by)
+                                                  : "By R2, or by RMSE where the target is constant.")
           : log.spell(fmt::format("By {}. {}", leading_figure(evaluation.overall()).heading,
                                   fmt::join(evaluation.omissions(), " "))),
       figure_table(std::move(rows), figures));

@@ -38,8 +38,7 @@ uint64_t digest_of(std::span<const Model> models, const PredictRequest& request,
     std::vector<ConfigLine> lines = lines_of(config, ".");
     std::erase_if(lines, [&](const ConfigLine& line) {
       return (line.key == "model.stage" && config.model.stage == StageKind::residual) ||
-             (line.key == "model.stem" && !config.model.has_stem()) ||
-             (line.key == "model.cycles" && config.model.cycles == 1);
+             (line.key == "model.stem" && !config.model.has_stem());
     });
     add(format_lines(lines));
     add(model.parameters);

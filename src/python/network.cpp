@@ -55,6 +55,8 @@ nb::dict described_coding(const CodingTables& coding) {
   tables["logarithms"] = coding.logarithms;
   tables["subtrahends"] = coding.subtrahends;
   tables["bases"] = coding.bases;
+  tables["means"] = coding.means;
+  tables["largest_exponent"] = kLargestExponent;
   tables["exponentiates"] = coding.exponentiates;
   tables["floors"] = coding.floors;
   return tables;

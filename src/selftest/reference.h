@@ -45,7 +45,7 @@ struct Problem {
   Values parameters;  // each layer's (matrices, in, out) weights, then its bias
   Values input;
   Values target;                        // NaN where not counted
-  Values target_offset;                 // of each channel, for a relative loss; empty for zeros
+  Values target_offset;                 // of each channel, for the losses that measure from the file's zero
   std::vector<Values> dropout_factors;  // on the input of each layer that has weights; empty for none
 };
 

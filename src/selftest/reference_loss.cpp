@@ -8,7 +8,7 @@ namespace ag::reference {
 namespace {
 
 // The loss of one value, and its slope.
-std::pair<double, double> value_loss(const TrainConfig& train, double value, double truth) {
+std::pair<double, double> value_loss(const TrainConfig& train, double value, double truth, double mean) {
   const double error = value - truth;
   const double sign = error > 0 ? 1 : -1;
   const double delta = train.huber_delta;
@@ -18,6 +18,12 @@ std::pair<double, double> value_loss(const TrainConfig& train, double value, dou
     case LossKind::huber:
       return std::abs(error) <= delta ? std::pair(error * error / 2, error)
                                       : std::pair(delta * (std::abs(error) - delta / 2), delta * sign);
+    case LossKind::poisson: {
+      const double actual = std::max(truth + mean, 0.0);
+      const double predicted = mean * std::exp(std::min<double>(value / mean, kLargestExponent));
+      const double deviance = predicted - actual + (actual > 0 ? actual * std::log(actual / predicted) : 0);
+      return {2 * mean * deviance, 2 * (predicted - actual)};
+    }
     case LossKind::bce: return {std::log1p(std::exp(truth == 1 ? -value : value)), chance - truth};
     default: return {error * error, 2 * error};
   }
@@ -29,7 +35,9 @@ double mean_value_loss(const Problem& problem, const Values& output, Values& gra
   double loss = 0;
   for (size_t i = 0; i < output.size(); ++i) {
     if (std::isnan(problem.target[i])) continue;
-    const auto [term, slope] = value_loss(problem.train, output[i], problem.target[i]);
+    const auto [term, slope] =
+        value_loss(problem.train, output[i], problem.target[i],
+                   problem.target_offset.empty() ? 1 : problem.target_offset[i % problem.outputs]);
     loss += term / terms;
     gradient[i] = slope / terms;
   }

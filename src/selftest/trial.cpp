@@ -118,8 +118,8 @@ void Trial::draw_data(uint64_t attempt) {
     }
   }
   const Head head = case_.config.head();
-  for (int c = 0; problem_.train.loss == LossKind::relative_l2 && c < case_.outputs; ++c)
-    problem_.target_offset.push_back(normal(1));
+  for (int c = 0; problem_.train.loss >= LossKind::relative_l2 && c < case_.outputs; ++c)
+    problem_.target_offset.push_back(random.pick({1.5, 3.0, 5.0}));
   for (int64_t voxel = 0; voxel < voxel_count(case_.extent); ++voxel) {
     const bool exists = !case_.masked || random.chance(0.7);
     problem_.domain.exists.push_back(exists);

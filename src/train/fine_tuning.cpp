@@ -11,6 +11,7 @@ bool has_same_head(const Model& model, const Model& other) {
   return model.outputs == other.outputs && model.config->head() == other.config->head() &&
          model.config->data.classes == other.config->data.classes &&
          model.config->data.takes_logarithm() == other.config->data.takes_logarithm() &&
+         (model.config->train.loss == LossKind::poisson) == (other.config->train.loss == LossKind::poisson) &&
          model.coding().has_bases() == other.coding().has_bases();
 }
 
@@ -25,8 +26,8 @@ void take_network(ConfigRequest& request, const Model& start) {
                 (!own.taps.empty() && own.taps.size() != earlier.channels.size())
           : own.channels.size() != earlier.channels.size();
   if (earlier.architecture != own.architecture || has_other_levels) return;
-  for (const char* key : {"model.channels", "model.depth", "model.cycles", "model.stage", "model.stem",
-                          "model.coarsening", "model.taps"})
+  for (const char* key : {"model.channels", "model.depth", "model.cycles", "model.activation", "model.stage",
+                          "model.stem", "model.coarsening", "model.taps"})
     request.take_open_keys(start.config, key);
 }
 

@@ -2,11 +2,23 @@
 
 #include <complex>
 
+#include "base/error.h"
 #include "base/random.h"
 #include "data/tiles.h"
 
 namespace ag {
 namespace {
+
+bool is_never_negative(const Moments& values) {
+  constexpr double kRounding = 1e-3;  // packed values miss zero by a little
+  return values.low >= -kRounding * values.deviation();
+}
+
+std::vector<Moments> true_values_of(std::span<const Volume> volumes) {
+  std::vector<Moments> channels;
+  for (const Volume& volume : volumes) add_each(channels, volume.survey.true_values());
+  return channels;
+}
 
 // A box in the middle of a volume. The mean of a whole globe would have neither day nor season.
 struct Probe {
@@ -64,7 +76,7 @@ void resolve_differences(Config& config, const Config* earlier) {
   if (data.differences || (data.lead == 0 && data.longest_lag() == 0)) return;
   if (earlier) {
     data.differences = earlier->data.differences;
-  } else if (config.model.architecture == Architecture::multigrid) {
+  } else if (config.model.architecture == Architecture::multigrid && config.train.loss != LossKind::poisson) {
     data.differences = true;
   }
 }
@@ -94,18 +106,23 @@ std::vector<Clock> helpful_clocks(std::span<const Volume> train) {
 // A summer's temperatures are all above zero too, but so far from it that none would be expected below.
 std::vector<int> channels_bounded_at_zero(std::span<const Volume> train) {
   constexpr double kNearDeviations = 2.5;
-  constexpr double kRounding = 1e-3;  // packed values miss zero by a little
-  std::vector<Moments> channels;
-  for (const Volume& volume : train) add_each(channels, volume.survey.true_values());
+  const std::vector<Moments> channels = true_values_of(train);
   std::vector<int> bounded;
   for (int c = 0; c < std::ssize(channels); ++c) {
     const Moments& values = channels[c];
-    const double deviation = values.deviation();
-    if (values.low >= -kRounding * deviation &&
-        (values.low == 0 || values.mean < kNearDeviations * deviation))
+    if (is_never_negative(values) && (values.low == 0 || values.mean < kNearDeviations * values.deviation()))
       bounded.push_back(c);
   }
   return bounded;
+}
+
+void require_positive_target(std::span<const Volume> train) {
+  for (const Moments& values : true_values_of(train)) {
+    if (is_never_negative(values) && values.mean > 0) continue;
+    refuse(
+        R"({}: its values are from {:g} to {:g}, but train.loss = "poisson" needs some above zero and none below)",
+        train.front().target_place, values.low, values.high);
+  }
 }
 
 }  // namespace ag

@@ -15,4 +15,7 @@ std::vector<Clock> helpful_clocks(std::span<const Volume> train);
 // The channels whose values, in surveyed volumes, pile up against zero and never pass it.
 std::vector<int> channels_bounded_at_zero(std::span<const Volume> train);
 
+// For the Poisson loss.
+void require_positive_target(std::span<const Volume> train);
+
 }  // namespace ag

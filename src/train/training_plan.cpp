@@ -24,12 +24,12 @@ TrainingPlan::TrainingPlan(TrainingSet& set, const Device& device, const Reserve
       set_(set),
       config_(set.model.config),
       sampler_(set.train, config_, set.model.network().cell()),
-      sizes_(fit(set, set.model, sampler_, device, reserve)),
+      sizes_(fit(set, set.model, sampler_, device, reserve, ranks_.size())),
       read_ahead_(device.is_gpu() ? device.threads() : 1),
       is_held_(keep_held(set, device, reserve.host_bytes)),
       runtime_(device.backend(), set.model.network(),
                device.admit(set.model.config, set.model.inputs, set.model.outputs), profiler_),
-      training_(runtime_, sizes_.patch, set.model.config, target_offset_of(set.model)),
+      training_(runtime_, sizes_.patch, set.model.config, target_offset_of(set.model), sizes_.stacked),
       feeder_(runtime_, sizes_.largest_box, set.model.target_channels()) {
   set.start_weights();
   training_.start(set.model.parameters);
@@ -86,19 +86,22 @@ void TrainingPlan::place_data(const Device& device) {
     for (const Volume& volume : volumes) feeder_.make_resident(volume, reader_of(volume, Parts::target));
     return true;
   };
-  if ((unrolling_ || !make_resident(set_.train)) && device.is_gpu()) placement_ = ", streamed from the host";
+  if ((unrolling_ || sizes_.stacked > 1 || !make_resident(set_.train)) && device.is_gpu())
+    placement_ = ", streamed from the host";
   if (!decodes_) make_resident(set_.validation);
 }
 
 TrainingPlan::Sizes TrainingPlan::fit(const TrainingSet& set, const Model& model, const Sampler& sampler,
-                                      const Device& device, const Reserve& reserve) {
+                                      const Device& device, const Reserve& reserve, int ranks) {
   const Config& config = model.config;
   const Network network = model.network();
-  const Capacity patch = network.capacity(sampler.largest_grids());
-  ValidationTiles validation(model, set.validation, set.whole_validation, patch.finest());
-  const int64_t largest_box = std::max(sampler.most_source_voxels(), validation.capacity().largest_window());
+  const int stacked = StackedBatch::size_for(config, set.train, ranks);
+  const Capacity patch = network.capacity(sampler.largest_grids(), stacked);
+  ValidationTiles validation(model, set.validation, set.whole_validation, patch.finest() / stacked);
+  const int64_t largest_box =
+      std::max(stacked * sampler.most_source_voxels(), validation.capacity().largest_window());
   const auto build = [&](Runtime& trial) {
-    const Training training(trial, patch, config);
+    const Training training(trial, patch, config, {}, stacked);
     TilePrograms<ValidationProgram>(trial, validation.cut(), validation.capacity(), trial.weights(),
                                     config.head(), trial.weights(), validation.needs_outputs());
   };
@@ -114,12 +117,12 @@ TrainingPlan::Sizes TrainingPlan::fit(const TrainingSet& set, const Model& model
         patch.finest(), describe_bytes(needed), describe_bytes(memory));
   }
   device.require_host_memory(reserve.host_bytes, "the copies of the weights that are kept for saving");
-  return {patch, std::move(validation), largest_box, memory - needed};
+  return {patch, stacked, std::move(validation), largest_box, memory - needed};
 }
 
 void TrainingPlan::require_fit(const TrainingSet& set, const Model& model, const Device& device,
                                const Reserve& reserve) {
-  fit(set, model, Sampler(set.train, model.config, model.network().cell()), device, reserve);
+  fit(set, model, Sampler(set.train, model.config, model.network().cell()), device, reserve, 1);
 }
 
 // Of each batch, a rank takes every size-th sample from its own number on.
@@ -156,16 +159,32 @@ int64_t TrainingPlan::add_sample(int within_batch) {
   return sample.grid().voxels();
 }
 
-int64_t TrainingPlan::step(double learning_rate, double done) {
-  const ProfileScope scope(profiler_, Phase::computing);
-  if (sampler_.advance_to(done) && stream_) stream_->forget();
+int64_t TrainingPlan::add_stack() {
+  for (int i = 0; i < sizes_.stacked; ++i) {
+    const Sampler::Draw draw = sampler_.draw(own_draws(ranks_.rank() + i * ranks_.size()).front());
+    reader_of(set_.train[draw.volume], Parts::target)(draw.patch.source, window_);
+    stack_.put(i, sizes_.stacked, window_, draw.patch);
+  }
+  training_.add_sample(feeder_.sample(stack_.block(), {}, stack_.patch()));
+  return stack_.block().voxels() * ranks_.size();
+}
+
+int64_t TrainingPlan::add_batch() {
+  if (sizes_.stacked > 1) return add_stack();
   int64_t voxels = 0;
   int samples = 0;
   for (int i = ranks_.rank(); i < config_->train.batch_size(); i += ranks_.size(), ++samples)
     voxels += add_sample(i);
+  return voxels * config_->train.batch_size() / samples;
+}
+
+int64_t TrainingPlan::step(double learning_rate, double done) {
+  const ProfileScope scope(profiler_, Phase::computing);
+  if (sampler_.advance_to(done) && stream_) stream_->forget();
+  const int64_t voxels = add_batch();
   if (ranks_.size() > 1) training_.combine([&](std::span<float> values) { ranks_.sum(values); });
   training_.update(learning_rate);
-  return voxels * config_->train.batch_size() / samples;
+  return voxels;
 }
 
 std::vector<double> TrainingPlan::take_losses() {
@@ -175,7 +194,7 @@ std::vector<double> TrainingPlan::take_losses() {
 
 bool TrainingPlan::weights_work() {
   const ProfileScope scope(profiler_, Phase::computing);
-  add_sample(ranks_.rank());
+  sizes_.stacked > 1 ? add_stack() : add_sample(ranks_.rank());
   return std::ranges::min(ranks_.all_gather(training_.loss_is_finite() ? 1 : 0)) == 1;
 }
 

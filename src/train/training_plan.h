@@ -4,6 +4,7 @@
 #include "data/sampler.h"
 #include "device/feeder.h"
 #include "train/patch_stream.h"
+#include "train/stacked_batch.h"
 #include "train/training_set.h"
 #include "train/unrolling.h"
 #include "train/validation_labels.h"
@@ -53,18 +54,21 @@ class TrainingPlan {
 
  private:
   struct Sizes {
-    Capacity patch;
+    Capacity patch;  // or stack of them
+    int stacked;
     ValidationTiles validation;
     int64_t largest_box;
     size_t spare_memory;
   };
 
   static Sizes fit(const TrainingSet& set, const Model& model, const Sampler& sampler, const Device& device,
-                   const Reserve& reserve);
+                   const Reserve& reserve, int ranks);
   bool keep_held(TrainingSet& set, const Device& device, size_t reserved_host_bytes);
   void place_data(const Device& device);
   std::vector<int64_t> own_draws(int within_batch) const;
   int64_t add_sample(int within_batch);
+  int64_t add_stack();
+  int64_t add_batch();
 
   // Its boxes count from `origin` in the volume.
   std::function<void(const Box&, Block&)> reader_of(const Volume& volume, Parts parts,
@@ -90,6 +94,7 @@ class TrainingPlan {
   Block window_;  // the last box that was read for a sample
   std::optional<PatchStream> stream_;
   std::optional<Unrolling> unrolling_;
+  StackedBatch stack_;
   std::string placement_;
 };
 

@@ -56,6 +56,12 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
   const Model* earlier = resumed ? &resumed->outline : start;
   if (!data.normalize) data.normalize = earlier ? earlier->config->data.normalize : Normalize::robust;
 
+  // The loss says what the weights' outputs mean.
+  if (start && start->config->train.loss == LossKind::poisson && data.task == Task::regress &&
+      request.leaves_open("train.loss")) {
+    request.take_open_keys(start->config, "train.loss");
+    config.train.loss = LossKind::poisson;
+  }
   resolve_differences(config, earlier ? &static_cast<const Config&>(earlier->config) : nullptr);
   if (earlier && !data.direction) data.direction = earlier->config->data.direction;
   // Letters would describe the earlier run's files, and say nothing of these.
@@ -117,6 +123,7 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
   if (start && data.task == Task::regress && start->outputs == model.outputs)
     data.normalize_target &= start->config->data.normalize_target;
   if (resumed && !config.non_negative) config.non_negative = resumed->outline.config->non_negative;
+  if (config.train.loss == LossKind::poisson) require_positive_target(train);
   if (!resumed) choose_floors();
   require_known_channels(model);
   fit_normalization(model, train, validation, start, resumed ? &resumed->outline : nullptr, remarks);
@@ -187,6 +194,7 @@ void TrainingSet::try_before_survey(const ConfigRequest& request, const Device& 
 void TrainingSet::plan(ConfigRequest request, const Device& device) {
   Config& config = *draft_;
   request.config.data = config.data;
+  request.config.non_negative = config.non_negative;
   const int ranks = context_.ranks.size();
   const bool examines = config.model.architecture == Architecture::multigrid && request.leaves_any_open();
   const DataFacts facts =
@@ -213,8 +221,8 @@ void TrainingSet::move_to_model_grid() {
 
 void TrainingSet::start_weights() {
   model.parameters = model.network().initial_parameters(model.config->train.seed);
-  // A forecast then starts as persistence.
-  if (model.coding().has_bases())
+  // A forecast then starts as persistence, and an exponential at the mean.
+  if (model.coding().has_bases() || model.config->train.loss == LossKind::poisson)
     std::ranges::fill(std::span(model.parameters).subspan(model.network().layers().back().weight_offset),
                       0.0F);
   if (!start_) return;

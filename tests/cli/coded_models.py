@@ -12,6 +12,7 @@ CODED = {
     "forecast": _FORECAST | _UNIFORM | {"history": [2, 0, 1]},
     "log forecast": _FORECAST | {"history": [0, 1], "target_transform": "log", "normalize": "dataset"},
     "log": {"input": ["walls", "u"], "target": "speed", "target_transform": "log"},
+    "poisson": {"input": ["walls", "u"], "target": "speed"},
     "floor": _FORECAST | {"normalize": "volume"},
     "no present": _FORECAST | {"history": [1, 2]},
 }
@@ -50,7 +51,8 @@ def train_coded(desk, case):
     data = {"task": "regress", "axes": "tcyx"} | CODED[case]
     _write(desk, "a.h5", 100)
     floor = ["--set", "predict.non_negative=[1]"] if case == "floor" else []
-    desk.run("train", desk.config(data, train={"steps": 1, "precision": "fp32"}), "-o", "run", *floor)
+    train = {"steps": 1, "precision": "fp32", "loss": "poisson" if case == "poisson" else None}
+    desk.run("train", desk.config(data, train=train), "-o", "run", *floor)
     # The last layer of a forecast starts at zero.
     with h5py.File(desk / "run/model.h5", "r+") as file:
         for array in file["layers/1"].values():

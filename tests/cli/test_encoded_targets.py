@@ -116,3 +116,31 @@ def test_evaluate_prints_a_row_for_each_file(desk):
     rows = desk.run("evaluate", "run/model.h5", "a.h5").stdout.splitlines()
     assert_array_equal([row.split()[0] for row in rows], ["file", "a.h5", "overall"])
     assert "(11 volumes)" in rows[1]
+
+
+def test_the_poisson_loss_fits_the_mean_of_a_long_tail(desk):
+    raw = desk.random.normal(size=(20, 30, 30))
+    desk.write("a.h5", raw=raw, label=desk.random.poisson(np.exp(1.5 * raw - 1)).astype("f4") / 1000)
+    keys = {"loss": "poisson", "steps": 300, "learning_rate": 0.05}
+    desk.train(data={"task": "regress"}, model=POINTWISE, train=keys)
+    assert_allclose(desk.predict("a.h5")[0], np.exp(1.5 * raw - 1) / 1000, rtol=0.2)
+    desk.write("a.h5", raw=raw, label=raw + 1)
+    assert "none below" in desk.refusal("train", "c.toml", "-o", "other")
+
+
+@pytest.mark.parametrize("augment", [[], ["flip_x", "flip_y", "turn"]])
+def test_a_batch_in_one_pass_is_the_mean_of_its_samples(desk, augment):
+    raw = desk.random.normal(size=(8, 7, 7))
+    mask = np.ones((7, 7))
+    mask[2:4, 3] = 0
+    desk.write("a.h5", raw=raw, label=raw**2, mask=mask)
+    data = {"task": "regress", "axes": "nyx", "mask": "mask"}
+    keys = {"batch": 4, "loss": "mse", "augment": augment, "precision": "fp32", "optimizer": "sgd"}
+    # A dropout that drops nothing in practice keeps the samples apart.
+    for run, dropout in ("run", 0), ("apart", 1e-12):
+        config = desk.default_config(data, {"dropout": dropout}, keys)
+        rows = desk.json("train", config, "-o", run, "--profile")["profile"]["rows"]
+        calls = sum(row["calls"] for row in rows if row["kernel"] == "loss")
+        assert (calls >= 12) == bool(dropout)
+    assert_allclose(desk.metrics()["loss"], desk.metrics("apart")["loss"], rtol=1e-5)
+    assert_allclose(desk.predict("a.h5"), desk.predict("a.h5", run="apart"), atol=1e-4)

@@ -27,12 +27,14 @@ class Coding:
     logarithms: list[int]
     subtrahends: list[int]
     bases: list[int]
+    means: list[float]
+    largest_exponent: float
     exponentiates: bool
     floors: list[int]
 
     @property
     def changes_outputs(self) -> bool:
-        return self.exponentiates or bool(self.floors) or max(self.bases) != _NONE
+        return self.exponentiates or bool(self.floors or self.means) or max(self.bases) != _NONE
 
     def encode(self, x: Tensor, mask: Tensor | None) -> Tensor:
         if x.shape[1] != len(self.subtrahends):
@@ -61,6 +63,9 @@ class Coding:
         values = _with_partners(outputs, 1, encoded, self.bases)
         if self.exponentiates:
             values = values.exp()
+        if self.means:
+            means = values.new_tensor(self.means)[:, None, None, None]
+            values = means * (values / means - 1).clamp(max=self.largest_exponent).exp()
         if not self.floors:
             return values
         lowest = [0 if c in self.floors else -torch.inf for c in range(len(self.bases))]

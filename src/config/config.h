@@ -112,6 +112,7 @@ struct DataConfig {
 
   std::vector<int64_t> lags() const { return history.empty() ? std::vector<int64_t>{0} : history; }
   int longest_lag() const { return static_cast<int>(std::ranges::max(lags())); }
+  int timed_steps() const { return lead > 0 ? lead : longest_lag(); }  // whose duration a model records
   bool takes_logarithm() const { return target_transform == TargetTransform::log; }
 
   // The last inputs, which are the same all over a volume. A clock has a sine and a cosine.

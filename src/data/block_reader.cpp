@@ -170,6 +170,12 @@ void BlockReader::read_input(const Box& box, Block& block, Precision precision) 
   block.extent = box.extent;
   block.input.reshape(block.voxels(), file_.input_channels());
   block.mask = read_mask(now_, box);
+  for (const int64_t lag :
+       file_.mask() && file_.mask()->steps() > 0 ? data_.history : std::vector<int64_t>()) {
+    if (lag > 0)
+      std::ranges::transform(block.mask, read_mask(now_ - static_cast<int>(lag), box), block.mask.begin(),
+                             std::bit_and());
+  }
   read_channels(block.input, file_.inputs(), precision, [&](auto& values) {
     if (!is_outside_mask(block)) stack_inputs(box, values.data(), block.input.pitch);
     mask_missing_inputs(std::span(values), block);

@@ -25,6 +25,9 @@ Field::Field(std::vector<storage::ArrayReader> of_samples, Axes axes)
 
 void Field::examine() {
   shape_ = dataset().shape();
+  is_wide_ =
+      packing().scale != 1 || packing().offset != 0 ||
+      (storage::size_of(packing().number) >= sizeof(float) && packing().number != storage::Number::float32);
   if (const int64_t count =
           int64_t{length(shape_, 'c')} * length(shape_, kSecondIndex) * reader().type().parts;
       count > kMostChannels) {
@@ -47,6 +50,7 @@ void Field::include(const Field& sample) {
   };
   require(sample.channels() == channels(), "channels");
   require(sample.spacing_ == spacing_, "spacing");
+  is_wide_ |= sample.is_wide_;
   for (size_t d = 0; d < shape_.size(); ++d) {
     shape_[d] = std::max(shape_[d], sample.shape_[d]);
     std::optional<Coordinate>& shared = coordinates_[d];
@@ -102,14 +106,6 @@ void Field::turn(const std::string& own_axes) {
   if (!spacing_) return;
   const Spacing own = *spacing_;
   for (int axis = 0; axis < 3; ++axis) (*spacing_)[axis] = own[std::string_view("zyx").find(own_axes[axis])];
-}
-
-bool Field::is_wide() const {
-  return std::ranges::any_of(readers_, [](const storage::ArrayReader& one) {
-    const storage::Packing& packing = one.packing();
-    return packing.scale != 1 || packing.offset != 0 ||
-           (storage::size_of(packing.number) >= sizeof(float) && packing.number != storage::Number::float32);
-  });
 }
 
 bool Field::has_64_bit_integers() const {

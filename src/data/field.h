@@ -60,7 +60,7 @@ class Field {
   char own_axis(int axis) const { return own_axes_[axis]; }
 
   // Whether it can hold values that float32 cannot, and whether it holds plain 64-bit integers.
-  bool is_wide() const;
+  bool is_wide() const { return is_wide_; }
   bool has_64_bit_integers() const;
 
   // The extent of the blocks that are read at a time, and their bytes for each voxel of it.
@@ -84,6 +84,7 @@ class Field {
 
   std::vector<storage::ArrayReader> readers_;
   bool is_grouped_ = false;
+  bool is_wide_ = false;
   storage::Shape shape_;
   Axes axes_;
   std::vector<std::optional<Coordinate>> coordinates_;  // for each dimension

@@ -83,7 +83,7 @@ void add_outputs(Json& card, const Model& model, const Config& config) {
   card["rim"] = or_null(data.rim);
   card["smallest_object"] = or_null(config.smallest_object);
   card["lead"] = data.lead;
-  card["lead_seconds"] = or_null(model.lead_seconds);
+  card["lead_seconds"] = or_null(data.lead > 0 ? model.lead_seconds : std::nullopt);
   const CleanUp rule = config.clean_up.value_or(CleanUp());
   card["clean_up"] =
       rule.drops_any()

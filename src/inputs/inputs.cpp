@@ -16,11 +16,11 @@ namespace {
 // A warning, or nothing. Refuses if the model would be given its history from the wrong times.
 std::string time_step_warning(const VolumeFile& file, const Model& model) {
   const DataConfig& data = model.config->data;
-  const std::optional<double> own = seconds_in_steps(file.coordinate('t'), data.lead);
+  const std::optional<double> own = seconds_in_steps(file.coordinate('t'), data.timed_steps());
   if (!own || !model.lead_seconds || same_duration(*own, *model.lead_seconds)) return {};
   if (data.longest_lag() > 0) {
     refuse("{}: its time step is {:.6g} s, but the model's data.history counts steps of {:.6g} s",
-           file.path().string(), *own / data.lead, *model.lead_seconds / data.lead);
+           file.path().string(), *own / data.timed_steps(), *model.lead_seconds / data.timed_steps());
   }
   return fmt::format(
       "warning: {}: the model forecasts {:.6g} s ahead, but is scored against {} later, which is {:.6g} s",

@@ -78,7 +78,7 @@ struct Model {
   // For each axis, the least and the greatest spacing that it was trained at; empty unless it resamples.
   std::vector<double> spacing_range;
   std::vector<std::string> target_units;  // of each regressed channel; empty if none has any
-  std::optional<double> lead_seconds;     // what data.lead came to in the training files, if always the same
+  std::optional<double> lead_seconds;  // what timed_steps() came to in the training files, if always the same
   IntensityRange intensities;
   std::vector<float> parameters;
   std::optional<int64_t> step;                                  // of training, that those are from

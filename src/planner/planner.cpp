@@ -304,10 +304,10 @@ class Planner {
   }
 
   void choose_batch(int ranks) {
-    constexpr int64_t kLeastVoxels = 2048;
+    const int64_t least_voxels = predicts_field() ? 8192 : 2048;
     constexpr int64_t kMostSamples = 8;
     const auto samples =
-        static_cast<int>(std::clamp<int64_t>(kLeastVoxels / voxel_count(patch()), 1, kMostSamples));
+        static_cast<int>(std::clamp<int64_t>(least_voxels / voxel_count(patch()), 1, kMostSamples));
     choose("train.batch", train_.batch, round_up(samples, ranks),
            samples > 1 ? "the samples are too small for a step each"
            : ranks > 1 ? "one patch for each rank"

@@ -74,6 +74,14 @@ uint64_t with_volume(uint64_t digest, const Volume& volume, const DataConfig& da
                           volume.survey.input_digest);
 }
 
+// A rollout also reads forcings at steps that no volume starts from, where the state is yet to be predicted.
+// Such a file counts as other data once it has changed at all.
+uint64_t first_input_digest(const BatchFile& file) {
+  if (!file.has_forcing || file.rollout_steps == 1) return 0;
+  const std::string stamps = pack(file.stamps);
+  return storage::add_to_digest(0, std::as_bytes(std::span(stamps)));
+}
+
 // Whether a float of that type has under two steps to a deviation of the target, or cannot reach it.
 bool is_too_coarse(storage::Number number, const Scaling& target) {
   const double precision = number == storage::Number::float16 ? 0x1p-11 : 0x1p-24;
@@ -117,6 +125,7 @@ std::string_view mismatch_of(std::vector<fs::path> outputs, const BatchFile& fil
   bool same_model = false;
   if (!input_error_of([&] { same_model = all_pass(has_model_of); }).empty()) return kUnreadable;
   if (!same_model) return "it was made by another model, or with other options";
+  made.input_digest = first_input_digest(file);
   const auto source = reopen(file.path, file.stamps, reading);
   for (int frame = 0; frame < file.volumes; ++frame) {
     Volume volume = volume_of(source, frame, reading.config.data);
@@ -342,6 +351,7 @@ PredictedFiles predict(const PredictRequest& request, const Context& context) {
   if (to_files) make_output_folder(request.folder);
   const auto make_task = [&](size_t index, bool is_home) {
     if (to_files) made.input = fs::absolute(batch.files[index].path).lexically_normal();
+    made.input_digest = first_input_digest(batch.files[index]);
     return std::make_unique<WriteFile>(
         sink_maker(batch, index, is_home, to_files && may_replace[index] != 0, call.spare_arrays()), model,
         batch.formats[index], made, sink_memory);

@@ -16,7 +16,7 @@ namespace {
 void take_conventions(Model& model, DataConfig& data, const VolumeFile& file, Orientation orientation) {
   model.axes = file.first_input().axes().letters;
   if (data.task == Task::regress) model.target_units = units_of(file.targets());
-  model.lead_seconds = seconds_in_steps(file.coordinate('t'), data.lead);
+  model.lead_seconds = seconds_in_steps(file.coordinate('t'), data.timed_steps());
   model.lagged_channels.assign(file.lagged_channels().begin(), file.lagged_channels().end());
   if (data.direction || orientation == Orientation::stored) return;
   const FileDirections own = file.directions().is_anatomical ? FileDirections() : file.directions();
@@ -95,8 +95,12 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
         take_conventions(model_, draft_.data, *file, reading_.orientation);
         reading_.channels = model_.lagged_channels;
       }
-      const std::optional<double> lead = seconds_in_steps(file->coordinate('t'), model_.config->data.lead);
+      const std::optional<double> lead =
+          seconds_in_steps(file->coordinate('t'), model_.config->data.timed_steps());
       if (lead && model_.lead_seconds && !same_duration(*lead, *model_.lead_seconds)) {
+        if (model_.config->data.longest_lag() > 0)
+          refuse("{}: its time step is not that of {}, and data.history counts steps", path.string(),
+                 first_file_);
         remarks.push_back(fmt::format("warning: data.lead comes to {:.6g} s in {}, but to {:.6g} s in {}",
                                       *model_.lead_seconds, first_file_, *lead, path.string()));
         model_.lead_seconds.reset();

@@ -179,3 +179,15 @@ def test_unrolled_training_descends_the_gradient_of_the_whole_rollout(desk, diff
     gradient = [(loss(weights + 1e-6 * way) - loss(weights - 1e-6 * way)) / 2e-6 for way in np.eye(2)]
     assert result["loss"] == pytest.approx(loss(weights), rel=1e-5)
     assert_allclose(weights - after, gradient, rtol=1e-4)
+
+
+def test_a_changed_future_forcing_is_other_data(desk):
+    fields = write_forced(desk)
+    train_forced(desk)
+    fields["raw"][3:] = np.nan
+    desk.write("a.h5", **fields)
+    words = "predict", "run/model.h5", "a.h5", "-o", "out", "--rollout", 3, "--skip-existing"
+    desk.run(*words)
+    assert desk.json(*words)["files"][0]["skipped"]
+    desk.write("a.h5", **fields | {"gain": fields["gain"] + (np.arange(9) == 6)})
+    assert "other data" in desk.run(*words, status=2).stderr

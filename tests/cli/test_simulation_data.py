@@ -175,10 +175,21 @@ def test_a_clock_is_added_where_the_target_follows_it(desk, swing, clock):
     assert ("no time coordinate" in done.stderr) == bool(clock)
 
 
-def test_history_at_another_time_step_is_refused(desk):
+def test_history_is_masked_as_its_own_step_was(desk):
+    series = drifting(desk.random)
+    mask = desk.random.random(series.shape) > 0.3
+    desk.write("a.h5", raw=series, mask=mask)
+    seen = inputs_seen(desk, FORECAST | {"history": [0, 1], "mask": "mask"})[1, 1:, 0]
+    assert_array_equal(seen, np.where(mask[1:] & mask[:-1], series[:-1], np.nan))
+
+
+@pytest.mark.parametrize("data", [{"history": [0, 1]}, {"history": [1], "lead": 0}])
+def test_history_at_another_time_step_is_refused(desk, data):
     write_series(desk / "a.h5", drifting(desk.random))
     write_series(desk / "b.h5", drifting(desk.random), step=6)
-    desk.train(data=FORECAST | {"history": [0, 1]})
+    desk.train(data=FORECAST | data)
+    both = desk.config(FORECAST | data | {"train": ["a.h5", "b.h5"]})
+    assert "b.h5: its time step" in desk.refusal("train", both, "-o", "other")
     assert "counts steps of 3600 s" in desk.refusal("predict", "run/model.h5", "b.h5", "-o", "out")
 
 

@@ -25,6 +25,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
 
+// The columns that a source of one channel takes: one for each group, in a power of two.
+inline constexpr int kOneChannelPitch = kTaps + 1;
+
 // One chunk's taps, in the layout's order. After the last comes one of zeros, which fills up an odd group.
 struct ChunkTaps {
   HWY_ALIGN float coefficients[(kTaps + 1) * kChunk] = {};
@@ -32,8 +35,8 @@ struct ChunkTaps {
   unsigned stray = 0;  // the wrap bit of each tap that wraps somewhere, and the present bit of each left out
 };
 
-// Gathers kWidth channels of a group of up to kCount taps, one voxel after another, into a panel of T.
-template <int kCount, class T, class Source = T, int kWidth = kChannelBlock>
+// Gathers a block of channels of a group of up to kCount taps, one voxel after another, into a panel of T.
+template <int kCount, class T, class Source = T>
 class RowGather {
  public:
   AG_INLINE RowGather(const ChunkTaps& taps, const PanelLayout::Block& block, ptrdiff_t pitch, int row,
@@ -65,11 +68,12 @@ class RowGather {
   AG_INLINE void advance() {
 #pragma GCC unroll 12
     for (int row = 0; row < kRows; ++row) {
-      Vector values[kWidth / kLanes];
+      Vector values[kChannelBlock / kLanes];
 #pragma GCC unroll 4
-      for (int c = 0; c < kWidth; c += kLanes) values[c / kLanes] = gathered(row, c);
+      for (int c = 0; c < kChannelBlock; c += kLanes) values[c / kLanes] = gathered(row, c);
 #pragma GCC unroll 4
-      for (int c = 0; c < kWidth; c += kLanes) store_floats(values[c / kLanes], Floats(), place(row, c));
+      for (int c = 0; c < kChannelBlock; c += kLanes)
+        store_floats(values[c / kLanes], Floats(), place(row, c));
     }
 #pragma GCC unroll 7
     for (const Source*& source : sources_) source += kRows * pitch_;
@@ -169,10 +173,12 @@ class Gather {
     }
   }
 
+  // A block of the panel has `row_pitch` columns: kChannelBlock, a narrower source's pitch, or
+  // kOneChannelPitch.
   template <class T>
-  AG_INLINE void fill(int64_t first, const ChunkTaps& taps, T* panel) const {
-    with_element(element_,
-                 [&]<class Source>(Source /*element*/) HWY_ATTR { fill_from<Source>(first, taps, panel); });
+  AG_INLINE void fill(int64_t first, const ChunkTaps& taps, T* panel, int row_pitch) const {
+    with_element(element_, [&]<class Source>(Source /*element*/)
+                               HWY_ATTR { fill_from<Source>(first, taps, panel, row_pitch); });
   }
 
   // In place of find_taps and fill, if only_copies(). Returns how many runs it has listed.
@@ -280,17 +286,24 @@ class Gather {
   }
 
   template <class Source, class T>
-  HWY_NOINLINE void fill_from(int64_t first, const ChunkTaps& taps, T* panel) const {
+  HWY_NOINLINE void fill_from(int64_t first, const ChunkTaps& taps, T* panel, int row_pitch) const {
     with_power_of_two<kChannelBlock>(pitch_, [&](auto width) HWY_ATTR {
-      if constexpr (width == 1) return fill_from_one_channel<Source>(taps, panel);
+      if constexpr (width == 1) return fill_from_one_channel<Source>(taps, panel, row_pitch);
       for (int g = 0; g < layout_.groups(); ++g) {
         for (int c = 0; c < pitch_; c += width) {
           const PanelLayout::Block block{layout_.group(g).first_tap, layout_.group(g).taps, c};
-          fill_block<Source, width>(taps, block, panel + PanelLayout::offset_of(layout_.column(g, c)));
+          T* out = panel + PanelLayout::offset_of(layout_.column(g, c), row_pitch);
+          if constexpr (width == kChannelBlock) {
+            fill_block<Source>(taps, block, out);
+          } else {
+            fill_columns<width>(out, row_pitch, [&](int v, Vector* sums) HWY_ATTR {
+              gather_narrow<Source, width>(taps, block.first_tap, block.taps, v, sums);
+            });
+          }
         }
       }
     });
-    if (taps.stray != 0) add_stray_taps<Source>(first, taps.stray, panel);
+    if (taps.stray != 0) add_stray_taps<Source>(first, taps.stray, panel, row_pitch);
   }
 
   struct Tap {
@@ -313,23 +326,19 @@ class Gather {
     for (int64_t i = std::max<int64_t>(begin, 0) * pitch; i < end; i += kLine) hwy::Prefetch(values + i);
   }
 
-  template <class Source, int kWidth, int kCount = 1, class T>
+  template <class Source, int kCount = 1, class T>
   AG_INLINE void fill_block(const ChunkTaps& taps, const PanelLayout::Block& block, T* out) const {
-    if constexpr (kWidth < kLanes) {
-      fill_columns<kWidth>(out, [&](int v, Vector* sums) HWY_ATTR {
-        gather_narrow<Source, kWidth>(taps, block.first_tap, block.taps, v, sums);
-      });
-    } else if (block.taps <= kCount) {
-      RowGather<kCount, T, Source, kWidth> rows(taps, block, pitch_, 0, out);
+    if (block.taps <= kCount) {
+      RowGather<kCount, T, Source> rows(taps, block, pitch_, 0, out);
 #pragma GCC unroll 1
       for (int v = 0; v < kChunk; v += 4) rows.template advance<4>();
     } else if constexpr (kCount < kTaps) {
-      fill_block<Source, kWidth, kCount == 2 ? 4 : kCount == 4 ? 6 : kCount + 1>(taps, block, out);
+      fill_block<Source, kCount == 2 ? 4 : kCount == 4 ? 6 : kCount + 1>(taps, block, out);
     }
   }
 
-  // Several voxels share a vector here, so each coefficient is spread over its voxel's lanes. These are
-  // kLanes voxels from `v` on.
+  // For kLanes voxels from `v` on. Where several share a vector, each coefficient is spread over its voxel's
+  // lanes.
   template <class Source, int kWidth>
   AG_INLINE static void gather_narrow(const ChunkTaps& taps, int first_tap, int count, int v, Vector* sums) {
     const Floats tag;
@@ -339,23 +348,26 @@ class Gather {
     for (int part = 0; part < kWidth; ++part) sums[part] = hn::Zero(tag);
 #pragma GCC unroll 1
     for (int i = first_tap; i < first_tap + count; ++i) {
-      const Vector coefficients = hn::Load(tag, taps.coefficients + i * kChunk + v);
+      const float* coefficients = taps.coefficients + i * kChunk + v;
+      const Source* values = static_cast<const Source*>(taps.sources[i]) + v * kWidth;
 #pragma GCC unroll 8
       for (int part = 0; part < kWidth; ++part) {
-        const auto lanes =
-            hn::IndicesFromVec(tag, (voxel_of_lane + static_cast<uint32_t>(part * kVoxels)).raw);
-        const Vector values =
-            load_floats(tag, static_cast<const Source*>(taps.sources[i]) + v * kWidth + part * kLanes);
-        sums[part] = hn::MulAdd(kWidth == 1 ? coefficients : hn::TableLookupLanes(coefficients, lanes),
-                                values, sums[part]);
+        Vector factors =
+            kVoxels > 1 ? hn::Load(tag, coefficients) : hn::Set(tag, coefficients[part * kLanes / kWidth]);
+        if constexpr (kVoxels > 1 && kWidth > 1) {
+          const Bits lanes = voxel_of_lane + static_cast<uint32_t>(part * kVoxels);
+          factors = hn::TableLookupLanes(factors, hn::IndicesFromVec(tag, lanes.raw));
+        }
+        sums[part] = hn::MulAdd(factors, load_floats(tag, values + part * kLanes), sums[part]);
       }
     }
   }
 
   // gather(v, sums) gives kWidth columns of kLanes voxels from `v` on.
   template <int kWidth, class T, class Columns>
-  AG_INLINE static void fill_columns(T* out, const Columns& gather) {
-    HWY_ALIGN T gathered[kChunk * kWidth];
+  AG_INLINE static void fill_columns(T* out, int row_pitch, const Columns& gather) {
+    HWY_ALIGN T aside[kChunk * kWidth];
+    T* gathered = row_pitch == kWidth ? out : aside;
     for (int v = 0; v < kChunk; v += kLanes) {
       Vector sums[kWidth];
       gather(v, sums);
@@ -364,18 +376,18 @@ class Gather {
         store_floats(sums[part], Floats(), gathered + v * kWidth + part * kLanes);
       }
     }
+    if (row_pitch == kWidth) return;
 #pragma GCC unroll 16
-    for (int v = 0; v < kChunk; ++v) {
-      std::memcpy(out + v * kChannelBlock, gathered + v * kWidth, kWidth * sizeof(T));
-    }
+    for (int v = 0; v < kChunk; ++v)
+      std::memcpy(out + v * kChannelBlock, aside + v * kWidth, kWidth * sizeof(T));
   }
 
   // Each group is one column. They are put side by side in registers, since single elements are slow to
   // store.
   template <class Source, class T>
-  AG_INLINE void fill_from_one_channel(const ChunkTaps& taps, T* panel) const {
-    constexpr int kColumns = kTaps + 1;
-    fill_columns<kColumns>(panel, [&](int v, Vector(&sums)[kColumns]) HWY_ATTR {
+  AG_INLINE void fill_from_one_channel(const ChunkTaps& taps, T* panel, int row_pitch) const {
+    constexpr int kColumns = kOneChannelPitch;
+    fill_columns<kColumns>(panel, row_pitch, [&](int v, Vector(&sums)[kColumns]) HWY_ATTR {
 #pragma GCC unroll 8
       for (int g = 0; g < kColumns; ++g) {
         const PanelLayout::Group group =
@@ -387,7 +399,7 @@ class Gather {
   }
 
   template <class Source, class T>
-  HWY_NOINLINE void add_stray_taps(int64_t first, unsigned stray, T* panel) const {
+  HWY_NOINLINE void add_stray_taps(int64_t first, unsigned stray, T* panel, int row_pitch) const {
     for (int v = 0; v < kChunk; ++v) {
       const unsigned link = stencil_.links[first + v];
       if ((link & stray) == 0) continue;
@@ -395,10 +407,10 @@ class Gather {
         const int tap = layout_.tap(i);
         if ((link & stray & (math::present_bit(tap) | math::wrap_bit(tap))) == 0) continue;
         const int64_t u = first + v + offsets_.of(link, tap);
-        add_scaled(
-            reinterpret_cast<const Source*>(source_) + u * pitch_,
-            math::tap_coefficient(stencil_, tap, first + v, u),
-            panel + PanelLayout::offset_of(layout_.column(layout_.group_of(i), 0)) + v * kChannelBlock);
+        add_scaled(reinterpret_cast<const Source*>(source_) + u * pitch_,
+                   math::tap_coefficient(stencil_, tap, first + v, u),
+                   panel + PanelLayout::offset_of(layout_.column(layout_.group_of(i), 0), row_pitch) +
+                       v * row_pitch);
       }
     }
   }

@@ -46,7 +46,9 @@ class PanelLayout {
 
   int columns() const { return blocks() * kChannelBlock; }
   int column(int group, int channel) const { return group * pitch_ + channel; }
-  static int offset_of(int column) { return column / kChannelBlock * kBlockFloats + column % kChannelBlock; }
+  static int offset_of(int column, int row_pitch = kChannelBlock) {
+    return (column & -row_pitch) * kChunk + (column & (row_pitch - 1));
+  }
 
  private:
   std::array<int, kTaps> tap_{};

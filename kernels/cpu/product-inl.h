@@ -31,21 +31,34 @@ struct Chunk {
   // The scratch holds the panel, the result and the list of runs.
   Chunk(const Gather& source, const PanelLayout& layout, const Strips& strips, float* scratch)
       : gather(source),
-        in_place(gather.only_copies() && strips.is_tiled() &&
-                 layout.source_pitch() >= std::max(kLeastColumns, strips.largest_fold() * kPack<T>)),
+        in_place(gather.only_copies() && can_take(layout.source_pitch(), strips)),
         panel(reinterpret_cast<T*>(scratch)),
         result(scratch + layout.columns() * kChunk),
-        rows{{reinterpret_cast<ColumnRun*>(result + strips.pitch() * kChunk),
-              static_cast<size_t>(layout.blocks())},
-             in_place ? layout.source_pitch() : kChannelBlock} {
+        rows{{reinterpret_cast<ColumnRun*>(result + strips.pitch() * kChunk), size_t{0}},
+             layout.source_pitch()} {
     if (strips.end() < strips.pitch()) std::fill_n(result, kChunk * strips.pitch(), 0.0F);
-    if (in_place || layout.blocks() == 0) return;
-    for (int block = 0; block < layout.blocks(); ++block) {
-      rows.runs[block] = {panel + block * PanelLayout::kBlockFloats, block * kChannelBlock,
-                          layout.block(block).depth};
+    if (!in_place && layout.blocks() > 0) lay_out_panel(layout, strips);
+  }
+
+  // Whether the products can take rows of this pitch.
+  static bool can_take(int pitch, const Strips& strips) {
+    return strips.is_tiled() && pitch >= std::max(kLeastColumns, strips.largest_fold() * kPack<T>);
+  }
+
+  // Blocks that are as narrow as what is gathered can be written in whole vectors.
+  void lay_out_panel(const PanelLayout& layout, const Strips& strips) {
+    const int pitch = layout.source_pitch();
+    const int gathered = pitch == 1 ? kOneChannelPitch : std::min(pitch, kChannelBlock);
+    const int width = can_take(gathered, strips) ? gathered : kChannelBlock;
+    const int columns = layout.groups() * pitch;
+    rows = {{rows.runs.data(), static_cast<size_t>(ceil_div(columns, width))}, width};
+    for (int column = 0; column < columns; column += width) {
+      const int depth =
+          width == pitch ? layout.source_channels() : layout.block(column / kChannelBlock).depth;
+      rows.runs[column / width] = {panel + column * kChunk, column, depth};
     }
-    // Narrow panels end in columns that no gather writes but a folded product reads.
-    std::fill_n(panel + (layout.columns() - kChannelBlock) * kChunk, PanelLayout::kBlockFloats, T{});
+    // The last block may end in columns that no gather writes but a folded product reads.
+    std::fill_n(panel + rows.runs.back().first_column * kChunk, width * kChunk, T{});
   }
 
   AG_INLINE void start(int64_t first_voxel, const NextChunk& next) {
@@ -58,7 +71,7 @@ struct Chunk {
 
   // Completes the rows.
   AG_INLINE void fill() {
-    if (!in_place) gather.fill(first, taps, panel);
+    if (!in_place) gather.fill(first, taps, panel, static_cast<int>(rows.pitch));
   }
 
   ChunkTaps taps;

@@ -79,7 +79,8 @@ class Runs {
     move_ = {.channels = op.folds ? math::run_length(op) : pitch_,
              .source_step = op.input.pitch * (op.to_coarse ? across : 1),
              .result_step = pitch_ * (op.to_coarse ? 1 : across),
-             .share_step = across,
+             // Without a mask, all children of a run of cells have the same share.
+             .share_step = op.to_coarse && !op.from->masked ? 0 : across,
              .ahead = int64_t{op.input.pitch} * op.from->extent[2] * (op.to_coarse ? op.factor[1] : 1)};
     const Element element = op.input.element;
     first_ =

@@ -152,7 +152,9 @@ void run_transfer(const Transfer<Epilogue>& op, const Team& team) {
   const Grid from = *op.from;
   const Grid grid = *op.grid;
   const Runs<Epilogue> runs(op);
-  const Finisher<Epilogue> finish_rows = finisher_for(op.epilogue, false);
+  // With a skip, the result mostly overwrites what has just been read into the cache.
+  const bool streaming = streams(grid, result_of(op.epilogue)) && !op.epilogue.skip;
+  const Finisher<Epilogue> finish_rows = finisher_for(op.epilogue, streaming);
   const int pitch = result_of(op.epilogue).pitch;
   const int64_t chunks = grid.padded_voxels() / kChunk;
   const int64_t tasks = task_count(chunks, 4);
@@ -163,7 +165,7 @@ void run_transfer(const Transfer<Epilogue>& op, const Team& team) {
     math::PlaneGrids grids(op, grid, from, at[0]);
     for (int64_t first = part.begin * kChunk; first < part.end * kChunk; first += kChunk) {
       Lookahead ahead;
-      ahead.add(op.epilogue, pitch, std::min(first + kChunk, grid.padded_voxels() - kChunk));
+      if (!streaming) ahead.add(op.epilogue, pitch, std::min(first + kChunk, grid.padded_voxels() - kChunk));
       ahead.fetch_rest();
       const auto count = static_cast<int>(std::min<int64_t>(kChunk, grid.voxels() - first));
       for (int v = 0; v < count;) {
@@ -176,6 +178,7 @@ void run_transfer(const Transfer<Epilogue>& op, const Team& team) {
       std::fill(result + count * pitch, result + kChunk * pitch, 0.0F);
       finish_rows(op.epilogue, result, first * pitch, kChunk * pitch);
     }
+    if (streaming) hwy::FlushStream();
   });
 }
 

@@ -203,6 +203,17 @@ def test_members_of_an_ensemble_each_have_their_own_grid(desk):
         np.testing.assert_allclose(desk.predict("a.h5", *others, *tile, run="native"), expected, atol=1e-5)
 
 
+def test_labels_do_not_depend_on_which_other_files_are_resampled(desk):
+    labelled(desk, "a.h5", 1)
+    labelled(desk, "b.h5", 2)
+    desk.train(model=SMALL | {"spacing": 1})
+    alone = [desk.predict(name, "--labels-only", dataset="labels") for name in ("a.h5", "b.h5")]
+    for options in (["--labels-only"], []):
+        batch = desk.json("predict", "run/model.h5", "a.h5", "b.h5", "-o", "out", "--overwrite", *options)
+        for file, expected in zip(batch["files"], alone, strict=True):
+            assert (desk.read(file["output"], "labels") == expected).all()
+
+
 def test_a_small_difference_and_a_pictures_depth_are_left_alone(desk):
     raw = labelled(desk, "a.h5", 1)["raw"]
     desk.train(model=SMALL)

@@ -10,6 +10,7 @@ file by hand. The plot goes beside it, as SVG. Needs matplotlib.
 import argparse
 import csv
 import itertools
+import math
 import statistics
 import tempfile
 import time
@@ -22,9 +23,11 @@ from matplotlib import pyplot, rcParams
 from anisogrid_cli import run
 
 COLUMNS = ["task", "program", "budget_s", "seed", "process_s", "steps", "metric", "score"]
+METRICS = {"mean_dice": "mean Dice", "mae": "MAE", "mean_relative_l2": "mean relative L2", "skill": "skill"}
+PANELS_IN_A_ROW = 4
 
 
-def measure(config: Path, seconds: int, seed: int) -> list[object]:
+def measure(config: Path, seconds: int, seed: int, metric: str) -> list[object]:
     with tempfile.TemporaryDirectory() as folder:
         keys = ["--set", f"train.max_seconds={seconds}", "--set", f"train.seed={seed}"]
         start = time.perf_counter()
@@ -33,7 +36,6 @@ def measure(config: Path, seconds: int, seed: int) -> list[object]:
         # A short run validates on only a part of a large set.
         data = tomllib.loads(config.read_text())["data"]
         scores = run("evaluate", Path(folder) / "model.h5", config.parent / data["validation"])
-    metric = "mean_dice" if data["task"] == "classify" else "mae"
     return [config.stem, "anisogrid", seconds, seed, f"{elapsed:.1f}", steps, metric, f"{scores[metric]:.4f}"]
 
 
@@ -47,19 +49,19 @@ def plot(table: Path) -> None:
                 float(row["score"])
             )
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "anisogrid"})
-    figure, panels = pyplot.subplots(
-        1, len(scores), figsize=(2.8 * len(scores), 3), squeeze=False, layout="constrained"
-    )
-    for panel, ((task, metric), programs) in zip(panels[0], scores.items(), strict=True):
+    rows, columns = math.ceil(len(scores) / PANELS_IN_A_ROW), min(len(scores), PANELS_IN_A_ROW)
+    figure = pyplot.figure(figsize=(2.8 * columns, 3 * rows), layout="constrained")
+    for number, ((task, metric), programs) in enumerate(scores.items(), start=1):
+        panel = figure.add_subplot(rows, columns, number)
         for program, by_time in programs.items():
             times = sorted(by_time)
             panel.semilogx(times, [statistics.mean(by_time[t]) for t in times], "o-", label=program)
         ticks = sorted({t for by_time in programs.values() for t in by_time})
         panel.set_xticks(ticks, ticks)
         panel.minorticks_off()
-        panel.set(title=task, xlabel="seconds", ylabel={"mean_dice": "mean Dice", "mae": "MAE"}[metric])
+        panel.set(title=task, xlabel="seconds", ylabel=METRICS[metric])
     figure.legend(
-        *panels[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
+        *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
     )
     figure.savefig(table.with_suffix(".svg"), metadata={"Date": None})
 
@@ -70,13 +72,14 @@ def main() -> None:
     parser.add_argument("configs", type=Path, nargs="*")
     parser.add_argument("--seconds", type=int, nargs="+", default=[30])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--metric", choices=METRICS, default="mean_dice")
     options = parser.parse_args()
     with options.table.open("a", newline="", buffering=1) as file:
         writer = csv.writer(file, lineterminator="\n")
         if file.tell() == 0:
             writer.writerow(COLUMNS)
         for seconds, config, seed in itertools.product(options.seconds, options.configs, options.seeds):
-            writer.writerow(measure(config, seconds, seed))
+            writer.writerow(measure(config, seconds, seed, options.metric))
     plot(options.table)
 
 

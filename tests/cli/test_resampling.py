@@ -81,17 +81,19 @@ def test_prediction_equals_the_reference_in_one_pass_and_in_tiles(desk, seed):
     write(desk, "own.h5", spacing, raw=raw)
     write(desk, "seen.h5", 1, raw=resampled(raw, seen, periodic).astype("f4"))
 
-    flips = ("--flip", "zx") if seed % 5 == 0 else ()
-    expected = resampled(desk.predict("seen.h5", *flips), shape, periodic)
+    options = ("--flip", "zx") if seed % 5 == 0 else ()
+    # A floor at zero comes after the resampling, so the reference needs values without one.
+    options += () if classifies else ("--set", "predict.non_negative=[]")
+    expected = resampled(desk.predict("seen.h5", *options), shape, periodic)
     expected[:, np.isnan(raw[0])] = np.nan
-    found = desk.predict("own.h5", *flips)
+    found = desk.predict("own.h5", *options)
     np.testing.assert_allclose(found, expected, atol=2e-4, rtol=1e-4)
     assert (np.isnan(found) == np.isnan(raw[0])).all()
     if classifies:
         labels = desk.read("out/own_predictions.h5", "labels")
         assert (labels == np.where(np.isnan(raw[0]), 255, found.argmax(0))).all()
     tile = ",".join(map(str, random.integers(5, 20, 3)))
-    np.testing.assert_allclose(desk.predict("own.h5", "--tile", tile, *flips), found, atol=1e-5, rtol=1e-5)
+    np.testing.assert_allclose(desk.predict("own.h5", "--tile", tile, *options), found, atol=1e-5, rtol=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -254,7 +254,7 @@ def test_logarithms_differences_and_floors_are_in_the_graph(desk, case):
         batch[0, 1, 0, 0, :2] = 0, -1
         (result,) = session.run(None, {"input": batch[:1]})
         assert np.isnan(result[..., 0, :2]).all() and np.isnan(result).sum() == 4
-    if case in ("log", "no present"):
+    if case in ("log", "poisson", "no present"):
         session_of(desk, "--no-normalization")
     else:
         assert "file's units" in desk.refusal("export", "run/model.h5", "-o", "b.onnx", "--no-normalization")

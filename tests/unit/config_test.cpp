@@ -62,7 +62,8 @@ TEST_CASE("the manual and the parser have the same keys") {
 }
 
 TEST_CASE("the shipped configs parse") {
-  for (const auto& file : std::filesystem::directory_iterator(in_project("configs"))) {
+  for (const auto& file : std::filesystem::recursive_directory_iterator(in_project("configs"))) {
+    if (file.is_directory()) continue;
     INFO(file.path().string());
     CHECK_NOTHROW(read_request(file, {}, ConfigUse::train));
   }

@@ -6,6 +6,7 @@ source "$(dirname "$0")/common.sh"
 
 .ci/run
 scripts/test.sh --sanitize
+scripts/test.sh --sanitize-threads
 # Every GPU architecture, without warnings or register spills.
 build build-release anisogrid -DANISOGRID_WERROR=ON
 scripts/quickstart.sh

@@ -273,12 +273,16 @@ class UNet(nn.Module):
         self.bf16 = bf16
         self.to(memory_format=torch.channels_last_3d)
 
+    def logits(self, h: Tensor) -> Tensor:
+        """Takes and gives (samples, channels, z, y, x)."""
+        levels = [self.down[0](h)]
+        for block in self.down[1:]:
+            levels.append(block(functional.max_pool3d(levels[-1], 2)))
+        h = levels.pop()
+        for block, skip in zip(reversed(self.up), reversed(levels), strict=True):
+            h = block(torch.cat([skip, functional.interpolate(h, skip.shape[2:])], dim=1))
+        return self.head(h)
+
     def forward(self, h: Tensor) -> Tensor:
         with torch.autocast(h.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False):
-            levels = [self.down[0](h[None].movedim(-1, 1))]
-            for block in self.down[1:]:
-                levels.append(block(functional.max_pool3d(levels[-1], 2)))
-            h = levels.pop()
-            for block, skip in zip(reversed(self.up), reversed(levels), strict=True):
-                h = block(torch.cat([skip, functional.interpolate(h, skip.shape[2:])], dim=1))
-            return self.head(h).movedim(1, -1)[0].float()
+            return self.logits(h[None].movedim(-1, 1)).movedim(1, -1)[0].float()

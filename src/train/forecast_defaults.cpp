@@ -20,38 +20,60 @@ std::vector<Moments> true_values_of(std::span<const Volume> volumes) {
   return channels;
 }
 
-// A box in the middle of a volume. The mean of a whole globe would have neither day nor season.
+// The target's mean in a few small boxes along a volume's diagonal, for each box and channel. NaN is unknown.
+// The mean of a whole globe would have neither day nor season, and one box alone might lie at sea.
+std::vector<double> local_means(const Volume& volume) {
+  constexpr int kSide = 8, kBoxes = 3;
+  Box box{.extent = clipped({kSide, kSide, kSide}, volume.extent)};
+  Block block;
+  std::vector<double> means;
+  for (int place = 1; place <= kBoxes; ++place) {
+    for (int axis = 0; axis < 3; ++axis)
+      box.origin[axis] = (volume.extent[axis] - box.extent[axis]) * place / (kBoxes + 1);
+    volume.read(box, Parts::target, block, Precision::full);
+    for (const Moments& channel : moments_of(block, block.target, {}, box.extent))
+      means.push_back(channel.count > 0 ? channel.mean : NAN);
+  }
+  return means;
+}
+
 struct Probe {
   double day;
   std::array<std::array<double, 2>, 2> hands;  // of each clock
-  std::vector<Moments> target;
+  // The local means, and then their changes in the next step, which show a cycle that slow weather hides.
+  std::vector<double> signals;
 };
 
-Probe probe_of(const Volume& volume) {
-  constexpr int kSide = 8;
+Probe probe_of(std::span<const Volume> volumes, size_t index) {
+  const Volume& volume = volumes[index];
   const auto file = volume.open();
   const Calendar& calendar = file->calendar().value();
   const double time =
       file->coordinate('t')->positions()[file->stored_step(file->frame_of(volume.frame).step)];
-  Box box{.extent = clipped({kSide, kSide, kSide}, volume.extent)};
-  for (int axis = 0; axis < 3; ++axis) box.origin[axis] = (volume.extent[axis] - box.extent[axis]) / 3;
-  Block block;
-  volume.read(box, Parts::target, block, Precision::full);
+  std::vector<double> signals = local_means(volume);
+  std::vector<double> changes(signals.size(), NAN);
+  if (index + 1 < volumes.size()) {
+    const Volume& next = volumes[index + 1];
+    if (next.file == volume.file && next.sample == volume.sample && next.frame == volume.frame + 1)
+      std::ranges::transform(local_means(next), signals, changes.begin(), std::minus());
+  }
+  signals.insert(signals.end(), changes.begin(), changes.end());
   return {calendar.day_of(time),
           {calendar.hands(Clock::hour_of_day, time), calendar.hands(Clock::day_of_year, time)},
-          moments_of(block, block.target, {}, box.extent)};
+          std::move(signals)};
 }
 
-// The share of a channel's variance from time to time that a sine wave explains, beyond what chance would.
-double share_explained(std::span<const Probe> probes, Clock clock, size_t channel) {
-  constexpr double kChance = 12;  // over the count; noise passes that once in 400 times
+// The share of a signal's variance from time to time that a sine wave explains, beyond what chance would.
+double share_explained(std::span<const Probe> probes, Clock clock, size_t signal) {
+  // Noise passes this, over the count, once in 400 times for all the signals together.
+  const double chance = 2 * std::log(400.0 * static_cast<double>(probes.front().signals.size()));
   Moments values;
   std::complex<double> mean_hand;
   std::vector<std::pair<double, std::complex<double>>> known;
   for (const Probe& probe : probes) {
-    if (probe.target[channel].count == 0 || std::isnan(probe.day)) continue;
+    const double value = probe.signals[signal];
+    if (std::isnan(value) || std::isnan(probe.day)) continue;
     const auto [sine, cosine] = probe.hands[static_cast<size_t>(clock)];
-    const double value = probe.target[channel].mean;
     values += {1, value, 0, value, value};
     mean_hand += known.emplace_back(value, std::complex(cosine, sine)).second;
   }
@@ -64,7 +86,7 @@ double share_explained(std::span<const Probe> probes, Clock clock, size_t channe
   }
   // Daily means all have one hour.
   if (!(spread > values.count / 2 && values.squares > 0)) return 0;
-  return 2 * std::norm(covariance) / spread / values.squares - kChance / values.count;
+  return 2 * std::norm(covariance) / spread / values.squares - chance / values.count;
 }
 
 }  // namespace
@@ -91,13 +113,13 @@ std::vector<Clock> helpful_clocks(std::span<const Volume> train) {
   std::ranges::sort(chosen);
   std::vector<Probe> probes;
   probes.reserve(chosen.size());
-  for (const size_t i : chosen) probes.push_back(probe_of(train[i]));
+  for (const size_t i : chosen) probes.push_back(probe_of(train, i));
   const auto [first, last] = std::ranges::minmax_element(probes, {}, &Probe::day);
   std::vector<Clock> clocks;
   for (const auto& [clock, days] : {std::pair(Clock::hour_of_day, 1), {Clock::day_of_year, 360}}) {
     double share = 0;
-    for (size_t c = 0; c < probes.front().target.size(); ++c)
-      share = std::max(share, share_explained(probes, clock, c));
+    for (size_t signal = 0; signal < probes.front().signals.size(); ++signal)
+      share = std::max(share, share_explained(probes, clock, signal));
     if (last->day - first->day >= kLeastTurns * days * 0.9 && share > kLeastShare) clocks.push_back(clock);
   }
   return clocks;

@@ -175,6 +175,16 @@ def test_a_clock_is_added_where_the_target_follows_it(desk, swing, clock):
     assert ("no time coordinate" in done.stderr) == bool(clock)
 
 
+@pytest.mark.parametrize(("drift", "first_column"), [(20, 0), (0, 24)], ids=["under a drift", "in one part"])
+def test_a_hidden_daily_cycle_gets_a_clock(desk, drift, first_column):
+    hours = np.arange(240)[:, None, None]
+    series = desk.random.normal(size=(240, 8, 40)) + drift * np.sin(hours / 50)
+    series[..., first_column:] += 2 * np.sin(hours * np.pi / 12)
+    write_series(desk / "a.h5", series)
+    desk.run("train", desk.default_config(FORECAST), "-o", "run")
+    assert tomllib.loads((desk / "run/config.toml").read_text())["data"]["clock"] == ["hour_of_day"]
+
+
 def test_history_is_masked_as_its_own_step_was(desk):
     series = drifting(desk.random)
     mask = desk.random.random(series.shape) > 0.3

@@ -5,59 +5,92 @@
 namespace ag {
 namespace {
 
-constexpr int kIterations = 5;
-
-// A step is x <- x (a + b g + c g^2), with g = x^T x.
+// Newton and Schulz's step is x <- x p, with p = a + b g + c g^2 and g = x^T x.
 constexpr float kConstant = 3.4445F;
 constexpr float kLinear = -4.775F;
 constexpr float kQuadratic = 2.0315F;
 
-// The products for one layer, in the order in which they must run. `x` is used up.
-std::vector<MatrixProduct> newton_schulz(float* x, float* direction, int rows, int columns,
-                                         Workspace& workspace) {
-  auto* gram = workspace.keep<float>(int64_t{3} * columns * columns);
-  float* unit_gram = gram + columns * columns;
-  float* polynomial = unit_gram + columns * columns;
-  const MatrixProduct square{
-      .rows = columns, .columns = columns, .depth = columns, .row_step = columns, .depth_step = 1};
-  std::vector<MatrixProduct> products;
-  static_assert(kIterations % 2 == 1, "the last result must land in `direction`");
-  for (int i = 0; i < kIterations; ++i, std::swap(x, direction)) {
-    // The first step also scales x to length 1, which the trace of its g tells.
-    const bool first = i == 0;
-    products.push_back({.result = gram,
-                        .left = x,
-                        .right = x,
-                        .rows = columns,
-                        .columns = columns,
-                        .depth = rows,
-                        .row_step = 1,
-                        .depth_step = columns});
-    if (first) {
-      products.push_back({.result = unit_gram,
-                          .rows = columns,
-                          .columns = columns,
-                          .addend = gram,
-                          .addend_factor = 1,
-                          .gram = gram});
+// The products that orthogonalise one matrix, in the order in which they must run.
+//
+// A layer's x has several times as many rows as columns, so most steps avoid it: the next g is p g p, and x
+// is multiplied once by the product of the steps' p.
+class NewtonSchulz {
+ public:
+  NewtonSchulz(const float* x, float* direction, int rows, int columns, Workspace& workspace)
+      : rows_(rows), columns_(columns) {
+    for (float** square : {&unscaled_gram_, &gram_, &polynomial_, &all_steps_, &spare_})
+      *square = workspace.keep<float>(int64_t{columns} * columns);
+    // Each step magnifies the rounding errors of g twelvefold, so it is worked out afresh on the way.
+    auto* halfway = workspace.keep<float>(int64_t{rows} * columns);
+    add_steps(x, halfway, 3, true);
+    add_steps(halfway, direction, 2, false);
+    products_.back().factor = 0.2F * std::sqrt(static_cast<float>(rows));
+  }
+
+  const std::vector<MatrixProduct>& products() const { return products_; }
+
+ private:
+  // `normalises` first scales x to length 1, which the trace of its g tells.
+  void add_steps(const float* x, float* result, int steps, bool normalises) {
+    add_gram(normalises ? unscaled_gram_ : gram_, x);
+    if (normalises) {
+      products_.push_back({.result = gram_,
+                           .rows = columns_,
+                           .columns = columns_,
+                           .addend = unscaled_gram_,
+                           .addend_factor = 1,
+                           .gram = unscaled_gram_});
     }
-    MatrixProduct& terms = products.emplace_back(square);
-    terms.result = polynomial;
-    terms.left = terms.right = terms.addend = first ? unit_gram : gram;
+    add_polynomial(all_steps_);
+    for (int step = 1; step < steps; ++step) {
+      const float* latest = step == 1 ? all_steps_ : polynomial_;
+      add_product(spare_, gram_, latest);
+      add_product(gram_, latest, spare_);
+      add_polynomial(polynomial_);
+      add_product(spare_, all_steps_, polynomial_);
+      std::swap(all_steps_, spare_);
+    }
+    MatrixProduct& last = add_product(result, x, all_steps_);
+    last.rows = rows_;
+    last.gram = normalises ? unscaled_gram_ : nullptr;
+    last.by_root = true;
+  }
+
+  // Of square matrices, unless the caller changes that.
+  MatrixProduct& add_product(float* result, const float* left, const float* right) {
+    return products_.emplace_back(MatrixProduct{.result = result,
+                                                .left = left,
+                                                .right = right,
+                                                .rows = columns_,
+                                                .columns = columns_,
+                                                .depth = columns_,
+                                                .row_step = columns_,
+                                                .depth_step = 1});
+  }
+
+  void add_gram(float* result, const float* x) {
+    MatrixProduct& gram = add_product(result, x, x);
+    gram.depth = rows_;
+    std::swap(gram.row_step, gram.depth_step);
+  }
+
+  void add_polynomial(float* result) {
+    MatrixProduct& terms = add_product(result, gram_, gram_);
     terms.factor = kQuadratic;
+    terms.addend = gram_;
     terms.addend_factor = kLinear;
     terms.diagonal = kConstant;
-    MatrixProduct& step = products.emplace_back(square);
-    step.result = direction;
-    step.left = x;
-    step.right = polynomial;
-    step.rows = rows;
-    step.factor = i + 1 < kIterations ? 1 : 0.2F * std::sqrt(static_cast<float>(std::max(rows, columns)));
-    step.gram = first ? gram : nullptr;
-    step.by_root = true;
   }
-  return products;
-}
+
+  int rows_;
+  int columns_;
+  float* unscaled_gram_ = nullptr;
+  float* gram_ = nullptr;
+  float* polynomial_ = nullptr;
+  float* all_steps_ = nullptr;
+  float* spare_ = nullptr;
+  std::vector<MatrixProduct> products_;
+};
 
 MatrixProduct transposition(const float* from, float* to, int rows, int columns) {
   return {.result = to, .left = from, .rows = columns, .columns = rows, .row_step = 1, .depth_step = columns};
@@ -66,8 +99,8 @@ MatrixProduct transposition(const float* from, float* to, int rows, int columns)
 // A wide matrix is transposed for the iteration, whose cost grows with the square of the columns.
 std::vector<MatrixProduct> orthogonalisation(float* x, float* direction, int rows, int columns,
                                              Workspace& workspace) {
-  if (rows >= columns) return newton_schulz(x, direction, rows, columns, workspace);
-  std::vector<MatrixProduct> products = newton_schulz(direction, x, columns, rows, workspace);
+  if (rows >= columns) return NewtonSchulz(x, direction, rows, columns, workspace).products();
+  std::vector<MatrixProduct> products = NewtonSchulz(direction, x, columns, rows, workspace).products();
   products.insert(products.begin(), transposition(x, direction, rows, columns));
   products.push_back(transposition(x, direction, columns, rows));
   return products;

@@ -17,10 +17,10 @@ HWY_BEFORE_NAMESPACE();
 namespace ag::cpu::HWY_NAMESPACE {
 namespace {
 
+constexpr int kMostChildren = 8;
+
 // Moves the channels of voxels that lie equally far apart, on both sides, into a chunk's result.
 struct Move {
-  enum Kind { sets, adds, folds };  // the first two multiply by the share, and the last only heeds a zero
-
   int channels;
   int64_t source_step;
   int64_t result_step;
@@ -28,41 +28,78 @@ struct Move {
   int64_t ahead;  // from a source element to the one that the next row of cells will read
 };
 
-// `shares` is optional. The lanes beyond the channels are stored as zeros.
-template <class T, int kWidth, Move::Kind kKind>
-void move_voxels(const Move& steps, const void* source, const float* shares, int count, float* result) {
+// What the first voxel of a move takes.
+struct Term {
+  const void* source;
+  const float* share;  // optional
+};
+
+using Mover = void (*)(const Move& move, const Term* terms, int count, float* result);
+
+// The sum of kTerms sources, each times its share. Reading them together keeps more requests to memory in
+// flight than a pass for each would.
+template <class T, int kWidth, int kTerms>
+void sum_voxels(const Move& steps, const Term* given, int count, float* result) {
   const hn::CappedTag<float, kWidth> tag;
   const Move move = steps;
-  for (int c = 0; c < move.channels; c += kWidth) {
-    const auto used = hn::FirstN(tag, std::min(kWidth, move.channels - c));
-    const T* from = static_cast<const T*>(source) + c;
-    const float* share = shares;
-    float* to = result + c;
-#pragma GCC unroll 2
-    for (int v = 0; v < count; ++v, from += move.source_step, to += move.result_step) {
-      hwy::Prefetch(from + move.ahead);
-      auto value = load_floats(tag, from);
-      const auto factor = hn::Set(tag, shares ? *share : 1.0F);
-      if (shares) share += move.share_step;
-      if constexpr (kKind == Move::folds) {
-        value = hn::IfThenElseZero(shares ? hn::AndNot(hn::Eq(factor, hn::Zero(tag)), used) : used, value);
-      } else if constexpr (kKind == Move::adds) {
-        value = hn::MulAdd(factor, value, hn::LoadU(tag, to));
-      } else if (shares) {
-        value = hn::Mul(factor, value);
+  constexpr float kOne = 1;
+  const int64_t share_step = given->share ? move.share_step : 0;
+  const T* sources[kTerms];
+  const float* shares[kTerms];
+#pragma GCC unroll 8
+  for (int t = 0; t < kTerms; ++t) {
+    sources[t] = static_cast<const T*>(given[t].source);
+    shares[t] = given[t].share ? given[t].share : &kOne;
+  }
+  for (int v = 0; v < count; ++v, result += move.result_step) {
+    decltype(hn::Zero(tag)) factors[kTerms];
+#pragma GCC unroll 8
+    for (int t = 0; t < kTerms; ++t) factors[t] = hn::Set(tag, shares[t][v * share_step]);
+    for (int c = 0; c < move.channels; c += kWidth) {
+      const int64_t at = v * move.source_step + c;
+      auto sum = hn::Mul(factors[0], load_floats(tag, sources[0] + at));
+#pragma GCC unroll 8
+      for (int t = 0; t < kTerms; ++t) {
+        hwy::Prefetch(sources[t] + at + move.ahead);
+        if (t > 0) sum = hn::MulAdd(factors[t], load_floats(tag, sources[t] + at), sum);
       }
-      hn::StoreU(value, tag, to);
+      hn::StoreU(sum, tag, result + c);
     }
   }
 }
 
-using Mover = void (*)(const Move& move, const void* source, const float* shares, int count, float* result);
+// A copy of one source, or zeros where its share is zero. The lanes beyond the channels are zeros too.
+template <class T, int kWidth>
+void copy_voxels(const Move& steps, const Term* term, int count, float* result) {
+  const hn::CappedTag<float, kWidth> tag;
+  const Move move = steps;
+  const float* share = term->share;
+  constexpr int64_t kLine = 64 / sizeof(T);
+  for (int64_t at = 0; at < count * move.source_step; at += std::max(kLine, move.source_step))
+    hwy::Prefetch(static_cast<const T*>(term->source) + at + move.ahead);
+  for (int c = 0; c < move.channels; c += kWidth) {
+    const auto used = hn::FirstN(tag, std::min(kWidth, move.channels - c));
+    const T* from = static_cast<const T*>(term->source) + c;
+    float* to = result + c;
+#pragma GCC unroll 4
+    for (int v = 0; v < count; ++v, from += move.source_step, to += move.result_step) {
+      const auto kept =
+          share ? hn::AndNot(hn::Eq(hn::Set(tag, share[v * move.share_step]), hn::Zero(tag)), used) : used;
+      hn::StoreU(hn::IfThenElseZero(kept, load_floats(tag, from)), tag, to);
+    }
+  }
+}
 
-template <Move::Kind kKind>
-Mover mover_for(Element element, int width) {
+// No terms stand for a copy.
+Mover mover_for(Element element, int width, int terms) {
   Mover mover = nullptr;
   with_element(element, [&]<class T>(T /*element*/) {
-    with_power_of_two<kLanes>(width, [&](auto lanes) { mover = move_voxels<T, lanes, kKind>; });
+    with_power_of_two<kLanes>(width, [&](auto lanes) {
+      constexpr int kWidth = lanes;
+      with_power_of_two<kMostChildren>(terms, [&](auto count) {
+        mover = terms == 0 ? copy_voxels<T, kWidth> : sum_voxels<T, kWidth, count>;
+      });
+    });
   });
   return mover;
 }
@@ -74,7 +111,8 @@ class Runs {
  public:
   explicit Runs(const Transfer<Epilogue>& op) : op_(op), pitch_(result_of(op.epilogue).pitch) {
     op_.share = nullptr;
-    shares_ = op.share;
+    // A fold heeds only a share of zero, which takes a mask.
+    shares_ = op.folds && !(op.to_coarse ? op.from : op.grid)->masked ? nullptr : op.share;
     const int across = op.factor[2];
     move_ = {.channels = op.folds ? math::run_length(op) : pitch_,
              .source_step = op.input.pitch * (op.to_coarse ? across : 1),
@@ -83,9 +121,14 @@ class Runs {
              .share_step = op.to_coarse && !op.from->masked ? 0 : across,
              .ahead = int64_t{op.input.pitch} * op.from->extent[2] * (op.to_coarse ? op.factor[1] : 1)};
     const Element element = op.input.element;
-    first_ =
-        op.folds ? mover_for<Move::folds>(element, fold_width()) : mover_for<Move::sets>(element, pitch_);
-    further_ = op.folds ? first_ : mover_for<Move::adds>(element, pitch_);
+    for (int power = 0; power < std::ssize(movers_); ++power)
+      movers_[power] =
+          op.folds ? mover_for(element, fold_width(), 0) : mover_for(element, pitch_, 1 << power);
+    if (op.folds && op.to_coarse && across == 2 && !shares_ && op.input.pitch == op.input.channels) {
+      pair_move_ = move_;
+      pair_move_.channels *= 2;
+      pair_mover_ = mover_for(element, pair_move_.channels, 0);
+    }
   }
 
   // Of `most` voxels from this position on, takes those that are alike, and returns their number.
@@ -97,7 +140,8 @@ class Runs {
       for (int v = 0; v < std::min(across, count); ++v, ++at[2]) {
         const int64_t source = op_.folds ? math::source_of_run(op_, grids, at, voxel + v, 0)
                                          : math::parent_of(grids.from, grids.grid, op_.factor, at) * pitch_;
-        move(first_, source, voxel + v, (count - v + across - 1) >> (across - 1), result + v * pitch_);
+        const Term term = term_at(source, voxel + v);
+        movers_[0](move_, &term, (count - v + across - 1) >> (across - 1), result + v * pitch_);
       }
       return count;
     }
@@ -106,18 +150,24 @@ class Runs {
     const int first_child = math::first_child(grids.grid, grids.from, op_.factor, at)[2];
     if (count > 1 && first_child + count * op_.factor[2] > grids.from.extent[2]) --count;
     if (op_.folds) {
-      for (int run = 0; run < voxel_count(op_.factor); ++run, result += move_.channels) {
+      const bool in_pairs = pair_mover_ && first_child + 1 < grids.from.extent[2];
+      const Move& move = in_pairs ? pair_move_ : move_;
+      for (int run = 0; run < voxel_count(op_.factor); run += in_pairs ? 2 : 1, result += move.channels) {
         const int64_t source = math::source_of_run(op_, grids, at, voxel, run);
-        if (source != math::kZeros) move(first_, source, source / op_.input.pitch, count, result);
-        for (int v = 0; source == math::kZeros && v < count; ++v) {
-          std::fill_n(result + v * pitch_, move_.channels, 0.0F);
+        if (source == math::kZeros) {
+          for (int v = 0; v < count; ++v) std::fill_n(result + v * pitch_, move.channels, 0.0F);
+        } else {
+          const Term term = term_at(source, source / op_.input.pitch);
+          (in_pairs ? pair_mover_ : movers_[0])(move, &term, count, result);
         }
       }
     } else {
-      Mover mover = first_;
+      Term terms[kMostChildren];
+      unsigned children = 0;
       math::for_each_child(grids.grid, grids.from, op_.factor, at, [&](int64_t child) HWY_ATTR {
-        move(std::exchange(mover, further_), child * pitch_, child, count, result);
+        terms[children++] = term_at(child * pitch_, child);
       });
+      movers_[std::countr_zero(children)](move_, terms, count, result);
     }
     return count;
   }
@@ -133,18 +183,19 @@ class Runs {
     return width;
   }
 
-  AG_INLINE void move(Mover mover, int64_t element, int64_t fine_voxel, int count, float* result) const {
+  AG_INLINE Term term_at(int64_t element, int64_t fine_voxel) const {
     const int64_t bytes = element * (op_.input.element == Element::fp32 ? 4 : 2);
-    mover(move_, static_cast<const char*>(op_.input.data) + bytes, shares_ ? shares_ + fine_voxel : nullptr,
-          count, result);
+    return {static_cast<const char*>(op_.input.data) + bytes, shares_ ? shares_ + fine_voxel : nullptr};
   }
 
   Transfer<Epilogue> op_;  // without its shares, which differ along a row
   const float* shares_;
   int pitch_;
   Move move_;
-  Mover first_;
-  Mover further_;
+  std::array<Mover, 4> movers_{};  // for 1, 2, 4 and 8 terms
+  // Where a cell's two children along x lie side by side in the source as they will in the result.
+  Move pair_move_{};
+  Mover pair_mover_ = nullptr;
 };
 
 template <class Epilogue>

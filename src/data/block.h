@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "base/huge_pages.h"
 #include "data/persistence.h"
 #include "data/value_moments.h"
 #include "kernels/api/types.h"
@@ -17,7 +18,11 @@ using AxisFlags = std::array<bool, 3>;
 // Drops the values if it must grow, since growing in place holds the old and the new memory at once.
 template <class T>
 void resize_afresh(std::vector<T>& values, size_t size) {
-  if (size > values.capacity()) values = std::vector<T>();
+  if (size > values.capacity()) {
+    values = std::vector<T>();
+    values.reserve(size);
+    ask_for_huge_pages(values.data(), size * sizeof(T));
+  }
   values.resize(size);
 }
 

@@ -149,6 +149,24 @@ void OutputsOnFile::fill(const Box& part, std::span<float> planes) const {
   }
 }
 
+void OutputsOnFile::label(const Box& part, std::span<int16_t> labels) const {
+  constexpr double kCachedValues = 1 << 18;
+  const int length = std::min(part.extent[2], 1024);
+  const double rows = std::max(kCachedValues / channels_ / length, 1.0);
+  const int depth = std::min(static_cast<int>(std::sqrt(rows)), part.extent[0]);
+  const Partition pieces{part.extent, {depth, static_cast<int>(rows) / depth, length}};
+  parallel_for(pieces.count(), [&](int64_t index) {
+    const Box piece = pieces.at(index);
+    thread_local std::vector<float> planes;
+    std::vector<int16_t> likeliest(voxel_count(piece.extent));
+    planes.resize(channels_ * likeliest.size());
+    fill(moved(piece, part.origin), planes);
+    label_likeliest(planes, likeliest);
+    copy_box(likeliest.data(), piece.extent, {.extent = piece.extent}, labels.data(), part.extent,
+             piece.origin, 1);
+  });
+}
+
 void label_likeliest(std::span<const float> planes, std::span<int16_t> labels) {
   constexpr int64_t kRun = 4096;
   const int64_t voxels = std::ssize(labels);

@@ -30,6 +30,10 @@ class OutputsOnFile {
   // some next to it.
   void fill(const Box& part, std::span<float> planes) const;
 
+  // The likeliest class of each voxel of such a part. The planes are never held whole, since on a fine grid
+  // they take far longer to store than the network does to compute them.
+  void label(const Box& part, std::span<int16_t> labels) const;
+
  private:
   Resampler resampler_;
   int channels_;

@@ -22,6 +22,7 @@ struct FileShape {
   std::vector<Store> stores;
   std::vector<Extent> model_extents;  // on the grid of each model, once a Predictor has found those
   bool is_stream = false;             // whether any dataset is decoded as a whole
+  int64_t fineness = 1;  // in a shape on a model's grid: the file's voxels that are read for each of these
 };
 
 // A file that has been opened and checked against a model. Nothing large has been read yet.

@@ -158,9 +158,10 @@ TileChoice TileChooser::assess(const FileShape& shape, const Extent& size) const
   }
   const double buffers = terms_.host_bytes * static_cast<double>(voxel_count(window));
   const bool fits = buffers <= terms_.host_memory && voxel_count(window) <= terms_.most_voxels;
+  const auto finer_voxels = static_cast<double>((shape.fineness - 1) * voxel_count(window) * terms_.views);
   const auto reading = [&](const Caching& caching) {
     if (caching.bytes > 0 && buffers + caching.bytes > terms_.host_memory) return double{INFINITY};
-    return passes_ * tiles * kPerStoredByte * caching.decoded +
+    return passes_ * tiles * (kPerStoredByte * caching.decoded + kPerWindowValue * finer_voxels) +
            kPerFreshByte * caching.bytes / terms_.volumes;
   };
   const Caching caching = *std::ranges::min_element(cachings, {}, reading);

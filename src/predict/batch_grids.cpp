@@ -37,7 +37,8 @@ bool is_resampled(const FileShape& shape) {
 FileShape seen_by_model(const FileShape& shape, size_t model) {
   const Resampling to_model{shape.extent, shape.model_extents[model]};
   if (!to_model.changes()) return shape;
-  FileShape seen{.extent = to_model.to};
+  FileShape seen{.extent = to_model.to,
+                 .fineness = ceil_div(voxel_count(to_model.from), voxel_count(to_model.to))};
   for (const auto& [grain, voxel_bytes] : shape.stores) {
     const Extent seen_grain = to_model.size_of(grain);
     seen.stores.emplace_back(seen_grain,

@@ -134,7 +134,9 @@ class Planner {
 
   // What a worker takes for each voxel of its tile.
   size_t tile_voxel_bytes() const {
-    const size_t planes = form(false).planes ? sizeof(float) * network_.outputs() : 0;
+    const bool resampled_planes = resamples_ && request_.needs.holds_resampled_planes(request_.models.size());
+    const bool own_planes = keeps_grids_ && (request_.needs.planes || request_.views() > 1);
+    const size_t planes = resampled_planes || own_planes ? sizeof(float) * network_.outputs() : 0;
     // Resampling takes two floats to keep to the mask, and each further model's outputs before they are
     // added.
     const size_t resampling = 2 * sizeof(float) + (request_.models.size() > 1 ? planes : 0);
@@ -149,11 +151,24 @@ class Planner {
     if (!to_model.changes()) return choose(request_.tile);
     const double most_voxels =
         terms.host_memory / 2 / static_cast<double>(terms.workers.count * tile_voxel_bytes());
-    const Extent size = request_.tile ? clipped(*request_.tile, shape.extent)
-                                      : file_tile_for(to_model, choose(std::nullopt).size, most_voxels);
-    TileChoice choice = choose(to_model.size_of(size));
-    choice.size = size;
-    return choice;
+    const auto with_size = [&](const Extent& size) {
+      TileChoice choice = choose(to_model.size_of(size));
+      choice.size = size;
+      const double bytes =
+          static_cast<double>(voxel_count(size) * tile_voxel_bytes()) *
+          std::min<double>(terms.workers.count, volumes_ * Partition{shape.extent, size}.count());
+      if (bytes > terms.kept_bytes) choice.nanoseconds += kPerFreshByte * bytes / volumes_;
+      return choice;
+    };
+    if (request_.tile) return with_size(clipped(*request_.tile, shape.extent));
+    // On a fine grid, a tile's memory may cost more than the halos of smaller tiles would.
+    const Extent seen = choose(std::nullopt).size;
+    for (TileChoice best = with_size(file_tile_for(to_model, seen, most_voxels));;) {
+      const TileChoice smaller =
+          with_size(file_tile_for(to_model, seen, static_cast<double>(voxel_count(best.size)) / 2));
+      if (!(smaller.nanoseconds < best.nanoseconds)) return best;
+      best = smaller;
+    }
   }
 
   Memory tile_memory(const BatchLayout& layout, int64_t tile_voxels) const {

@@ -13,6 +13,9 @@ namespace ag {
 struct TileNeeds {
   bool operator==(const TileNeeds&) const = default;
 
+  // Whether resampled planes are stored on the file's grid. One model's labels can do without.
+  bool holds_resampled_planes(size_t models) const { return planes || !labels || models > 1; }
+
   bool planes = true;
   bool labels = false;
   bool spread = false;

@@ -313,7 +313,8 @@ std::vector<uint8_t> Predictor::add_models(Members members, double share, const 
   return mask;
 }
 
-// The same for models that each work on its own grid. The volume and the box are on the file's.
+// The same for models that each work on its own grid. The volume and the box are on the file's. A result
+// without planes gets its labels.
 std::vector<uint8_t> Predictor::add_resampled_models(Members members, double share, const Volume& volume,
                                                      std::span<const Scaling> scalings,
                                                      const CoarseResults& coarse, TileResult& result) {
@@ -322,8 +323,8 @@ std::vector<uint8_t> Predictor::add_resampled_models(Members members, double sha
   for (size_t m = members.first; m < members.first + members.count; ++m) {
     const Volume seen = on_model_grid(models_[m], volume);
     const auto compute = [&](const Box& box) {
-      TileResult own{
-          .box = box, .planes = std::vector<float>(outputs * voxel_count(box.extent)), .units = result.units};
+      TileResult own{.box = box, .units = result.units};
+      resize_afresh(own.planes, outputs * voxel_count(box.extent));
       std::swap(own.block, result.block);
       blank_outside(add_models({m, 1}, share, seen, scalings, coarse, own), own.planes, NAN);
       std::swap(own.block, result.block);
@@ -332,7 +333,11 @@ std::vector<uint8_t> Predictor::add_resampled_models(Members members, double sha
     const OutputsOnFile on_file(seen.resampling.value_or(Resampling{volume.extent, volume.extent}),
                                 result.box, outputs, compute);
     const ProfileScope scope(profiler_, Phase::writing);
-    on_file.fill(result.box, m == members.first ? result.planes : more);
+    if (result.planes.empty()) {
+      on_file.label(result.box, result.labels);
+    } else {
+      on_file.fill(result.box, m == members.first ? result.planes : more);
+    }
     if (m > members.first) std::ranges::transform(result.planes, more, result.planes.begin(), std::plus());
   }
   const ProfileScope scope(profiler_, Phase::reading);
@@ -357,7 +362,8 @@ std::vector<uint8_t> Predictor::average(Members members, const Volume& volume,
   const bool is_resampled = resamples(volume);
   if (is_resampled || !are_final(volume, result)) whole_planes = nullptr;
   const int64_t values = voxel_count(result.box.extent) * models_.front().outputs;
-  const bool has_planes = layout_.form.planes && (is_resampled || !layout_.form.may_skip_planes);
+  const bool has_planes = is_resampled ? needs_.holds_resampled_planes(models_.size())
+                                       : layout_.form.planes && !layout_.form.may_skip_planes;
   resize_afresh(result.planes, has_planes && !whole_planes ? values : 0);
   const double share = 1 / static_cast<double>(members.count * mirrorings_.size());
   return is_resampled ? add_resampled_models(members, share, volume, scalings, coarse, result)
@@ -396,7 +402,7 @@ void Predictor::predict(const Volume& volume, std::span<const Scaling> scalings,
   if (decodes_members_) return decode_members(volume, scalings, coarse, result);
   const std::vector<uint8_t> mask =
       average({0, models_.size()}, volume, scalings, coarse, result, whole_planes);
-  if (needs_.labels && (!layout_.form.labels || resamples(volume)))
+  if (needs_.labels && !result.planes.empty() && (!layout_.form.labels || resamples(volume)))
     label_likeliest(result.planes, result.labels);
   blank_outside(mask, result.planes, NAN);
   blank_outside(mask, result.labels, kNoLabel);

@@ -1,9 +1,9 @@
 #include "storage/spare_arrays.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdlib>
+
+#include "base/huge_pages.h"
 
 namespace ag::storage {
 
@@ -12,14 +12,12 @@ void SpareArrays::set_capacity(size_t bytes) {
   capacity_ = bytes;
 }
 
-// Huge pages make the first touch of a large array several times quicker.
 SpareArrays::Array SpareArrays::allocate(size_t bytes) {
-  constexpr size_t kHugePage = size_t{2} << 20U;
   constexpr size_t kCacheLine = 64;
   const bool is_large = bytes >= kHugePage;
   void* values = nullptr;
   if (posix_memalign(&values, is_large ? kHugePage : kCacheLine, bytes) != 0) throw std::bad_alloc();
-  if (is_large) madvise(values, bytes, MADV_HUGEPAGE);
+  ask_for_huge_pages(values, bytes);
   return {{static_cast<std::byte*>(values), std::free}, bytes};
 }
 

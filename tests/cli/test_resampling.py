@@ -92,6 +92,7 @@ def test_prediction_equals_the_reference_in_one_pass_and_in_tiles(desk, seed):
     if classifies:
         labels = desk.read("out/own_predictions.h5", "labels")
         assert (labels == np.where(np.isnan(raw[0]), 255, found.argmax(0))).all()
+        assert (desk.predict("own.h5", "--labels-only", *options, dataset="labels") == labels).all()
     tile = ",".join(map(str, random.integers(5, 20, 3)))
     np.testing.assert_allclose(desk.predict("own.h5", "--tile", tile, *options), found, atol=1e-5, rtol=1e-5)
 
@@ -203,6 +204,15 @@ def test_members_of_an_ensemble_each_have_their_own_grid(desk):
     others = ("--ensemble", "coarse/model.h5", "--ensemble", "fine/model.h5")
     for tile in ((), ("--tile", "5,7,9")):
         np.testing.assert_allclose(desk.predict("a.h5", *others, *tile, run="native"), expected, atol=1e-5)
+
+
+def test_labels_alone_of_a_large_fine_scan_are_its_likeliest_classes(desk):
+    labelled(desk, "a.h5", 1)
+    desk.train(model=SMALL | {"spacing": 1})
+    write(desk, "fine.h5", [0.3, 0.2, 0.1], raw=desk.random.normal(120, 99, size=(2, 23, 41, 1100)))
+    likeliest = desk.predict("fine.h5").argmax(0)
+    assert len(np.unique(likeliest)) > 1
+    assert (desk.predict("fine.h5", "--labels-only", dataset="labels") == likeliest).all()
 
 
 def test_labels_do_not_depend_on_which_other_files_are_resampled(desk):

@@ -158,7 +158,8 @@ struct Intensity {
   float span = 1;
   float gain = 1;
   float offset = 0;
-  float noise = 0;  // standard deviation
+  float noise = 0;        // standard deviation
+  int kept_channels = 0;  // the last ones, which hold parameters and stay as they are
 };
 
 inline constexpr int kMostLevels = 8;

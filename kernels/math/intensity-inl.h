@@ -22,6 +22,6 @@ AG_INLINE void apply(const Perturb& op, int64_t index, Io& io) {
   const auto pitch = static_cast<uint32_t>(op.values.pitch);
   const Bits channel = pitch <= kChannelBlock ? (lane_numbers() + static_cast<uint32_t>(index)) & (pitch - 1)
                                               : lane_numbers() + static_cast<uint32_t>(index % pitch);
-  io.store(op.values, index,
-           select(to_real(channel) < static_cast<float>(op.values.channels), value, Real(0.0F)));
+  const Flags is_changed = to_real(channel) < static_cast<float>(op.values.channels - change.kept_channels);
+  io.store(op.values, index, select(is_changed, value, io.load(op.values, index)));
 }

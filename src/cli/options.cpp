@@ -54,7 +54,7 @@ void add_overrides(Command& command, std::vector<std::string>& overrides) {
 
 void add_model_options(Command& command, ModelRequest& request) {
   command.path("MODEL", request.model.path, "A trained model, such as RUN/model.h5");
-  command.words("FILE", request.files, "HDF5 files, folders or globs");
+  command.words("FILE", request.files, "Files, folders or globs");
   add_extent(
       command, "--tile", [&](Extent tile) { request.tile = tile; },
       "Force a tile size (default: the quickest that fits)");

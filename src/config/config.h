@@ -113,6 +113,12 @@ struct DataConfig {
   std::vector<int64_t> lags() const { return history.empty() ? std::vector<int64_t>{0} : history; }
   int longest_lag() const { return static_cast<int>(std::ranges::max(lags())); }
   int timed_steps() const { return lead > 0 ? lead : longest_lag(); }  // whose duration a model records
+
+  // Whether the network's target is the values themselves, measured from their mean.
+  bool suits_poisson() const {
+    return task == Task::regress && normalize_target && !takes_logarithm() &&
+           !(lead > 0 && differences.value_or(false));
+  }
   bool takes_logarithm() const { return target_transform == TargetTransform::log; }
 
   // The last inputs, which are the same all over a volume. A clock has a sine and a cosine.
@@ -165,7 +171,7 @@ struct ModelConfig {
   Architecture architecture = Architecture::gcn;
   std::vector<int> channels{16, 16};
   int depth = 2;
-  std::optional<int> cycles;       // V-cycles in a row; 1 if absent
+  std::optional<int> cycles;       // V-cycles in a row. If absent, one whose layers do not start small
   std::optional<Spacing> spacing;  // resolved, except in a gcn and in models stored without it
   StageKind stage = StageKind::residual;
   Extent stem{1, 1, 1};            // the voxels that are folded into one of the first level

@@ -2,6 +2,7 @@
 
 #include "config/defaults.h"
 #include "config/rules.h"
+#include "config/writer.h"
 
 namespace ag {
 namespace {
@@ -51,6 +52,11 @@ ConfigRequest parse_overrides(std::span<const std::string> overrides) {
   ConfigRequest request{decode_config(document), document.keys()};
   check_dataset_keys(request.config.data, document);
   return request;
+}
+
+void require_consistent(const Config& config) {
+  parse_config(format_config(config, "."), "the config with its inherited and planned keys", {},
+               ConfigUse::apply);
 }
 
 }  // namespace ag

@@ -27,4 +27,7 @@ ConfigRequest parse_request(std::string_view text, const std::filesystem::path& 
 // Overrides over the defaults, unchecked against one another, since more keys are to come.
 ConfigRequest parse_overrides(std::span<const std::string> overrides);
 
+// Refuses a config whose inherited or planned keys contradict the user's, as opening its model would.
+void require_consistent(const Config& config);
+
 }  // namespace ag

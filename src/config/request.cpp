@@ -1,5 +1,6 @@
 #include "config/request.h"
 
+#include <functional>
 #include <map>
 
 #include "config/schema.h"
@@ -17,6 +18,18 @@ constexpr std::array kPlannedKeys{
 constexpr std::array kKeysOfPlannedAugmentation{"train.rotation", "train.zoom", "train.warp_chance",
                                                 "train.warp_until"};
 
+void take_keys(ConfigRequest& request, const Config& other,
+               const std::function<bool(const std::string&)>& is_taken) {
+  std::map<std::string, const void*> values;
+  for_each_key(other,
+               [&](const char* key, const auto& value, const Bounds& /*bounds*/) { values[key] = &value; });
+  for_each_key(request.config, [&]<class T>(const std::string& key, T& value, const Bounds& /*bounds*/) {
+    if (!is_taken(key)) return;
+    value = *static_cast<const T*>(values[key]);
+    request.given.insert(key);
+  });
+}
+
 }  // namespace
 
 bool ConfigRequest::leaves_open(const std::string& key) const {
@@ -32,14 +45,14 @@ bool ConfigRequest::leaves_any_open() const {
 }
 
 void ConfigRequest::take_open_keys(const Config& other, std::string_view prefix) {
-  std::map<std::string, const void*> values;
-  for_each_key(other,
-               [&](const char* key, const auto& value, const Bounds& /*bounds*/) { values[key] = &value; });
   const ConfigRequest before = *this;
-  for_each_key(config, [&]<class T>(const std::string& key, T& value, const Bounds& /*bounds*/) {
-    if (!key.starts_with(prefix) || !before.leaves_open(key)) return;
-    value = *static_cast<const T*>(values[key]);
-    given.insert(key);
+  take_keys(*this, other,
+            [&](const std::string& key) { return key.starts_with(prefix) && before.leaves_open(key); });
+}
+
+void ConfigRequest::take_absent_keys(const Config& other, std::span<const std::string_view> keys) {
+  take_keys(*this, other, [&](const std::string& key) {
+    return !given.contains(key) && std::ranges::count(keys, key) > 0;
   });
 }
 

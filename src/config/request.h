@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+#include <span>
 
 #include "config/config.h"
 
@@ -14,6 +15,9 @@ struct ConfigRequest {
 
   // Sets the open keys that start with `prefix` as `other` has them, and so closes them.
   void take_open_keys(const Config& other, std::string_view prefix = "");
+
+  // The same for those of these keys that are not given, open or not.
+  void take_absent_keys(const Config& other, std::span<const std::string_view> keys);
 
   Config config;  // with stand-ins for the keys that are open
   std::set<std::string> given;

@@ -175,9 +175,7 @@ void check_data(const Config& config, const Rules& rules) {
                   "data.target_transform", reason);
   if (config.train.loss == LossKind::poisson) {
     rules.require(
-        data.normalize_target && !data.takes_logarithm() &&
-            !(data.lead > 0 && data.differences.value_or(false)),
-        "train.loss",
+        data.suits_poisson(), "train.loss",
         R"(can be "poisson" only with data.normalize_target, and without "log" or a forecast's data.differences)");
   }
   rules.require(!data.takes_logarithm() || config.train.loss != LossKind::relative_l2, "train.loss",

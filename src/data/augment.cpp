@@ -107,7 +107,8 @@ Intensity draw_intensity(const Volume::Values& values, const TrainConfig& config
   const auto happens = [&](Augment kind, double chance) {
     return config.augments(kind) && random.chance(chance);
   };
-  Intensity change{.low = values.low, .span = values.high - values.low};
+  Intensity change{
+      .low = values.low, .span = values.high - values.low, .kept_channels = values.uniform_channels};
   if (happens(Augment::blur, 0.2)) change.blur = static_cast<float>(random.uniform(0, 1.0 / 7));
   if (happens(Augment::gamma, 0.3) && change.span > 0) {
     change.gamma = static_cast<float>(factor_up_to(1.4, random));

@@ -88,6 +88,7 @@ class BlockReader {
       : file_(file),
         data_(file.data()),
         start_(file.frame_of(frame)),
+        stretch_(file.timeline().around(start_)),
         rollout_(std::move(rollout)),
         now_(rollout_.step * data_.lead) {}
 
@@ -98,7 +99,10 @@ class BlockReader {
   int now() const { return now_; }
 
  private:
-  Frame frame_at(int later) const { return {start_.sample, start_.step + later}; }
+  // Beyond a gap in time, all is missing, as it is before the first step.
+  Frame frame_at(int later) const {
+    return {start_.sample, stretch_.has(start_.step + later) ? start_.step + later : -1};
+  }
 
   void read_input(const Box& box, Block& block, Precision precision) const;
   template <class T>
@@ -119,15 +123,16 @@ class BlockReader {
   const DataConfig& data_;
   Coding coding_ = file_.coding();
   Frame start_;
+  Timeline::Stretch stretch_;
   RolloutStep rollout_;
   int now_;  // of the input
 };
 
-// Past the file's end, a rollout keeps the last mask.
+// Past the end of its series, a rollout keeps the last mask.
 std::vector<uint8_t> BlockReader::read_mask(int later, const Box& box) const {
   if (!file_.mask()) return {};
   std::vector<float> values(voxel_count(box.extent));
-  file_.mask()->read(frame_at(std::min(later, file_.steps() - 1 - start_.step)), box, values.data(), 1);
+  file_.mask()->read(frame_at(std::min(later, stretch_.last - start_.step)), box, values.data(), 1);
   std::vector<uint8_t> mask(values.size());
   std::ranges::transform(values, mask.begin(), [](float value) { return value > 0.5F; });
   return mask;

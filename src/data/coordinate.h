@@ -21,6 +21,9 @@ class Coordinate {
   // Zero unless all steps are the same, to within what rounding the positions would explain.
   double even_step() const;
 
+  // Whether the positions have no unit, and only count the entries.
+  bool is_index() const { return is_index_; }
+
   // The way that the stored order runs in space or time, unless the positions are unordered or only one. A
   // vertical axis ascends if it runs upward, so depths or pressures that grow descend.
   std::optional<Direction> direction() const;

@@ -14,13 +14,21 @@ Field::Field(storage::ArrayReader reader, Axes axes) : readers_{std::move(reader
 Field::Field(std::vector<storage::ArrayReader> of_samples, Axes axes)
     : readers_(std::move(of_samples)), is_grouped_(true), axes_(std::move(axes)) {
   examine();
+  const auto keep_time = [&](const Field& sample) {
+    const Coordinate* time = sample.coordinate('t');
+    times_.push_back(time ? std::optional(*time) : std::nullopt);
+  };
+  keep_time(*this);
   for (const storage::ArrayReader& other : std::span(readers_).subspan(1)) {
     if (other.source().shape().size() != shape_.size()) {
       refuse("{} is {}, but {} is {}; all groups need the same axes", other.source().place(),
              storage::describe(other.source().shape()), place(), storage::describe(dataset().shape()));
     }
-    include(Field(other, axes_));
+    const Field sample(other, axes_);
+    keep_time(sample);
+    include(sample);
   }
+  if (coordinate('t')) times_.clear();
 }
 
 void Field::examine() {
@@ -90,6 +98,12 @@ std::string Field::describe() const {
 const Coordinate* Field::coordinate(char letter) const {
   const size_t dimension = axes_.letters.find(own_letter(letter));
   return dimension != std::string::npos && coordinates_[dimension] ? &*coordinates_[dimension] : nullptr;
+}
+
+const Coordinate* Field::time_of(int sample) const {
+  if (times_.empty()) return coordinate('t');
+  const std::optional<Coordinate>& own = times_[sample];
+  return own ? &*own : nullptr;
 }
 
 void Field::reverse(char letter) {

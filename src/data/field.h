@@ -41,6 +41,7 @@ class Field {
   // Its time steps and its samples, or 0 if it has no such axis.
   int steps() const { return has_axis('t') ? length(shape_, 't') : 0; }
   int samples() const;
+  int steps_of(int sample) const { return has_axis('t') ? length(reader(sample).source().shape(), 't') : 0; }
 
   // Whether each sample has a dataset of its own, and the extent of that.
   bool is_grouped() const { return is_grouped_; }
@@ -51,6 +52,9 @@ class Field {
 
   // As it is stored. Null if the file gives no positions along that axis.
   const Coordinate* coordinate(char letter) const;
+
+  // Along t. A group has its own, even if the others do not share it.
+  const Coordinate* time_of(int sample) const;
 
   // Makes read() count along the axis from its other end.
   void reverse(char letter);
@@ -88,6 +92,7 @@ class Field {
   storage::Shape shape_;
   Axes axes_;
   std::vector<std::optional<Coordinate>> coordinates_;  // for each dimension
+  std::vector<std::optional<Coordinate>> times_;        // of each group, unless all share one
   std::optional<Spacing> spacing_;
   std::string own_axes_ = "zyx";
   std::string reversed_;  // in the file's own letters

@@ -114,19 +114,23 @@ std::optional<Calendar> Calendar::of(const Coordinate* time) {
   int month = 0;
   int day = 0;
   if (char dash = 0; !(epoch >> year >> dash >> month >> dash >> day)) return {};
-  // Both the time of day and the time zone are optional, and are written as hours, minutes and seconds.
-  const auto read_days = [&] {
-    double days = 0;
+  // Both the time of day and the time zone are optional. The zone may have a sign, and lack its colon.
+  const auto read_hours = [&] {
+    double hours = 0;
     double part = 0;
-    for (double unit = 24; epoch >> part; unit *= 60) {
-      days += (std::signbit(days) ? -part : part) / unit;
+    for (double unit = 1; std::isdigit(epoch.peek()) != 0 && epoch >> part; unit *= 60) {
+      hours += part < 100 ? part / unit : std::floor(part / 100) + std::fmod(part, 100) / 60;
       if (epoch.peek() != ':') break;
       epoch.get();
     }
-    return days;
+    return hours;
   };
-  const double of_day = read_days();
-  const double zone = read_days();
+  epoch >> std::ws;
+  const double of_day = read_hours() / 24;
+  epoch >> std::ws;
+  const int sign = epoch.peek() == '-' ? -1 : 1;
+  if (epoch.peek() == '-' || epoch.peek() == '+') epoch.get();
+  const double zone = sign * read_hours() / 24;
   const std::string name = lower_case(time->scale().text_attribute("calendar"));
   constexpr double kLeapCycleYears = 400;
   Calendar calendar;
@@ -143,9 +147,11 @@ std::array<double, 2> Calendar::hands(Clock clock, double time) const {
 }
 
 std::optional<double> seconds_in_steps(const Coordinate* time, int steps) {
-  const double seconds = time ? steps * std::abs(time->even_step()) * seconds_in(time->units()) : 0;
-  if (!(seconds > 0) || MonthlySeries::fit(*time, in_order_of_time(*time, time->positions()))) return {};
-  return seconds;
+  if (!time || steps == 0 || seconds_in(time->units()) == 0) return {};
+  if (MonthlySeries::fit(*time, in_order_of_time(*time, time->positions()))) return {};
+  if (time->even_step() != 0) return steps * std::abs(time->even_step()) * seconds_in(time->units());
+  const std::optional<TimeStep> step = TimeStep::of(time);
+  return step && step->is_even() ? std::optional(steps * step->shortest) : std::nullopt;
 }
 
 std::vector<double> valid_times(const Coordinate& time, int lead, std::optional<double> lead_seconds) {
@@ -162,13 +168,18 @@ std::vector<double> valid_times(const Coordinate& time, int lead, std::optional<
   const std::vector<double> times = in_order_of_time(time, time.positions());
   const std::optional<MonthlySeries> months = MonthlySeries::fit(time, times);
   const double step = time.even_step() != 0 ? std::abs(time.even_step()) : usual_step(times);
-  const auto last = static_cast<double>(times.size() - 1);
+  std::vector<int> gaps = steps_after_gaps(&time);
+  for (int& gap : gaps)
+    gap = time.direction() == Direction::descending ? static_cast<int>(times.size()) - gap : gap;
+  std::ranges::sort(gaps);
   std::vector<double> valid(times.size());
-  for (size_t i = 0; i < valid.size(); ++i) {
-    const auto later = static_cast<double>(i + lead);
+  for (int i = 0; i < std::ssize(valid); ++i) {
+    const auto gap = std::ranges::upper_bound(gaps, i);
+    const int last = (gap == gaps.end() ? static_cast<int>(times.size()) : *gap) - 1;
+    const double later = 1.0 * i + lead;
     valid[i] = later <= last
                    ? times[i + lead]
-                   : times.back() + (months ? months->time_between(last, later) : (later - last) * step);
+                   : times[last] + (months ? months->time_between(last, later) : (later - last) * step);
   }
   return in_order_of_time(time, std::move(valid));
 }

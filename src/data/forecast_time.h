@@ -1,12 +1,12 @@
 // When a forecast is for.
 #pragma once
 
-#include "data/coordinate.h"
+#include "data/time_step.h"
 
 namespace ag {
 
-// How long so many steps take, if there is a coordinate and it is evenly spaced in a known unit of time.
-// Calendar months are not.
+// How long so many steps take, if there is a coordinate in a known unit of time, and it is evenly spaced but
+// for any gaps. Calendar months are not.
 std::optional<double> seconds_in_steps(const Coordinate* time, int steps);
 
 // For each stored step, the time that a forecast made from it is for, in the coordinate's units.
@@ -31,8 +31,5 @@ class Calendar {
   double unit_days_ = 0;
   double year_days_ = 0;
 };
-
-// Whether two durations differ by no more than the rounding of stored times would explain.
-inline bool same_duration(double a, double b) { return std::abs(a - b) <= 0.01 * std::abs(b); }
 
 }  // namespace ag

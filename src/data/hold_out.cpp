@@ -43,7 +43,8 @@ std::string hold_out_samples(std::vector<Volume>& train, std::vector<Volume>& va
   return fmt::format("the last {} of {} samples", held, samples);
 }
 
-// A training target must not be a validation input, so `lead` steps between the two are dropped.
+// A forecast must not be validated from a step that was a training target, so `lead` steps between the two
+// are dropped.
 std::string hold_out_steps(std::vector<Volume>& train, std::vector<Volume>& validation, double fraction,
                            int lead) {
   const int64_t held = share_of(std::ssize(train) - lead, fraction);

@@ -35,9 +35,13 @@ class ScalarFinder {
     if (is_group_pattern(file_, name)) return at(in_group(name, group));
     if (!is_group_pattern(file_, layout_.first_input)) return {};
     const std::string input = in_group(layout_.first_input, group);
-    const size_t slash = input.rfind('/');
-    const auto beside = slash == std::string::npos ? std::nullopt : at(input.substr(0, slash + 1) + name);
-    return beside ? beside : at(input + "/" + name);
+    // Beside the input, and then in each group above that is still the sample's own.
+    const size_t star = layout_.first_input.find('*');
+    for (size_t slash = input.rfind('/'); slash != std::string::npos && slash > star;
+         slash = input.rfind('/', slash - 1)) {
+      if (std::optional<StoredNumbers> found = at(input.substr(0, slash + 1) + name)) return found;
+    }
+    return at(input + "/" + name);
   }
 
  private:
@@ -96,15 +100,17 @@ Scalar::Scalar(const storage::Container& file, const std::string& name, const Sa
                storage::BlockCache& cache) {
   const ScalarFinder finder(file, layout, cache);
   std::string lacking;
-  for (const std::string& group : layout.groups) {
+  for (int sample = 0; sample < std::ssize(layout.groups); ++sample) {
+    const std::string& group = layout.groups[sample];
     std::optional<StoredNumbers> own = finder.of_group(name, group);
     if (!own) {
       lacking = group;
       continue;
     }
     const int64_t count = std::ssize(own->values);
-    if (count == 0 || (count > 1 && (count > layout.steps || own->shape.front() != count)))
-      refuse_scalar_shape(*own, 0, layout.steps);
+    const int steps = layout.timeline.steps_of(sample);
+    if (count == 0 || (count > 1 && (count != steps || own->shape.front() != count)))
+      refuse_scalar_shape(*own, 0, steps);
     values_.push_back(std::move(own->values));
   }
   if (!values_.empty() && !lacking.empty()) {

@@ -1,7 +1,7 @@
 // data.scalars: inputs that have one number for a whole volume.
 #pragma once
 
-#include "data/field.h"
+#include "data/timeline.h"
 #include "storage/container.h"
 
 namespace ag {
@@ -11,6 +11,7 @@ struct SampleLayout {
   int samples = 0;  // 0 without that axis, and likewise
   int steps = 0;
   std::span<const std::string> groups;
+  const Timeline& timeline;
   std::string first_input;  // as the config has it
 };
 
@@ -24,7 +25,9 @@ class Scalar {
   // By the stored order of the steps. NaN past the last, unless it is the same at all.
   double at(const Frame& frame) const;
 
-  bool changes_in_time() const { return values_.front().size() > 1; }
+  bool changes_in_time() const {
+    return std::ranges::any_of(values_, [](const std::vector<double>& steps) { return steps.size() > 1; });
+  }
 
  private:
   std::vector<std::vector<double>> values_;  // for one sample or each, and in that for one step or each

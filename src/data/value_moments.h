@@ -16,6 +16,10 @@ struct Moments {
 
   double deviation() const { return std::sqrt(squares / std::max(count, 1.0)); }
 
+  // Packed values miss zero by a little.
+  bool is_never_negative() const { return low >= -1e-3 * deviation(); }
+  bool is_positive() const { return is_never_negative() && mean > 0; }
+
   Moments& operator+=(const Moments& other);
 };
 

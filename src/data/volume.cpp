@@ -167,4 +167,10 @@ std::map<int64_t, double> label_counts(std::span<const Volume> volumes) {
   return counts;
 }
 
+std::vector<Moments> true_values_of(std::span<const Volume> volumes) {
+  std::vector<Moments> channels;
+  for (const Volume& volume : volumes) add_each(channels, volume.survey.true_values());
+  return channels;
+}
+
 }  // namespace ag

@@ -44,6 +44,7 @@ struct Volume {
     float low = 0;
     float high = 0;
     float deviation = 0;
+    int uniform_channels = 0;  // the last ones: scalars and clocks
   };
 
   std::filesystem::path file;
@@ -102,5 +103,8 @@ class Pieces {
 
 // The number of voxels with each label, over all these surveyed volumes.
 std::map<int64_t, double> label_counts(std::span<const Volume> volumes);
+
+// Likewise, of each target channel as it is stored.
+std::vector<Moments> true_values_of(std::span<const Volume> volumes);
 
 }  // namespace ag

@@ -128,9 +128,13 @@ VolumeFile::VolumeFile(const storage::Container& container, const Reading& readi
   }
   require_class_channels();
   orient(reading);
+  timeline_ = Timeline(fields(), time_descends_);
+  if (data_.timed_steps() > 0 && timeline_.gaps() > 0) {
+    pairing_notes_.push_back(fmt::format("{}: its time has {}, which no lead or history crosses",
+                                         path_.string(), count_of(timeline_.gaps(), "gap")));
+  }
   for (const std::string& name : data_.scalars)
-    scalars_.emplace_back(container, name, SampleLayout{samples_, steps_, groups_, data_.input.front()},
-                          reading.cache);
+    scalars_.emplace_back(container, name, sample_layout(), reading.cache);
   calendar_ = Calendar::of(coordinate('t'));
   check_time();
   channels_ = find_lagged_channels();
@@ -205,15 +209,17 @@ std::vector<InputChannel> VolumeFile::find_lagged_channels() const {
 
 std::vector<double> VolumeFile::uniform_inputs(const Frame& frame, int leads) const {
   std::vector<double> values;
+  const int step = frame.step + leads * data_.lead;
+  const bool is_stored = timeline_.around(frame).has(step);
   for (const Scalar& scalar : scalars_)
-    values.push_back(scalar.at({frame.sample, stored_step(frame.step + leads * data_.lead)}));
+    values.push_back(scalar.at({frame.sample, is_stored ? stored_step(step) : -1}));
   if (!data_.clock || data_.clock->empty()) return values;
   const Coordinate& time = *coordinate('t');
   const int start = stored_step(frame.step);
   double now = time.positions()[start];
   if (leads > 0 && lead_seconds_) {
     now += leads * *lead_seconds_ / seconds_in(time.units());
-  } else if (const int step = frame.step + leads * data_.lead; step < steps_) {
+  } else if (is_stored) {
     now = time.positions()[stored_step(step)];
   } else if (leads > 0) {
     // This takes a pass over all times, so it is left to the steps past the last.

@@ -71,6 +71,8 @@ class VolumeFile {
   int steps() const { return steps_; }
   int samples() const { return samples_; }
   const std::vector<std::string>& groups() const { return groups_; }
+  const Timeline& timeline() const { return timeline_; }
+  SampleLayout sample_layout() const { return {samples_, steps_, groups_, timeline_, data_.input.front()}; }
 
   // Its volumes are the steps of one sample after another, forward in time. Where a target is wanted, those
   // steps are left out that have none after data.lead, or lack some of data.history.
@@ -95,7 +97,8 @@ class VolumeFile {
   // Where a place of the volume, as it is read, lies by the first input's affine, in that affine's unit.
   std::optional<storage::Point> world_position(const std::array<double, 3>& place) const;
 
-  // For the user: which datasets had to be matched to the first input in space, or could not be checked.
+  // For the user: which datasets had to be matched to the first input in space, or could not be checked, and
+  // whether gaps in time part any inputs from their targets.
   const std::vector<std::string>& pairing_notes() const { return pairing_notes_; }
 
   // Every dataset that is read.
@@ -140,6 +143,7 @@ class VolumeFile {
   int samples_ = 0;
   std::vector<std::string> groups_;
   bool time_descends_ = false;
+  Timeline timeline_;
   FileDirections directions_;
   std::string orientation_;
   AxisFlags reversed_{};

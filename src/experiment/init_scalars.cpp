@@ -120,7 +120,7 @@ FoundScalars find_scalars(const DataLayout& layout, const Reading& reading) {
       continue;
     const auto file = open_container(paths[i]);
     const VolumeFile fields(*file, reading);
-    const SampleLayout samples{fields.samples(), fields.steps(), fields.groups(), data.input.front()};
+    const SampleLayout samples = fields.sample_layout();
     std::vector<ScalarCandidate> kept;
     for (ScalarCandidate& candidate : candidates) {
       if (candidate.look_at(*file, samples, i < layout.train.size(), reading.cache))

@@ -16,15 +16,18 @@ namespace {
 // A warning, or nothing. Refuses if the model would be given its history from the wrong times.
 std::string time_step_warning(const VolumeFile& file, const Model& model) {
   const DataConfig& data = model.config->data;
-  const std::optional<double> own = seconds_in_steps(file.coordinate('t'), data.timed_steps());
-  if (!own || !model.lead_seconds || same_duration(*own, *model.lead_seconds)) return {};
+  const std::vector<TimeStep>& steps = file.timeline().time_steps();
+  if (!model.time_step) return {};
+  const auto own = std::ranges::find_if(steps, std::bind_front(&TimeStep::differs_from, *model.time_step));
+  if (own == steps.end()) return {};
   if (data.longest_lag() > 0) {
-    refuse("{}: its time step is {:.6g} s, but the model's data.history counts steps of {:.6g} s",
-           file.path().string(), *own / data.timed_steps(), *model.lead_seconds / data.timed_steps());
+    refuse("{}: its time step is {}, but the model's data.history counts steps of {}", file.path().string(),
+           own->describe(), model.time_step->describe());
   }
-  return fmt::format(
-      "warning: {}: the model forecasts {:.6g} s ahead, but is scored against {} later, which is {:.6g} s",
-      file.path().string(), *model.lead_seconds, count_of(data.lead, "time step"), *own);
+  return fmt::format("warning: {}: the model forecasts {} ahead, but {} {} later, which is {}",
+                     file.path().string(), model.time_step->describe(data.lead),
+                     file.targets().empty() ? "the output's times are" : "is scored against",
+                     count_of(data.lead, "time step"), own->describe(data.lead));
 }
 
 bool has_forcing(const VolumeFile& file) {
@@ -66,7 +69,8 @@ std::pair<BatchFile, std::vector<std::string>> check_file(const std::filesystem:
     notes = file.pairing_notes();
     const std::string warning = time_step_warning(file, model);
     checked.has_other_time_step = !warning.empty();
-    if (reading.with_target) notes.push_back(warning);
+    // Where the lead is known in seconds, a prediction's times are right whatever the file's steps.
+    if (reading.with_target || !model.lead_seconds) notes.push_back(warning);
   });
   std::erase(notes, "");
   return {checked, notes};

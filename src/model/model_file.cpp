@@ -179,6 +179,9 @@ void save_model(const Model& model, const std::filesystem::path& path) {
   if (!model.target_units.empty())
     file.add_text("/target_units", fmt::format("{}\n", fmt::join(model.target_units, "\n")));
   if (model.lead_seconds) add_list<double>(file, "/lead_seconds", {&*model.lead_seconds, 1});
+  if (const std::optional<TimeStep>& step = model.time_step)
+    add_list<double>(file, "/time_step",
+                     std::array{step->shortest, step->longest, step->in_seconds ? 1.0 : 0.0});
   if (model.step) add_list<int64_t>(file, "/step", {&*model.step, 1});
   if (!model.scores.empty()) file.add_text("/validation", format_scores(model.scores));
   file.add<double>("/intensities", {model.inputs, IntensityRange::kBounds}, model.intensities.bounds,
@@ -228,6 +231,14 @@ Model open_model(const std::filesystem::path& path, std::span<const std::string>
     for (std::string& units : model.target_units) std::getline(lines, units);
   }
   if (file.has("/lead_seconds")) model.lead_seconds = read_list<double>(file, "/lead_seconds", 1).front();
+  if (file.has("/time_step")) {
+    const std::vector<double> step = read_list<double>(file, "/time_step", 3);
+    model.time_step = {step[0], step[1], step[2] != 0};
+  } else if (model.lead_seconds) {
+    // Format 1 has only this.
+    const double seconds = *model.lead_seconds / std::max(model.config->data.timed_steps(), 1);
+    model.time_step = {seconds, seconds, true};
+  }
   if (file.has("/step")) model.step = read_list<int64_t>(file, "/step", 1).front();
   if (file.has("/validation")) {
     const hdf5::Dataset scores = file.dataset("/validation");

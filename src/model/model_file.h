@@ -79,6 +79,7 @@ struct Model {
   std::vector<double> spacing_range;
   std::vector<std::string> target_units;  // of each regressed channel; empty if none has any
   std::optional<double> lead_seconds;  // what timed_steps() came to in the training files, if always the same
+  std::optional<TimeStep> time_step;   // of those files, likewise
   IntensityRange intensities;
   std::vector<float> parameters;
   std::optional<int64_t> step;                                  // of training, that those are from

@@ -207,8 +207,7 @@ DataFacts facts_of(const Model& model, std::span<const Volume> on_file_grids) {
   facts.texture = texture_of(model, volumes);
   if (model.config->head() == Head::linear) {
     facts.farthest = farthest_target(volumes);
-    if (const std::vector<double>& means = model.normalization.target.offset; !means.empty())
-      facts.least_mean = std::ranges::min(means);
+    facts.is_positive = std::ranges::all_of(true_values_of(volumes), &Moments::is_positive);
     facts.signed_inputs = signed_inputs_of(volumes);
     return facts;
   }

@@ -23,7 +23,7 @@ struct DataFacts {
   double voxels = 0;         // within those boxes, over all volumes
   double rarest = 1;         // the share of the labelled voxels that the rarest class has
   double farthest = 0;       // to regress: how many standard deviations the target gets from its mean
-  double least_mean = 0;     // to regress: the lowest of the target channels' means
+  bool is_positive = false;  // to regress: whether each target channel has values above zero, and none below
 
   // The box of a typical object of the class whose objects are largest. Zero if every class is a network or a
   // layer that runs through the whole volume.

@@ -108,7 +108,8 @@ class Planner {
   // A simulation's result, or the next state of one. Its last few percent count, where a label is right or
   // wrong.
   bool predicts_field() const {
-    return !classifies() && designs_network() && (config_.data.lead > 0 || !nearly_copies_input());
+    return !classifies() && (designs_network() || train_.start_from) &&
+           (config_.data.lead > 0 || !nearly_copies_input());
   }
 
   double step_seconds(Element precision) const {
@@ -343,9 +344,9 @@ class Planner {
     if (classifies())
       return choose("train.loss", train_.loss, LossKind::cross_entropy_dice,
                     "small classes count as much as large ones");
-    const bool is_positive = config_.non_negative && std::ssize(*config_.non_negative) == facts_.outputs;
-    if (is_positive && facts_.farthest >= kLongTail && !nearly_copies_input() && !train_.start_from &&
-        facts_.least_mean > 0) {
+    const bool is_bounded = config_.non_negative && std::ssize(*config_.non_negative) == facts_.outputs;
+    if (is_bounded && facts_.is_positive && config_.data.suits_poisson() && facts_.farthest >= kLongTail &&
+        !nearly_copies_input() && !train_.start_from) {
       return choose(
           "train.loss", train_.loss, LossKind::poisson,
           "the target is never negative and has a long tail, which an exponential reaches; it fits the mean");

@@ -21,14 +21,16 @@ void take_network(ConfigRequest& request, const Model& start) {
   const ModelConfig& own = request.config.model;
   const ModelConfig& earlier = start.config->model;
   const bool has_other_levels =
-      request.leaves_open("model.channels")
+      !request.given.contains("model.channels")
           ? (!own.coarsening.empty() && own.coarsening.size() != earlier.coarsening.size()) ||
                 (!own.taps.empty() && own.taps.size() != earlier.channels.size())
           : own.channels.size() != earlier.channels.size();
   if (earlier.architecture != own.architecture || has_other_levels) return;
-  for (const char* key : {"model.channels", "model.depth", "model.cycles", "model.activation", "model.stage",
-                          "model.stem", "model.coarsening", "model.taps"})
-    request.take_open_keys(start.config, key);
+  static constexpr auto kKeys = std::to_array<std::string_view>(
+      {"model.channels", "model.depth", "model.cycles", "model.activation", "model.stage", "model.stem",
+       "model.coarsening", "model.taps", "model.weights", "model.self", "model.norm", "model.boundary",
+       "model.dilation", "model.residual", "model.bias"});
+  request.take_absent_keys(start.config, kKeys);
 }
 
 void take_classes(DataConfig& data, const Model& start, std::span<const int64_t> labels) {
@@ -64,8 +66,10 @@ std::string check_start(const Model& model, const Model& start) {
     refuse("train.start_from: {} is {}, which does not fit this run's {}", path, other.describe(),
            own.describe());
   }
-  return fmt::format("start: the weights of {}{}", path,
-                     same_head ? "" : ", but a new last layer, since the outputs differ");
+  return fmt::format(
+      "start: the weights of {}{}{}", path,
+      model.config->model.periodic() == AxisFlags{} ? "" : ", with periodic axes (model.boundary)",
+      same_head ? "" : ", but a new last layer, since the outputs differ");
 }
 
 void take_weights(Model& model, const Model& start) {

@@ -9,19 +9,9 @@
 namespace ag {
 namespace {
 
-bool is_never_negative(const Moments& values) {
-  constexpr double kRounding = 1e-3;  // packed values miss zero by a little
-  return values.low >= -kRounding * values.deviation();
-}
-
-std::vector<Moments> true_values_of(std::span<const Volume> volumes) {
-  std::vector<Moments> channels;
-  for (const Volume& volume : volumes) add_each(channels, volume.survey.true_values());
-  return channels;
-}
-
-// The target's mean in a few small boxes along a volume's diagonal, for each box and channel. NaN is unknown.
-// The mean of a whole globe would have neither day nor season, and one box alone might lie at sea.
+// The mean of what the network learns, be that the target or its change, in a few small boxes along a
+// volume's diagonal. There is one for each box and channel, and NaN is unknown. The mean of a whole globe
+// would have neither day nor season, and one box alone might lie at sea.
 std::vector<double> local_means(const Volume& volume) {
   constexpr int kSide = 8, kBoxes = 3;
   Box box{.extent = clipped({kSide, kSide, kSide}, volume.extent)};
@@ -132,7 +122,7 @@ std::vector<int> channels_bounded_at_zero(std::span<const Volume> train) {
   std::vector<int> bounded;
   for (int c = 0; c < std::ssize(channels); ++c) {
     const Moments& values = channels[c];
-    if (is_never_negative(values) && (values.low == 0 || values.mean < kNearDeviations * values.deviation()))
+    if (values.is_never_negative() && (values.low == 0 || values.mean < kNearDeviations * values.deviation()))
       bounded.push_back(c);
   }
   return bounded;
@@ -140,7 +130,7 @@ std::vector<int> channels_bounded_at_zero(std::span<const Volume> train) {
 
 void require_positive_target(std::span<const Volume> train) {
   for (const Moments& values : true_values_of(train)) {
-    if (is_never_negative(values) && values.mean > 0) continue;
+    if (values.is_positive()) continue;
     refuse(
         R"({}: its values are from {:g} to {:g}, but train.loss = "poisson" needs some above zero and none below)",
         train.front().target_place, values.low, values.high);

@@ -8,6 +8,7 @@
 #include "base/profiler.h"
 #include "base/text.h"
 #include "config/names.h"
+#include "train/fine_tuning.h"
 #include "train/given_config.h"
 #include "train/object_validation.h"
 #include "train/trainer.h"
@@ -59,6 +60,7 @@ void resolve_from(const std::optional<Checkpoint>& resumed, ConfigRequest& reque
   TrainConfig& config = request.config.train;
   if (resumed) {
     const bool has_no_length = request.leaves_open("train.steps");
+    if (resumed->model.config->train.start_from) take_network(request, resumed->model);
     request.take_open_keys(resumed->model.config);
     if (has_no_length) config.max_seconds = resumed->model.config->train.max_seconds;
   }

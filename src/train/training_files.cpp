@@ -95,16 +95,7 @@ std::vector<Volume> TrainingFiles::open(std::vector<PathSpec>& specs, std::strin
         take_conventions(model_, draft_.data, *file, reading_.orientation);
         reading_.channels = model_.lagged_channels;
       }
-      const std::optional<double> lead =
-          seconds_in_steps(file->coordinate('t'), model_.config->data.timed_steps());
-      if (lead && model_.lead_seconds && !same_duration(*lead, *model_.lead_seconds)) {
-        if (model_.config->data.longest_lag() > 0)
-          refuse("{}: its time step is not that of {}, and data.history counts steps", path.string(),
-                 first_file_);
-        remarks.push_back(fmt::format("warning: data.lead comes to {:.6g} s in {}, but to {:.6g} s in {}",
-                                      *model_.lead_seconds, first_file_, *lead, path.string()));
-        model_.lead_seconds.reset();
-      }
+      note_time_steps(*file, remarks);
       note_orientation(*file);
       all_have_dates_ &= file->calendar().has_value();
       std::ranges::copy(file->pairing_notes(), std::back_inserter(pairing_notes));
@@ -147,12 +138,36 @@ void TrainingFiles::hold_out_targets(std::span<Volume> volumes, std::vector<std:
 
 void TrainingFiles::count_inputs_again(const VolumeFile& first) {
   reading_.inputs = model_.inputs = first.input_channels();
+  if (validation_reading_) validation_reading_->inputs = reading_.inputs;
 }
 
 // It is made once the first training file has settled the number of inputs.
 const Reading& TrainingFiles::validation_reading() {
   if (!validation_reading_) validation_reading_.emplace(reading_).validates = true;
   return *validation_reading_;
+}
+
+// The first file to have a time step settles the model's, unless another contradicts it.
+void TrainingFiles::note_time_steps(const VolumeFile& file, std::vector<std::string>& remarks) {
+  const DataConfig& data = model_.config->data;
+  if (data.timed_steps() == 0) return;
+  for (const TimeStep& step : file.timeline().time_steps()) {
+    if (first_timed_.empty()) {
+      first_timed_ = file.path().string();
+      model_.time_step = step;
+    }
+    if (!model_.time_step || !step.differs_from(*model_.time_step)) continue;
+    const std::string first = first_timed_ == file.path().string() ? "another of its groups" : first_timed_;
+    if (data.longest_lag() > 0) {
+      refuse("{}: its time step is {}, but that of {} is {}, and data.history counts steps",
+             file.path().string(), step.describe(), first, model_.time_step->describe());
+    }
+    remarks.push_back(fmt::format("warning: data.lead comes to {} in {}, but to {} in {}",
+                                  step.describe(data.lead), file.path().string(),
+                                  model_.time_step->describe(data.lead), first));
+    model_.time_step.reset();
+    model_.lead_seconds.reset();
+  }
 }
 
 // Refuses the first file that would leave some of the volumes turned to RAS, and others as they are stored.

@@ -42,6 +42,7 @@ class TrainingFiles {
 
  private:
   const Reading& validation_reading();
+  void note_time_steps(const VolumeFile& file, std::vector<std::string>& remarks);
   void note_orientation(const VolumeFile& file);
   void note_chunks(const VolumeFile& file);
 
@@ -52,6 +53,7 @@ class TrainingFiles {
   Reading reading_{draft_, cache_, true};
   std::optional<Reading> validation_reading_;
   std::string first_file_;
+  std::string first_timed_;
   std::string first_oriented_;
   std::string first_unoriented_;
   size_t files_ = 0;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "config/names.h"
+#include "config/reader.h"
 #include "data/hold_out.h"
 #include "data/tiles.h"
 #include "data/trusted_target.h"
@@ -56,9 +57,13 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
   const Model* earlier = resumed ? &resumed->outline : start;
   if (!data.normalize) data.normalize = earlier ? earlier->config->data.normalize : Normalize::robust;
 
+  // Before any file is opened, since periodic axes change how those are read.
+  if (start) take_network(request, *start);
+  config.model = request.config.model;
+
   // The loss says what the weights' outputs mean.
-  if (start && start->config->train.loss == LossKind::poisson && data.task == Task::regress &&
-      request.leaves_open("train.loss")) {
+  if (start && start->config->train.loss == LossKind::poisson && data.suits_poisson() &&
+      config.train.unrolled_steps() == 1 && request.leaves_open("train.loss")) {
     request.take_open_keys(start->config, "train.loss");
     config.train.loss = LossKind::poisson;
   }
@@ -85,7 +90,6 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
     problems.push_back(input_error_of([&] { choose_clock(); }));
   if (config.train.unrolled_steps() > 1 && !has_state(model.lagged_channels))
     refuse("train.unroll needs a data.target that is among data.input, to feed its predictions back");
-  if (start) take_network(request, *start);
   if (resolve_spacing(model, config.model, train, start, resumed != nullptr))
     request.given.insert("model.spacing");
   request.config.model.spacing = config.model.spacing;
@@ -128,7 +132,10 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
   require_known_channels(model);
   fit_normalization(model, train, validation, start, resumed ? &resumed->outline : nullptr, remarks);
   scale_volumes(model, volumes(), context_.ranks, remarks);
-  for (Volume& volume : train) volume.values = model.intensities.include(volume);
+  for (Volume& volume : train) {
+    volume.values = model.intensities.include(volume);
+    volume.values.uniform_channels = static_cast<int>(data.uniform_channels());
+  }
   plan(std::move(request), device);
   if (start_) remarks.push_back(check_start(model, *start_));
   remark_on_spacing(model, volumes(), remarks);
@@ -142,6 +149,7 @@ TrainingSet::TrainingSet(ConfigRequest request, const Device& device, Context co
     resolve_class_weights(model, config.train.class_weights, train, remarks);
     unvalidated_share = find_unvalidated_share(train, validation, model.config, remarks);
   }
+  require_consistent(config);
   model.config = ResolvedConfig(config);
   move_to_model_grid();
 }

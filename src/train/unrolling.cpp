@@ -30,7 +30,9 @@ bool Unrolling::has_successor(size_t volume) const {
   if (volume + lead_ >= volumes_.size()) return false;
   const Volume& own = volumes_[volume];
   const Volume& next = volumes_[volume + lead_];
-  return next.file == own.file && next.sample == own.sample && next.frame == own.frame + lead_;
+  // Nothing is counted where a gap in time comes before the target.
+  return own.survey.counted > 0 && next.file == own.file && next.sample == own.sample &&
+         next.frame == own.frame + lead_;
 }
 
 std::vector<Unrolling::Link> Unrolling::links_of(int step, const Scaling& scaling) const {

@@ -185,6 +185,39 @@ def test_a_hidden_daily_cycle_gets_a_clock(desk, drift, first_column):
     assert tomllib.loads((desk / "run/config.toml").read_text())["data"]["clock"] == ["hour_of_day"]
 
 
+def test_a_groups_scalar_needs_one_number_or_one_for_each_of_its_steps(desk):
+    desk.write("a.h5", **{"a/raw": drifting(desk.random), "a/weights": [1.0, 2, 3]})
+    data = FORECAST | {"input": "*/raw", "target": "*/raw", "scalars": ["weights"]}
+    assert "one for each sample or step" in desk.refusal("train", desk.config(data), "-o", "run")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "scalars", "name"),
+    [
+        ("sim/u_*", {"sim/re": [100.0, 200]}, "sim/re"),
+        ("*/fields/u", {"0/re": 100, "1/re": 200, "re": 7}, "re"),
+    ],
+)
+def test_each_group_gets_its_own_scalar(desk, pattern, scalars, name):
+    desk.write("a.h5", **{pattern.replace("*", i): drifting(desk.random) for i in "01"}, **scalars)
+    seen = inputs_seen(desk, FORECAST | {"input": pattern, "target": pattern, "scalars": [name]})
+    assert_array_equal(seen[1, :, :, 0, 0, 0], [[100] * 12, [200] * 12])
+
+
+def test_changes_of_intensity_leave_scalars_alone(desk):
+    # The first channel's weights are zero, so only the scalar can change the loss.
+    desk.write(
+        "a.h5", raw=desk.random.normal(size=(4, 6, 6)), label=desk.random.integers(2, size=(4, 6, 6)), age=3
+    )
+    data = {"normalize": "none", "scalars": ["age"]}
+    desk.train(data=data, model=POINTWISE, train={"steps": 0})
+    set_matrix(desk, [[0, 0], [1, -1]])
+    keys = {"start_from": "run/model.h5", "steps": 20, "optimizer": "sgd", "learning_rate": 1e-12}
+    for run, augment in ("plain", []), ("changed", ["gain", "gamma", "noise"]):
+        desk.train(run, data=data, model=POINTWISE, train=keys | {"augment": augment})
+    assert_allclose(desk.metrics("changed")["loss"], desk.metrics("plain")["loss"], rtol=1e-5)
+
+
 def test_history_is_masked_as_its_own_step_was(desk):
     series = drifting(desk.random)
     mask = desk.random.random(series.shape) > 0.3

@@ -1,4 +1,4 @@
-// The formats of medical scans and of electron microscopy. docs/formats.md says why no library parses them.
+// The formats of medical scans and of electron microscopy. docs/scans.md says why no library parses them.
 #pragma once
 
 #include "storage/format.h"

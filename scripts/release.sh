@@ -28,7 +28,7 @@ scripts/check_torch.sh
 # PYTHON may name an interpreter that already has these packages.
 if [[ -z ${PYTHON:-} ]]; then
   need_packages python3-dev
-  need_python build/peers imagecodecs tifffile torch torch_geometric h5py nibabel scipy
+  need_python build/peers imagecodecs tifffile torch torch_geometric h5py nibabel scipy SimpleITK mrcfile zarr
   PYTHON=build/peers/bin/python
 fi
 "$PYTHON" scripts/check_parity.py
@@ -36,6 +36,7 @@ fi
 PYTHONPATH=build/python "$PYTHON" scripts/compare_layer.py
 "$PYTHON" scripts/compare_features.py
 "$PYTHON" scripts/compare_files.py
+PYTHONPATH=build/python "$PYTHON" scripts/compare_formats.py
 "$PYTHON" scripts/compare_ranks.py
 "$PYTHON" scripts/compare_tiff.py
 "$PYTHON" scripts/measure_objects.py

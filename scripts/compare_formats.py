@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times `predict --labels-only` on each format, as a command and from Python, beside a script of PyTorch.
 
-The script reads with the format's usual library, runs the same small GCN, and writes labels with that library.
+The script reads with the format's usual library, runs the same small GCN, and writes labels likewise.
 The shapes are drawn from the seed. The command's time is its whole process's; the other two leave out
 starting Python. Needs the anisogrid package, torch, h5py, nibabel, SimpleITK, mrcfile, tifffile and zarr.
 """
@@ -21,7 +21,7 @@ import h5py
 import mrcfile
 import nibabel as nib
 import numpy as np
-import SimpleITK as sitk  # noqa: N813 (its own documentation's name)
+import SimpleITK as sitk
 import tifffile
 import torch
 import zarr

@@ -11,6 +11,7 @@ import argparse
 import contextlib
 import logging
 import math
+import os
 import statistics
 import sys
 import tempfile
@@ -43,7 +44,9 @@ class PlainUNet(UNet):
         return self.logits(h)
 
 
-def peer_rates(shape: list[int]) -> dict[str, Rate]:
+def peer_rates(shape: list[int], avx2: bool) -> dict[str, Rate]:
+    if avx2:
+        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"  # read when OpenVINO first compiles a kernel
     nncf.set_log_level(logging.ERROR)
     volume = torch.randn(1, 1, *shape)
     inputs = [volume.numpy()]
@@ -65,6 +68,8 @@ def peer_rates(shape: list[int]) -> dict[str, Rate]:
         ("bf16", model, "bf16"),
         ("int8", quantised, "f32"),
     ):
+        if avx2 and name == "bf16":
+            continue
         settings = {"INFERENCE_PRECISION_HINT": precision, "PERFORMANCE_HINT": "LATENCY"}
         rates[name] = partial(rate, openvino.compile_model(form, "CPU", settings).create_infer_request())
     return rates
@@ -75,20 +80,21 @@ def voxels_in(scan: Path) -> int:
     return max(int(math.prod(each["shape"][1:]) * each["volumes"]) for each in datasets if each["shape"])
 
 
-def model_rates(folder: Path, scans: Path, shape: list[int]) -> dict[str, Rate]:
+def model_rates(folder: Path, scans: Path, shape: list[int], avx2: bool) -> dict[str, Rate]:
+    machine = ["--device", "cpu", *(["--simd", "avx2"] if avx2 else [])]
     model = run("inspect", folder / "model.h5")
     sizes = ["--shape", ",".join(map(str, shape)), "--inputs", model["inputs"], "--outputs", model["outputs"]]
     voxels = sum(map(voxels_in, scans.iterdir()))
 
     def in_memory() -> float:
-        result = run("bench", folder / "config.toml", *sizes, "--device", "cpu", "--seconds", 0.3)
+        result = run("bench", folder / "config.toml", *sizes, *machine, "--seconds", 0.3)
         return math.prod(shape) / float(result["forward_ms"]) / 1e3
 
     def from_files() -> float:
         only_labels = ["--labels-only"] if model["head"] == "softmax" else []
         with tempfile.TemporaryDirectory() as outputs:
             start = time.perf_counter()
-            run("predict", folder / "model.h5", scans, "-o", outputs, "--device", "cpu", *only_labels)
+            run("predict", folder / "model.h5", scans, "-o", outputs, *machine, *only_labels)
             return voxels / (time.perf_counter() - start) / 1e6
 
     return {f"{folder.name} in memory": in_memory, f"{folder.name} from file to file": from_files}
@@ -106,14 +112,15 @@ def main() -> None:
         help="a run folder, and a folder of scans for its model; repeatable",
     )
     parser.add_argument("--shape", default="96,128,96", help="of the array in memory, in multiples of 4")
+    parser.add_argument("--avx2", action="store_true", help="keep both sides to AVX2, which has no bf16")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     shape = [int(length) for length in options.shape.split(",")]
 
-    peers = {f"OpenVINO {name}": rate for name, rate in peer_rates(shape).items()}
+    peers = {f"OpenVINO {name}": rate for name, rate in peer_rates(shape, options.avx2).items()}
     rates = dict(peers)
     for folder, scans in options.model:
-        rates |= model_rates(folder, scans, shape)
+        rates |= model_rates(folder, scans, shape, options.avx2)
     best = dict.fromkeys(rates, 0.0)
     for _ in range(options.rounds):
         for name, rate in rates.items():

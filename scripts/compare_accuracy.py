@@ -19,6 +19,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from matplotlib import pyplot, rcParams
+from matplotlib.lines import Line2D
 
 from anisogrid_cli import run
 
@@ -51,18 +52,20 @@ def plot(table: Path) -> None:
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "anisogrid"})
     rows, columns = math.ceil(len(scores) / PANELS_IN_A_ROW), min(len(scores), PANELS_IN_A_ROW)
     figure = pyplot.figure(figsize=(2.8 * columns, 3 * rows), layout="constrained")
+    lines: dict[str, Line2D] = {}
+    colours: dict[str, str] = {}
     for number, ((task, metric), programs) in enumerate(scores.items(), start=1):
         panel = figure.add_subplot(rows, columns, number)
         for program, by_time in programs.items():
             times = sorted(by_time)
-            panel.semilogx(times, [statistics.mean(by_time[t]) for t in times], "o-", label=program)
+            means = [statistics.mean(by_time[t]) for t in times]
+            colour = colours.setdefault(program, f"C{len(colours)}")
+            (lines[program],) = panel.semilogx(times, means, "o-", color=colour, label=program)
         ticks = sorted({t for by_time in programs.values() for t in by_time})
         panel.set_xticks(ticks, ticks)
         panel.minorticks_off()
         panel.set(title=task, xlabel="seconds", ylabel=METRICS[metric])
-    figure.legend(
-        *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
-    )
+    figure.legend(handles=list(lines.values()), loc="outside lower center", ncols=len(lines), frameon=False)
     figure.savefig(table.with_suffix(".svg"), metadata={"Date": None})
 
 

@@ -29,7 +29,7 @@ MODELS: dict[str, tuple[Callable[[list[int], Shape, str], Network], list[int], l
     "multigrid": (Multigrid, [1, 16, 32, 64, 3], ["shifts", "conv3d"]),
 }
 # A whole CT would take PyTorch 5 GB for each tensor, so it gets such tiles, with a halo of the model's reach.
-TILES: dict[str, tuple[Shape, int]] = {"gcn": ((100, 128, 128), 3), "multigrid": ((300, 256, 256), 24)}
+TILES: dict[str, tuple[Shape, int]] = {"gcn": ((100, 128, 128), 3), "multigrid": ((152, 256, 256), 24)}
 
 
 def write_scan(path: Path, shape: Shape, seed: int, with_labels: bool = False) -> Path:

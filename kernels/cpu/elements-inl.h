@@ -67,7 +67,12 @@ AG_INLINE void store_floats(hn::Vec<Tag> values, Tag tag, T* to) {
 // sums + a * b in each lane, where bf16 adds the products of both pairs.
 template <class T, class V>
 AG_INLINE V multiply_add(V a, V b, V sums) {
-  if constexpr (std::is_same_v<T, float>) {
+  if constexpr (HWY_TARGET == HWY_AVX2) {
+    // Free to choose among the instruction's forms, GCC moves the sums from register to register, and with
+    // only 16 of them it then spills some.
+    asm("vfmadd231ps %2, %1, %0" : "+x"(sums.raw) : "x"(a.raw), "x"(b.raw));
+    return sums;
+  } else if constexpr (std::is_same_v<T, float>) {
     return hn::MulAdd(a, b, sums);
   } else {
     asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));

@@ -3,7 +3,7 @@
 
 The peer runs the same trained model, writes the same datasets with the same compression, and must agree.
 anisogrid's time is its whole process's; the peer's leaves out starting Python and importing PyTorch.
-Needs torch, h5py, nibabel and GNU time.
+Needs torch, h5py, nibabel and GNU time, and 11 GB of memory for the peer.
 """
 
 import argparse
@@ -29,7 +29,7 @@ MODELS: dict[str, tuple[Callable[[list[int], Shape, str], Network], list[int], l
     "multigrid": (Multigrid, [1, 16, 32, 64, 3], ["shifts", "conv3d"]),
 }
 # A whole CT would take PyTorch 5 GB for each tensor, so it gets such tiles, with a halo of the model's reach.
-TILES: dict[str, tuple[Shape, int]] = {"gcn": ((100, 128, 128), 3), "multigrid": ((152, 256, 256), 24)}
+TILES: dict[str, tuple[Shape, int]] = {"gcn": ((100, 128, 128), 3), "multigrid": ((300, 256, 256), 24)}
 
 
 def write_scan(path: Path, shape: Shape, seed: int, with_labels: bool = False) -> Path:
@@ -222,7 +222,9 @@ def as_batches_grow(folder: Path, models: dict[str, Path], rounds: int) -> None:
 
 
 def main() -> None:
-    tune_allocator()
+    # Small blocks that glibc caches keep the freed tensors between them from merging and being used again.
+    # On the large scan, the heap would then outgrow 23 GB.
+    tune_allocator("glibc.malloc.tcache_count=0", "glibc.malloc.mxfast=0")
     parts = {"peer": beside_torch, "nifti": beside_nibabel, "limit": under_a_limit, "growth": as_batches_grow}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))

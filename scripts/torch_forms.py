@@ -21,12 +21,11 @@ Shape = tuple[int, int, int]
 TUNED_ALLOCATOR = f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**36}"
 
 
-def tune_allocator() -> None:
-    """Restarts the script with that allocator."""
+def tune_allocator(*more: str) -> None:
+    """Restarts the script with that allocator, and any more of glibc's tunables."""
     if "GLIBC_TUNABLES" not in os.environ:
-        os.execve(
-            sys.executable, [sys.executable, *sys.argv], os.environ | {"GLIBC_TUNABLES": TUNED_ALLOCATOR}
-        )
+        tunables = ":".join([TUNED_ALLOCATOR, *more])
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | {"GLIBC_TUNABLES": tunables})
 
 
 def import_pyg() -> Any:

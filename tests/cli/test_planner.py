@@ -9,60 +9,23 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from test_long_reach import CUT
+from planned_scans import (
+    SHAPE,
+    balls,
+    choices,
+    layers_of,
+    planned,
+    resolved,
+    scattered,
+    write_scan,
+)
 
 FORMAT_1 = Path(__file__).parent / "format1"
 NETWORK = ("channels", "depth", "stage", "stem", "coarsening", "taps")
-FLIPS = {"flip_z", "flip_y", "flip_x"}
-SHAPE = (36, 36, 36)
-
-
-def ellipsoid(shape, centre, radii):
-    return (((np.moveaxis(np.indices(shape), 0, -1) - centre) / radii) ** 2).sum(-1) < 1
-
-
-def scattered(desk, shape=SHAPE, radii=4, count=10):
-    centres = desk.random.uniform(0, shape, (count, 3))
-    return np.any([ellipsoid(shape, centre, radii) for centre in centres], 0)
-
-
-def write_scan(desk, name, label, shown=None, **more):
-    """The image is bright where `shown` is, which is the foreground unless it is given."""
-    raw = (label > 0 if shown is None else shown) + 0.2 * desk.random.normal(size=label.shape)
-    desk.write(name, raw=raw.astype("f4"), label=label.astype("u1"), **more)
-
-
-def write_scans(desk, label_of, count=6):
-    for i in range(count):
-        write_scan(desk, f"scans/{i}.h5", label_of())
-
-
-def planned(desk, data=None, model=None, train=None):
-    return desk.default_config({"train": "scans"} | (data or {}), model, train)
-
-
-def balls(desk, count=2, **sections):
-    write_scans(desk, lambda: scattered(desk), count)
-    return planned(desk, **sections)
-
-
-def choices(desk, config, *options):
-    listed = desk.json("explain", config, *options)["choices"]
-    return {choice["key"]: tomllib.loads(f"value = {choice['value']}")["value"] for choice in listed}
-
-
-def resolved(desk, run="run"):
-    return tomllib.loads((desk / run / "config.toml").read_text())
 
 
 def network_of(config):
     return {key: config["model"].get(key) for key in NETWORK}
-
-
-def layers_of(path):
-    with h5py.File(path) as file:
-        layers = [file[f"layers/{i}"] for i in range(len(file["layers"]))]
-        return [(layer["weight"][()], layer["bias"][()]) for layer in layers]
 
 
 def bits(desk, run):
@@ -201,116 +164,6 @@ def test_a_resolved_config_of_the_first_release_builds_its_network(desk, name, a
     assert shapes[0] == shapes[1]
 
 
-def augmentation(desk):
-    return set(choices(desk, planned(desk))["train.augment"])
-
-
-def test_scattered_balls_are_mirrored_and_turned(desk):
-    write_scans(desk, lambda: scattered(desk))
-    assert augmentation(desk) >= FLIPS | {"turn"}
-
-
-def near(desk, centre):
-    return ellipsoid(SHAPE, centre + desk.random.uniform(-1, 1, 3), 5)
-
-
-def test_a_left_and_a_right_class_are_not_swapped(desk):
-    write_scans(desk, lambda: near(desk, (17.5, 17.5, 9)) + 2 * near(desk, (17.5, 17.5, 26)))
-    assert augmentation(desk) & (FLIPS | {"turn"}) == {"flip_z", "flip_y"}
-
-
-def test_an_organ_on_one_side_stays_there(desk):
-    write_scans(desk, lambda: near(desk, (17.5, 9, 17.5)))
-    assert augmentation(desk) & (FLIPS | {"turn"}) == {"flip_z", "flip_x"}
-
-
-@pytest.mark.parametrize("shift", [1, 3])
-def test_a_label_that_is_shifted_against_its_image_is_not_mirrored_that_way(desk, shift):
-    for i in range(6):
-        shown = scattered(desk)
-        write_scan(desk, f"scans/{i}.h5", np.roll(shown, shift, 0), shown)
-    assert augmentation(desk) & (FLIPS | {"turn"}) == {"flip_y", "flip_x"}
-
-
-def test_classes_that_differ_by_orientation_are_not_turned(desk):
-    def rods():
-        along_y, along_x = (scattered(desk, radii=radii, count=8) for radii in ((2, 9, 2), (2, 2, 9)))
-        return np.where(along_y, 1, 2 * along_x)
-
-    write_scans(desk, rods)
-    assert augmentation(desk) & (FLIPS | {"turn"}) == FLIPS
-
-
-def test_a_label_that_depends_on_a_slant_is_not_mirrored_in_its_plane(desk):
-    for i in range(4):
-        field = desk.random.normal(size=SHAPE)
-        for axis in [0, 1, 2] * 4:
-            field = field + np.roll(field, 1, axis) + np.roll(field, -1, axis)
-        slant = np.gradient(np.gradient(field, axis=1), axis=2)
-        desk.write(f"scans/{i}.h5", raw=field.astype("f4"), label=(slant > 0).astype("u1"))
-    assert augmentation(desk) & (FLIPS | {"turn"}) == {"flip_z"}
-
-
-LONG = {"steps": 5000}
-
-
-def posed_pairs(desk, most_degrees):
-    """Two thick classes side by side, whose pair is turned about z."""
-    shape = (30, 64, 64)
-    for i, angle in enumerate(np.radians(np.linspace(-most_degrees, most_degrees, 8))):
-        arm = 14 * np.array([0, np.sin(angle), np.cos(angle)])
-        first, second = (ellipsoid(shape, np.array(shape) / 2 + way * arm, 12) for way in (-1, 1))
-        write_scan(desk, f"scans/{i}.h5", first + 2 * second)
-
-
-@pytest.mark.parametrize(("most_degrees", "least", "most"), [(0, 15, 15), (45, 55, 65)])
-def test_patches_are_rotated_as_far_as_the_pose_varies(desk, most_degrees, least, most):
-    posed_pairs(desk, most_degrees)
-    about_z, about_y, _ = choices(desk, planned(desk, train=LONG))["train.rotation"]
-    assert least <= about_z <= most and about_y == 15
-    assert "rotate" not in augmentation(desk)
-
-
-def test_a_size_of_warps_turns_them_on_or_is_refused(desk):
-    config = balls(desk, train={"rotation": 40})
-    assert "rotate" in choices(desk, config)["train.augment"]
-    assert "train.rotation" in desk.refusal("train", config, "-o", "run", "--set=train.augment=['noise']")
-
-
-def test_a_resumed_run_keeps_the_sizes_of_its_warps(desk):
-    config = balls(desk, train={"rotation": 40})
-    desk.run("train", config, "-o", "run")
-    before = resolved(desk)["train"]
-    assert before.keys() >= {"zoom", "warp_chance", "warp_until"}
-    desk.run("train", config, "-o", "run", "--resume", "--set=train.steps=5")
-    assert resolved(desk)["train"] | {"steps": 3, "validate_every": 0} == before | {"validate_every": 0}
-
-
-def spread(field, times):
-    for axis in [0, 1, 2] * times:
-        field = (field + np.roll(field, 1, axis) + np.roll(field, -1, axis)) / 3
-    return field / field.std()
-
-
-@pytest.mark.parametrize(
-    ("fields", "flips"),
-    [
-        (lambda a, b: (a, spread(a, 6)), FLIPS),
-        (lambda a, b: (a, np.roll(spread(a, 6), 2, 1)), {"flip_z", "flip_x"}),
-        (lambda a, b: (a, spread(a, 6) + np.linspace(-1, 1, SHAPE[2])), {"flip_z", "flip_y"}),
-        (lambda a, b: (np.stack([a, b]), spread(a * b, 6)), set()),
-        (lambda a, b: (a, np.stack([spread(a, 6), spread(a, 9)])), set()),
-    ],
-    ids=["symmetric", "drifting", "sloping", "vector input", "vector target"],
-)
-def test_values_are_mirrored_only_where_that_keeps_their_meaning(desk, fields, flips):
-    for i in range(8):
-        raw, label = fields(*(spread(desk.random.normal(size=SHAPE), 1) for _ in range(2)))
-        desk.write(f"scans/{i}.h5", raw=raw.astype("f4"), label=label.astype("f4"))
-    chosen = choices(desk, planned(desk, {"task": "regress"}, train=LONG))
-    assert set(chosen["train.augment"]) & FLIPS == flips
-
-
 def test_many_tiny_volumes_do_not_shrink_the_patch_of_the_large_ones(desk):
     for i, length in enumerate([8, 8, 8, 64, 64]):
         write_scan(desk, f"scans/{i}.h5", scattered(desk, (length,) * 3))
@@ -333,113 +186,6 @@ def test_fine_tuning_keeps_the_spacing_that_its_model_works_at(desk):
     desk.run("train", config, "-o", "first", "--set=model.spacing=2")
     desk.run("train", config, "-o", "run", f"--set=train.start_from={desk / 'first/model.h5'}")
     assert resolved(desk)["model"]["spacing"] == [2, 2, 2]
-
-
-def test_only_a_smooth_target_gets_a_stem(desk):
-    assert choices(desk, balls(desk))["model.stem"] != [1, 1, 1]
-    write_scans(desk, lambda: desk.random.random(SHAPE) < 0.3, 2)
-    assert choices(desk, planned(desk))["model.stem"] == [1, 1, 1]
-    for i in range(2):
-        clean = scattered(desk).astype("f4")
-        desk.write(f"scans/{i}.h5", raw=clean + 0.05 * desk.random.normal(size=SHAPE), label=clean)
-    assert choices(desk, planned(desk, {"task": "regress"}))["model.stem"] == [1, 1, 1]
-
-
-def cells_of(h, factor):
-    """(z, y, x, channel) to (z, y, x, child, channel) of the coarser grid, with zeros beyond the edge."""
-    h = np.pad(h, [(0, -length % f) for length, f in zip(h.shape, (*factor, 1), strict=True)])
-    z, y, x = np.array(h.shape[:3]) // factor
-    h = h.reshape(z, factor[0], y, factor[1], x, factor[2], -1).transpose(0, 2, 4, 1, 3, 5, 6)
-    return h.reshape(z, y, x, np.prod(factor), -1)
-
-
-def voxels_of(cells, factor, shape):
-    z, y, x = cells.shape[:3]
-    h = cells.reshape(z, y, x, *factor, -1).transpose(0, 3, 1, 4, 2, 5, 6)
-    return h.reshape(z * factor[0], y * factor[1], x * factor[2], -1)[: shape[0], : shape[1], : shape[2]]
-
-
-def forward(path, raw, mask):
-    """The probabilities of a multigrid model, in float64, from its file and the manual."""
-    with h5py.File(path) as file:
-        model = tomllib.loads(file["config"][0].decode())["model"]
-    assert [model[key] for key in ("weights", "self", "norm", "activation")] == [
-        "direction",
-        "root",
-        "none",
-        "relu",
-    ]
-    layers = iter(layers_of(path))
-    boundaries = np.broadcast_to(model["boundary"], 3)
-    taps = model.get("taps") or ["zyx"] * len(model["channels"])
-
-    def layer(h, exists, level):
-        weight, bias = next(layers)
-        h = h * exists
-        terms = []
-        for axis in sorted(map("zyx".index, taps[level])) if len(weight) > 1 else []:
-            for step, edge in ((1, 0), (-1, -1)):
-                terms.append(np.roll(h, step, axis))
-                if boundaries[axis] == "open" or h.shape[axis] == 1:
-                    np.moveaxis(terms[-1], axis, 0)[edge] = 0
-        return bias + sum(term @ matrix for term, matrix in zip([*terms, h], weight, strict=True))
-
-    def stage(h, exists, level):
-        for _ in range(model["depth"]):
-            h = np.maximum(layer(h, exists, level), 0) + (h if model["stage"] == "residual" else 0)
-        return h
-
-    def v_cycle(h, exists, level):
-        h = stage(h, exists, level)
-        if level + 1 == len(model["channels"]):
-            return h
-        factor = model["coarsening"][level]
-        children = cells_of(exists, factor).sum(3)
-        mean = cells_of(h * exists, factor).sum(3) / np.maximum(children, 1)
-        coarse = v_cycle(layer(mean, children > 0, level + 1), children > 0, level + 1)
-        copies = layer(coarse, children > 0, level + 1)[..., None, :].repeat(np.prod(factor), 3)
-        return stage(h + voxels_of(copies, factor, h.shape), exists, level)
-
-    cells = cells_of((raw.astype("f8") * mask)[..., None], model["stem"])
-    exists = cells_of(mask[..., None], model["stem"]).any(3)
-    h = np.maximum(layer(cells.reshape(*cells.shape[:3], -1), exists, 0), 0)
-    scores = np.exp(voxels_of(layer(v_cycle(h, exists, 0), exists, 0), model["stem"], raw.shape))
-    assert next(layers, None) is None
-    return np.moveaxis(scores / scores.sum(-1, keepdims=True), -1, 0)
-
-
-@pytest.mark.parametrize(
-    ("shape", "spacing", "periodic"),
-    [((19, 35, 181), [1, 1, 1], 1), ((7, 45, 163), [6, 1, 1], 2)],
-    ids=["cubes", "thick slices"],
-)
-def test_a_model_with_a_stem_predicts_in_tiles_what_numpy_does(desk, shape, spacing, periodic):
-    mask = desk.random.random(shape) < 0.9
-    mask[:, 5:14, 41:90] = False
-    write_scan(desk, "scans/a.h5", scattered(desk, shape, 6 / np.array(spacing), 30), mask=mask)
-    config = planned(
-        desk,
-        {"mask": "mask", "normalize": "none", "spacing": spacing},
-        {"boundary": ["periodic" if axis == periodic else "open" for axis in range(3)]},
-        {"steps": 12, "precision": "fp32", "average_weights": False},
-    )
-    desk.run("train", config, "-o", "run")
-    assert resolved(desk)["model"]["stem"] != [1, 1, 1]
-
-    def predict(*tile):
-        words = ("predict", "run/model.h5", "scans/a.h5", "-o", "out", "--overwrite")
-        said = desk.run(*words, "--tile", ",".join(map(str, tile))).stderr
-        return desk.read("out/a_predictions.h5", "predictions"), CUT in said
-
-    whole, is_cut = predict(*shape)
-    assert not is_cut
-    expected = forward(desk / "run/model.h5", desk.read("scans/a.h5", "raw"), mask)
-    assert expected[1, mask].std() > 0.01
-    np.testing.assert_allclose(whole[:, mask], expected[:, mask], atol=2e-5)
-    tiled = [predict(*tile) for tile in ((9, 19, 27), (*shape[:2], 130))]
-    assert tiled[0][1]
-    for probabilities, _ in tiled:
-        np.testing.assert_array_equal(probabilities, whole)
 
 
 def test_patches_stay_within_the_box_of_the_mask(desk):

@@ -222,8 +222,8 @@ def as_batches_grow(folder: Path, models: dict[str, Path], rounds: int) -> None:
 
 
 def main() -> None:
-    # Small blocks that glibc caches keep the freed tensors between them from merging and being used again.
-    # On the large scan, the heap would then outgrow 23 GB.
+    # These turn off glibc's caches of small blocks. A cached block between two freed tensors stops them from
+    # merging, so their memory is not used again, and on the large scan the heap outgrows 23 GB.
     tune_allocator("glibc.malloc.tcache_count=0", "glibc.malloc.mxfast=0")
     parts = {"peer": beside_torch, "nifti": beside_nibabel, "limit": under_a_limit, "growth": as_batches_grow}
     parser = argparse.ArgumentParser(description=__doc__)
